@@ -1,0 +1,1 @@
+"""Train and evaluate dialogue agents that negotiate, persuade and support."""

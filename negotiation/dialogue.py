@@ -1,0 +1,73 @@
+"""The frozen records that every part shares."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+Fact = str | float
+
+
+@dataclass(frozen=True)
+class Message:
+    """One utterance. `speaker` is a role of the task, such as "buyer"; the strategy is never part of the text."""
+
+    speaker: str
+    text: str
+    strategy: str | None = None
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """What a dialogue is about. The task says which facts there are, and who may see each.
+
+    Scenarios of one `listing` (an advert, a cause, a situation) are not independent: they stay in one split, and
+    intervals resample them together.
+    """
+
+    id: str
+    listing: str
+    facts: Mapping[str, Fact]
+
+
+@dataclass(frozen=True)
+class Dialogue:
+    """A scenario and what has been said. The first `opening` messages set the scene and count as no turn."""
+
+    scenario: Scenario
+    messages: tuple[Message, ...] = ()
+    opening: int = 0
+
+    def then(self, *messages: Message) -> Self:
+        return replace(self, messages=self.messages + messages)
+
+    def said_by(self, speaker: str) -> tuple[Message, ...]:
+        """A speaker's messages after the opening."""
+        return tuple(message for message in self.messages[self.opening :] if message.speaker == speaker)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Where a dialogue stands after a reply.
+
+    `estimator` is "exact" for a rule-based counterpart, else "logprobs" or "votes". `price` belongs to a deal, and
+    `score` to outcomes on a scale. `probability` is the judge's belief in success.
+    """
+
+    status: Literal["open", "success", "failure"]
+    estimator: str
+    price: float | None = None
+    score: float | None = None
+    probability: float | None = None
+
+
+def merge_runs(messages: Iterable[Message]) -> tuple[Message, ...]:
+    """Join consecutive messages of one speaker into one, which keeps the first label among them."""
+    merged: list[Message] = []
+    for message in messages:
+        if merged and merged[-1].speaker == message.speaker:
+            first = merged[-1]
+            text = f"{first.text} {message.text}".strip()
+            merged[-1] = Message(first.speaker, text, first.strategy or message.strategy)
+        else:
+            merged.append(message)
+    return tuple(merged)

@@ -1,0 +1,112 @@
+"""What a model, an agent and a counterpart are."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Protocol, TypedDict
+
+from negotiation.dialogue import Dialogue, Verdict
+
+
+class ChatMessage(TypedDict):
+    role: Literal["user", "assistant"]
+    content: str
+
+
+@dataclass(frozen=True)
+class Request:
+    """One question to a chat model. `reply_start` and `choices` are only for a model that can be steered."""
+
+    messages: Sequence[ChatMessage]
+    seed: int
+    max_tokens: int
+    temperature: float
+    n: int = 1
+    logprobs: bool = False
+    reply_start: str = ""
+    choices: Sequence[str] = ()
+    stop: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Response:
+    """`texts` holds the n samples, without `reply_start`. `first_token` maps the likeliest first tokens to their
+    log-probabilities, when they were asked for and given."""
+
+    texts: tuple[str, ...]
+    first_token: Mapping[str, float] = field(default_factory=dict)
+    calls: int = 1
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+
+@dataclass(frozen=True)
+class Abilities:
+    """What a model's server can do, settled before work starts so that no result depends on timing."""
+
+    estimator: Literal["logprobs", "votes"] = "votes"
+    steerable: bool = False
+
+
+class Model(Protocol):
+    @property
+    def abilities(self) -> Abilities: ...
+
+    async def complete(self, request: Request) -> Response: ...
+
+
+Models = Mapping[str, Model]
+"""Models by role."""
+
+
+@dataclass(frozen=True)
+class Critique:
+    """One critic's view of a draft. `approves` is None when its vote could not be read."""
+
+    emphasis: str
+    approves: bool | None
+    probability: float | None
+    suggestion: str | None = None
+
+
+@dataclass(frozen=True)
+class Draft:
+    """One attempt at a message, with the votes on it and the advice that led to the next attempt."""
+
+    text: str
+    strategy: str | None
+    critiques: tuple[Critique, ...] = ()
+    advice: str | None = None
+
+
+@dataclass(frozen=True)
+class Move:
+    """What an agent says. Only `text` reaches the other side; the rest is kept with the episode.
+
+    `unknown_strategy` marks a message that should have had a valid tag and did not. `blocked` holds the texts that the
+    limit guard stopped, and `withheld` says that none of the rewrites passed it.
+    """
+
+    text: str
+    strategy: str | None = None
+    unknown_strategy: bool = False
+    drafts: tuple[Draft, ...] = ()
+    blocked: tuple[str, ...] = ()
+    withheld: bool = False
+
+
+class Agent(Protocol):
+    async def act(self, dialogue: Dialogue, seed: int) -> Move:
+        """The next message. The dialogue holds only the facts that the agent's role may see."""
+        ...
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A counterpart's answer. One that follows rules also knows the outcome exactly."""
+
+    text: str
+    verdict: Verdict | None = None
+
+
+class Counterpart(Protocol):
+    async def reply(self, dialogue: Dialogue, seed: int) -> Reply: ...

@@ -1,0 +1,1 @@
+"""Ray start-up, the actor pool, the run folder and progress."""

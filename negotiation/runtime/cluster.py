@@ -1,0 +1,128 @@
+"""The one place that starts or joins Ray."""
+
+import logging
+import os
+import secrets
+import site
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from negotiation.errors import UserError
+
+# Logical CPUs only schedule: model replicas, training workers and rollout actors mostly take turns on a laptop.
+_LOGICAL_CPUS = 16
+
+_LOCAL_ONLY = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # Ray posts one report even when reports are off.
+    "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
+    # Otherwise Ray replaces 127.0.0.1 with the host's address, which it finds by opening a socket to a public one.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "VLLM_NO_USAGE_STATS": "1",
+    "RAY_worker_niceness": "0",
+}
+
+
+@contextmanager
+def ray_session() -> Iterator[None]:
+    """Use the Ray that is running in this process, else the cluster at RAY_ADDRESS, else start a private local one."""
+    import ray
+
+    if ray.is_initialized():
+        yield
+        return
+    address = os.environ.get("RAY_ADDRESS", "local")
+    with tempfile.TemporaryDirectory(prefix="negotiation-home-") as home:
+        try:
+            if address == "local":
+                _start_local(Path(home))
+            else:
+                _join(address)
+            yield
+        finally:
+            ray.shutdown()
+
+
+def _join(address: str) -> None:
+    import ray
+
+    try:
+        ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
+    except ConnectionError as error:
+        raise UserError(f"Cannot join the Ray cluster at RAY_ADDRESS={address}: {error}") from error
+
+
+def _start_local(home: Path) -> None:
+    import ray
+    from ray._private import ray_constants
+
+    # Without this file in its home, Ray's dashboard asks the cloud metadata addresses which cloud it is on. The
+    # user's home is left alone: Ray's processes get another, and pointers to what they need from the real one.
+    (home / "ray_bootstrap_config.yaml").write_text("{}\n")
+    os.environ.update(_LOCAL_ONLY)
+    # Ray read its switch when it was imported.
+    ray_constants.ENABLE_RAY_CLUSTER = False
+    _provide_token()
+    cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
+    with _environment({"HOME": str(home), "XDG_CACHE_HOME": str(cache), "PYTHONUSERBASE": site.getuserbase()}):
+        ray.init(
+            address="local",
+            num_cpus=max(_LOGICAL_CPUS, os.cpu_count() or 1),
+            object_store_memory=256 * 2**20,
+            include_dashboard=False,
+            logging_level=logging.ERROR,
+            log_to_driver=False,
+        )
+
+
+def _provide_token() -> None:
+    if "RAY_AUTH_TOKEN" in os.environ or "RAY_AUTH_TOKEN_PATH" in os.environ:
+        return
+    stored = Path.home() / ".ray" / "auth_token"
+    if stored.exists():
+        os.environ["RAY_AUTH_TOKEN_PATH"] = str(stored)
+    else:
+        os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
+
+
+@contextmanager
+def _environment(changes: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in changes}
+    os.environ.update(changes)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value
+
+
+def uses_gpu(device: str) -> bool:
+    """Whether work with this `device` setting goes to GPUs on the current cluster."""
+    import ray
+
+    return device == "gpu" or (device == "auto" and ray.cluster_resources().get("GPU", 0) > 0)
+
+
+def require_resources(purpose: str, demand: Mapping[str, float], patience: float = 30) -> None:
+    """Ray waits for ever for what no node can give; this fails instead, naming demand and supply."""
+    import ray
+
+    deadline = time.monotonic() + patience
+    while True:
+        supply = ray.cluster_resources()
+        short = [name for name, amount in demand.items() if supply.get(name, 0) < amount]
+        if not short:
+            return
+        if time.monotonic() >= deadline:
+            gaps = [f"needs {demand[name]:g} {name}, the cluster has {supply.get(name, 0):g}" for name in short]
+            raise UserError(f"{purpose} {'; '.join(gaps)}.")
+        time.sleep(1)
