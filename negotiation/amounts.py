@@ -60,7 +60,8 @@ _RANGE_DASH = _pattern(r"\s?[-–—~]\s?[$€£]?")
 _RANGE_WORD = _pattern(r"\s(?:to|or|and)\s[$€£]?")
 
 _UNIT_AFTER = _pattern(
-    r"\+?\s?(?:%|°|[\"”″]|''|['’′](?!s)|[x×]\s?[0-9])|\+?[\s-]{0,2}(?:(?:or so|more|extra|other|full|original|actual|"
+    r"\s[0-9]/[0-9]|\s[a-z]{2,20}\s(?:street|avenue|ave|boulevard|blvd|(?-i:Road|Drive|Lane))\b"
+    r"|\+?\s?(?:%|°|[\"”″]|''|['’′](?!s)|[x×]\s?[0-9])|\+?[\s-]{0,2}(?:(?:or so|more|extra|other|full|original|actual|"
     r"city|highway|hwy|business|whole|short|square|sq\.?)\s?)?"
     + _any_of(
         """percent per_cent pct mi miles? mil+e?age km kms kilomet\\w+ mpg mph hp horsepower cc cyl\\w* lit(?:er|re)s?
@@ -141,7 +142,7 @@ _NAME_BEFORE = _pattern(
 _MEASURE_BEFORE = _pattern(
     r"(?:[0-9][\"']?\s?[x×]\s?|\b"
     + _any_of(
-        """has(?:_got)? seats holds fits weighs measures driven lasts
+        """has(?:_got)? seats holds fits weighs measures driven lasts last(?:_you)?_another
         (?:mil+e?age|miles|odometer|height|width|length|depth|weight|size|score|age)(?:_is|_of|_at|_are|_reads|:)"""
     )
     + rf"\s+{_HEDGES})$"

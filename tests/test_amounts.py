@@ -81,6 +81,7 @@ OTHER_NUMBERS = [
     ("It has 18 speeds, 12 drawers and 20 matching hooks", 20, []),
     ("There are 5 of them, on the 8th floor, from the 80's", 10, []),
     ("See https://example.org/item/150", 150, []),
+    ("It is 27 1/2 inches wide, at 30 Orchard Street", 35, []),
     ("I am 45 minutes away, so 45 works", 50, [45]),
 ]
 SIZE = [
