@@ -1,0 +1,168 @@
+"""PersuasionForGood: the authors' tables of dialogues and of participants, and GDP-Zero's exchanges."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from pydantic import AliasChoices, BaseModel, Field, RootModel, field_validator
+
+from negotiation.corpora.files import WORKBOOK_SIGNATURE, Entry, Table, Unreadable, find_table
+from negotiation.corpora.records import Corpus, Record, TrueOutcome, spoken
+from negotiation.dialogue import Message, Scenario
+
+# The authors' names for the dialogue id and the role, which every one of their tables has.
+KEY_COLUMNS = frozenset({"b2", "b4"})
+
+_ROLES = ("persuader", "persuadee")
+_CHARITY = "Save the Children"
+_CAUSE = "It works in many countries to give children food, health care and schooling, and to protect them in crises."
+_AGREEMENTS = {"agree-donation", "provide-donation-amount", "confirm-donation"}
+_REFUSAL = "disagree-donation"
+# The published participants' tables are under 1 MB; larger neighbours are not worth opening.
+_LARGEST_NEIGHBOUR = 10 * 2**20
+
+
+class _Row(BaseModel):
+    b2: str = Field(min_length=1)
+    b4: int = Field(ge=0, le=1)
+
+
+class _Utterance(_Row):
+    turn: int
+    unit: str
+    position: int | None = Field(None, validation_alias=AliasChoices("", "unnamed: 0"))
+    er_label_1: str = ""
+    ee_label_1: str = ""
+
+    @field_validator("position", mode="before")
+    @classmethod
+    def _blank_is_none(cls, cell: str) -> str | None:
+        return cell or None
+
+
+class _Participant(_Row):
+    b6: float | None = Field(ge=0, allow_inf_nan=False)
+
+    @field_validator("b6", mode="before")
+    @classmethod
+    def _as_a_spreadsheet_shows_it(cls, cell: str) -> str | None:
+        # Only whether it is above zero is used, so a comma may be read as either separator.
+        return cell.strip("$ ").replace(",", "") or None
+
+
+class _Exchange(BaseModel):
+    er: list[str]
+    ee: list[str]
+
+
+class _Exchanges(BaseModel):
+    dialog: list[_Exchange]
+    label: list[_Exchange]
+
+
+class _ExchangesById(RootModel[dict[str, _Exchanges]]):
+    pass
+
+
+def holds_dialogues(table: Table) -> bool:
+    # ResPer's copy has the same columns, but its subject is a set of labels that is not read here.
+    return table.columns >= {"turn", "unit"} and "our label" not in table.columns
+
+
+def holds_participants(table: Table) -> bool:
+    return table.columns >= {"b3", "b6"}
+
+
+def read_table(table: Table, beside: Path) -> Corpus:
+    """A row is a sentence in the labelled table and a turn in the other. Each becomes one message."""
+    dialogues: dict[str, list[_Utterance]] = defaultdict(list)
+    for entry in table.rows:
+        utterance = entry.parse(_Utterance)
+        dialogues[utterance.b2].append(utterance)
+    if not dialogues:
+        raise Unreadable("the table has a header and no rows")
+    labelled = bool(table.columns & {"er_label_1", "ee_label_1"})
+    donated = {} if labelled else _donations_in(beside)
+    skipped, records = Counter[str](), []
+    for name, rows in dialogues.items():
+        indexed = all(row.position is not None for row in rows)
+        rows.sort(key=lambda row: (row.turn, row.position if indexed else row.b4))
+        said = [Message(_ROLES[row.b4], row.unit, (row.er_label_1, row.ee_label_1)[row.b4] or None) for row in rows]
+        messages = spoken(said, skipped)
+        records.append(_record(name, messages, _agreement(messages) if labelled else donated.get(name)))
+    layout = "persuasion-for-good-labelled" if labelled else "persuasion-for-good-unlabelled"
+    return Corpus(layout, "donation", tuple(records), dict(skipped))
+
+
+def read_participants(table: Table) -> Corpus:
+    for entry in table.rows:
+        entry.parse(_Participant)
+    return Corpus("persuasion-for-good-participants", "donation", (), {})
+
+
+def read_exchanges(entries: list[Entry]) -> Corpus:
+    skipped, records = Counter[str](), {}
+    for entry in entries:
+        for name, exchanges in entry.parse(_ExchangesById).root.items():
+            if name in records:
+                raise Unreadable(f"dialogue {name} occurs twice", entry.line)
+            try:
+                messages = spoken(list(_sentences(exchanges)), skipped)
+            except ValueError:
+                raise Unreadable(f"dialogue {name} does not have one label for each sentence", entry.line) from None
+            records[name] = _record(name, messages, _agreement(messages))
+    return Corpus("persuasion-for-good-exchanges", "donation", tuple(records.values()), dict(skipped))
+
+
+def _sentences(exchanges: _Exchanges) -> Iterator[Message]:
+    for texts, labels in zip(exchanges.dialog, exchanges.label, strict=True):
+        for role, sentences, acts in zip(_ROLES, (texts.er, texts.ee), (labels.er, labels.ee), strict=True):
+            for sentence, act in zip(sentences, acts, strict=True):
+                yield Message(role, sentence.strip(), act.strip() or None)
+
+
+def _record(name: str, messages: tuple[Message, ...], outcome: TrueOutcome | None) -> Record:
+    return Record(name, Scenario(name, name, {"charity": _CHARITY, "cause": _CAUSE}), messages, outcome)
+
+
+def _agreement(messages: tuple[Message, ...]) -> TrueOutcome | None:
+    """People change their minds both ways, so the last decision counts. Naming an amount is agreeing."""
+    acts = [message.strategy for message in messages if message.speaker == "persuadee" and message.strategy]
+    if not acts:
+        return None
+    decisions = [act for act in acts if act in _AGREEMENTS or act == _REFUSAL]
+    return TrueOutcome(bool(decisions) and decisions[-1] != _REFUSAL, None, "the persuadee's labels in the chat")
+
+
+def _donations_in(folder: Path) -> dict[str, TrueOutcome]:
+    """Whether each persuadee really gave, by the participants' tables in a folder. Disputed ones are left out."""
+    gave: dict[str, set[bool]] = defaultdict(set)
+    for path, table in _participant_tables(folder):
+        try:
+            for person in (entry.parse(_Participant) for entry in table.rows):
+                if _ROLES[person.b4] == "persuadee" and person.b6 is not None:
+                    gave[person.b2].add(person.b6 > 0)
+        except Unreadable as fault:
+            raise Unreadable(f"in the participants' table {path}, line {fault.line}: {fault}") from None
+    return {
+        name: TrueOutcome(answers.pop(), None, "the donation really made")
+        for name, answers in gave.items()
+        if len(answers) == 1
+    }
+
+
+def _participant_tables(folder: Path) -> Iterator[tuple[Path, Table]]:
+    for path in sorted(folder.iterdir()):
+        try:
+            if not path.is_file() or path.stat().st_size > _LARGEST_NEIGHBOUR:
+                continue
+            with path.open("rb") as file:
+                start = file.read(4096)
+                if not start.startswith(WORKBOOK_SIGNATURE) and b"b6" not in start.lower():
+                    continue
+                table = find_table(start + file.read(), KEY_COLUMNS)
+        except (OSError, Unreadable):
+            # The folder may hold anything; an unrelated file is no fault of the one that was asked for.
+            continue
+        if table and holds_participants(table):
+            yield path, table

@@ -1,0 +1,78 @@
+"""What every reader returns."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from negotiation.dialogue import Message, Scenario
+from negotiation.seeds import digest
+
+
+@dataclass(frozen=True)
+class TrueOutcome:
+    """How a human dialogue ended. `source` says what that rests on."""
+
+    success: bool
+    price: float | None
+    source: str
+
+
+@dataclass(frozen=True)
+class Record:
+    """One dialogue, its messages as stored. A record's scenario has the record's id."""
+
+    id: str
+    scenario: Scenario | None
+    messages: tuple[Message, ...]
+    outcome: TrueOutcome | None
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """The content of one file. `task` is None for a scenario file; `skipped` counts by reason what was left out."""
+
+    layout: str
+    task: str | None
+    records: tuple[Record, ...]
+    skipped: Mapping[str, int]
+
+
+def describe(corpus: Corpus) -> dict[str, Any]:
+    """Counts of what a file holds. Empty dialogues count, and so does a scenario each time that it recurs."""
+    messages = [message for record in corpus.records for message in record.messages]
+    scenarios = [record.scenario for record in corpus.records if record.scenario]
+    return {
+        "layout": corpus.layout,
+        "dialogues": len(corpus.records) if corpus.task else 0,
+        "messages": len(messages),
+        "scenarios": len(scenarios),
+        "listings": len({scenario.listing for scenario in scenarios}),
+        "labels": dict(Counter(message.strategy for message in messages if message.strategy).most_common()),
+        "skipped": sum(corpus.skipped.values()),
+        "skipped_reasons": dict(corpus.skipped),
+    }
+
+
+def listing_of(*texts: object) -> str:
+    """Name a listing by its text, whatever the case and spacing."""
+    return digest(*(str(text).casefold().split() for text in texts))
+
+
+def spoken(messages: list[Message], skipped: Counter[str]) -> tuple[Message, ...]:
+    """Leave out, and count, the messages that have neither text nor a label."""
+    kept = tuple(message for message in messages if message.text or message.strategy)
+    if len(kept) < len(messages):
+        skipped["empty message"] += len(messages) - len(kept)
+    return kept
+
+
+class UniqueIds:
+    """Numbers the repeats of an id, so that identical records stay apart."""
+
+    def __init__(self) -> None:
+        self._seen: Counter[str] = Counter()
+
+    def claim(self, name: str) -> str:
+        self._seen[name] += 1
+        return name if self._seen[name] == 1 else self.claim(f"{name}-{self._seen[name]}")
