@@ -1,0 +1,1 @@
+"""Ray Serve applications, and the engine behind the embedded model endpoint."""

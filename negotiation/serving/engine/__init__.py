@@ -1,0 +1,1 @@
+"""A batching transformers engine. Only replicas import it: it brings in torch."""

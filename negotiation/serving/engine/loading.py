@@ -1,0 +1,70 @@
+"""From a model family's names to its tokenizer and weights in memory."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from huggingface_hub import try_to_load_from_cache
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from negotiation.errors import UserError
+from negotiation.serving.engine.model import PackedModel
+from negotiation.serving.weights import ModelFamily
+
+
+@dataclass(frozen=True)
+class LoadedModel:
+    model: PackedModel
+    tokenizer: Any
+    end_tokens: frozenset[int]
+
+
+def load(family: ModelFamily, device: str, dtype: str) -> LoadedModel:
+    # The libraries report a bad folder through a dozen unrelated exception types.
+    try:
+        return _load(family, device, dtype)
+    except Exception as error:
+        raise UserError(f"Cannot load the model {family.base}: {' '.join(str(error).split())}") from error
+
+
+def choose_dtype(setting: str, device: str) -> torch.dtype:
+    if setting != "auto":
+        return getattr(torch, setting)
+    if device == "cpu":
+        features = torch.cpu.get_capabilities()
+        native = features.get("avx512_bf16") or features.get("amx_bf16")
+    else:
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.bfloat16 if native else torch.float32
+
+
+def _load(family: ModelFamily, device: str, dtype: str) -> LoadedModel:
+    source = _cached_folder(family.base) or family.base
+    if Path(source).is_dir() and not Path(source, "config.json").is_file():
+        raise ValueError("the folder has neither config.json nor adapter_config.json")
+    tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+    if not tokenizer.chat_template:
+        raise ValueError("its tokenizer has no chat template; use an instruction-tuned model")
+    options = {"dtype": choose_dtype(dtype, device), "trust_remote_code": False, "output_loading_info": True}
+    try:
+        model, report = AutoModelForCausalLM.from_pretrained(source, **options)
+    except OSError:
+        if source == family.base:
+            raise
+        # The cache can hold a model's small files without its weights.
+        model, report = AutoModelForCausalLM.from_pretrained(family.base, **options)
+    if report["missing_keys"]:
+        raise ValueError(f"its weights lack {min(report['missing_keys'])}")
+    configured = model.generation_config.eos_token_id
+    end_tokens = {tokenizer.eos_token_id, *(configured if isinstance(configured, list) else [configured])}
+    adapters = {folder for folder in family.adapters.values() if folder is not None}
+    return LoadedModel(PackedModel(model.to(device).eval(), adapters), tokenizer, frozenset(end_tokens - {None}))
+
+
+def _cached_folder(name: str) -> str | None:
+    """Given a folder, transformers asks the hub nothing; given a name, it checks for updates."""
+    if Path(name).is_dir():
+        return None
+    found = [try_to_load_from_cache(name, file) for file in ("config.json", "tokenizer_config.json")]
+    return str(Path(found[0]).parent) if all(isinstance(path, str) for path in found) else None
