@@ -7,6 +7,7 @@ import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, TypeVar
@@ -48,7 +49,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class Table:
-    """Column names in lower case, and rows that are read as they are asked for."""
+    """Column names in snake case, and rows that are read as they are asked for."""
 
     columns: frozenset[str]
     rows: Iterator[Entry]
@@ -103,33 +104,46 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def find_table(content: bytes, required: frozenset[str]) -> Table | None:
     """The table, in a workbook or a CSV file, whose header has the required columns. A title may stand above it."""
-    if content.startswith(WORKBOOK_SIGNATURE):
+    workbook = content.startswith(WORKBOOK_SIGNATURE)
+    if workbook:
         readings = _sheets(content)
     else:
         text = decode(content)
         readings = [_csv_rows(text, delimiter) for delimiter in ",;\t|"]
     for rows in readings:
-        for line, cells in islice(rows, _TITLE_ROWS):
-            header = [cell.lower() for cell in cells]
-            if not required <= set(header):
-                continue
+        if found := _header(rows, required):
+            line, header = found
             if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
                 raise Unreadable(f"the column {repeated[0]!r} occurs twice", line)
-            return Table(frozenset(header), _named(header, rows))
+            return Table(frozenset(header), _named(header, rows, cells_can_spill=not workbook))
     return None
 
 
-def _named(header: list[str], rows: Iterator[tuple[int, list[str]]]) -> Iterator[Entry]:
+def _header(rows: Iterator[tuple[int, list[str]]], required: frozenset[str]) -> tuple[int, list[str]] | None:
+    # Under the wrong delimiter, valid quoting looks broken.
+    with suppress(Unreadable):
+        for line, cells in islice(rows, _TITLE_ROWS):
+            header = _column_names(cells)
+            if required <= set(header):
+                return line, header
+    return None
+
+
+def _column_names(cells: list[str]) -> list[str]:
+    return [re.sub(r"[\s-]+", "_", cell.lower()) for cell in cells]
+
+
+def _named(header: list[str], rows: Iterator[tuple[int, list[str]]], *, cells_can_spill: bool) -> Iterator[Entry]:
     for line, cells in rows:
-        if any(cells[len(header) :]):
+        if cells_can_spill and any(cells[len(header) :]):
             raise Unreadable(f"{len(cells)} cells under {len(header)} columns; is a quotation mark missing?", line)
-        if any(cells) and [cell.lower() for cell in cells] != header:
+        if any(cells) and _column_names(cells) != header:
             # Reversed, so that of several unnamed columns the first, which is the index, is kept.
             yield Entry(line, dict(reversed(list(zip(header, cells, strict=False)))))
 
 
 def _csv_rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
     line = 1
     try:
         for cells in reader:

@@ -30,14 +30,14 @@ class _Row(BaseModel):
 class _Utterance(_Row):
     turn: int
     unit: str
-    position: int | None = Field(None, validation_alias=AliasChoices("", "unnamed: 0"))
+    position: int | None = Field(None, validation_alias=AliasChoices("", "unnamed:_0"))
     er_label_1: str = ""
     ee_label_1: str = ""
 
     @field_validator("position", mode="before")
     @classmethod
-    def _blank_is_none(cls, cell: str) -> str | None:
-        return cell or None
+    def _only_if_an_index(cls, cell: str) -> str | None:
+        return cell if cell.isascii() and cell.isdigit() else None
 
 
 class _Participant(_Row):
@@ -66,7 +66,7 @@ class _ExchangesById(RootModel[dict[str, _Exchanges]]):
 
 def holds_dialogues(table: Table) -> bool:
     # ResPer's copy has the same columns, but its subject is a set of labels that is not read here.
-    return table.columns >= {"turn", "unit"} and "our label" not in table.columns
+    return table.columns >= {"turn", "unit"} and "our_label" not in table.columns
 
 
 def holds_participants(table: Table) -> bool:

@@ -1,5 +1,6 @@
 """What every reader returns."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -55,8 +56,8 @@ def describe(corpus: Corpus) -> dict[str, Any]:
 
 
 def listing_of(*texts: object) -> str:
-    """Name a listing by its text, whatever the case and spacing."""
-    return digest(*(str(text).casefold().split() for text in texts))
+    """Name a listing by its text, whatever the case, spacing and encoding of accents."""
+    return digest(*(unicodedata.normalize("NFKC", str(text)).casefold().split() for text in texts))
 
 
 def spoken(messages: list[Message], skipped: Counter[str]) -> tuple[Message, ...]:
