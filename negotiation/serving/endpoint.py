@@ -45,8 +45,10 @@ def local_endpoint(weights: Mapping[str, str], settings: EngineSettings) -> Iter
     with _quiet_serve(), ExitStack() as cleanup:
         host, port = _proxy_address()
         targets = [serve.RunTarget(application, name=name, route_prefix=f"/{name}")]
-        if (nodes := sum(node["Alive"] for node in ray.nodes())) > 1:
-            targets.append(serve.RunTarget(_proxy_anchors(nodes), name=f"{name}-proxies", route_prefix=None))
+        nodes = [node["NodeManagerAddress"] for node in ray.nodes() if node["Alive"]]
+        # Nodes on one machine share its loopback, and so its proxy.
+        if len(set(nodes)) > 1:
+            targets.append(serve.RunTarget(_proxy_anchors(len(nodes)), name=f"{name}-proxies", route_prefix=None))
         for target in targets:
             cleanup.callback(serve.delete, target.name)
         try:

@@ -81,6 +81,9 @@ class ModelReplica:
 
 def _use_the_cores() -> None:
     """Ray limits an actor's threads to the CPUs that it reserved, which for a replica is one."""
+    # The proxy and the rollout actors share these cores. Threads that spin while they wait take the core from the one
+    # they wait for, which makes a pass many times slower. OpenMP reads this when torch is imported.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     import torch
 
     here = ray.get_runtime_context().get_node_id()

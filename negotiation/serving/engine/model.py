@@ -9,6 +9,7 @@ from torch import Tensor
 
 from negotiation.serving.engine.adapters import Adapters
 from negotiation.serving.engine.attention import PACKED_ATTENTION, Chunk, PackedPass, ProbePass, current_pass
+from negotiation.serving.engine.cpu_layout import prepack_linear_layers
 
 _LENGTH_STEP = 256
 _ROW_STEP = 8
@@ -20,11 +21,12 @@ class PackedModel:
         self._model = model
         self._device = model.device
         config = model.config.get_text_config()
-        self.context_length = _context_length(config)
+        prepack_linear_layers(model)
         self._adapters = Adapters(model, adapter_folders)
         model.set_attn_implementation(PACKED_ATTENTION)
         (query_heads, _), (heads, features) = self._attention_shapes(config.num_hidden_layers)
         self._queries_per_key = query_heads // heads
+        self.context_length = _context_length(config)
         shape = (config.num_hidden_layers, 2, 0, heads, 0, features)
         self._states = torch.zeros(shape, dtype=model.dtype, device=self._device)
 

@@ -1,0 +1,104 @@
+import asyncio
+import shutil
+
+import openai
+import pytest
+import torch
+from peft import PeftModel
+from ray import serve
+from transformers import AutoModelForCausalLM
+
+from negotiation.config import EngineSettings
+from negotiation.errors import UserError
+from negotiation.serving.endpoint import local_endpoint
+from tests.serving.contract import MESSAGES, ChatContract, texts
+
+pytestmark = pytest.mark.ray
+
+SETTINGS = EngineSettings(device="cpu", dtype="float32", max_batch=65)
+
+
+@pytest.fixture(scope="module")
+def weights(tiny_model, adapters, tmp_path_factory):
+    other = shutil.copytree(tiny_model, tmp_path_factory.mktemp("other") / "model")
+    merged = PeftModel.from_pretrained(AutoModelForCausalLM.from_pretrained(tiny_model), adapters[1]).merge_and_unload()
+    # A logit of zero is never the highest, so a greedy reply of this model goes on for as long as it is allowed to.
+    merged.lm_head.weight.data[merged.config.eos_token_id] = 0
+    merged.save_pretrained(other)
+    return {"base": str(tiny_model), "tuned": adapters[0], "other": str(other)}
+
+
+@pytest.fixture(scope="module")
+def base_url(local_ray, weights):
+    with local_endpoint(weights, SETTINGS) as url:
+        yield url
+
+
+@pytest.fixture
+def model():
+    return "base"
+
+
+class TestEmbeddedEngine(ChatContract):
+    async def test_each_name_answers_as_its_own_weights_do(self, chat, weights, tokenizer):
+        prompt = tokenizer.apply_chat_template(MESSAGES, add_generation_prompt=True, return_tensors="pt")
+        length = prompt["input_ids"].shape[1]
+        responses = await asyncio.gather(*(chat(model=name) for name in weights))
+        for source, response in zip(weights.values(), responses, strict=True):
+            with torch.inference_mode():
+                plain = AutoModelForCausalLM.from_pretrained(source).generate(**prompt, max_new_tokens=8)
+            assert texts(response) == [tokenizer.decode(plain[0, length:], skip_special_tokens=True)]
+            assert response.usage.prompt_tokens == length
+        assert len({texts(response)[0] for response in responses}) == 3
+
+    async def test_errors_carry_openai_codes(self, chat):
+        for fields, code, param in [
+            ({"model": "absent"}, "model_not_found", "model"),
+            ({"model": "other", "max_tokens": 4096}, "context_length_exceeded", "messages"),
+            ({"stream": True}, None, "stream"),
+            ({"presence_penalty": 1}, None, "presence_penalty"),
+        ]:
+            with pytest.raises(openai.APIStatusError) as raised:
+                await chat(**fields)
+            assert (raised.value.code, raised.value.param) == (code, param)
+
+    async def test_fields_that_change_nothing_are_accepted(self, chat):
+        idle = await chat(stop=None, stream=False, presence_penalty=0.0, extra_body={"top_k": -1, "min_p": 0.0})
+        assert texts(idle) == texts(await chat())
+
+    async def test_64_calls_reach_the_engine_together_and_go_when_their_clients_leave(self, chat):
+        def long_calls(count):
+            return [asyncio.create_task(chat(model="other", max_tokens=3000)) for _ in range(count)]
+
+        async def overtakes(calls):
+            # The second short call cannot have been sent ahead of any of the long ones.
+            for _ in range(2):
+                await chat(model="other")
+            overtaken = not any(call.done() for call in calls)
+            for call in calls:
+                call.cancel()
+            await asyncio.gather(*calls, return_exceptions=True)
+            return overtaken
+
+        assert await overtakes(long_calls(64))
+        # Had the 64 stayed, this call would take the last row, and the short ones would wait until it was done.
+        witness = asyncio.create_task(chat(model="other", max_tokens=1500))
+        assert await overtakes([witness])
+
+
+def test_names_with_one_base_share_a_replica_on_loopback(base_url):
+    application = serve.status().applications[base_url.split("/")[-2]]
+    assert len(application.deployments) == 2
+    assert base_url.startswith("http://127.0.0.1:")
+
+
+async def test_a_failed_start_gives_its_cause_and_removes_only_its_own_application(base_url, tiny_model, tmp_path):
+    broken = shutil.copytree(tiny_model, tmp_path / "model", ignore=shutil.ignore_patterns("chat_template.jinja"))
+    before = set(serve.status().applications)
+
+    with pytest.raises(UserError, match="no chat template"), local_endpoint({"m": str(broken)}, SETTINGS):
+        pass
+
+    assert set(serve.status().applications) == before
+    async with openai.AsyncOpenAI(base_url=base_url, api_key="unused") as client:
+        assert [listed.id async for listed in client.models.list()] == ["base", "tuned", "other"]
