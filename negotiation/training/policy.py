@@ -1,0 +1,108 @@
+"""Load the policy that is to be tuned, and save it so that plain peft or transformers can load it."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+from deepspeed.runtime.zero import GatheredParameters
+from peft import LoraConfig, PeftModel, get_peft_model
+from peft.tuners.tuners_utils import BaseTunerLayer
+from safetensors import SafetensorError
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from negotiation.config import TrainSettings
+from negotiation.errors import UserError
+from negotiation.training.jobs import Start
+
+_UNLOADABLE = (OSError, ValueError, RuntimeError, ImportError, SafetensorError)
+
+
+def load_tokenizer(start: Start) -> Any:
+    has_own = start.adapter is not None and (Path(start.adapter) / "tokenizer_config.json").is_file()
+    name = start.adapter if start.adapter and has_own else start.base
+    tokenizer = _load(name, lambda offline: AutoTokenizer.from_pretrained(name, local_files_only=offline))
+    if not tokenizer.chat_template:
+        raise UserError(f"Cannot tune {name}: its tokenizer has no chat template.")
+    return tokenizer
+
+
+def load_policy(start: Start, train: TrainSettings, dtype: torch.dtype, seed: int) -> Any:
+    """The starting policy without dropout, with gradients on for the weights that `train.tuning` changes."""
+    model = _load(
+        start.base,
+        lambda offline: AutoModelForCausalLM.from_pretrained(start.base, dtype=dtype, local_files_only=offline),
+    )
+    # ZeRO-3 cannot gather weights of mixed types, and DeepSpeed keeps its own float32 copy of those that it tunes.
+    if adapter := start.adapter:
+        base = model
+        model = _load(
+            adapter,
+            lambda _: PeftModel.from_pretrained(
+                base, adapter, is_trainable=True, autocast_adapter_dtype=False, torch_device="cpu"
+            ),
+        )
+        model.peft_config["default"].base_model_name_or_path = start.base
+        if train.tuning == "full":
+            model = _merged(model)
+    elif train.tuning == "lora":
+        torch.manual_seed(seed % 2**64)
+        lora = LoraConfig(
+            r=train.lora_rank, lora_alpha=train.lora_alpha, target_modules="all-linear", task_type="CAUSAL_LM"
+        )
+        model = get_peft_model(model, lora, autocast_adapter_dtype=False)
+    _disable_dropout(model)
+    return model
+
+
+def _load(name: str, load: Callable[[bool], Any]) -> Any:
+    """The cache first: otherwise the hub is asked about every file, even those that are here."""
+    try:
+        return load(True)
+    except _UNLOADABLE as error:
+        failure = error
+    if not Path(name).is_dir():
+        try:
+            return load(False)
+        except _UNLOADABLE as error:
+            failure = error
+    reason = str(failure).strip().partition("\n")[0]
+    raise UserError(f"Cannot load the model {name}: {reason}") from failure
+
+
+def _merged(model: Any) -> Any:
+    for layer in model.modules():
+        if isinstance(layer, BaseTunerLayer):
+            # Under ZeRO-3 each worker holds only a slice of the base weight.
+            with GatheredParameters(list(layer.get_base_layer().parameters()), modifier_rank=0):
+                layer.merge()
+    return model.unload().requires_grad_(True)
+
+
+def _disable_dropout(model: Any) -> None:
+    for module in model.modules():
+        if isinstance(module, torch.nn.Dropout):
+            module.p = 0.0
+        # Attention keeps its rate as a number, not as a module.
+        elif isinstance(getattr(module, "attention_dropout", None), float):
+            module.attention_dropout = 0.0
+
+
+def save_policy(engine: Any, tokenizer: Any, folder: Path) -> None:
+    """Every worker must call this, since under ZeRO-3 each holds a part of the weights."""
+    model = engine.module
+    is_adapter = isinstance(model, PeftModel)
+    if engine.zero_optimization_partition_weights():
+        weights = engine._zero3_consolidated_16bit_state_dict(exclude_frozen_parameters=is_adapter)
+    else:
+        weights = model.state_dict()
+    if engine.global_rank != 0:
+        return
+    if is_adapter:
+        # Left to decide about the embeddings, peft asks the hub for the base model's configuration.
+        model.save_pretrained(folder, state_dict=weights, save_embedding_layers=False)
+    else:
+        # The trainer turned the cache off, and generation needs it.
+        model.config.use_cache = True
+        model.save_pretrained(folder, state_dict=weights)
+    tokenizer.save_pretrained(folder)

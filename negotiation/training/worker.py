@@ -1,0 +1,100 @@
+"""One Ray Train worker as a training loop sees it: device, precision, DeepSpeed, checkpoints and progress."""
+
+import os
+import time
+from pathlib import Path
+from typing import Any, TypeVar
+
+import deepspeed
+import ray
+import ray.train
+import torch
+from ray._private.utils import get_num_cpus
+
+from negotiation.errors import UserError
+from negotiation.training.ray_train import Run, Update
+
+T = TypeVar("T")
+
+# In elements. DeepSpeed's default is ten times this: gigabytes of buffers, even for an adapter of a few megabytes.
+_BUCKET = 50_000_000
+
+
+class Worker:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.rank: int = torch.distributed.get_rank()
+        self.count: int = torch.distributed.get_world_size()
+        self.dtype_name: str = run.train.dtype
+        if run.train.dtype == "auto":
+            self.dtype_name = "bfloat16" if all(self.gather(_has_fast_bfloat16(run.gpu))) else "float32"
+        self.dtype = getattr(torch, self.dtype_name)
+        self._last_checkpoint = time.monotonic()
+
+    def gather(self, own: T) -> list[T]:
+        """Each worker's value, by rank. Every worker must call this."""
+        values = [own] * self.count
+        torch.distributed.all_gather_object(values, own)
+        return values
+
+    def deepspeed_config(self, batch_size: int, accumulation: int, max_grad_norm: float) -> dict[str, Any]:
+        return {
+            "train_micro_batch_size_per_gpu": batch_size,
+            "gradient_accumulation_steps": accumulation,
+            "gradient_clipping": max_grad_norm,
+            "bf16": {"enabled": self.dtype == torch.bfloat16},
+            "zero_optimization": {
+                "stage": self.run.train.zero_stage,
+                "reduce_bucket_size": _BUCKET,
+                "allgather_bucket_size": _BUCKET,
+                "overlap_comm": self.run.gpu,
+            },
+        }
+
+    def show(self, label: str, unit: str, done: int, total: int) -> None:
+        """Move the driver's progress bar; a new label starts a new bar."""
+        if self.rank == 0:
+            ray.get(self.run.coordinator.add_update.remote(Update(label, unit, done, total)))
+
+    def checkpoint_is_due(self) -> bool:
+        """Every worker must call this, and all get the first one's answer."""
+        return self.gather(time.monotonic() - self._last_checkpoint >= self.run.seconds_between_checkpoints)[0]
+
+    def keep_checkpoint(self, folder: Path) -> None:
+        """Once every worker has called this, `folder` replaces the previous checkpoint."""
+        ray.train.report(
+            {},
+            checkpoint=ray.train.Checkpoint.from_directory(folder) if self.rank == 0 else None,
+            checkpoint_upload_mode=ray.train.CheckpointUploadMode.NO_UPLOAD,
+        )
+        self._last_checkpoint = time.monotonic()
+
+    def latest_checkpoint(self) -> str | None:
+        checkpoint = ray.train.get_checkpoint()
+        return checkpoint.path if checkpoint else None
+
+
+def join(run: Run) -> Worker:
+    """Prepare this process for training."""
+    if not run.folder.is_dir():
+        raise UserError(f"The node {ray.util.get_node_ip_address()} cannot see {run.folder.parent}; training needs it.")
+    if not run.gpu:
+        # Ray allows one thread for each logical CPU that a worker holds, and those only schedule.
+        torch.set_num_threads(max(1, _cores() // ray.train.get_context().get_local_world_size()))
+        # Otherwise DeepSpeed spends minutes compiling a shared-memory all-reduce.
+        deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
+    deepspeed.init_distributed(auto_mpi_discovery=False)
+    return Worker(run)
+
+
+def _cores() -> int:
+    """Ray's count respects a container's quota, but not the affinity that Slurm or taskset gives."""
+    allowed: int = get_num_cpus()
+    return min(allowed, len(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else allowed
+
+
+def _has_fast_bfloat16(gpu: bool) -> bool:
+    if gpu:
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    capabilities = torch.cpu.get_capabilities()
+    return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
