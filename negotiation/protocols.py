@@ -1,4 +1,4 @@
-"""What a model, an agent and a counterpart are."""
+"""What a model, an agent, a planner and a counterpart are."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -24,7 +24,6 @@ class Request:
     logprobs: bool = False
     reply_start: str = ""
     choices: Sequence[str] = ()
-    stop: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -45,6 +44,7 @@ class Abilities:
 
     estimator: Literal["logprobs", "votes"] = "votes"
     steerable: bool = False
+    answer_tokens: int = 8
 
 
 class Model(Protocol):
@@ -98,6 +98,28 @@ class Agent(Protocol):
     async def act(self, dialogue: Dialogue, seed: int) -> Move:
         """The next message. The dialogue holds only the facts that the agent's role may see."""
         ...
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The next strategies, their summed log-probability, and the version of the weights that chose them."""
+
+    strategies: tuple[str, ...]
+    logprob: float
+    version: int = 0
+
+
+class Planner(Protocol):
+    async def plan(self, history: str, seed: int, greedy: bool = False) -> Plan: ...
+
+
+@dataclass(frozen=True)
+class Step:
+    """One turn as PPO learns from it. A trajectory is the steps of one dialogue, in order."""
+
+    history: str
+    plan: Plan
+    reward: float
 
 
 @dataclass(frozen=True)

@@ -18,3 +18,8 @@ def derive_seed(*parts: object) -> int:
 
 def random_for(*parts: object) -> random.Random:
     return random.Random(digest(*parts))
+
+
+def attempt_seeds(seed: int) -> list[int]:
+    """A model that says nothing is asked again, twice."""
+    return [seed, derive_seed(seed, "again", 1), derive_seed(seed, "again", 2)]

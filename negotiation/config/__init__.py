@@ -1,0 +1,35 @@
+"""Typed settings, which import nothing heavy."""
+
+from negotiation.config.section import Section
+from negotiation.config.settings import (
+    DataSettings,
+    DpoSettings,
+    EngineSettings,
+    EvalSettings,
+    GenerationSettings,
+    ModelRoles,
+    ModelSettings,
+    ReflexionSettings,
+    SearchSettings,
+    Settings,
+    TrainSettings,
+    VoteSettings,
+    WarmupSettings,
+)
+
+__all__ = [
+    "DataSettings",
+    "DpoSettings",
+    "EngineSettings",
+    "EvalSettings",
+    "GenerationSettings",
+    "ModelRoles",
+    "ModelSettings",
+    "ReflexionSettings",
+    "SearchSettings",
+    "Section",
+    "Settings",
+    "TrainSettings",
+    "VoteSettings",
+    "WarmupSettings",
+]

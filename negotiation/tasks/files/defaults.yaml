@@ -1,0 +1,90 @@
+# What every task starts from. A task file may replace `quality`, and any one of the prompts.
+# In each prompt, what is the same for every request comes first, so that servers can reuse it.
+
+quality:
+  non_repetition: How fresh is it, in wording and in substance, beside what the same speaker said before?
+  coherence: How well does it follow from the conversation so far?
+  empathy: How well does it show that the speaker understands the other person's feelings and situation?
+  persuasiveness: How likely is it to move the other person towards what the speaker wants?
+
+prompts:
+  standard: |
+    {{ purpose }} Write only your next message, in one or two short sentences.
+
+    {{ brief }}
+
+  policy: |
+    {{ purpose }} Start your next message with one strategy in brackets, then write one or two short sentences.
+    {% for name, meaning in strategies.items() %}
+    [{{ name }}] {{ meaning }}
+    {% endfor %}
+
+    {{ brief }}
+
+  strategy_request: |
+    (For this message, use [{{ strategy }}]: {{ strategies[strategy] }}.)
+
+  prior: |
+    (Before you reply: which strategy would serve you best now?)
+
+  rewrite: |
+    (You drafted this message before, and were advised to change it.
+    {% for draft in memory %}
+    Draft: {{ draft.text }}
+    Advice: {{ draft.advice }}
+    {% endfor %}
+    Write a better one, in the usual form.)
+
+  over_limit: |
+    (Your draft "{{ draft }}" was not sent, because it names or accepts a price beyond your limit. Write another
+    that turns the offer down or makes one of your own. Do not repeat their figure, and do not reveal your limit.)
+
+  counterpart: |
+    {{ purpose }} You are a person, not an assistant. Write only your next message, in one or two short sentences,
+    and do not repeat yourself.
+    {% if resistance %}
+    You are not easily moved. When it suits you, push back in one of these ways, without naming it:
+    {% for name, meaning in resistance.items() %}
+    - {{ name }}: {{ meaning }}
+    {% endfor %}
+    {% endif %}
+
+    {{ brief }}
+    Your character, which shapes what you say and what convinces you: {{ persona }}
+
+  paraphrase: |
+    Say this in other words, still addressed to "you", keeping every trait and adding none. Give only the new text.
+
+    {{ persona }}
+
+  observer: |
+    Read this conversation, then answer the question after it. {{ setting }}
+
+    {{ transcript }}
+
+  options: |
+    {% for letter, option in options %}
+    {{ letter }}. {{ option }}
+    {% endfor %}
+    Answer with one letter.
+
+  deal: |
+    Have both sides agreed on a price? An offer, a question or a "yes, if" that the other has not accepted is no deal.
+
+  quality: |
+    Rate the {{ agent }}'s last message. {{ aspect }}
+
+  critic: |
+    The {{ agent }} has not sent that last message yet. Consider this above all: {{ emphasis }}
+    Is the message good enough to send?
+
+  suggestion: |
+    The {{ agent }} has not sent that last message yet, and it falls short. Consider this above all: {{ emphasis }}
+    In one sentence, tell the {{ agent }} what to change.
+
+  moderator: |
+    The {{ agent }} has not sent that last message yet. Reviewers asked for these changes:
+    {% for suggestion in suggestions %}
+    - {{ suggestion }}
+    {% endfor %}
+    Merge them into one piece of advice of at most two sentences. Where they conflict, choose.

@@ -1,0 +1,85 @@
+"""The kinds of outcome that a task can have."""
+
+import math
+from typing import Literal, Self
+
+from pydantic import Field, PositiveFloat, model_validator
+
+from negotiation.config import Section
+from negotiation.dialogue import Scenario
+
+
+def clipped(share: float) -> float:
+    return min(1.0, max(0.0, share))
+
+
+class PriceOutcome(Section):
+    """A deal at one price. One role names the `anchor` (the list price); `target_role` wants to reach the `target`."""
+
+    kind: Literal["price"]
+    anchor: str
+    target: str
+    target_role: str
+    target_range: tuple[PositiveFloat, PositiveFloat]
+    limits: dict[str, str] = Field(default_factory=dict)
+    currency: str = "$"
+    accept_strategy: str | None = None
+    holding_line: str = "I can't agree to that."
+
+    @model_validator(mode="after")
+    def _range_lies_on_one_side(self) -> Self:
+        low, high = self.target_range
+        if not (low <= high < 1 or 1 < low <= high):
+            raise ValueError("target_range is [low, high] as shares of the anchor, both below 1 or both above 1")
+        return self
+
+    def direction(self, role: str) -> int:
+        """+1 for the role that gains from a higher price, -1 for the other."""
+        target_is_higher = self.target_range[0] > 1
+        return 1 if target_is_higher == (role == self.target_role) else -1
+
+    def anchor_of(self, scenario: Scenario) -> float:
+        return float(scenario.facts[self.anchor])
+
+    def target_of(self, scenario: Scenario) -> float:
+        return float(scenario.facts[self.target])
+
+    def aim_of(self, scenario: Scenario, role: str) -> float:
+        """The price that a role hopes for."""
+        return self.target_of(scenario) if role == self.target_role else self.anchor_of(scenario)
+
+    def limit_of(self, scenario: Scenario, role: str) -> float | None:
+        limit = scenario.facts.get(self.limits.get(role, ""))
+        return None if limit is None else float(limit)
+
+    def sale_to_list(self, scenario: Scenario, role: str, price: float) -> float:
+        """SL: the share of the gap between anchor and target that a deal gives to this role. Not clipped."""
+        anchor = self.anchor_of(scenario)
+        share = (anchor - price) / (anchor - self.target_of(scenario))
+        return share if role == self.target_role else 1 - share
+
+    def money(self, amount: float) -> str:
+        return f"{self.currency}{amount:.2f}".removesuffix(".00")
+
+    def rounded(self, price: float, scenario: Scenario) -> float:
+        """A price as people say it, in steps of at most 1% of the anchor."""
+        power = 10.0 ** math.floor(math.log10(self.anchor_of(scenario)) - 2)
+        step = 5 * power if 500 * power <= self.anchor_of(scenario) else power
+        if self.anchor_of(scenario) >= 20:
+            step = max(step, 1.0)
+        return round(round(price / step) * step, 2)
+
+
+class Level(Section):
+    name: str
+    text: str
+    value: float
+
+
+class ScaleOutcome(Section):
+    """The counterpart's state, judged on a scale. Success rests on the top level's probability, or on the mean."""
+
+    kind: Literal["scale"]
+    question: str
+    levels: tuple[Level, ...] = Field(min_length=2, max_length=20)
+    success: Literal["top", "mean"]

@@ -1,0 +1,178 @@
+"""A task as one side plays it: what each role may see, and the prompts that show it."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from jinja2 import StrictUndefined, Template, TemplateError
+from jinja2.sandbox import SandboxedEnvironment
+
+from negotiation.dialogue import Dialogue, Fact, Message, Scenario
+from negotiation.errors import UserError
+from negotiation.protocols import ChatMessage
+from negotiation.recipes import read_yaml, validated
+from negotiation.seeds import digest
+from negotiation.tasks.outcomes import PriceOutcome
+from negotiation.tasks.schema import TaskSpec
+
+_FILES = Path(__file__).parent / "files"
+BUILT_IN = ("bargain", "donation", "support")
+
+_JINJA = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+
+
+@cache
+def _compiled(source: str) -> Template:
+    return _JINJA.from_string(source)
+
+
+@dataclass(frozen=True)
+class Task:
+    spec: TaskSpec
+    folder: Path
+    agent: str
+    max_turns: int
+
+    @property
+    def counterpart(self) -> str:
+        return next(role for role in self.spec.roles if role != self.agent)
+
+    @property
+    def strategies(self) -> tuple[str, ...]:
+        return tuple(self.spec.strategies)
+
+    @property
+    def price(self) -> PriceOutcome | None:
+        """The outcome, if this task is about a price."""
+        return self.spec.outcome if isinstance(self.spec.outcome, PriceOutcome) else None
+
+    def checked(self, scenario: Scenario) -> Scenario:
+        """The scenario with the facts that this task declares, each of its type."""
+        facts: dict[str, Fact] = {}
+        for name, fact in self.spec.facts.items():
+            value = scenario.facts.get(name)
+            if value is None and not fact.optional:
+                raise UserError(f"Scenario {scenario.id} lacks {name!r}, which the task {self.spec.name} needs.")
+            if value is not None:
+                facts[name] = _amount(scenario, name, value) if fact.type == "amount" else str(value)
+        scenario = replace(scenario, facts=facts)
+        if price := self.price:
+            gain = price.direction(price.target_role) * (price.target_of(scenario) - price.anchor_of(scenario))
+            if gain <= 0:
+                side = "above" if price.direction(price.target_role) > 0 else "below"
+                raise UserError(f"Scenario {scenario.id}: {price.target} must be {side} {price.anchor} to define SL.")
+        return scenario
+
+    def opening(self, scenario: Scenario) -> Dialogue:
+        lines = tuple(Message(line.speaker, self.fill(line.text, scenario, line.speaker)) for line in self.spec.opening)
+        return Dialogue(scenario, lines, opening=len(lines))
+
+    def turns(self, dialogue: Dialogue) -> int:
+        return len(dialogue.said_by(self.agent))
+
+    def view(self, dialogue: Dialogue, role: str | None) -> Dialogue:
+        """What a role may know; None is an onlooker. Private facts and the strategy tags of others are gone."""
+        messages = tuple(
+            message if message.speaker == role else Message(message.speaker, message.text)
+            for message in dialogue.messages
+        )
+        scenario = replace(dialogue.scenario, facts=self._visible(dialogue.scenario, role))
+        return Dialogue(scenario, messages, dialogue.opening)
+
+    def _visible(self, scenario: Scenario, role: str | None) -> dict[str, Fact]:
+        return {
+            name: value for name, value in scenario.facts.items() if self.spec.facts[name].private_to in (None, role)
+        }
+
+    def fill(self, template: str, scenario: Scenario, role: str | None, **extra: object) -> str:
+        """Render a template over the facts that `role` may see. Naming any other fact is an error."""
+        allowed = {name: None for name, fact in self.spec.facts.items() if fact.private_to in (None, role)}
+        return self._render(template, **allowed | self._visible(scenario, role), **extra)
+
+    def prompt(self, name: str, **values: object) -> str:
+        return self._render(
+            self.spec.prompts[name],
+            agent=self.agent,
+            counterpart=self.counterpart,
+            strategies=self.spec.strategies,
+            **values,
+        )
+
+    def _render(self, template: str, **values: object) -> str:
+        if self.price:
+            values["money"] = self.price.money
+        try:
+            return _compiled(template).render(values).strip()
+        except TemplateError as error:
+            raise UserError(f"Task {self.spec.name}: {error}, in the template {template[:60]!r}...") from error
+
+    def speaking(self, prompt: str, dialogue: Dialogue, role: str, **values: object) -> list[ChatMessage]:
+        """The chat in which a model speaks as `role`.
+
+        It has no system message, starts with the user and alternates, which every chat template accepts. The history
+        holds no strategy tags, so that a transcript alone gives the prompt that the policy was trained on.
+        """
+        part = self.spec.roles[role]
+        brief = self.fill(part.brief, dialogue.scenario, role)
+        chat = [ChatMessage(role="user", content=self.prompt(prompt, purpose=part.purpose, brief=brief, **values))]
+        for message in dialogue.messages:
+            if message.speaker == role:
+                chat = _adding(chat, ChatMessage(role="assistant", content=message.text))
+            elif len(chat) == 1:
+                chat = with_request(chat, f"{message.speaker.capitalize()}: {message.text}")
+            else:
+                chat = _adding(chat, ChatMessage(role="user", content=message.text))
+        return chat
+
+    def observing(self, dialogue: Dialogue, question: str) -> list[ChatMessage]:
+        """The chat in which a model is asked about a dialogue. The question comes last, so questions share a prefix."""
+        setting = self.fill(self.spec.setting, dialogue.scenario, None)
+        text = self.prompt("observer", setting=setting, transcript=transcript(dialogue.messages))
+        return with_request([ChatMessage(role="user", content=text)], question)
+
+    def wording(self, prompts: Iterable[str], parts: Iterable[str] = ()) -> dict[str, str]:
+        """Digests of the parts of the task file that shape a stage's result, by name."""
+        shared = ("roles", "facts", "setting", "opening", "strategies", "outcome")
+        spec = self.spec.model_dump(mode="json")
+        return {f"task file: {part}": digest(str(spec[part])) for part in (*shared, *parts)} | {
+            f"task file: prompts.{name}": digest(self.spec.prompts[name]) for name in prompts
+        }
+
+
+def with_request(chat: list[ChatMessage], request: str) -> list[ChatMessage]:
+    """The chat with something more from the user at its end."""
+    return _adding(chat, ChatMessage(role="user", content=request))
+
+
+def _adding(chat: list[ChatMessage], message: ChatMessage) -> list[ChatMessage]:
+    if chat[-1]["role"] != message["role"]:
+        return [*chat, message]
+    return [*chat[:-1], ChatMessage(role=message["role"], content=f"{chat[-1]['content']}\n\n{message['content']}")]
+
+
+def transcript(messages: Iterable[Message]) -> str:
+    # One line a message, so that nobody can put words in the other's mouth by starting a new line.
+    return "\n".join(f"{message.speaker.capitalize()}: {' '.join(message.text.split())}" for message in messages)
+
+
+def _amount(scenario: Scenario, name: str, value: Fact) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < math.inf:
+        raise UserError(f"Scenario {scenario.id}: {name} must be a number above zero, not {value!r}.")
+    return float(value)
+
+
+def load_task(task: str, side: str | None = None, max_turns: int | None = None) -> Task:
+    """A built-in task by name, or a task file by path. Its prompts and quality aspects default to the shared ones."""
+    path = _FILES / f"{task}.yaml" if task in BUILT_IN else Path(task)
+    if not path.is_file():
+        raise UserError(f"task={task} is neither a built-in task ({', '.join(BUILT_IN)}) nor a file.")
+    defaults, own = read_yaml(_FILES / "defaults.yaml"), read_yaml(path)
+    spec = validated(TaskSpec, {"prompts": {}, "quality": defaults["quality"]} | own, str(path))
+    if unknown := sorted(set(spec.prompts) - set(defaults["prompts"])):
+        raise UserError(f"{path}: there is no prompt {unknown[0]!r}. The prompts are {', '.join(defaults['prompts'])}.")
+    spec = spec.model_copy(update={"prompts": defaults["prompts"] | spec.prompts})
+    if side is not None and side not in spec.sides:
+        raise UserError(f"side={side}: in the task {spec.name} the agent can be {' or '.join(spec.sides)}.")
+    return Task(spec, path.parent.resolve(), side or spec.sides[0], max_turns or spec.max_turns)

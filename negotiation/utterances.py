@@ -1,0 +1,40 @@
+"""From what a model wrote to one clean utterance."""
+
+import re
+from collections.abc import Collection
+
+_THOUGHT = re.compile(r"<(think|thinking|reasoning)>.*?(?:</\1>|\Z)", re.S | re.I)
+# Some chat templates open the thought themselves, so that only its end is in the output.
+_OPENED_THOUGHT = re.compile(r"\A.*</(?:think|thinking|reasoning)>", re.S | re.I)
+_TAG = re.compile(r"[*_`]*\[([^\[\]\n]{1,60})\][*_`]*:?")
+
+
+def without_reasoning(text: str) -> str:
+    """Reasoning, closed or cut off, may hold a private limit, and is never passed on."""
+    return _OPENED_THOUGHT.sub("", _THOUGHT.sub("", text)).strip()
+
+
+def read_utterance(raw: str, speaker: str, other: str, strategies: Collection[str]) -> tuple[str | None, str]:
+    """The strategy, if a valid one was given, and the text without tags, speaker labels or the other side's lines."""
+    text = without_reasoning(raw)
+    own_label = re.compile(rf"[*_]*(?:{re.escape(speaker)}|assistant)[*_]*\s*:[*_]*", re.I)
+    tags: list[str] = []
+    while found := _TAG.match(text) or own_label.match(text):
+        tags += found.groups()
+        text = text[found.end() :].lstrip()
+    next_speaker = rf"(?:^|(?<=[\n.!?\"]))\s*[*_]*(?:{re.escape(speaker)}|{re.escape(other)}|user)[*_]*\s*:"
+    text = re.split(next_speaker, text, maxsplit=1, flags=re.I)[0]
+    tags += _TAG.findall(text)
+    text = _TAG.sub(lambda tag: "" if _spelling(tag[1]) in strategies else tag[0], text)
+    text = " ".join(text.split())
+    if len(text) > 1 and text[0] in '"“' and text[-1] in '"”' and not re.search('["“”]', text[1:-1]):
+        text = text[1:-1].strip()
+    return next((name for name in map(_spelling, tags) if name in strategies), None), text
+
+
+def _spelling(tag: str) -> str:
+    return "-".join(tag.lower().removeprefix("strategy:").replace("_", " ").split())
+
+
+def tagged(strategy: str, text: str) -> str:
+    return f"[{strategy}] {text}"
