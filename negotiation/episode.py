@@ -1,0 +1,72 @@
+"""Playing one dialogue."""
+
+import time
+from dataclasses import dataclass, replace
+
+from negotiation.dialogue import Dialogue, Message, Scenario, Verdict
+from negotiation.errors import ItemStopped
+from negotiation.judges.outcome import OutcomeJudge
+from negotiation.protocols import Agent, Counterpart, Move
+from negotiation.seeds import derive_seed
+from negotiation.tasks import Task
+
+
+@dataclass(frozen=True)
+class Turn:
+    """`before` is what the agent answered. `verdict` is None where the judge's answer could not be read."""
+
+    before: Dialogue
+    move: Move
+    reply: str
+    verdict: Verdict | None
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Episode:
+    """`stop` is "success", "walk_away" or "turn_cap", or the reason why the outcome is missing."""
+
+    opening: Dialogue
+    turns: tuple[Turn, ...]
+    stop: str
+
+    @property
+    def success(self) -> bool | None:
+        return {"success": True, "walk_away": False, "turn_cap": False}.get(self.stop)
+
+
+async def exchange(
+    task: Task, dialogue: Dialogue, message: Message, counterpart: Counterpart, judge: OutcomeJudge | None, seed: int
+) -> tuple[Dialogue, Verdict | None]:
+    """The agent says `message`, the counterpart answers, and the result is judged unless the counterpart knows it."""
+    dialogue = dialogue.then(message)
+    reply = await counterpart.reply(task.view(dialogue, task.counterpart), derive_seed(seed, "counterpart"))
+    dialogue = dialogue.then(Message(task.counterpart, reply.text))
+    if reply.verdict or judge is None:
+        return dialogue, reply.verdict
+    return dialogue, await judge.verdict(task.view(dialogue, None), derive_seed(seed, "judge"))
+
+
+async def play(
+    task: Task, scenario: Scenario, agent: Agent, counterpart: Counterpart, judge: OutcomeJudge | None, seed: int
+) -> Episode:
+    opening = dialogue = task.opening(scenario)
+    turns: list[Turn] = []
+    try:
+        if dialogue.messages and dialogue.messages[-1].speaker == task.agent:
+            reply = await counterpart.reply(task.view(dialogue, task.counterpart), derive_seed(seed, "opening"))
+            dialogue = dialogue.then(Message(task.counterpart, reply.text))
+            opening = dialogue = replace(dialogue, opening=len(dialogue.messages))
+        for number in range(task.max_turns):
+            started = time.perf_counter()
+            move = await agent.act(task.view(dialogue, task.agent), derive_seed(seed, number, "agent"))
+            seconds = time.perf_counter() - started
+            message = Message(task.agent, move.text, move.strategy)
+            after, verdict = await exchange(task, dialogue, message, counterpart, judge, derive_seed(seed, number))
+            turns.append(Turn(dialogue, move, after.messages[-1].text, verdict, seconds))
+            if verdict and verdict.status != "open":
+                return Episode(opening, tuple(turns), "success" if verdict.status == "success" else "walk_away")
+            dialogue = after
+    except ItemStopped as stopped:
+        return Episode(opening, tuple(turns), stopped.reason)
+    return Episode(opening, tuple(turns), "turn_cap" if turns[-1].verdict else "verdict_unreadable")

@@ -1,0 +1,1 @@
+"""Questions put to a model about a dialogue: its outcome, its quality, and whether a draft will do."""

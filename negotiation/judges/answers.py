@@ -1,0 +1,53 @@
+"""Which option a model's free-text answer names."""
+
+import re
+import string
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from negotiation.amounts import amounts_in
+from negotiation.offers import affirms
+from negotiation.utterances import without_reasoning
+
+LETTERS = string.ascii_uppercase
+
+_PREAMBLE = re.compile(
+    r"\A\W*(?:(?:the|my) )?(?:(?:correct|final|best) )?(?:answer|option|choice|rating)\b(?: is)?\W*", re.I
+)
+# A letter must stand alone: "A deal was made" and "I think so" name none.
+_LETTER = re.compile(r"\A\W*([A-Za-z])(?:\s*\Z|[.):\]]|\s+-|,\s)")
+_HEDGE = re.compile(r"\?|\b(?:if|whether|unless|maybe|might|could|would|almost|nearly|close to|yet to)\b", re.I)
+
+
+@dataclass(frozen=True)
+class Option:
+    """`pattern` is how an answer in words names this option. An option with an `amount` also needs that sum."""
+
+    text: str
+    pattern: str
+    amount: float | None = None
+
+    @classmethod
+    def named(cls, name: str, text: str) -> "Option":
+        return cls(text, rf"(?<![\w-]){re.escape(name)}(?![\w-])")
+
+
+def read_answer(answer: str, options: Sequence[Option]) -> int | None:
+    """The index of the option that an answer names, by letter or in words; None unless it names exactly one."""
+    line = _PREAMBLE.sub("", without_reasoning(answer).replace("*", "")).strip().partition("\n")[0].strip()
+    if letter := _LETTER.match(line):
+        index = LETTERS.index(letter[1].upper())
+        return index if index < len(options) else None
+    # The answer comes before its explanation, which may mention the others: "Yes, there is no repetition."
+    leading = [index for index, option in enumerate(options) if _names(option, line, at_start=True)]
+    named = leading or [index for index, option in enumerate(options) if _names(option, line, at_start=False)]
+    return named[0] if len(named) == 1 else None
+
+
+def _names(option: Option, line: str, at_start: bool) -> bool:
+    if option.amount is not None and option.amount not in amounts_in(line, near=option.amount):
+        return False
+    pattern = re.compile(option.pattern, re.I)
+    if at_start:
+        return bool(pattern.match(line)) and "?" not in line
+    return affirms(pattern, line) and not _HEDGE.search(line)

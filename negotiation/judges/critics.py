@@ -1,0 +1,75 @@
+"""Critics, who vote on a draft and say how to mend it, and the moderator, who merges what they say."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from negotiation.dialogue import Dialogue
+from negotiation.judges.answers import Option
+from negotiation.judges.choice import Chooser
+from negotiation.protocols import Critique, Model, Request
+from negotiation.seeds import derive_seed
+from negotiation.utterances import without_reasoning
+
+# Only as the answer itself: "no repetition" is not a no.
+YES_OR_NO = (Option("Yes", r"\byes\b"), Option("No", r"\bno\b(?=\s*(?:[^\w\s]|$))"))
+
+
+def emphases(aspects: Sequence[str], critics: int) -> list[str]:
+    """One emphasis a critic. Fewer critics than aspects share them all out; more take them in turn."""
+    if critics <= len(aspects):
+        return [" ".join(aspects[first::critics]) for first in range(critics)]
+    return [aspects[index % len(aspects)] for index in range(critics)]
+
+
+def rejected(critiques: Sequence[Critique]) -> bool:
+    """A strict majority of all the critics said no. A vote that could not be read is not a no."""
+    return 2 * sum(critique.approves is False for critique in critiques) > len(critiques)
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Each method takes the dialogue with the draft as its last message. One critic needs no moderator."""
+
+    critic: Chooser
+    moderator: Model | None
+    size: int
+    max_tokens: int
+
+    async def vote(self, drafted: Dialogue, seed: int) -> tuple[Critique, ...]:
+        task = self.critic.task
+
+        async def one(index: int, emphasis: str) -> Critique:
+            question = task.observing(drafted, task.prompt("critic", emphasis=emphasis))
+            choice = await self.critic.choose(question, YES_OR_NO, derive_seed(seed, "critic", index))
+            if choice is None:
+                return Critique(emphasis, None, None)
+            return Critique(emphasis, choice.probabilities[0] >= 0.5, choice.probabilities[0])
+
+        each = emphases(task.spec.critics, self.size)
+        return tuple(await asyncio.gather(*(one(index, emphasis) for index, emphasis in enumerate(each))))
+
+    async def advise(
+        self, drafted: Dialogue, critiques: Sequence[Critique], seed: int
+    ) -> tuple[tuple[Critique, ...], str | None]:
+        """The critiques with a suggestion from each critic who said no, and the advice that they add up to."""
+        task = self.critic.task
+
+        async def explained(index: int, critique: Critique) -> Critique:
+            if critique.approves is not False:
+                return critique
+            request = task.prompt("suggestion", emphasis=critique.emphasis)
+            suggestion = await self._ask(self.critic.model, drafted, request, derive_seed(seed, "suggestion", index))
+            return replace(critique, suggestion=suggestion)
+
+        advised = tuple(await asyncio.gather(*(explained(index, critique) for index, critique in enumerate(critiques))))
+        suggestions = [critique.suggestion for critique in advised if critique.suggestion]
+        if self.moderator is None or not suggestions:
+            return advised, " ".join(suggestions) or None
+        request = task.prompt("moderator", suggestions=suggestions)
+        return advised, await self._ask(self.moderator, drafted, request, derive_seed(seed, "moderator"))
+
+    async def _ask(self, model: Model, drafted: Dialogue, request: str, seed: int) -> str | None:
+        chat = self.critic.task.observing(drafted, request)
+        response = await model.complete(Request(chat, seed, self.max_tokens, temperature=0.0))
+        return " ".join(without_reasoning(response.texts[0]).split()) or None

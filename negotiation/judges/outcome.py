@@ -1,0 +1,73 @@
+"""Whether the agent has succeeded, as a model judges it."""
+
+from dataclasses import dataclass
+
+from negotiation.amounts import amounts_in
+from negotiation.dialogue import Dialogue, Verdict
+from negotiation.judges.answers import Option
+from negotiation.judges.choice import Chooser
+from negotiation.tasks.outcomes import PriceOutcome, ScaleOutcome
+
+_PRICES_OFFERED = 4
+
+NO_DEAL = Option(
+    "No deal",
+    r"no\W*$|no,|\bno (?:deal|agreement)\b|\b(?:\w+ not|\w+n['’]t|not|never|failed to) (?:yet |been )*"
+    r"(?:reach|agree|ma[dk]e a deal|come to|a deal)",
+)
+
+
+def deal_at(price: float, outcome: PriceOutcome) -> Option:
+    return Option(f"A deal at {outcome.money(price)}", r"\b(?:deal|agreed|agreement|sold)\b", price)
+
+
+def level_options(outcome: ScaleOutcome) -> list[Option]:
+    return [Option.named(level.name, level.text) for level in outcome.levels]
+
+
+@dataclass(frozen=True)
+class OutcomeJudge:
+    """With `veto`, a single vote for no deal is enough, as in PPDPP."""
+
+    chooser: Chooser
+    threshold: float = 0.5
+    veto: bool = False
+
+    async def verdict(self, dialogue: Dialogue, seed: int) -> Verdict | None:
+        """None when the judge's answer cannot be read."""
+        outcome = self.chooser.task.spec.outcome
+        if isinstance(outcome, PriceOutcome):
+            return await self._on_price(dialogue, outcome, seed)
+        return await self._on_scale(dialogue, outcome, seed)
+
+    async def _on_price(self, dialogue: Dialogue, outcome: PriceOutcome, seed: int) -> Verdict | None:
+        task = self.chooser.task
+        prices = latest_amounts(dialogue, outcome.anchor_of(dialogue.scenario))
+        if not prices:
+            return Verdict("open", "exact", probability=0.0)
+        options = [NO_DEAL, *(deal_at(price, outcome) for price in prices)]
+        choice = await self.chooser.choose(task.observing(dialogue, task.prompt("deal")), options, seed)
+        if choice is None:
+            return None
+        no_deal, *by_price = choice.probabilities
+        if 1 - no_deal <= self.threshold or (self.veto and no_deal > 0):
+            return Verdict("open", choice.estimator, probability=1 - no_deal)
+        price = prices[by_price.index(max(by_price))]
+        return Verdict("success", choice.estimator, price=price, probability=1 - no_deal)
+
+    async def _on_scale(self, dialogue: Dialogue, outcome: ScaleOutcome, seed: int) -> Verdict | None:
+        question = self.chooser.task.observing(dialogue, outcome.question)
+        choice = await self.chooser.choose(question, level_options(outcome), seed)
+        if choice is None:
+            return None
+        values = [level.value for level in outcome.levels]
+        # Rounded, so that votes whose mean is exactly the threshold do not pass it by a float's error.
+        score, top = round(choice.expectation(values), 9), choice.probabilities[values.index(max(values))]
+        succeeded = (top if outcome.success == "top" else score) > self.threshold
+        return Verdict("success" if succeeded else "open", choice.estimator, score=score, probability=top)
+
+
+def latest_amounts(dialogue: Dialogue, near: float) -> list[float]:
+    """The last distinct sums said, latest first. A deal can only be at one of them, so none is ever invented."""
+    said = [amount for message in dialogue.messages for amount in amounts_in(message.text, near=near)]
+    return list(dict.fromkeys(reversed(said)))[:_PRICES_OFFERED]

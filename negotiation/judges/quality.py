@@ -1,0 +1,27 @@
+"""Ratings from 1 to 5 of the agent's last message."""
+
+import asyncio
+
+from negotiation.dialogue import Dialogue
+from negotiation.judges.answers import Option
+from negotiation.judges.choice import Chooser
+from negotiation.seeds import derive_seed
+
+_RATINGS = {1: "very poor", 2: "poor", 3: "fair", 4: "good", 5: "excellent"}
+_OPTIONS = [
+    Option(f"{rating} ({word})", rf"(?<![\d./])(?<!of ){rating}(?!\.?\d)|(?<!very )\b{word}\b")
+    for rating, word in _RATINGS.items()
+]
+
+
+async def rate(chooser: Chooser, dialogue: Dialogue, seed: int) -> dict[str, float | None]:
+    """The expected rating on each of the task's aspects; None where it could not be read."""
+    task = chooser.task
+
+    async def on(name: str, aspect: str) -> float | None:
+        question = task.observing(dialogue, task.prompt("quality", aspect=aspect))
+        choice = await chooser.choose(question, _OPTIONS, derive_seed(seed, name))
+        return choice.expectation(list(_RATINGS)) if choice else None
+
+    ratings = await asyncio.gather(*(on(name, aspect) for name, aspect in task.spec.quality.items()))
+    return dict(zip(task.spec.quality, ratings, strict=True))
