@@ -1,0 +1,1 @@
+"""The agents, and the parts that they are made of."""

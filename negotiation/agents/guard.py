@@ -1,0 +1,29 @@
+"""The last step before a message goes out: nothing beyond the agent's limit gets past it."""
+
+from dataclasses import dataclass, replace
+
+from negotiation.agents.actor import Actor
+from negotiation.dialogue import Dialogue, Message
+from negotiation.judges.limit import breaks_limit
+from negotiation.protocols import Agent, Move
+from negotiation.seeds import derive_seed
+
+
+@dataclass(frozen=True)
+class Guarded:
+    agent: Agent
+    rewriter: Actor
+    rewrites: int
+
+    async def act(self, dialogue: Dialogue, seed: int) -> Move:
+        task = self.rewriter.task
+        first = move = await self.agent.act(dialogue, seed)
+        blocked: list[str] = []
+        while task.price and breaks_limit(task, dialogue, Message(task.agent, move.text, move.strategy)):
+            blocked.append(move.text)
+            if len(blocked) > self.rewrites:
+                move = Move(task.price.holding_line, withheld=True)
+                break
+            note = task.prompt("over_limit", draft=move.text)
+            move = await self.rewriter.draft(dialogue, derive_seed(seed, "guard", len(blocked)), note)
+        return replace(move, drafts=first.drafts, blocked=tuple(blocked))

@@ -1,0 +1,42 @@
+"""DMNA's multifaceted reflexion: draft, vote, advise, rewrite."""
+
+from dataclasses import dataclass, replace
+
+from negotiation.agents.actor import Actor
+from negotiation.dialogue import Dialogue, Message
+from negotiation.judges.critics import Panel, rejected
+from negotiation.protocols import Critique, Draft, Move
+from negotiation.seeds import derive_seed
+
+
+@dataclass(frozen=True)
+class Reflexion:
+    actor: Actor
+    panel: Panel
+    rounds: int
+
+    async def act(self, dialogue: Dialogue, seed: int) -> Move:
+        task = self.actor.task
+        moves: list[Move] = []
+        # The drafts of this turn are the memory; none outlives it.
+        drafts: list[Draft] = []
+        # The first draft has the turn's own seed, so it is the message that the actor alone would have sent.
+        move = await self.actor.draft(dialogue, seed)
+        while True:
+            round_seed = derive_seed(seed, "round", len(drafts))
+            drafted = task.view(dialogue.then(Message(task.agent, move.text)), None)
+            critiques, advice = await self.panel.vote(drafted, round_seed), None
+            if rejected(critiques) and len(drafts) < self.rounds:
+                critiques, advice = await self.panel.advise(drafted, critiques, round_seed)
+            moves.append(move)
+            drafts.append(Draft(move.text, move.strategy, critiques, advice))
+            if advice is None:
+                break
+            move = await self.actor.draft(dialogue, round_seed, task.prompt("rewrite", memory=drafts))
+        best = max(range(len(drafts)), key=lambda index: (_standing(drafts[index].critiques), index))
+        return replace(moves[best], drafts=tuple(drafts))
+
+
+def _standing(critiques: tuple[Critique, ...]) -> tuple[bool, int, float]:
+    approvals = sum(critique.approves is True for critique in critiques)
+    return not rejected(critiques), approvals, sum(critique.probability or 0.0 for critique in critiques)

@@ -1,0 +1,107 @@
+"""Open-loop Monte Carlo tree search. It returns the whole tree; pairs.py says what to make of it."""
+
+import asyncio
+import math
+from dataclasses import dataclass
+from typing import Generic
+
+from negotiation.config import SearchSettings
+from negotiation.search.tree import Continuation, Node, State, World
+from negotiation.seeds import derive_seed, random_for
+
+
+async def search(world: World[State], root_value: float, settings: SearchSettings, seed: int) -> Node[State]:
+    run = _Search(world, settings, seed, root_value, Node())
+    if settings.expand_root:
+        await run.expand_root()
+    for number in range(settings.simulations):
+        await run.simulate(number)
+    return run.root
+
+
+def best_move(root: Node[State]) -> tuple[str, str] | None:
+    """To act: the most visited strategy and its best utterance."""
+    if not root.visited():
+        return None
+    node = max(root.visited(), key=lambda child: (child.visits, child.q))
+    return node.path[-1], node.best().utterance
+
+
+def back_up(path: list[Node[State]], value: float) -> None:
+    for node in path:
+        node.visits += 1
+        node.q += (value - node.q) / node.visits
+
+
+@dataclass(frozen=True)
+class _Search(Generic[State]):
+    world: World[State]
+    settings: SearchSettings
+    seed: int
+    root_value: float
+    root: Node[State]
+
+    async def expand_root(self) -> None:
+        children = [self.root.child(strategy) for strategy in self.world.strategies]
+        sampled = await asyncio.gather(*(self._sample(child, None) for child in children))
+        # In strategy order, whichever answer came first.
+        for child, continuation in zip(children, sampled, strict=True):
+            if continuation:
+                back_up([self.root, child], continuation.value)
+
+    async def simulate(self, number: int) -> None:
+        path = [self.root]
+        reached: Continuation[State] | None = None
+        while True:
+            node = path[-1].child(await self._select(path[-1], reached))
+            path.append(node)
+            is_new = not node.continuations
+            if len(node.continuations) < self.settings.continuations:
+                reached = await self._sample(node, reached)
+            else:
+                reached = random_for(self.seed, "reuse", number, node.path).choice(node.continuations)
+            if reached is None:
+                return
+            if is_new or reached.terminal:
+                return back_up(path, reached.value)
+
+    async def _select(self, node: Node[State], reached: Continuation[State] | None) -> str:
+        settings, strategies = self.settings, self.world.strategies
+        if node.prior is None and settings.use_prior:
+            state = reached.state if reached else self._draw(0)
+            prior = await self.world.prior(state, derive_seed(self.seed, node.path, "prior"))
+            node.missing += prior is None
+            node.prior = prior or dict.fromkeys(strategies, 1 / len(strategies))
+        parent_value = reached.value if reached else self.root_value
+        unvisited = parent_value if settings.initial_q is None else settings.initial_q
+        visited = {child.path[-1]: child for child in node.visited()}
+        total = sum(child.visits for child in visited.values())
+
+        def score(strategy: str) -> tuple[float, float, int]:
+            child = visited.get(strategy)
+            q, visits = (child.q, child.visits) if child else (unvisited, 0)
+            prior = node.prior[strategy] if node.prior else 1.0
+            # Before any visit every score is equal: the prior decides, and then the seed, not the order of the list.
+            tie_break = derive_seed(self.seed, node.path, strategy)
+            return q + settings.c_p * prior * math.sqrt(total) / (1 + visits), prior, tie_break
+
+        return max(strategies, key=score)
+
+    async def _sample(self, node: Node[State], reached: Continuation[State] | None) -> Continuation[State] | None:
+        """A new continuation of the transcript that this simulation has reached."""
+        index = len(node.continuations)
+        state = reached.state if reached else self._draw(index)
+        strategy, attempt = node.path[-1], (index, node.missing)
+        utterance = await self.world.write(state, strategy, derive_seed(self.seed, node.path, attempt, "write"))
+        # The seed of the answer leaves the last strategy out, so that siblings meet the same luck.
+        answer_seed = derive_seed(self.seed, node.path[:-1], attempt, "answer")
+        continuation = await self.world.answer(state, strategy, utterance, answer_seed) if utterance else None
+        if continuation:
+            node.continuations.append(continuation)
+        else:
+            node.missing += 1
+        return continuation
+
+    def _draw(self, index: int) -> State:
+        """The nth continuation of every root strategy meets the nth draw."""
+        return self.world.draw(derive_seed(self.seed, "draw", index))

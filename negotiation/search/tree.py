@@ -1,0 +1,75 @@
+"""The search tree, and what a search needs of the world."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, Protocol, TypeVar
+
+State = TypeVar("State")
+
+
+@dataclass(frozen=True)
+class Continuation(Generic[State]):
+    """The agent's utterance and the answer to it. Value and being terminal belong here, not to the node."""
+
+    state: State
+    utterance: str
+    answer: str
+    value: float
+    terminal: bool
+    estimator: str = "exact"
+
+
+class World(Protocol[State]):
+    """None, from any method, means that a model's answer could not be read."""
+
+    @property
+    def strategies(self) -> Sequence[str]: ...
+
+    def draw(self, seed: int) -> State:
+        """The root, with the counterpart's hidden state drawn afresh."""
+        ...
+
+    async def prior(self, state: State, seed: int) -> Mapping[str, float] | None: ...
+
+    async def write(self, state: State, strategy: str, seed: int) -> str | None: ...
+
+    async def answer(self, state: State, strategy: str, utterance: str, seed: int) -> Continuation[State] | None: ...
+
+
+@dataclass
+class Node(Generic[State]):
+    """A sequence of strategies from the root. `q` is the mean of the `visits` values backed up through it."""
+
+    path: tuple[str, ...] = ()
+    visits: int = 0
+    q: float = 0.0
+    prior: Mapping[str, float] | None = None
+    continuations: list[Continuation[State]] = field(default_factory=list)
+    children: dict[str, "Node[State]"] = field(default_factory=dict)
+    missing: int = 0
+
+    def child(self, strategy: str) -> "Node[State]":
+        return self.children.setdefault(strategy, Node((*self.path, strategy)))
+
+    def visited(self) -> list["Node[State]"]:
+        return [child for child in self.children.values() if child.visits]
+
+    def best(self) -> Continuation[State]:
+        return max(self.continuations, key=lambda continuation: continuation.value)
+
+    def total_missing(self) -> int:
+        return self.missing + sum(child.total_missing() for child in self.children.values())
+
+    def as_data(self) -> dict[str, Any]:
+        return {
+            "strategy": self.path[-1] if self.path else None,
+            "visits": self.visits,
+            "q": self.q,
+            "prior": self.prior,
+            "missing": self.missing,
+            "continuations": [
+                {name: value for name, value in vars(continuation).items() if name != "state"}
+                for continuation in self.continuations
+            ],
+            "children": [child.as_data() for child in self.children.values()],
+        }

@@ -1,0 +1,94 @@
+"""A dialogue as a world to search. Nothing here reads the real counterpart's hidden state."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from negotiation.config import SearchSettings
+from negotiation.counterparts.population import Population
+from negotiation.dialogue import Dialogue, Message, Verdict
+from negotiation.episode import exchange
+from negotiation.errors import ItemStopped
+from negotiation.judges.limit import breaks_limit
+from negotiation.judges.outcome import OutcomeJudge
+from negotiation.offers import offers_by
+from negotiation.protocols import Counterpart
+from negotiation.search.tree import Continuation
+from negotiation.seeds import derive_seed
+from negotiation.tasks import Task
+from negotiation.tasks.outcomes import clipped
+
+
+class Writer(Protocol):
+    async def prior(self, dialogue: Dialogue, seed: int) -> Mapping[str, float] | None: ...
+
+    async def write(self, dialogue: Dialogue, strategy: str, seed: int) -> str | None: ...
+
+
+@dataclass(frozen=True)
+class Imagined:
+    dialogue: Dialogue
+    counterpart: Counterpart
+
+
+@dataclass(frozen=True)
+class DialogueWorld:
+    task: Task
+    root: Dialogue
+    writer: Writer
+    population: Population
+    judge: OutcomeJudge | None
+    settings: SearchSettings
+
+    @property
+    def strategies(self) -> Sequence[str]:
+        return self.task.strategies
+
+    def draw(self, seed: int) -> Imagined:
+        return Imagined(*self.population.imagine(self.root, seed))
+
+    async def prior(self, state: Imagined, seed: int) -> Mapping[str, float] | None:
+        return await self.writer.prior(self.task.view(state.dialogue, self.task.agent), seed)
+
+    async def write(self, state: Imagined, strategy: str, seed: int) -> str | None:
+        return await self.writer.write(self.task.view(state.dialogue, self.task.agent), strategy, seed)
+
+    async def answer(self, state: Imagined, strategy: str, utterance: str, seed: int) -> Continuation[Imagined] | None:
+        task = self.task
+        message = Message(task.agent, utterance, strategy)
+        if breaks_limit(task, state.dialogue, message):
+            return Continuation(state, utterance, "", self.settings.failure_value, terminal=True)
+        dialogue, verdict = await exchange(task, state.dialogue, message, state.counterpart, self.judge, seed)
+        if verdict is None:
+            return None
+        terminal = verdict.status != "open" or task.turns(dialogue) >= task.max_turns
+        value = self._value(dialogue, verdict, terminal)
+        after = Imagined(dialogue, state.counterpart)
+        return Continuation(after, utterance, dialogue.messages[-1].text, value, terminal, verdict.estimator)
+
+    async def root_value(self, seed: int) -> float:
+        """What the root's unvisited strategies start at."""
+        dialogue = self.draw(derive_seed(seed, "draw", 0)).dialogue
+        verdict: Verdict | None = Verdict("open", "exact", score=0.0)
+        if self.judge and self.task.turns(dialogue):
+            verdict = await self.judge.verdict(self.task.view(dialogue, None), derive_seed(seed, "root"))
+        if verdict is None:
+            raise ItemStopped("verdict_unreadable")
+        if verdict.status != "open":
+            raise ItemStopped("already_over")
+        return self._value(dialogue, verdict, terminal=False)
+
+    def _value(self, dialogue: Dialogue, verdict: Verdict, terminal: bool) -> float:
+        task, price, scenario = self.task, self.task.price, dialogue.scenario
+        if price is None:
+            assert verdict.score is not None
+            return verdict.score
+        if verdict.price is not None:
+            return clipped(price.sale_to_list(scenario, task.agent, verdict.price))
+        if terminal:
+            return self.settings.failure_value
+        # What the agent could have now by saying yes, less a little, so that closing beats stalling.
+        offers = offers_by(task.counterpart, dialogue.messages, price.anchor_of(scenario))
+        if not offers:
+            return 0.0
+        return self.settings.open_discount * clipped(price.sale_to_list(scenario, task.agent, offers[-1]))
