@@ -26,6 +26,8 @@ _LOCAL_ONLY = {
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "VLLM_NO_USAGE_STATS": "1",
     "RAY_worker_niceness": "0",
+    # Spinning threads make torch many times slower on cores that it shares with Ray's other processes.
+    "OMP_WAIT_POLICY": "PASSIVE",
 }
 
 
@@ -126,3 +128,10 @@ def require_resources(purpose: str, demand: Mapping[str, float], patience: float
             gaps = [f"needs {demand[name]:g} {name}, the cluster has {supply.get(name, 0):g}" for name in short]
             raise UserError(f"{purpose} {'; '.join(gaps)}.")
         time.sleep(1)
+
+
+def node_id() -> str | None:
+    """The Ray node that this process runs on."""
+    import ray
+
+    return ray.get_runtime_context().get_node_id()[:12] if ray.is_initialized() else None

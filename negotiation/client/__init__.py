@@ -1,0 +1,1 @@
+"""The one way to reach a language model: an OpenAI-compatible endpoint."""
