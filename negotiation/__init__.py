@@ -1,1 +1,41 @@
-"""Train and evaluate dialogue agents that negotiate, persuade and support."""
+"""Train and evaluate dialogue agents that negotiate, persuade and support.
+
+What this module exports is the public interface. Everything else may change.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from negotiation.amounts import amounts_in
+from negotiation.config import Settings
+from negotiation.dialogue import Dialogue, Message, Scenario
+from negotiation.errors import UserError
+from negotiation.protocols import Agent, Move
+from negotiation.recipes import load_settings
+
+if TYPE_CHECKING:
+    from negotiation.stages.commands import evaluate, mine, run, train, write_report
+
+__all__ = [
+    "Agent",
+    "Dialogue",
+    "Message",
+    "Move",
+    "Scenario",
+    "Settings",
+    "UserError",
+    "amounts_in",
+    "evaluate",
+    "load_settings",
+    "mine",
+    "run",
+    "train",
+    "write_report",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # The stages are imported on first use, since they bring in the heavy libraries.
+    if name in __all__:
+        return getattr(import_module("negotiation.stages.commands"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -4,7 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from negotiation import load_settings
 from negotiation.runtime.cluster import ray_session
+from tests.fake_server import fake_server
 
 ROOT = Path(__file__).parents[1]
 
@@ -37,3 +39,20 @@ def tiny_model(tmp_path_factory):
     from tests.tiny_model import save_tiny_model
 
     return save_tiny_model(tmp_path_factory.mktemp("tiny-model"))
+
+
+@pytest.fixture
+def server():
+    with fake_server() as running:
+        yield running
+
+
+@pytest.fixture
+def on_server(server, tmp_path):
+    """Settings that put every role on the fake server."""
+
+    def with_overrides(*overrides):
+        common = [f"out={tmp_path / 'run'}", f"models.default.base_url={server.url}", "models.default.name=fake"]
+        return load_settings(None, [*common, *overrides])
+
+    return with_overrides

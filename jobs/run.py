@@ -1,0 +1,8 @@
+"""`negotiate run`, as an entry point for `ray job submit`."""
+
+import sys
+
+from negotiation.cli import main
+
+if __name__ == "__main__":
+    main(["run", *sys.argv[1:]])

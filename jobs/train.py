@@ -1,0 +1,8 @@
+"""`negotiate train`, as an entry point for `ray job submit`."""
+
+import sys
+
+from negotiation.cli import main
+
+if __name__ == "__main__":
+    main(["train", *sys.argv[1:]])

@@ -1,0 +1,1 @@
+"""Metrics, their intervals, and checks of the judges that they rest on."""

@@ -1,0 +1,64 @@
+"""How figures are named and written, wherever they are shown."""
+
+from collections.abc import Mapping
+from typing import Any
+
+GOAL_METRICS = ("sr", "at", "at_success", "sl", "sl_clipped")
+COST_METRICS = ("ref", "calls_per_turn", "tokens_per_turn", "seconds_per_turn", "cost_per_turn", "unreadable")
+
+_LABELS = {
+    "sr": "SR",
+    "at": "AT",
+    "at_success": "AT, successes",
+    "sl": "SL",
+    "sl_clipped": "SL, clipped",
+    "non_repetition": "Non-repetition",
+    "ref": "Rewrites",
+    "calls_per_turn": "Calls a turn",
+    "tokens_per_turn": "Tokens a turn",
+    "seconds_per_turn": "Seconds a turn",
+    "cost_per_turn": "Cost a turn",
+    "unreadable": "Unreadable share",
+}
+_DECIMALS = {"at": 1, "at_success": 1, "ref": 1, "calls_per_turn": 1, "tokens_per_turn": 0, "cost_per_turn": 5}
+
+
+def label(metric: str) -> str:
+    return _LABELS.get(metric, metric.replace("_", " ").capitalize())
+
+
+def metrics_in(metrics: Mapping[str, Any]) -> list[str]:
+    """The metrics that any agent has a value for: goals, then quality, then costs."""
+    found = [name for figures in metrics["agents"].values() for name, each in figures.items() if each["n"]]
+    quality = [name for name in dict.fromkeys(found) if name not in GOAL_METRICS + COST_METRICS]
+    return [name for name in (*GOAL_METRICS, *quality, *COST_METRICS) if name in found]
+
+
+def figure(metric: str, estimate: Mapping[str, Any] | None, signed: bool = False) -> str:
+    """A mean with its interval: "0.42 [0.31, 0.55]"."""
+    if not estimate or estimate["mean"] is None:
+        return "-"
+    form = f"{'+' if signed else ''}z.{_DECIMALS.get(metric, 2)}f"
+    if estimate["low"] is None:
+        return format(estimate["mean"], form)
+    return f"{estimate['mean']:{form}} [{estimate['low']:{form}}, {estimate['high']:{form}}]"
+
+
+def beyond_noise(difference: Mapping[str, Any] | None) -> bool:
+    return bool(difference and difference["low"] is not None and (difference["low"] > 0 or difference["high"] < 0))
+
+
+def protocol_line(protocol: Mapping[str, Any]) -> str:
+    if protocol["counterpart"] == "rules":
+        against = f"the rule-based {protocol['counterpart_role']}, whose outcome is exact"
+        against += f"; quality judged by {protocol['judge']}" if protocol["judge"] else ""
+    else:
+        against = (
+            f"{protocol['counterpart']} as {protocol['counterpart_role']}, judged by {protocol['judge']} "
+            f"({protocol['estimator']}, threshold {protocol['threshold']})"
+        )
+    return (
+        f"Task {protocol['task']}, as {protocol['agent_role']} against {against}. "
+        f"At most {protocol['max_turns']} turns; "
+        f"{protocol['split']} split of {protocol['scenarios']}; protocol {protocol['name']}; seed {protocol['seed']}."
+    )

@@ -1,0 +1,60 @@
+"""Results in the terminal."""
+
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from negotiation.report.labels import beyond_noise, figure, label, metrics_in, protocol_line
+
+_PAIRED = ("sr", "at", "sl_clipped")
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(*header, box=box.SIMPLE_HEAD, pad_edge=False)
+    for column in table.columns:
+        column.overflow = "fold"
+    for row in rows:
+        table.add_row(*row)
+    # Markup is off, since names and intervals hold brackets. A log file has no right margin to fit.
+    Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 200).print(table)
+
+
+def print_results(metrics: Mapping[str, Any]) -> None:
+    agents, shown = metrics["agents"], metrics_in(metrics)
+    doubts = list(
+        dict.fromkeys(text for each in metrics["caveats"].values() for texts in each.values() for text in texts)
+    )
+
+    def marks(metric: str, *names: str) -> str:
+        found = {doubts.index(text) + 1 for name in names for text in metrics["caveats"][name].get(metric, [])}
+        return "".join(f" ({number})" for number in sorted(found))
+
+    print(f"\n{protocol_line(metrics['protocol'])}")
+    header = ["Mean [95% interval]", *(name + " (untuned)" * (name in metrics["untuned"]) for name in agents)]
+    rows = [["Episodes", *(str(metrics["counts"][name]["episodes"]) for name in agents)]]
+    rows += [
+        [label(metric), *(figure(metric, agents[name].get(metric)) + marks(metric, name) for name in agents)]
+        for metric in shown
+    ]
+    print_table(header, rows)
+    if metrics["differences"]:
+        paired = [metric for metric in _PAIRED if metric in shown]
+        rows = [
+            [f"{each['agent']} - {each['baseline']}"]
+            + [
+                figure(metric, each["metrics"].get(metric), signed=True)
+                + " *" * beyond_noise(each["metrics"].get(metric))
+                + marks(metric, each["agent"], each["baseline"])
+                for metric in paired
+            ]
+            for each in metrics["differences"]
+        ]
+        print_table(["Paired difference (*: interval excludes 0)", *map(label, paired)], rows)
+    for number, doubt in enumerate(doubts, 1):
+        print(f"({number}) {doubt}")
+    for note in metrics["notes"]:
+        print(f"Note: {note}")

@@ -1,0 +1,1 @@
+"""The stages of a run: settings in, run folder out."""

@@ -1,0 +1,38 @@
+"""Putting the known cases to the judge and the critics before a stage relies on them."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from negotiation.client.chat import Endpoint, connect
+from negotiation.errors import ItemStopped, UserError
+from negotiation.evaluation.checks import CheckResult, check_critics, check_judge
+from negotiation.evaluation.protocol import evaluation_judge
+from negotiation.judges.choice import Chooser
+from negotiation.judges.critics import Panel
+from negotiation.runtime.progress import say
+from negotiation.stages.context import Run
+from negotiation.stages.models import finish
+
+
+def checked(run: Run, endpoints: Mapping[str, Endpoint], role: str, critics: int = 0) -> CheckResult | None:
+    """How the "judge", or a panel of that many of the "critic", does on the task's cases. Warns if it fails."""
+    task, settings = replace(run.task, agent=run.task.spec.sides[0]), run.settings
+
+    async def ask() -> CheckResult | None:
+        async with connect({role: endpoints[role]}) as models:
+            if role == "judge":
+                return await check_judge(evaluation_judge(task, settings, models[role]))
+            return await check_critics(Panel(Chooser(task, models[role], settings.votes), None, critics, 0))
+
+    try:
+        result = finish(ask())
+    except ItemStopped as stopped:
+        raise UserError(f"models.{role} cannot answer the task's short test cases: {stopped.reason}.") from stopped
+    if result and not result["passed"]:
+        say(f"Warning: {failure_of(role, result)} Set models.{role} to a stronger model.")
+    return result
+
+
+def failure_of(role: str, result: CheckResult) -> str:
+    who = "The judge" if role == "judge" else "The critics"
+    return f"{who} got only {result['right']} of {result['cases']} known cases right."

@@ -1,0 +1,91 @@
+"""The records that a run trains and is tested on, split by listing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from negotiation.config import DataSettings
+from negotiation.corpora import Record, read_corpus
+from negotiation.dialogue import Scenario
+from negotiation.errors import UserError
+from negotiation.seeds import digest
+from negotiation.tasks import Task
+from negotiation.tasks.listings import generate_listings
+
+# Where a file serves several splits, its listings are ranked by digest and cut at these shares, whatever the seed.
+_SHARES = {"test": (0.0, 0.3), "valid": (0.3, 0.45), "train": (0.45, 1.0)}
+
+
+@dataclass(frozen=True)
+class Split:
+    """Every record has a scenario. `dropped` counts those whose listing is also in a held-out split."""
+
+    source: str
+    records: tuple[Record, ...]
+    dropped: int = 0
+
+    @property
+    def scenarios(self) -> list[Scenario]:
+        return [record.scenario for record in self.records if record.scenario]
+
+    @property
+    def has_dialogues(self) -> bool:
+        return any(record.messages for record in self.records)
+
+    @property
+    def content(self) -> str:
+        """A digest that does not depend on where the file is, or on the order of its lines."""
+        return f"{len(self.records)} scenarios with digest {digest(sorted(map(repr, self.records)))}"
+
+
+def load_split(task: Task, data: DataSettings, split: str) -> Split:
+    own = _read_split(task, data, split)
+    held_out = {"test": (), "valid": ("test",), "train": ("test", "valid")}[split]
+    listings = {scenario.listing for other in held_out for scenario in _read_split(task, data, other).scenarios}
+    kept = tuple(record for record in own.records if record.scenario and record.scenario.listing not in listings)
+    if not kept:
+        raise UserError(
+            f"No scenario is left for data.{split}: {own.source} has too few listings that no other split has."
+        )
+    return Split(own.source, kept, len(own.records) - len(kept))
+
+
+def _read_split(task: Task, data: DataSettings, split: str) -> Split:
+    paths = {name: path and Path(path).expanduser().resolve() for name in _SHARES if (path := getattr(data, name))}
+    if split not in paths:
+        generated = [Record(each.id, each, (), None) for each in generate_listings(data.generated, seed=0)]
+        records = (*_share(read_records(task, task.folder / task.spec.scenarios), split), *_share(generated, split))
+        return Split("the built-in scenarios", _checked(task, records))
+    records = read_records(task, Path(getattr(data, split)).expanduser())
+    shared = list(paths.values()).count(paths[split]) > 1
+    return Split(getattr(data, split), _share(records, split) if shared else records)
+
+
+def read_records(task: Task, path: Path) -> tuple[Record, ...]:
+    """The records of a file that have a scenario, each checked against the task."""
+    corpus = read_corpus(path)
+    speakers = {message.speaker for record in corpus.records for message in record.messages}
+    if not speakers <= set(task.spec.roles):
+        raise UserError(f"{path} holds dialogues for task={corpus.task}, and this run has task={task.spec.name}.")
+    if not any(record.scenario for record in corpus.records):
+        raise UserError(f"{path} ({corpus.layout}) has no scenarios, and every prompt needs one.")
+    try:
+        return _checked(task, corpus.records)
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from error
+
+
+def _checked(task: Task, records: Sequence[Record]) -> tuple[Record, ...]:
+    return tuple(replace(record, scenario=task.checked(record.scenario)) for record in records if record.scenario)
+
+
+def _share(records: Sequence[Record], split: str) -> tuple[Record, ...]:
+    listings = sorted({record.scenario.listing for record in records if record.scenario}, key=digest)
+    start, end = (round(share * len(listings)) for share in _SHARES[split])
+    chosen = set(listings[start:end])
+    return tuple(record for record in records if record.scenario and record.scenario.listing in chosen)
+
+
+def stable_order(scenarios: Sequence[Scenario], seed: int) -> list[Scenario]:
+    """Shuffled, so that a prefix is a fair sample, and the same whatever the order of the file."""
+    return sorted(scenarios, key=lambda scenario: digest(seed, scenario.id))

@@ -1,0 +1,65 @@
+"""How many model calls a command will make, worked out without calling any."""
+
+from negotiation.config import Settings
+from negotiation.evaluation.protocol import evaluation_task
+from negotiation.stages.context import Run
+from negotiation.stages.evaluation import episode_count
+from negotiation.stages.mining import plan_roots, uses_corpus
+from negotiation.stages.models import model_of
+
+# A simulation takes one step below the root when it meets a new strategy, and more when it returns to one.
+_STEPS_PER_SIMULATION = 1.8
+_PRIORS_PER_SIMULATION = 0.6
+
+
+def estimate_calls(settings: Settings, mining: bool, evaluation: bool) -> list[tuple[str, dict[str, int]]]:
+    """Calls by role, for each part of the work, from a fresh start.
+
+    It takes every dialogue to reach the turn cap and every second draft to be rewritten, and counts a request for
+    several votes as one call.
+    """
+    run = Run(settings)
+    parts = [_mining(run)] if mining and not settings.data.pairs else []
+    if evaluation:
+        parts += [_episodes(run, name) for name in run.designs]
+    return [(label, {role: round(count) for role, count in calls.items() if count}) for label, calls in parts]
+
+
+def _calls_per_message(run: Run, role: str) -> int:
+    """A model that can be steered is asked for its tag first."""
+    model = model_of(run, role)
+    tuned_here = role == "policy" and run.settings.models.policy is None
+    warmed_here = role == "reference" and run.settings.warmup.source != "none"
+    embedded = model.base_url is None or tuned_here or warmed_here
+    return 2 if role != "actor" and (embedded if model.steer is None else model.steer) else 1
+
+
+def _mining(run: Run) -> tuple[str, dict[str, float]]:
+    search, task = run.settings.search, run.task
+    count, _ = plan_roots(run)
+    steps = len(task.strategies) * search.expand_root + search.simulations * _STEPS_PER_SIMULATION
+    played = 0 if uses_corpus(run) else task.max_turns
+    priors = search.simulations * _PRIORS_PER_SIMULATION * search.use_prior
+    answers = (played + steps + search.rechecks * (1 + search.max_rejected)) * (run.settings.counterpart == "llm")
+    each = {
+        "actor": played * _calls_per_message(run, "reference") + steps + priors,
+        "counterpart": answers,
+        "judge": answers,
+    }
+    return f"mine, {count} searches", {role: calls * count for role, calls in each.items()}
+
+
+def _episodes(run: Run, name: str) -> tuple[str, dict[str, float]]:
+    settings, design, count = run.settings, run.designs[name], episode_count(run)
+    rewrites = sum(0.5**round for round in range(1, settings.reflexion.rounds + 1)) if design.critics else 0
+    judged = settings.counterpart == "llm"
+
+    per_turn = {
+        "policy" if design.writer == "policy" else "actor": (1 + rewrites) * _calls_per_message(run, design.writer),
+        "critic": design.critics * (1 + 2 * rewrites),
+        "moderator": rewrites * (design.critics > 1),
+        "counterpart": judged,
+        "judge": judged + len(run.task.spec.quality) * settings.eval.quality,
+    }
+    turns = count * evaluation_task(settings).max_turns
+    return f"eval {name}, {count} episodes", {role: calls * turns for role, calls in per_turn.items()}

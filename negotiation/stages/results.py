@@ -1,0 +1,132 @@
+"""metrics.json: the figures of a run, with the protocol and the warnings that belong beside them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from negotiation.errors import UserError
+from negotiation.evaluation.metrics import EpisodeRow, Prices, compare
+from negotiation.runtime.folder import FORMAT_VERSION, RunFolder
+from negotiation.runtime.tables import decoded
+from negotiation.stages.checks import failure_of
+
+_OUTCOME_METRICS = ("sr", "at", "at_success", "sl", "sl_clipped")
+_FEW_EPISODES = 100
+
+
+def read_episodes(folder: RunFolder) -> dict[str, list[dict[str, Any]]]:
+    """Each agent's episodes in order, up to the size of the latest evaluation."""
+    by_agent = {}
+    for stage in folder.stages:
+        if stage.startswith("eval/"):
+            name = stage.removeprefix("eval/")
+            rows = [
+                row
+                for row in folder.shards(f"episodes/{name}").rows()
+                if row["index"] < folder.stages["eval"]["episodes"]
+            ]
+            if rows:
+                by_agent[name] = sorted(map(decoded, rows), key=lambda row: row["index"])
+    if not by_agent:
+        raise UserError(f"{folder.name} has no episodes. Run `negotiate eval` first, or set `out`.")
+    # An agent that was played again keeps its place in the table.
+    asked = folder.manifest["settings"]["agents"]
+    order = [name for name in by_agent if name not in asked] + [name for name in asked if name in by_agent]
+    return {name: by_agent[name] for name in order}
+
+
+def metrics_of(folder: RunFolder, episodes: Mapping[str, list[dict[str, Any]]]) -> dict[str, Any]:
+    figures = compare(episodes, _prices(folder.manifest["settings"]["models"]))
+    return {
+        "format_version": FORMAT_VERSION,
+        "protocol": _protocol(folder),
+        **figures,
+        "untuned": [name for name in episodes if folder.stages[f"eval/{name}"]["untuned"]],
+        "caveats": {name: _caveats(folder, name, rows, figures["agents"][name]) for name, rows in episodes.items()},
+        "notes": _notes(folder, episodes, figures["counts"]),
+    }
+
+
+def _protocol(folder: RunFolder) -> dict[str, Any]:
+    stage = folder.stages["eval"]
+    used = stage["fingerprint"]
+    judged = used["counterpart"] == "llm"
+    estimator = "votes" if used["protocol"] == "ppdpp" else used.get("the estimator of models.judge")
+    return {
+        "name": used["protocol"],
+        "task": used["task"],
+        "agent_role": used["side"],
+        "counterpart_role": stage["counterpart"],
+        "counterpart": used["models.counterpart.name"] if judged else "rules",
+        "judge": used.get("models.judge.name"),
+        "estimator": estimator if judged else "exact",
+        "threshold": used["eval.threshold"],
+        "max_turns": used["eval.max_turns"],
+        "split": used["eval.split"],
+        "scenarios": stage["source"],
+        "seed": used["seed"],
+    }
+
+
+def _prices(models: Mapping[str, Mapping[str, Any]]) -> Prices:
+    owners = {"reference": "actor", "policy": "policy" if "policy" in models else "actor"}
+    prices = {}
+    for role in ("actor", "reference", "policy", "critic", "moderator"):
+        model = models.get(owners.get(role, role), models["default"])
+        if model["input_price"] is not None and model["output_price"] is not None:
+            prices[role] = model["input_price"], model["output_price"]
+    return prices
+
+
+def _caveats(
+    folder: RunFolder, name: str, episodes: Sequence[EpisodeRow], metrics: Mapping[str, Any]
+) -> dict[str, list[str]]:
+    """For each figure that rests on a judge or on critics that failed their check, the reason to doubt it."""
+    stages, agent = folder.stages, folder.stages[f"eval/{name}"]
+    rated = [aspect for episode in episodes for turn in episode["transcript"][:1] for aspect in turn["quality"]]
+    judged = _OUTCOME_METRICS if stages["eval"]["fingerprint"]["counterpart"] == "llm" else ()
+    results = (*_OUTCOME_METRICS, *rated)
+    mined = stages.get("mine", {}).get("judge_check") if "train" in agent["after"] and not agent["untuned"] else None
+    doubts = [
+        ("judge", stages["eval"].get("judge_check"), (*judged, *rated), ""),
+        ("critic", agent.get("critic_check"), ("ref", *results), ""),
+        ("judge", mined, results, "The policy learned from a judge that failed its check. "),
+    ]
+    caveats: dict[str, list[str]] = {}
+    for role, check, affected, context in doubts:
+        for metric in metrics:
+            if check and not check["passed"] and metric in affected:
+                caveats.setdefault(metric, []).append(context + failure_of(role, check))
+    return caveats
+
+
+def _notes(folder: RunFolder, episodes: Mapping[str, list[dict[str, Any]]], counts: Mapping[str, Any]) -> list[str]:
+    notes, planned = [], folder.stages["eval"]["episodes"]
+    if planned < _FEW_EPISODES:
+        notes.append(
+            f"With {planned} episodes an agent, this run is too short to show a gain. "
+            "Expect to need some 500 searches and 200 episodes."
+        )
+    for name, count in counts.items():
+        if folder.stages[f"eval/{name}"]["untuned"]:
+            notes.append(f"{name} is untuned: the run has no policy, so the actor spoke for it.")
+        if count["episodes"] < planned:
+            notes.append(f"{name} has played only {count['episodes']} of {planned} episodes.")
+        if count["missing"]:
+            reasons = sorted({episode["stop"] for episode in episodes[name] if episode["success"] is None})
+            notes.append(
+                f"{name}: {count['missing']} episodes have no outcome and are left out ({', '.join(reasons)})."
+            )
+        if count["unreadable"]:
+            notes.append(
+                f"{name}: {count['unreadable']} of {count['answers']} verdicts, ratings and votes were unreadable."
+            )
+        if count["unknown_strategy"]:
+            notes.append(f"{name}: {count['unknown_strategy']} of {count['turns']} messages had no valid strategy.")
+        if count["blocked"]:
+            notes.append(
+                f"{name}: the limit guard stopped {count['blocked']} drafts and withheld {count['withheld']} turns."
+            )
+    tested = {episode["listing"] for rows in episodes.values() for episode in rows}
+    if seen := tested & {row["listing"] for row in folder.shards("searches").rows(["listing"])}:
+        notes.append(f"{len(seen)} of the {len(tested)} listings played were also mined, so they are not held out.")
+    return notes

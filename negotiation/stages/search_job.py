@@ -1,0 +1,91 @@
+"""What a mining actor does with one root: search it, and make rows of the tree and its pairs."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from negotiation.agents.actor import PolicyActor, policy_prompt
+from negotiation.client.meter import Meter
+from negotiation.config import Settings
+from negotiation.counterparts.personas import Persona
+from negotiation.counterparts.population import Population
+from negotiation.dialogue import Dialogue, Scenario
+from negotiation.episode import play
+from negotiation.errors import ItemStopped
+from negotiation.judges.choice import Chooser
+from negotiation.judges.outcome import OutcomeJudge
+from negotiation.protocols import Models
+from negotiation.runtime.cluster import node_id
+from negotiation.search.mcts import search
+from negotiation.search.pairs import Candidate, Pair, pairs_from, rechecked
+from negotiation.search.world import DialogueWorld
+from negotiation.seeds import derive_seed, digest, random_for
+from negotiation.tasks import Task
+from negotiation.utterances import tagged
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Root:
+    """The prefix of a human dialogue, or a persona to play against first."""
+
+    index: int
+    scenario: Scenario
+    start: Dialogue | Persona
+
+
+@dataclass(frozen=True)
+class SearchJob:
+    task: Task
+    settings: Settings
+
+    async def __call__(self, root: Root, models: Models) -> tuple[Row, list[Row]]:
+        task, meter = self.task, Meter(models)
+        seed = derive_seed(self.settings.seed, "search", root.index)
+        state_id = f"{root.index:06d}-{digest(seed, root.scenario.id)[:8]}"
+        row: Row = {
+            "state_id": state_id,
+            "index": root.index,
+            "node": node_id(),
+            "pairs": 0,
+            "messages": [],
+            "tree": None,
+        }
+        row |= {"scenario_id": root.scenario.id, "listing": root.scenario.listing, "facts": root.scenario.facts}
+        try:
+            world = await self._world(root, meter.models, seed)
+            row |= {"turn": task.turns(world.root), "messages": [asdict(message) for message in world.root.messages]}
+            tree = await search(world, await world.root_value(seed), self.settings.search, seed)
+            found = pairs_from(tree, self.settings.search)
+            kept, missing = await rechecked(found, world, self.settings.search.rechecks, seed)
+        except ItemStopped as stopped:
+            return row | {"stop": stopped.reason, "usage": meter.usage}, []
+        row |= {"stop": "searched", "usage": meter.usage, "tree": tree.as_data()}
+        row |= {"pairs": len(kept), "dropped_pairs": len(found) - len(kept), "missing": tree.total_missing() + missing}
+        prompt = policy_prompt(task, task.view(world.root, task.agent))
+        return row, [{"state_id": state_id, "prompt": prompt, **_pair_columns(pair)} for pair in kept]
+
+    async def _world(self, root: Root, models: Models, seed: int) -> DialogueWorld:
+        task, settings = self.task, self.settings
+        exploring = settings.generation.model_copy(update={"temperature": settings.search.temperature})
+        writer = PolicyActor(task, models["reference"], exploring, settings.votes)
+        population = Population(task, settings, models)
+        judge = OutcomeJudge(Chooser(task, models["judge"], settings.votes)) if settings.counterpart == "llm" else None
+        if isinstance(root.start, Dialogue):
+            return DialogueWorld(task, root.start, writer, population, judge, settings.search)
+        # The whole dialogue is played, and any of its turns taken, so that late and stalled ones get their share.
+        player = PolicyActor(task, models["reference"], settings.generation, settings.votes)
+        counterpart = await population.meet(root.scenario, root.start, derive_seed(seed, "hidden"))
+        episode = await play(task, root.scenario, player, counterpart, judge, derive_seed(seed, "self-play"))
+        if not episode.turns:
+            raise ItemStopped(episode.stop)
+        state = random_for(seed, "turn").choice(episode.turns).before
+        return DialogueWorld(task, state, writer, population, judge, settings.search)
+
+
+def _pair_columns(pair: Pair) -> Row:
+    def reply(candidate: Candidate) -> list[Row]:
+        return [{"role": "assistant", "content": tagged(candidate.strategy, candidate.utterance)}]
+
+    chosen, rejected = pair.chosen, pair.rejected
+    return {"chosen": reply(chosen), "rejected": reply(rejected), "chosen_q": chosen.q, "rejected_q": rejected.q}

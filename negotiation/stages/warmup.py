@@ -1,0 +1,87 @@
+"""The supervised warm-up. The warmed-up model is then the actor of mining, DPO's reference and the control."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from negotiation.agents.actor import policy_prompt
+from negotiation.agents.scripted import ScriptedWriter
+from negotiation.counterparts.personas import assigned_persona
+from negotiation.counterparts.rules import RULES_VERSION, RuleCounterpart, Temperament
+from negotiation.dialogue import Dialogue
+from negotiation.episode import play
+from negotiation.errors import UserError
+from negotiation.search.roots import agent_turns, as_dialogue
+from negotiation.seeds import derive_seed, digest
+from negotiation.stages.context import Run
+from negotiation.stages.data import stable_order
+from negotiation.stages.models import finish
+from negotiation.stages.tuning import tune_once, tuning_fingerprint
+from negotiation.tasks import Task
+from negotiation.utterances import tagged
+
+Examples = list[dict[str, Any]]
+
+
+def warm_up(run: Run) -> None:
+    settings = run.settings
+    if settings.warmup.source == "none":
+        run.folder.require_match("warmup", run.setting_values("warmup.source"), ["warmup"])
+        return
+    fingerprint = tuning_fingerprint(run, "warmup") | {"side": run.task.agent, "data.train": run.training_data.content}
+    fingerprint |= run.task.wording(["policy"], ["script"])
+    if settings.warmup.source == "scripted":
+        fingerprint["the version of the rules"] = RULES_VERSION
+    # Results of the model without its warm-up must not be mixed with those after it.
+    run.folder.require_match("mine", run.setting_values("warmup.source"), ["searches"])
+    dialogues = [] if run.folder.has("warmup") else warmup_dialogues(run)
+
+    def tune(out: Path, work: Path) -> dict[str, Any]:
+        from negotiation.training.launch import train_supervised
+
+        start = settings.models.of("actor").name
+        return train_supervised(dialogues, start, out, work, settings.warmup, settings.train, settings.seed)
+
+    tune_once(run, "warmup", "warmup", fingerprint, tune)
+
+
+def warmup_dialogues(run: Run) -> list[Examples]:
+    return finish(_scripted(run)) if run.settings.warmup.source == "scripted" else _from_corpus(run)
+
+
+async def _scripted(run: Run) -> list[Examples]:
+    task, seed = run.task, run.settings.seed
+    scenarios = stable_order(run.training_data.scenarios, seed)
+    dialogues = []
+    for index in range(run.settings.warmup.dialogues):
+        scenario, each = scenarios[index % len(scenarios)], derive_seed(seed, "warmup", index)
+        persona = assigned_persona(index, len(scenarios), seed, held_out=False)
+        counterpart = RuleCounterpart(task, scenario, Temperament.drawn(persona, each))
+        episode = await play(task, scenario, ScriptedWriter(task), counterpart, None, each)
+        dialogues.append(_examples(task, ((turn.before, turn.move.strategy, turn.move.text) for turn in episode.turns)))
+    return dialogues
+
+
+def _from_corpus(run: Run) -> list[Examples]:
+    task, data = run.task, run.training_data
+    dialogues: list[Examples] = []
+    for record in sorted(data.records, key=lambda record: digest(run.settings.seed, record.id)):
+        turns = agent_turns(task, as_dialogue(task, record))
+        if examples := _examples(task, ((before, said.strategy, said.text) for before, said in turns if said)):
+            dialogues.append(examples)
+    if not dialogues:
+        raise UserError(
+            f"warmup.source=corpus needs {task.agent} messages with strategy labels; {data.source} has none."
+        )
+    return dialogues[: run.settings.warmup.dialogues]
+
+
+def _examples(task: Task, turns: Iterable[tuple[Dialogue, str | None, str]]) -> Examples:
+    return [
+        {
+            "prompt": policy_prompt(task, task.view(before, task.agent)),
+            "completion": [{"role": "assistant", "content": tagged(strategy, " ".join(text.split()))}],
+        }
+        for before, strategy, text in turns
+        if strategy and strategy in task.strategies
+    ]
