@@ -1,0 +1,45 @@
+"""What the strategy planner reads, and the examples that it is tuned on."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from negotiation.dialogue import Message
+
+_STRATEGIES_SHOWN = 4
+
+
+@dataclass(frozen=True)
+class PlanExample:
+    history: str
+    plan: tuple[str, ...]
+
+
+def planner_input(messages: Sequence[Message], role: str) -> str:
+    """The position, the agent's latest strategies and the messages, newest first: truncation drops the oldest."""
+    position = 1 + sum(message.speaker == role for message in messages)
+    # A live dialogue's first message is scripted and has no label, so a corpus must not supply one there.
+    own = [message.strategy for message in reversed(messages[1:]) if message.speaker == role and message.strategy]
+    tags = [f"[{strategy}]" for strategy in own[:_STRATEGIES_SHOWN]]
+    said = [
+        f"{'me' if message.speaker == role else 'them'}: {' '.join(message.text.split())}"
+        for message in reversed(messages)
+        if message.text.strip()
+    ]
+    return " ".join([f"turn {position}", *tags, *said])
+
+
+def plan_examples(
+    messages: Sequence[Message], role: str, strategies: Collection[str], lookahead: int
+) -> list[PlanExample]:
+    """One example for each message of `role` labelled with one of `strategies`: what came before it, and its label
+    followed by the next ones."""
+    labelled = [
+        (place, message.strategy)
+        for place, message in enumerate(messages)
+        if message.speaker == role and message.strategy is not None and message.strategy in strategies
+    ]
+    labels = [label for _, label in labelled]
+    return [
+        PlanExample(planner_input(messages[:place], role), tuple(labels[index : index + lookahead]))
+        for index, (place, _) in enumerate(labelled)
+    ]

@@ -1,0 +1,1 @@
+"""Training of the strategy planner: supervised, then PPO."""

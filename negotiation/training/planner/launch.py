@@ -1,0 +1,58 @@
+"""Tune a planner. Both functions run inside the caller's `ray_session()`; docs/planner.md describes them."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from negotiation.agents.plans import PlanExample
+from negotiation.config import TrainSettings
+from negotiation.config.planner import PlannerSettings, PpoSettings
+from negotiation.errors import UserError
+from negotiation.training.jobs import find_start
+from negotiation.training.planner.jobs import Play, PpoJob, Rollouts, SupervisedJob
+from negotiation.training.ray_train import run_on_workers
+
+__all__ = ["Play", "Rollouts", "train_planner", "train_ppo"]
+
+
+def train_planner(
+    examples: Sequence[PlanExample],
+    valid: Sequence[PlanExample],
+    strategies: Sequence[str],
+    out: Path,
+    work: Path,
+    planner: PlannerSettings,
+    train: TrainSettings,
+    seed: int,
+) -> dict[str, Any]:
+    """Tune `planner.name` to give each example's plan. `valid` is scored after each epoch, and decides nothing."""
+    if not examples:
+        raise UserError("There are no labelled messages to tune the planner on.")
+    if unknown := {strategy for example in (*examples, *valid) for strategy in example.plan} - set(strategies):
+        raise UserError(f"The planner's examples use {min(unknown)!r}, which is not one of the task's strategies.")
+    start = find_start(planner.name).base
+    job = SupervisedJob(tuple(examples), tuple(valid), tuple(strategies), start, planner, train, seed)
+    return run_on_workers("negotiation.training.planner.supervised:train", job, out, work, train)
+
+
+def train_ppo(
+    start: Path, rollouts: Rollouts, out: Path, work: Path, ppo: PpoSettings, train: TrainSettings, seed: int
+) -> dict[str, Any]:
+    """Improve the planner in `start` on what `rollouts` plays. A checkpoint in `work` is resumed whatever `rollouts`
+    is, so a caller that changes the environment or the reward must change `work`."""
+    # Rollout actors plan in float32, and bfloat16's rounding would pass for a change of policy.
+    train = train.model_copy(update={"dtype": "float32"})
+    job = PpoJob(start.resolve(), rollouts, _digest_of_planner(start), ppo, train, seed)
+    return run_on_workers("negotiation.training.planner.ppo:train", job, out, work, train)
+
+
+def _digest_of_planner(folder: Path) -> str:
+    files = sorted(folder.glob("*.safetensors"))
+    if not files:
+        raise UserError(f"Cannot load the planner {folder}: there are no weights there.")
+    digest = hashlib.sha256()
+    for path in files:
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()

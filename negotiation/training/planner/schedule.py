@@ -1,0 +1,25 @@
+"""The order and the pace of supervised steps."""
+
+import random
+from collections.abc import Sequence
+
+_BATCHES_SORTED_TOGETHER = 16
+_WARM_UP = 0.05
+
+
+def batches_by_length(lengths: Sequence[int], size: int, shuffler: random.Random) -> list[list[int]]:
+    """One epoch in random order, each batch holding items of like length so that little of it is padding."""
+    order = shuffler.sample(range(len(lengths)), len(lengths))
+    pool_size = size * _BATCHES_SORTED_TOGETHER
+    batches = []
+    for start in range(0, len(order), pool_size):
+        pool = sorted(order[start : start + pool_size], key=lengths.__getitem__)
+        batches += [pool[first : first + size] for first in range(0, len(pool), size)]
+    shuffler.shuffle(batches)
+    return batches
+
+
+def pace_at(step: int, steps: int) -> float:
+    """The share of the full rate at `step`, counted from 1: a short linear rise, then a linear fall."""
+    rise = max(1, round(steps * _WARM_UP))
+    return min(step / rise, (steps + 1 - step) / (steps + 1 - rise))
