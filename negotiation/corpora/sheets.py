@@ -3,7 +3,9 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, Literal, TypeVar
@@ -19,7 +21,7 @@ Answer = TypeVar("Answer")
 Subject = TypeVar("Subject")
 
 # Where the list separator is a semicolon, Excel also starts a cell at each semicolon and line break of the file.
-_FORMULA = re.compile(r"^(?=[\t\r])|(?:^|(?<=[;\n]))(?=\s*[=+@-])")
+_FORMULA = re.compile(r'^(?=[\t\r])|(?:^|(?<=[;\r\n]))(?=[\s"]*[=+@-])')
 _BLANKS = {"", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null"}
 _SIDES: dict[str, Side] = {"a": "a", "b": "b", "tie": "tie", "t": "tie", "same": "tie", "equal": "tie", "draw": "tie"}
 _INDEX_COLUMNS = ("episode_index", "episode", "index")
@@ -114,8 +116,7 @@ def _column_name(aspect: str) -> str:
 
 def _cell(row: Entry, column: str) -> str:
     # An apostrophe before a cell is how people make a spreadsheet keep it as text.
-    cell: str = row.fields.get(column, "")
-    return cell.removeprefix("'")
+    return unicodedata.normalize("NFKC", row.fields.get(column, "")).removeprefix("'")
 
 
 def _coded(row: Entry, subjects: Mapping[str, Subject], otherwise: str) -> Subject:
@@ -128,12 +129,13 @@ def _coded(row: Entry, subjects: Mapping[str, Subject], otherwise: str) -> Subje
 
 def _rating(aspect: str, cell: str, line: int) -> float:
     # Between 1 and 5, a comma cannot be a thousands separator.
-    if re.fullmatch(r"\+?[0-9]+(?:[.,][0-9]*)?", cell) and 1 <= (rating := float(cell.replace(",", "."))) <= 5:
-        return rating
+    with suppress(ValueError):
+        if 1 <= (rating := float(cell.replace(",", "."))) <= 5:
+            return rating
     raise Unreadable(f"{aspect} is {cell!r:.40}; give a number from 1 to 5, or leave it blank", line)
 
 
 def _side(aspect: str, cell: str, line: int) -> Side:
-    if side := _SIDES.get(cell.casefold()):
+    if side := _SIDES.get(cell.casefold().rstrip(".")):
         return side
     raise Unreadable(f"{aspect} is {cell!r:.40}; give A, B or tie, or leave it blank", line)
