@@ -12,6 +12,9 @@ from negotiation.errors import UserError
 from negotiation.planners.cache import local_source
 from negotiation.planners.network import Layout, PlannerNetwork
 
+# A pretrained T5 is sure of itself about tokens that it has never seen, and would spend its first steps unlearning it.
+_FIRST_LOGIT_SCALE = 0.2
+
 
 def new_planner(name: str, layout: Layout, dropout: float = 0.0) -> PlannerNetwork:
     """`name` is a hub id or a folder. A strategy that it has no token for starts as the mean of its name's pieces."""
@@ -29,6 +32,8 @@ def new_planner(name: str, layout: Layout, dropout: float = 0.0) -> PlannerNetwo
         for token, ids in pieces.items():
             for table in (t5.shared.weight, t5.lm_head.weight):
                 table[tokenizer.convert_tokens_to_ids(token)] = table[ids].mean(0)
+        if not hasattr(t5.config, "planner"):
+            t5.decoder.final_layer_norm.weight *= _FIRST_LOGIT_SCALE
     # Histories are written newest first.
     tokenizer.truncation_side, tokenizer.model_max_length = "right", layout.max_tokens
     return PlannerNetwork(t5, tokenizer, layout)

@@ -1,7 +1,9 @@
-"""The order and the pace of supervised steps."""
+"""The order, pace and weighting of supervised examples."""
 
 import random
+from collections import Counter
 from collections.abc import Sequence
+from statistics import fmean
 
 _BATCHES_SORTED_TOGETHER = 16
 _WARM_UP = 0.05
@@ -23,3 +25,11 @@ def pace_at(step: int, steps: int) -> float:
     """The share of the full rate at `step`, counted from 1: a short linear rise, then a linear fall."""
     rise = max(1, round(steps * _WARM_UP))
     return min(step / rise, (steps + 1 - step) / (steps + 1 - rise))
+
+
+def class_weights(labels: Sequence[int], classes: int, balance: float) -> list[float]:
+    """Each class's frequency to the power -`balance`, scaled so that the labels weigh 1 on average."""
+    counts = Counter(labels)
+    weights = [max(counts[label], 1) ** -balance for label in range(classes)]
+    mean = fmean(weights[label] for label in labels)
+    return [weight / mean for weight in weights]

@@ -1,6 +1,5 @@
 """Supervised tuning of the planner, as it runs on each worker."""
 
-from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from statistics import fmean
@@ -15,7 +14,7 @@ from negotiation.planners.storage import new_planner
 from negotiation.seeds import derive_seed, random_for
 from negotiation.training.planner.jobs import SupervisedJob
 from negotiation.training.planner.learner import Figures, Learner, relative_rates
-from negotiation.training.planner.schedule import batches_by_length, pace_at
+from negotiation.training.planner.schedule import batches_by_length, class_weights, pace_at
 from negotiation.training.worker import Worker
 
 
@@ -58,14 +57,6 @@ def train(job: SupervisedJob, worker: Worker) -> dict[str, Any]:
             learner.checkpoint_if_due(history)
     learner.save(network, load_start)
     return {"steps": len(history), "examples": len(examples), "history": history}
-
-
-def class_weights(labels: Sequence[int], classes: int, balance: float) -> list[float]:
-    """Each class's frequency to the power -`balance`, scaled so that the labels weigh 1 on average."""
-    counts = Counter(labels)
-    weights = [max(counts[label], 1) ** -balance for label in range(classes)]
-    mean = fmean(weights[label] for label in labels)
-    return [weight / mean for weight in weights]
 
 
 def _encode(network: PlannerNetwork, examples: Sequence[PlanExample]) -> list[_Example]:
