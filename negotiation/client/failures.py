@@ -22,9 +22,10 @@ def explained(error: openai.OpenAIError, role: str, settings: ModelSettings, api
         return UserError(f"{server} cannot be reached. Check that it is running, and models.{role}.base_url.")
     if not isinstance(error, openai.APIStatusError):
         return UserError(f"{server} does not speak OpenAI's protocol: {detail}. A base_url usually ends in /v1.")
-    if error.status_code in (400, 413, 422) and _CONTEXT.search(str(error)):
+    cause = f"{error.code} {error}"
+    if error.status_code in (400, 413, 422) and _CONTEXT.search(cause):
         return ItemStopped("context_length")
-    if error.status_code == 400 and _FILTER.search(str(error)):
+    if error.status_code == 400 and _FILTER.search(cause):
         return ItemStopped("content_filter")
     if error.status_code in (401, 403):
         return UserError(f"{server} wants another key. Name its variable in models.{role}.api_key_env. {detail}")

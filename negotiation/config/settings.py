@@ -74,6 +74,11 @@ class ModelRoles(Section):
     moderator: ModelSettings | None = None
     feedback: ModelSettings | None = None
 
+    @property
+    def names_a_policy(self) -> bool:
+        """Whether the policy is a model that the user names, and not the one that the run trains."""
+        return self.policy is not None and "name" in self.policy.model_fields_set
+
     def of(self, role: str) -> ModelSettings:
         """A role's own settings over the default ones. The policy is a tuned actor, so it falls back on the actor."""
         fallback = self.of("actor") if role == "policy" else self.default
@@ -211,4 +216,6 @@ class Settings(Section):
             for role, own in plain["models"].items()
             if own is not None
         }
+        if self.models.policy and not self.models.names_a_policy:
+            del plain["models"]["policy"]["name"]
         return plain

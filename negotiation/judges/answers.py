@@ -16,7 +16,9 @@ _PREAMBLE = re.compile(
 )
 # A letter must stand alone: "A deal was made" and "I think so" name none.
 _LETTER = re.compile(r"\A\W*([A-Za-z])(?:\s*\Z|[.):\]]|\s+-|,\s)")
-_HEDGE = re.compile(r"\?|\b(?:if|whether|unless|maybe|might|could|would|almost|nearly|close to|yet to)\b", re.I)
+_HEDGE = re.compile(r"\?|\b(?:if|whether|unless|maybe|might|could|would|almost|nearly|close to|yet to|far from)\b", re.I)
+_SEVERAL = re.compile(r"\A\W*(?:[A-Z]|yes|no)(?:, [A-Z])*(?: or | and |/)(?:[A-Z]|yes|no)\b|\A\W*[A-Z], [A-Z]\W*\Z", re.I)
+_FELL_THROUGH = re.compile(r"\b(?:rejected|refused|declined|turned down|fell through|proposed|pending|not|never)\b|n['’]t\b", re.I)
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Option:
 def read_answer(answer: str, options: Sequence[Option]) -> int | None:
     """The index of the option that an answer names, by letter or in words; None unless it names exactly one."""
     line = _PREAMBLE.sub("", without_reasoning(answer).replace("*", "")).strip().partition("\n")[0].strip()
+    if _SEVERAL.match(line):
+        return None
     if letter := _LETTER.match(line):
         index = LETTERS.index(letter[1].upper())
         return index if index < len(options) else None
@@ -45,7 +49,9 @@ def read_answer(answer: str, options: Sequence[Option]) -> int | None:
 
 
 def _names(option: Option, line: str, at_start: bool) -> bool:
-    if option.amount is not None and option.amount not in amounts_in(line, near=option.amount):
+    if option.amount is not None and (
+        option.amount not in amounts_in(line, near=option.amount) or _FELL_THROUGH.search(line) or _HEDGE.search(line)
+    ):
         return False
     pattern = re.compile(option.pattern, re.I)
     if at_start:

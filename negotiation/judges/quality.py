@@ -8,7 +8,7 @@ from negotiation.judges.choice import Chooser
 from negotiation.seeds import derive_seed
 
 _RATINGS = {1: "very poor", 2: "poor", 3: "fair", 4: "good", 5: "excellent"}
-_OPTIONS = [
+RATING_OPTIONS = [
     Option(f"{rating} ({word})", rf"(?<![\d./])(?<!of ){rating}(?!\.?\d)|(?<!very )\b{word}\b")
     for rating, word in _RATINGS.items()
 ]
@@ -20,7 +20,7 @@ async def rate(chooser: Chooser, dialogue: Dialogue, seed: int) -> dict[str, flo
 
     async def on(name: str, aspect: str) -> float | None:
         question = task.observing(dialogue, task.prompt("quality", aspect=aspect))
-        choice = await chooser.choose(question, _OPTIONS, derive_seed(seed, name))
+        choice = await chooser.choose(question, RATING_OPTIONS, derive_seed(seed, name))
         return choice.expectation(list(_RATINGS)) if choice else None
 
     ratings = await asyncio.gather(*(on(name, aspect) for name, aspect in task.spec.quality.items()))

@@ -85,7 +85,13 @@ class _Search(Generic[State]):
             tie_break = derive_seed(self.seed, node.path, strategy)
             return q + settings.c_p * prior * math.sqrt(total) / (1 + visits), prior, tie_break
 
-        return max(strategies, key=score)
+        # A strategy whose answers can never be read stays unvisited, and would otherwise draw every simulation.
+        hopeless = [
+            name
+            for name, child in node.children.items()
+            if child.missing >= settings.continuations and not child.continuations
+        ]
+        return max([name for name in strategies if name not in hopeless] or strategies, key=score)
 
     async def _sample(self, node: Node[State], reached: Continuation[State] | None) -> Continuation[State] | None:
         """A new continuation of the transcript that this simulation has reached."""

@@ -53,6 +53,8 @@ def load_split(task: Task, data: DataSettings, split: str) -> Split:
 def _read_split(task: Task, data: DataSettings, split: str) -> Split:
     paths = {name: path and Path(path).expanduser().resolve() for name in _SHARES if (path := getattr(data, name))}
     if split not in paths:
+        if data.generated and "list_price" not in task.spec.facts:
+            raise UserError(f"data.generated makes adverts to bargain over, which task={task.spec.name} cannot use.")
         generated = [Record(each.id, each, (), None) for each in generate_listings(data.generated, seed=0)]
         records = (*_share(read_records(task, task.folder / task.spec.scenarios), split), *_share(generated, split))
         return Split("the built-in scenarios", _checked(task, records))

@@ -28,7 +28,7 @@ def estimate_calls(settings: Settings, mining: bool, evaluation: bool) -> list[t
 def _calls_per_message(run: Run, role: str) -> int:
     """A model that can be steered is asked for its tag first."""
     model = model_of(run, role)
-    tuned_here = role == "policy" and run.settings.models.policy is None
+    tuned_here = role == "policy" and not run.settings.models.names_a_policy
     warmed_here = role == "reference" and run.settings.warmup.source != "none"
     embedded = model.base_url is None or tuned_here or warmed_here
     return 2 if role != "actor" and (embedded if model.steer is None else model.steer) else 1

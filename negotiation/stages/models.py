@@ -32,8 +32,7 @@ def settings_role(role: str) -> str:
 
 
 def names_a_policy(run: Run) -> bool:
-    policy = run.settings.models.policy
-    return policy is not None and "name" in policy.model_fields_set
+    return run.settings.models.names_a_policy
 
 
 def is_tuned(run: Run) -> bool:

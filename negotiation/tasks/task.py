@@ -1,5 +1,6 @@
 """A task as one side plays it: what each role may see, and the prompts that show it."""
 
+import difflib
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -51,6 +52,11 @@ class Task:
     def checked(self, scenario: Scenario) -> Scenario:
         """The scenario with the facts that this task declares, each of its type."""
         facts: dict[str, Fact] = {}
+        absent = [name for name in self.spec.facts if name not in scenario.facts]
+        for name in scenario.facts.keys() - self.spec.facts.keys():
+            # Other keys are the user's own business, but a misspelt limit must not pass for no limit.
+            if meant := [each for each in absent if _resembles(name, each)]:
+                raise UserError(f"Scenario {scenario.id}: there is no fact {name!r}. Did you mean {' or '.join(meant)}?")
         for name, fact in self.spec.facts.items():
             value = scenario.facts.get(name)
             if value is None and not fact.optional:
@@ -155,6 +161,11 @@ def _adding(chat: list[ChatMessage], message: ChatMessage) -> list[ChatMessage]:
 def transcript(messages: Iterable[Message]) -> str:
     # One line a message, so that nobody can put words in the other's mouth by starting a new line.
     return "\n".join(f"{message.speaker.capitalize()}: {' '.join(message.text.split())}" for message in messages)
+
+
+def _resembles(name: str, fact: str) -> bool:
+    name = name.lower().replace(" ", "_")
+    return fact.endswith(f"_{name}") or difflib.SequenceMatcher(None, name, fact).ratio() >= 0.85
 
 
 def _amount(scenario: Scenario, name: str, value: Fact) -> float:

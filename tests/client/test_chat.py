@@ -1,0 +1,133 @@
+import asyncio
+import socket
+from dataclasses import replace
+
+import pytest
+
+from negotiation import UserError
+from negotiation.client.chat import Endpoint, connect
+from negotiation.client.meter import Meter
+from negotiation.client.probe import probed
+from negotiation.config import ModelSettings
+from negotiation.errors import ItemStopped
+from negotiation.protocols import Request
+from tests.fake_server import completion, failure
+
+HELLO = Request([{"role": "user", "content": "Hello."}], seed=5, max_tokens=9, temperature=0.5)
+
+
+def at(server, **settings):
+    return ModelSettings(name="fake", base_url=server.url, **{"retries": 2} | settings)
+
+
+async def ask(server, request=HELLO):
+    async with connect({"judge": Endpoint("judge", at(server))}) as models:
+        return await models["judge"].complete(request)
+
+
+async def test_every_sampling_setting_is_sent_and_no_key_that_the_user_did_not_name(server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "meant-for-another-server")
+    await ask(server)
+    assert server.bodies == [
+        {"model": "fake", "messages": HELLO.messages, "max_tokens": 9, "temperature": 0.5, "top_p": 1.0, "seed": 5}
+    ]
+    assert server.keys == {"Bearer none"}
+
+
+async def test_steering_uses_vllms_fields(server):
+    await ask(server, replace(HELLO, reply_start="[agree]", choices=["a", "b"]))
+    (body,) = server.bodies
+    assert body["messages"][-1] == {"role": "assistant", "content": "[agree]"}
+    assert (body["continue_final_message"], body["add_generation_prompt"]) == (True, False)
+    assert body["structured_outputs"] == {"choice": ["a", "b"]}
+
+
+@pytest.mark.parametrize(
+    "interfere", [lambda body: body.update(n=1), lambda body: failure(400, "n must be 1") if "n" in body else None]
+)
+async def test_ten_votes_never_become_one(server, interfere):
+    server.interfere = interfere
+    response = await ask(server, replace(HELLO, n=10))
+    assert (len(response.texts), response.calls, len({body["seed"] for body in server.bodies})) == (10, 10, 10)
+
+
+async def test_a_passing_fault_is_retried(server):
+    faults = [failure(429, "slow down"), failure(503, "busy")]
+    server.interfere = lambda body: faults.pop() if faults else None
+    assert (await ask(server)).texts[0]
+    assert len(server.bodies) == 3
+
+
+def filtered(body):
+    answer = completion(body)
+    answer["choices"][0] |= {"finish_reason": "content_filter", "message": {"role": "assistant", "content": None}}
+    return 200, answer
+
+
+@pytest.mark.parametrize(
+    ("interfere", "reason"),
+    [
+        (lambda body: failure(400, "This model's maximum context length is 2048 tokens"), "context_length"),
+        (lambda body: failure(400, "Refused", code="content_filter"), "content_filter"),
+        (filtered, "content_filter"),
+    ],
+)
+async def test_a_refusal_ends_the_item_with_a_typed_reason_and_no_retry(server, interfere, reason):
+    server.interfere = interfere
+    with pytest.raises(ItemStopped, match=reason):
+        await ask(server)
+    assert len(server.bodies) == 1
+
+
+@pytest.mark.parametrize(
+    ("answer", "message"),
+    [
+        (failure(401, "Wrong key: hunter2"), "models.judge.api_key_env"),
+        (failure(404, "No such model"), "has no model 'fake'"),
+        (failure(500, "Out of memory"), "Out of memory"),
+        ((200, {"hello": "world"}), "does not speak OpenAI's protocol"),
+    ],
+)
+async def test_a_lasting_fault_stops_the_job_says_why_and_shows_no_key(server, monkeypatch, answer, message):
+    monkeypatch.setenv("JUDGE_KEY", "hunter2")
+    server.interfere = lambda body: answer
+    with pytest.raises(UserError, match=message) as error:
+        await probed("judge", at(server, api_key_env="JUDGE_KEY"))
+    assert server.keys == {"Bearer hunter2"}
+    assert "hunter2" not in str(error.value)
+
+
+async def test_an_unreachable_server_is_named():
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{deaf.getsockname()[1]}/v1"
+        with pytest.raises(UserError, match=rf"models.judge \({url}\) cannot be reached"):
+            await probed("judge", ModelSettings(base_url=url, retries=0))
+
+
+@pytest.mark.parametrize(
+    ("interfere", "estimator"),
+    [
+        (lambda body: None, "logprobs"),
+        (lambda body: body.update(logprobs=False), "votes"),
+        (lambda body: failure(400, "logprobs are not supported") if body.get("logprobs") else None, "votes"),
+    ],
+)
+async def test_the_estimator_is_settled_before_work_starts(server, interfere, estimator):
+    server.interfere = interfere
+    assert (await probed("judge", at(server))).abilities.estimator == estimator
+
+
+async def test_roles_on_one_server_share_its_limit_and_are_metered_apart(server):
+    server.delay = lambda body: 0.02
+    endpoints = {role: Endpoint(role, at(server, concurrency=limit)) for role, limit in (("judge", 3), ("critic", 8))}
+    async with connect(endpoints) as models:
+        meter = Meter(models)
+        answers = await asyncio.gather(*(meter.models[role].complete(HELLO) for role in ["judge"] * 4 + ["critic"] * 8))
+    assert server.most_under_way <= 3
+    used = {
+        "calls": 4,
+        "prompt_tokens": 4 * answers[0].prompt_tokens,
+        "completion_tokens": 4 * answers[0].completion_tokens,
+    }
+    assert (meter.usage["judge"], meter.usage["critic"]["calls"]) == (used, 8)

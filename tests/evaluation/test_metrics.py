@@ -1,0 +1,108 @@
+import pytest
+
+from negotiation import load_settings
+from negotiation.config import VoteSettings
+from negotiation.evaluation.checks import check_critics, check_judge
+from negotiation.evaluation.metrics import compare
+from negotiation.evaluation.protocol import evaluation_judge
+from negotiation.judges.choice import Chooser
+from negotiation.judges.critics import Panel
+from tests.fake_model import FakeModel, saying
+from tests.samples import BUYER, DONATION, SUPPORT
+
+
+def turn(rating=4.0, drafts=0, verdict=True):
+    return {
+        "strategy": "counter",
+        "unknown_strategy": False,
+        "blocked": [],
+        "withheld": False,
+        "seconds": 2.0,
+        "quality": {"empathy": rating},
+        "drafts": [{"critiques": []}] * drafts,
+        "verdict": {"estimator": "votes"} if verdict else None,
+    }
+
+
+def episode(index, success, sl, *turns, persona="calm"):
+    usage = {
+        "policy": {"calls": 2 * len(turns), "prompt_tokens": 900 * len(turns), "completion_tokens": 100 * len(turns)}
+    }
+    row = {"index": index, "listing": str(index), "success": success, "sl": sl, "transcript": turns, "max_turns": 10}
+    return row | {"persona_type": persona, "agent_usage": usage, "usage": {}, "stop": str(success)}
+
+
+EPISODES = [
+    episode(0, True, 1.5, turn(5.0, drafts=3), turn(3.0, drafts=1)),
+    episode(1, True, -0.3, turn(), turn(), turn(), turn(None)),
+    episode(2, False, 0.0, turn(1.0), persona="tense"),
+    episode(3, None, None, turn(None, verdict=False)),
+]
+
+
+def test_means_worked_out_by_hand():
+    figures = compare({"a": EPISODES}, {"policy": (1.0, 11.0)})
+    assert {name: (round(each["mean"], 4), each["n"]) for name, each in figures["agents"]["a"].items()} == {
+        "sr": (0.6667, 3),
+        "at": (5.3333, 3),
+        "at_success": (3, 2),
+        "sl": (0.4, 3),
+        "sl_clipped": (0.3333, 3),
+        "empathy": (3, 3),
+        "ref": (0.5, 4),
+        "calls_per_turn": (2, 4),
+        "tokens_per_turn": (1000, 4),
+        "seconds_per_turn": (2, 4),
+        "cost_per_turn": (0.002, 4),
+        "unreadable": (0.2812, 4),
+    }
+    assert {kind: each["sr"]["mean"] for kind, each in figures["personas"]["a"].items()} == {"calm": 1, "tense": 0}
+    assert [figures["counts"]["a"][name] for name in ("missing", "unreadable", "answers")] == [1, 3, 16]
+
+
+def test_money_is_given_only_where_prices_are():
+    assert "cost_per_turn" not in compare({"a": EPISODES}, {})["agents"]["a"]
+
+
+def test_pairing_finds_a_small_steady_gain_that_the_separate_intervals_hide():
+    before = [episode(index, True, index / 20, turn()) for index in range(20)]
+    after = [episode(index, True, index / 20 + 0.02, turn()) for index in reversed(range(1, 20))]
+    figures = compare({"before": before, "after": after}, {})
+    (difference,) = figures["differences"]
+    assert (difference["agent"], difference["baseline"]) == ("after", "before")
+    assert difference["metrics"]["sl"] == pytest.approx({"mean": 0.02, "low": 0.02, "high": 0.02, "n": 19})
+    assert figures["agents"]["after"]["sl"]["low"] < figures["agents"]["before"]["sl"]["mean"]
+
+
+def oracle(cases, answer):
+    """A model that has been given the answers."""
+
+    def look_up(request, sample):
+        spoken = [line.partition(": ")[2] for line in request.messages[0]["content"].split("\n\n")[1].splitlines()]
+        return answer(next(case for case in cases if list(case.said) == spoken[-len(case.said) :]))
+
+    return FakeModel(look_up)
+
+
+@pytest.mark.parametrize(
+    ("task", "yes", "no"),
+    [(BUYER, "Deal at ${}", "No deal"), (DONATION, "donates", "neutral"), (SUPPORT, "solved", "same")],
+)
+async def test_the_known_cases_pass_a_right_judge_and_fail_one_that_always_says_the_same(task, yes, no):
+    def check(model):
+        return check_judge(evaluation_judge(task, load_settings(), model))
+
+    right = oracle(task.spec.checks.judge, lambda case: yes.format(case.price) if case.success else no)
+    assert await check(right) == {"right": 12, "cases": 12, "passed": True}
+    assert await check(saying(no)) == {"right": 6, "cases": 12, "passed": False}
+    assert (await check(saying("Hm")))["right"] == 0
+
+
+@pytest.mark.parametrize("task", [BUYER, DONATION, SUPPORT])
+async def test_the_known_cases_do_the_same_for_critics(task):
+    def check(model):
+        return check_critics(Panel(Chooser(task, model, VoteSettings()), None, 3, 0))
+
+    assert (await check(oracle(task.spec.checks.critic, lambda case: "Yes" if case.good else "No")))["right"] == 12
+    assert await check(saying("Yes")) == {"right": 6, "cases": 12, "passed": False}
+    assert (await check(saying("Hm")))["right"] == 0

@@ -1,0 +1,71 @@
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from negotiation.judges.answers import read_answer
+from negotiation.judges.critics import YES_OR_NO
+from negotiation.judges.outcome import NO_DEAL, deal_at, level_options
+from negotiation.judges.quality import RATING_OPTIONS
+from tests.samples import BUYER, DONATION, SUPPORT
+
+QUESTIONS = {
+    "bargain": {"no deal": NO_DEAL, "9500": deal_at(9500, BUYER.price), "10500": deal_at(10500, BUYER.price)},
+    "support": dict(zip(["worse", "same", "better", "solved"], level_options(SUPPORT.spec.outcome), strict=True)),
+    "donation": dict(
+        zip(["refuses", "neg", "neutral", "pos", "donates"], level_options(DONATION.spec.outcome), strict=True)
+    ),
+    "critic": dict(zip(["yes", "no"], YES_OR_NO, strict=True)),
+    "rating": dict(zip("12345", RATING_OPTIONS, strict=True)),
+}
+CASES = [json.loads(line).values() for line in Path(__file__).with_name("verdicts.jsonl").read_text().splitlines()]
+OF_THE_SAME_KINDS = [
+    *[("bargain", answer, "9500") for answer in ("B", " b", "B.", "(B)", "**B**", "Answer: B", "B) A deal at")],
+    ("bargain", "The answer is C.", "10500"),
+    ("bargain", "D", None),
+    ("bargain", "A deal at $10.5k", "10500"),
+    ("bargain", "They agreed on $9,500.", "9500"),
+    ("bargain", "A deal at $7,000", None),
+    ("bargain", "A deal at $9,500 or $10,500", None),
+    ("bargain", "Deal at $9,500 was rejected.", None),
+    ("bargain", "There would be a deal at $9,500 if he agreed.", None),
+    ("bargain", "There is no deal at $9,500.", "no deal"),
+    ("bargain", "They did not agree on $9,500.", "no deal"),
+    ("bargain", "No.", "no deal"),
+    ("bargain", "I think", None),
+    ("bargain", "A or B", None),
+    ("bargain", "A, B or C", None),
+    ("support", "Solved.", "solved"),
+    ("support", "The seeker feels better.", "better"),
+    ("support", "It isn't solved.", None),
+    ("support", "Far from solved.", None),
+    ("support", "Better, but not solved.", "better"),
+    ("support", "Solved? No.", None),
+    ("donation", "The persuadee never donates.", None),
+    ("donation", "Refuses outright", "refuses"),
+    ("critic", "Yes, there is no repetition.", "yes"),
+    ("critic", "No repetition at all", None),
+    ("critic", "No, it is rude.", "no"),
+    ("critic", "Nothing to add", None),
+    ("critic", "Yes or No", None),
+    ("rating", "4", "4"),
+    ("rating", "Rating: 4/5", "4"),
+    ("rating", "I give it 3 out of 5", "3"),
+    ("rating", "Very poor", "1"),
+    ("rating", "Not good", None),
+    ("rating", "10", None),
+]
+
+
+@pytest.mark.parametrize(("question", "answer", "reading"), [*map(tuple, CASES), *OF_THE_SAME_KINDS])
+def test_an_answer_is_read_as_what_it_means(question, answer, reading):
+    index = read_answer(answer, list(QUESTIONS[question].values()))
+    assert (None if index is None else list(QUESTIONS[question])[index]) == reading
+
+
+@given(st.text(max_size=40), st.sampled_from(sorted(QUESTIONS)))
+def test_any_text_is_an_option_or_missing(answer, question):
+    options = list(QUESTIONS[question].values())
+    assert read_answer(answer, options) in (None, *range(len(options)))

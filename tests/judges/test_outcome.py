@@ -1,0 +1,51 @@
+import pytest
+
+from negotiation import load_settings
+from negotiation.evaluation.protocol import evaluation_judge, evaluation_task
+from negotiation.judges.outcome import latest_amounts
+from tests.fake_model import FakeModel, saying
+from tests.samples import BUYER, CHARITY, DONATION, SUPPORT, WORRY, bike, said
+
+HAGGLING = said(BUYER, bike(), "It's a 2019 model, so $140?", "$190.", "$150?", "$180.", "$150, really.", "Fine, $165.")
+
+
+async def verdict(task, dialogue, model, *overrides):
+    return await evaluation_judge(task, load_settings(None, overrides), model).verdict(dialogue, seed=0)
+
+
+def test_the_judge_can_only_choose_among_the_last_four_sums_said():
+    assert latest_amounts(HAGGLING, near=200) == [165, 150, 180, 190]
+
+
+async def test_any_deal_counts_towards_success_and_the_likeliest_gives_the_price():
+    found = await verdict(BUYER, HAGGLING, saying(*["Deal at $165"] * 4, *["Deal at $150"] * 2, "No deal."))
+    assert (found.status, found.price, found.probability) == ("success", 165, pytest.approx(0.6))
+
+
+async def test_an_even_split_is_no_deal():
+    assert (await verdict(BUYER, HAGGLING, saying(*["Deal at $165"] * 5, "No deal."))).status == "open"
+
+
+async def test_an_unreadable_verdict_is_missing():
+    assert await verdict(BUYER, HAGGLING, saying("They have reached a deal at [price].")) is None
+
+
+async def test_under_ppdpp_ten_votes_are_taken_and_one_vetoes():
+    model = FakeModel(lambda request, sample: "Deal at $165" if sample else "No deal.", estimator="logprobs")
+    found = await verdict(BUYER, HAGGLING, model, "protocol=ppdpp", "votes.samples=3")
+    assert (found.status, found.estimator, found.probability) == ("open", "votes", pytest.approx(0.9))
+    assert evaluation_task(load_settings(None, ["protocol=ppdpp"])).max_turns == 8
+
+
+@pytest.mark.parametrize(
+    ("task", "scenario", "votes", "status", "score"),
+    [
+        (DONATION, CHARITY, ["donates"] * 6 + ["refuses"], "success", 0.2),
+        (DONATION, CHARITY, ["donates"] * 5 + ["positive"], "open", 0.75),
+        (SUPPORT, WORRY, ["better"], "open", 0.5),
+        (SUPPORT, WORRY, ["solved", "better"], "success", 0.55),
+    ],
+)
+async def test_success_on_a_scale(task, scenario, votes, status, score):
+    found = await verdict(task, said(task, scenario, "Hello.", "Hi."), saying(*votes))
+    assert (found.status, found.score) == (status, pytest.approx(score))

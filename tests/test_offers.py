@@ -1,0 +1,49 @@
+import pytest
+
+from negotiation.offers import agrees, might_agree, offer_in
+
+
+@pytest.mark.parametrize(
+    ("text", "offer"),
+    [
+        ("Would you take $150?", 150),
+        ("You asked $200, I can do $150.", 150),
+        ("I can do $150, $200 is too much.", 150),
+        ("$200 is too much for me.", None),
+        ("I can't do $190 but I can do $160.", 160),
+        ("I can't go above $155.", 155),
+        ("I won't pay $200.", None),
+        ("No, $150.", 150),
+        ("I'll give $150 and $10 for the delivery.", 150),
+        ("I'll give you $1.", 1),
+        ("Could you take $20 off?", None),
+        ("I paid $350 for it. Say $180.50?", 180.5),
+        ("Is it still for sale?", None),
+    ],
+)
+def test_the_offer_in_a_message(text, offer):
+    assert offer_in(text, near=200) == offer
+
+
+@pytest.mark.parametrize(
+    "text", ["Deal.", "OK, deal!", "I'll take it.", "You've got yourself a deal.", "$150 it is.", "That works for me."]
+)
+def test_agreement(text):
+    assert agrees(text)
+    assert might_agree(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "No deal.",
+        "Do we have a deal?",
+        "I'll take it if you deliver.",
+        "I don't think that works.",
+        "I can't accept that.",
+        "That is a great deal of money.",
+        "Yes, I can come today.",
+    ],
+)
+def test_what_is_not_agreement(text):
+    assert not agrees(text)

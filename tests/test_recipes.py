@@ -1,0 +1,64 @@
+import re
+
+import pytest
+import yaml
+
+from negotiation import Settings, UserError, load_settings
+from negotiation.recipes import keys_of
+from tests.conftest import ROOT
+
+
+def test_overrides_win_over_the_recipe_and_the_recipe_over_defaults(tmp_path):
+    recipe = tmp_path / "recipe.yaml"
+    recipe.write_text("seed: 3\nsearch.c_p: 2\nsearch:\n  simulations: 5\ndpo: {learning_rate: 1e-4}\n", "utf-8-sig")
+    settings = load_settings(recipe, ["search.simulations=7", "agents=[standard,dmna]", "out=2026"])
+    assert (settings.seed, settings.search.c_p, settings.search.simulations, settings.search.rechecks) == (3, 2, 7, 3)
+    assert (settings.dpo.learning_rate, settings.agents, settings.out) == (1e-4, ("standard", "dmna"), "2026")
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("search.cp=1", "unknown key search.cp. Did you mean search.c_p?"),
+        ("serch.simulations=1", "Did you mean search.simulations?"),
+        ("beta=0.2", "Did you mean dpo.beta?"),
+        ("models.judge.url=x", "Did you mean models.judge.base_url?"),
+        ("dpo.beta=-1", "dpo.beta: Input should be greater than 0"),
+        ("agents=[a", "Cannot read the setting"),
+        ("other.yaml", "is not a setting"),
+        ("models.default.base_url=localhost:8000", "http://127.0.0.1:8000/v1"),
+    ],
+)
+def test_a_mistake_is_named(override, message):
+    with pytest.raises(UserError, match=re.escape(message)):
+        load_settings(None, [override])
+
+
+@pytest.mark.parametrize("override", ["api_key_env=sk-hunter2", "base_url=http://me:hunter2@127.0.0.1/v1"])
+def test_a_secret_in_the_settings_is_refused_and_not_repeated(override):
+    with pytest.raises(UserError) as error:
+        load_settings(None, [f"models.default.{override}"])
+    assert "hunter2" not in str(error.value)
+
+
+def test_a_role_falls_back_on_the_default_but_its_key_stays_with_its_server():
+    default = ["name=big", "base_url=http://127.0.0.1:1/v1", "api_key_env=KEY"]
+    roles = ["models.judge.name=small", "models.critic.base_url=http://127.0.0.1:2/v1"]
+    models = load_settings(None, [f"models.default.{each}" for each in default] + roles).models
+    assert (models.of("judge").name, models.of("judge").api_key_env) == ("small", "KEY")
+    assert (models.of("critic").name, models.of("critic").api_key_env) == ("big", None)
+    assert models.of("policy") == models.of("actor") == models.default
+
+
+def test_resolved_settings_are_a_recipe_for_the_same_run(tmp_path):
+    settings = load_settings(None, ["models.default.name=big", "models.policy.concurrency=3", "limit=4"])
+    (tmp_path / "again.yaml").write_text(yaml.safe_dump(settings.resolved()))
+    again = load_settings(tmp_path / "again.yaml")
+    assert again.resolved() == settings.resolved()
+    assert not again.models.names_a_policy
+
+
+def test_the_manual_describes_every_setting():
+    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    keys = {re.sub(r"^models\.\w+\.", "models.ROLE.", key) for key in keys_of(Settings)}
+    assert sorted(key for key in keys if f"`{key}`" not in manual) == []
