@@ -29,10 +29,7 @@ def load_tokenizer(start: Start) -> Any:
 
 def load_policy(start: Start, train: TrainSettings, dtype: torch.dtype, seed: int) -> Any:
     """The starting policy without dropout, with gradients on for the weights that `train.tuning` changes."""
-    model = _load(
-        start.base,
-        lambda offline: AutoModelForCausalLM.from_pretrained(start.base, dtype=dtype, local_files_only=offline),
-    )
+    model = _load(start.base, lambda offline: _base_model(start.base, dtype, offline))
     # ZeRO-3 cannot gather weights of mixed types, and DeepSpeed keeps its own float32 copy of those that it tunes.
     if adapter := start.adapter:
         base = model
@@ -53,6 +50,12 @@ def load_policy(start: Start, train: TrainSettings, dtype: torch.dtype, seed: in
         model = get_peft_model(model, lora, autocast_adapter_dtype=False)
     _disable_dropout(model)
     return model
+
+
+def _base_model(name: str, dtype: torch.dtype, offline: bool) -> Any:
+    # The auto class first looks for an adapter of this name, and that search has a switch of its own.
+    source = {"local_files_only": offline}
+    return AutoModelForCausalLM.from_pretrained(name, dtype=dtype, adapter_kwargs=source, **source)
 
 
 def _load(name: str, load: Callable[[bool], Any]) -> Any:

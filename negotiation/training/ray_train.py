@@ -2,6 +2,7 @@
 
 import hashlib
 import pkgutil
+import queue
 import shutil
 import tempfile
 import time
@@ -61,7 +62,7 @@ def run_on_workers(loop: str, job: object, out: Path, work: Path, train: TrainSe
     require_resources(f"Training with train.workers={train.workers}", demand)
     folder = work.resolve() / hashlib.sha256(repr((loop, job, gpu)).encode()).hexdigest()[:16]
     folder.mkdir(parents=True, exist_ok=True)
-    coordinator = ray.remote(num_cpus=0, max_concurrency=2)(_Coordinator).remote()
+    coordinator = ray.remote(num_cpus=0, max_concurrency=3)(_Coordinator).remote()
     run = Run(folder, train, gpu, SECONDS_BETWEEN_CHECKPOINTS, coordinator)
     shutil.rmtree(run.saved, ignore_errors=True)
     try:
@@ -81,18 +82,21 @@ def _worker_resources(gpu: bool) -> dict[str, int]:
 
 def _follow(fitting: Any, coordinator: Any) -> Any:
     last: Update | None = None
-    finished = False
     with ExitStack() as showing:
-        while not finished:
-            finished = bool(ray.wait([fitting], timeout=0.5)[0])
-            for update in ray.get(coordinator.take_updates.remote()):
-                if last is None or update.label != last.label:
-                    showing.close()
-                    progress = showing.enter_context(Progress(update.label, update.total, update.unit, update.done))
-                else:
-                    progress.advance(update.done - last.done)
-                last = update
-    return ray.get(fitting)
+        while True:
+            # Looked at first, so that the updates sent just before the end are still shown.
+            finished = bool(ray.wait([fitting], timeout=0)[0])
+            update = ray.get(coordinator.next_update.remote(patience=0 if finished else 0.5))
+            if update is None:
+                if finished:
+                    return ray.get(fitting)
+                continue
+            if last is None or update.label != last.label:
+                showing.close()
+                progress = showing.enter_context(Progress(update.label, update.total, update.unit, update.done))
+            else:
+                progress.advance(update.done - last.done)
+            last = update
 
 
 def _publish(saved: Path, out: Path) -> None:
@@ -107,14 +111,16 @@ class _Coordinator:
     its Ctrl-C."""
 
     def __init__(self) -> None:
-        self._updates: list[Update] = []
+        self._updates: queue.SimpleQueue[Update] = queue.SimpleQueue()
 
     def add_update(self, update: Update) -> None:
-        self._updates.append(update)
+        self._updates.put(update)
 
-    def take_updates(self) -> list[Update]:
-        updates, self._updates = self._updates, []
-        return updates
+    def next_update(self, patience: float) -> Update | None:
+        try:
+            return self._updates.get(timeout=patience)
+        except queue.Empty:
+            return None
 
     def fit(self, loop: str, job: object, run: Run) -> Any:
         """The loop's summary, or a UserError as a value: raised, it would reach the driver inside a traceback."""

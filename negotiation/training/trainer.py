@@ -91,9 +91,9 @@ class PlannedTrainer(Trainer):
             return
         parts = self.worker.gather(dict(self._step_means))
         self._step_means.clear()
-        means = {name: sum(part[name] for part in parts) for name in parts[0]}
-        optimiser = {name: logs[name] for name in ("learning_rate", "grad_norm") if name in logs}
-        self.state.log_history.append({"step": self.state.global_step, **means, **optimiser})
+        figures = {name: sum(part[name] for part in parts) for name in parts[0]}
+        figures |= {name: logs[name] for name in ("learning_rate", "grad_norm") if name in logs}
+        self.state.log_history.append({"step": self.state.global_step} | figures)
 
     def save_model(self, output_dir: str, _internal_call: bool = False) -> None:
         """Called for checkpoints, where DeepSpeed's own files already hold the weights."""

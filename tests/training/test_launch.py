@@ -33,7 +33,7 @@ TWO_WORKERS = ONE_WORKER.model_copy(update={"accumulation": 1})
 
 def exact(**changes):
     """The longest prompt in PAIRS is over this length."""
-    return TrainSettings(**{"dtype": "float32", "max_length": 300, **changes})
+    return TrainSettings(**{"dtype": "float32", "max_length": 220, **changes})
 
 
 def adapter_weights(folder):
