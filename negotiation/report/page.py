@@ -1,22 +1,147 @@
 """report.html: one file that works offline."""
 
-from collections.abc import Mapping, Sequence
+import base64
+import hashlib
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.resources import files
 from typing import Any
 
-from jinja2 import Template
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
-from negotiation.report.labels import figure, label, metrics_in, protocol_line
+from negotiation.errors import UserError
+from negotiation.report import breakdowns, charts, excerpts, figures, labels
 from negotiation.runtime.folder import RunFolder
+from negotiation.tasks import load_task
 
-_PAGE = """<!doctype html><meta charset="utf-8"><title>Run report</title><p>{{ protocol }}</p>
-<table><tr><th></th>{% for name in agents %}<th>{{ name }}</th>{% endfor %}</tr>
-{% for metric in shown %}<tr><th>{{ label(metric) }}</th>
-{% for each in agents.values() %}<td>{{ figure(metric, each.get(metric)) }}</td>{% endfor %}</tr>{% endfor %}</table>
-"""
+_LONGEST_TEXT = 3000
+_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
 
 
 def render_report(
     folder: RunFolder, metrics: Mapping[str, Any], episodes: Mapping[str, Sequence[Mapping[str, Any]]]
 ) -> str:
-    values = {"protocol": protocol_line(metrics["protocol"]), "agents": metrics["agents"], "shown": metrics_in(metrics)}
-    return Template(_PAGE, autoescape=True).render(values, label=label, figure=figure)
+    looks = dict(zip(dict.fromkeys([*metrics["agents"], *metrics.get("corpus", {})]), charts.looks(), strict=False))
+    script = _asset("filter.js")
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"label": labels.label, "number": _number, "text": _text, "words": _words}
+    # Globals, unlike a template's values, are seen by imported macros.
+    environment.globals |= {
+        "labels": labels,
+        "metrics": metrics,
+        "looks": looks,
+        "caveats": _Caveats(metrics["caveats"]),
+    }
+    searches = excerpts.search_index(folder)
+    page = environment.get_template("page.jinja").render(
+        **_results(metrics, episodes, looks),
+        **_offers(folder, episodes, looks),
+        run_name=folder.path.name,
+        stages=folder.stages,
+        training=_training(folder),
+        search_index=searches,
+        searches=excerpts.sample_searches(folder, searches),
+        transcripts=excerpts.first_transcripts(episodes),
+        settings=dict(_flattened(folder.manifest["settings"])),
+        versions=folder.manifest["versions"],
+        style=_asset("page.css"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+    # A model's text can hold half a surrogate pair, which no file can.
+    return page.encode(errors="replace").decode()
+
+
+@dataclass(frozen=True)
+class _Caveats:
+    """Each reason for doubt has one number throughout the page, the same as in the terminal."""
+
+    by_agent: Mapping[str, Mapping[str, Sequence[str]]]
+
+    def on(self, metrics: Iterable[str], agents: Iterable[str]) -> list[tuple[int, str]]:
+        every = dict.fromkeys(text for own in self.by_agent.values() for texts in own.values() for text in texts)
+        found = {text for name in agents for metric in metrics for text in self.by_agent.get(name, {}).get(metric, ())}
+        return [(number, text) for number, text in enumerate(every, 1) if text in found]
+
+
+def _results(metrics: Mapping[str, Any], episodes: figures.Episodes, looks: figures.Looks) -> dict[str, Any]:
+    shown = labels.metrics_in(metrics)
+    goals = [metric for metric in shown if metric in labels.GOAL_METRICS]
+    costs = [metric for metric in shown if metric in labels.COST_METRICS]
+    aspects = [metric for metric in shown if metric not in goals + costs]
+    persona_metrics = [metric for metric in breakdowns.PERSONA_METRICS if metric in shown]
+    facets = _persona_facets(metrics, episodes)
+    return {
+        "goals": goals,
+        "aspects": aspects,
+        "costs": costs,
+        "goal_figures": list(figures.comparison(metrics, goals, looks)),
+        "aspect_figures": list(figures.comparison(metrics, aspects, looks)),
+        "persona_metrics": persona_metrics,
+        "persona_facets": facets,
+        "persona_figures": list(figures.personas(facets, persona_metrics, looks)),
+        "turn_figures": list(figures.turns(episodes, aspects, looks)),
+    }
+
+
+def _persona_facets(metrics: Mapping[str, Any], episodes: figures.Episodes) -> dict[str, dict[str, Any]]:
+    """Estimates by facet (trait, style, type), group, agent and metric."""
+    facets: dict[str, dict[str, Any]] = {"trait": {}, "style": {}, "type": {}}
+    for name, played in episodes.items():
+        for facet, groups in (breakdowns.by_persona(played) | {"type": metrics["personas"][name]}).items():
+            for group, estimates in groups.items():
+                facets[facet].setdefault(group, {})[name] = estimates
+    return {facet: dict(sorted(groups.items())) for facet, groups in facets.items()}
+
+
+def _offers(folder: RunFolder, episodes: figures.Episodes, looks: figures.Looks) -> dict[str, Any]:
+    values: dict[str, Any] = {"anchor": None, "offer_figures": [], "offer_problem": None}
+    if not any("offer" in turn for played in episodes.values() for each in played for turn in each["transcript"][:1]):
+        return values
+    try:
+        # Only the task says which of a scenario's facts is the list price.
+        price = load_task(folder.manifest["settings"]["task"]).price
+    except UserError as error:
+        return values | {"offer_problem": str(error)}
+    if price:
+        values |= {"anchor": price.anchor, "offer_figures": list(figures.offers(episodes, price.anchor, looks))}
+    return values
+
+
+def _training(folder: RunFolder) -> dict[str, list[figures.Figure]]:
+    histories = {name: stage.get("summary", {}).get("history", []) for name, stage in folder.stages.items()}
+    return {name: drawn for name, history in histories.items() if (drawn := list(figures.training(history)))}
+
+
+def _flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in settings.items():
+        if isinstance(value, Mapping):
+            yield from _flattened(value, f"{prefix}{name}.")
+        else:
+            # The page is made to be passed on.
+            yield prefix + name, _URL_CREDENTIALS.sub("", value) if isinstance(value, str) else value
+
+
+def _asset(name: str) -> Markup:
+    return Markup((files(__package__) / "templates" / name).read_text(encoding="utf-8"))
+
+
+def _number(value: float | None, decimals: int = 2) -> str:
+    return "-" if value is None else f"{value:z,.{decimals}f}".removesuffix("." + "0" * decimals)
+
+
+def _words(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def _text(text: str) -> str:
+    extra = len(text) - _LONGEST_TEXT
+    return text if extra <= 0 else f"{text[:_LONGEST_TEXT]}… [{extra:,} more characters]"

@@ -1,0 +1,91 @@
+"""The numbers that only the page shows: by persona, by turn and by training step."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean
+from typing import Any
+
+from negotiation.evaluation.intervals import Estimate, estimate
+from negotiation.evaluation.metrics import EpisodeRow, measures
+
+PERSONA_METRICS = ("sr", "at", "sl_clipped")
+
+Series = dict[float, float]
+
+
+def by_persona(episodes: Sequence[EpisodeRow]) -> dict[str, dict[str, dict[str, Estimate]]]:
+    """For "trait" and for "style", each group's estimate of each metric. A type is written trait/style."""
+    found: defaultdict[tuple[str, str, str], list[tuple[float, str]]] = defaultdict(list)
+    for episode in episodes:
+        values = measures(episode, {})
+        for facet, group in zip(("trait", "style"), episode["persona_type"].split("/"), strict=False):
+            for metric in PERSONA_METRICS:
+                if (value := values.get(metric)) is not None:
+                    found[facet, group, metric].append((value, episode["listing"]))
+    facets: dict[str, dict[str, dict[str, Estimate]]] = {"trait": {}, "style": {}}
+    for (facet, group, metric), known in found.items():
+        numbers, listings = zip(*known, strict=True)
+        facets[facet].setdefault(group, {})[metric] = estimate(numbers, listings, proportion=metric == "sr")
+    return facets
+
+
+def episodes_by_turn(episodes: Sequence[EpisodeRow]) -> Series:
+    return dict(Counter(number for episode in episodes for number in range(1, len(episode["transcript"]) + 1)))
+
+
+def rewrites_by_turn(episodes: Sequence[EpisodeRow]) -> Series:
+    """Empty for an agent that has no critics."""
+    return _means(
+        (number, len(turn["drafts"]) - 1)
+        for episode in episodes
+        for number, turn in enumerate(episode["transcript"], 1)
+        if turn["drafts"]
+    )
+
+
+def rating_by_turn(episodes: Sequence[EpisodeRow], aspect: str) -> Series:
+    return _means(
+        (number, rating)
+        for episode in episodes
+        for number, turn in enumerate(episode["transcript"], 1)
+        if (rating := turn["quality"].get(aspect)) is not None
+    )
+
+
+def offers_by_turn(episodes: Sequence[EpisodeRow], column: str, anchor: str) -> Series:
+    """One side's standing offer as a share of the fact named `anchor`. An offer stands until the next one."""
+    shares = []
+    for episode in episodes:
+        standing, whole = None, episode["facts"].get(anchor)
+        for number, turn in enumerate(episode["transcript"], 1):
+            standing = turn.get(column) or standing
+            if standing and whole:
+                shares.append((number, standing / whole))
+    return _means(shares)
+
+
+def training_series(history: Iterable[Mapping[str, Any]]) -> dict[str, Series]:
+    """Every figure that was logged, by step. One need not be logged at each step."""
+    series: defaultdict[str, Series] = defaultdict(dict)
+    for entry in history:
+        for name, value in entry.items():
+            if name != "step" and isinstance(value, int | float) and math.isfinite(value):
+                series[name][entry["step"]] = value
+    return dict(series)
+
+
+def averaged(series: Series, most: int) -> Series:
+    """At most so many points, each the mean of a run of neighbours."""
+    steps = sorted(series)
+    count = min(most, len(steps))
+    # The runs are of nearly one length: a short one at the end would show as a spike.
+    runs = (steps[place * len(steps) // count : (place + 1) * len(steps) // count] for place in range(count))
+    return {fmean(run): fmean(series[step] for step in run) for run in runs}
+
+
+def _means(points: Iterable[tuple[int, float]]) -> Series:
+    values: defaultdict[int, list[float]] = defaultdict(list)
+    for number, value in points:
+        values[number].append(value)
+    return {number: fmean(each) for number, each in values.items()}

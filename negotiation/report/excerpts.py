@@ -1,0 +1,85 @@
+"""Which transcripts and searches go into the page. The caps keep it small, however large the run."""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from negotiation.errors import UserError
+from negotiation.evaluation.metrics import EpisodeRow
+from negotiation.runtime.folder import RunFolder
+from negotiation.runtime.shards import Row, Shards
+from negotiation.runtime.tables import decoded
+
+MOST_TRANSCRIPTS = 400
+MOST_TRANSCRIPT_CHARACTERS = 2_000_000
+MOST_SEARCHES = 6
+MOST_NODES = 80
+
+
+def first_transcripts(episodes: Mapping[str, Sequence[EpisodeRow]]) -> list[tuple[str, EpisodeRow]]:
+    """The first cases, each as every agent played it. Nothing is picked by its outcome."""
+    cases: defaultdict[int, list[tuple[str, EpisodeRow]]] = defaultdict(list)
+    for name, played in episodes.items():
+        for episode in played:
+            cases[episode["index"]].append((name, episode))
+    shown: list[tuple[str, EpisodeRow]] = []
+    characters = 0
+    for _, case in sorted(cases.items()):
+        characters += len(json.dumps(case, ensure_ascii=False))
+        if shown and (len(shown) + len(case) > MOST_TRANSCRIPTS or characters > MOST_TRANSCRIPT_CHARACTERS):
+            break
+        shown += case
+    return shown
+
+
+def search_index(folder: RunFolder) -> list[Row]:
+    """A light row for each search that has a tree, from early turns to late ones."""
+    rows = folder.shards("searches").rows(["state_id", "index", "stop", "turn", "pairs"])
+    return sorted((row for row in rows if row["stop"] == "searched"), key=lambda row: (row["turn"], row["index"]))
+
+
+def sample_searches(folder: RunFolder, index: Sequence[Row]) -> list[Row]:
+    """A few searches in full, spread over the turns, of those that gave pairs if any did."""
+    candidates = [row for row in index if row["pairs"]] or index
+    count = min(len(candidates), MOST_SEARCHES)
+    ids = [candidates[place * (len(candidates) - 1) // max(count - 1, 1)]["state_id"] for place in range(count)]
+    if not ids:
+        return []
+    searches = {row["state_id"]: decoded(row) for row in _rows_of(folder.shards("searches"), ids)}
+    pairs = list(_rows_of(folder.shards("pairs"), ids))
+    return [
+        searches[each]
+        | {"hidden_nodes": _prune(searches[each]["tree"]), "pairs": [row for row in pairs if row["state_id"] == each]}
+        for each in ids
+    ]
+
+
+def _rows_of(shards: Shards, ids: Collection[str]) -> Iterator[Row]:
+    """Only the shards that hold one of the states are read beyond their ids, and those a few rows at a time."""
+    for name in shards.names():
+        path = f"{shards.folder}/{name}"
+        try:
+            with shards.fs.open_input_file(path) as stream:
+                file = pq.ParquetFile(stream)
+                if set(file.read(["state_id"])["state_id"].to_pylist()).isdisjoint(ids):
+                    continue
+                for batch in file.iter_batches(batch_size=64):
+                    yield from batch.filter([each in ids for each in batch["state_id"].to_pylist()]).to_pylist()
+        except pa.ArrowInvalid as error:
+            raise UserError(f"{path} is damaged: {error}") from error
+
+
+def _prune(tree: dict[str, Any]) -> int:
+    """Keep the nodes nearest the root, the most visited first, with siblings in order of Q. Returns how many went."""
+    nodes, level = [], [tree]
+    while level := [child for node in level for child in node["children"]]:
+        nodes += sorted(level, key=lambda node: -node["visits"])
+    kept = {id(node) for node in nodes[:MOST_NODES]}
+    for node in (tree, *nodes[:MOST_NODES]):
+        children = [child for child in node["children"] if id(child) in kept]
+        node["children"] = sorted(children, key=lambda child: (not child["visits"], -child["q"]))
+    return len(nodes) - len(kept)

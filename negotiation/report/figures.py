@@ -1,0 +1,88 @@
+"""Which charts the page has. A chart with nothing to show is left out."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from markupsafe import Markup
+
+from negotiation.evaluation.metrics import EpisodeRow
+from negotiation.report import breakdowns
+from negotiation.report.charts import NEUTRAL, Line, Look, interval_chart, line_chart
+from negotiation.report.labels import label
+
+_MOST_STEPS = 300
+_TREND_POINTS = 30
+
+Episodes = Mapping[str, Sequence[EpisodeRow]]
+Looks = Mapping[str, Look]
+
+
+@dataclass(frozen=True)
+class Figure:
+    """`metric` and `agents` say whose caveats belong beside it."""
+
+    title: str
+    svg: Markup
+    metric: str = ""
+    agents: Sequence[str] = ()
+
+
+def comparison(metrics: Mapping[str, Any], shown: Sequence[str], looks: Looks) -> Iterator[Figure]:
+    for metric in shown:
+        agents = [name for name, figures in metrics["agents"].items() if metric in figures]
+        rows = {
+            name + " †" * (name in metrics["untuned"]): [(metrics["agents"][name][metric], looks[name])]
+            for name in agents
+        }
+        yield Figure(label(metric), interval_chart(rows), metric, agents)
+
+
+def personas(facets: Mapping[str, Mapping[str, Any]], shown: Sequence[str], looks: Looks) -> Iterator[Figure]:
+    """`facets` is by facet, group, agent and metric. Traits and styles share an axis."""
+    groups = {**facets["trait"], **facets["style"]}
+    for metric in shown:
+        rows = {
+            group: [(figures[metric], looks[name]) for name, figures in by_agent.items() if metric in figures]
+            for group, by_agent in groups.items()
+        }
+        if any(rows.values()):
+            yield Figure(label(metric), interval_chart(rows, len(facets["trait"])), metric, list(looks))
+
+
+def turns(episodes: Episodes, aspects: Sequence[str], looks: Looks) -> Iterator[Figure]:
+    panels = [
+        ("Rewrites per message", "ref", {name: breakdowns.rewrites_by_turn(own) for name, own in episodes.items()})
+    ]
+    panels += [
+        (label(aspect), aspect, {name: breakdowns.rating_by_turn(own, aspect) for name, own in episodes.items()})
+        for aspect in aspects
+    ]
+    reached = {name: breakdowns.episodes_by_turn(own) for name, own in episodes.items()}
+    for title, metric, by_agent in (*panels, ("Dialogues that reach the turn", "", reached)):
+        if lines := {name: Line(points, looks[name]) for name, points in by_agent.items() if points}:
+            yield Figure(title, line_chart(list(lines.values()), "Turn"), metric, list(lines))
+
+
+def offers(episodes: Episodes, anchor: str, looks: Looks) -> Iterator[Figure]:
+    """A chart for each agent, all on one scale."""
+    sides = {
+        name: [breakdowns.offers_by_turn(own, column, anchor) for column in ("offer", "reply_offer")]
+        for name, own in episodes.items()
+    }
+    shares = [1.0, *(share for both in sides.values() for points in both for share in points.values())]
+    for name, (own, theirs) in sides.items():
+        if own or theirs:
+            lines = [Line(own, looks[name]), Line(theirs, NEUTRAL, dashed=True)]
+            yield Figure(name, line_chart(lines, "Turn", (min(shares) - 0.04, max(shares) + 0.04)), agents=[name])
+
+
+def training(history: Sequence[Mapping[str, Any]]) -> Iterator[Figure]:
+    for name, series in breakdowns.training_series(history).items():
+        lines = [Line(series, NEUTRAL)]
+        if len(series) > 2 * _TREND_POINTS:
+            lines = [
+                Line(breakdowns.averaged(series, _MOST_STEPS), NEUTRAL, faint=True),
+                Line(breakdowns.averaged(series, _TREND_POINTS), NEUTRAL),
+            ]
+        yield Figure(label(name), line_chart(lines, "Step"))
