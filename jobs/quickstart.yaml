@@ -1,9 +1,9 @@
-# make quickstart
+# make quickstart, or: negotiate run jobs/quickstart.yaml
 # The whole chain on two cores: a 135M buyer against the rule-based seller. Too short to show a gain.
 task: bargain
 counterpart: rules
 out: runs/quickstart
-limit: 24
+limit: 20
 agents: [standard, dmna-no-dpo, dmna]
 
 models:
@@ -20,7 +20,7 @@ generation:
 # The stock model does not keep to its role. Scripted dialogues teach it the format.
 warmup:
   source: scripted
-  dialogues: 100
+  dialogues: 70
   learning_rate: 1.5e-3
 
 search:

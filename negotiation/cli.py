@@ -31,10 +31,13 @@ def _settings(arguments: Sequence[str] | None) -> Settings:
     return load_settings(recipe, overrides)
 
 
-def _preview(settings: Settings, mining: bool = False, evaluation: bool = False) -> None:
+def _preview(settings: Settings, mining: bool = False, training: bool = False, evaluation: bool = False) -> None:
     from negotiation.stages.estimate import estimate_calls
 
-    parts = estimate_calls(settings, mining, evaluation)
+    _print_plan(settings, estimate_calls(settings, mining, training, evaluation))
+
+
+def _print_plan(settings: Settings, parts: list[tuple[str, dict[str, int]]]) -> None:
     print(yaml.safe_dump(settings.resolved(), sort_keys=False))
     # Comments, so that the whole output can be saved as a recipe.
     for label, calls in parts:
@@ -56,7 +59,7 @@ def run(arguments: Arguments = None, dry_run: DryRun = False) -> None:
 
     settings = _settings(arguments)
     if dry_run:
-        return _preview(settings, mining=True, evaluation=True)
+        return _preview(settings, mining=True, training=True, evaluation=True)
     _show(commands.run(settings), settings)
 
 
@@ -74,14 +77,13 @@ def mine(arguments: Arguments = None, dry_run: DryRun = False) -> None:
 
 @app.command()
 def train(arguments: Arguments = None, dry_run: DryRun = False) -> None:
-    """Tune the actor on the pairs with DPO."""
+    """Tune the actor on the pairs with DPO, or train ProDSP's planner."""
     from negotiation.stages import commands
 
     settings = _settings(arguments)
     if dry_run:
-        return _preview(settings)
+        return _preview(settings, training=True)
     commands.train(settings)
-    print(f"Policy: {Path(settings.out) / 'policy'}")
 
 
 @app.command("eval")
@@ -104,6 +106,18 @@ def report(arguments: Arguments = None, dry_run: DryRun = False) -> None:
     if dry_run:
         return _preview(settings)
     _show(commands.write_report(settings), settings)
+
+
+@app.command()
+def audit(arguments: Arguments = None, dry_run: DryRun = False) -> None:
+    """Score the judge against true outcomes or people's ratings, and run blind A/B tests."""
+    from negotiation.report.audit_terminal import print_audit
+    from negotiation.stages import audit as auditing
+
+    settings = _settings(arguments)
+    if dry_run:
+        return _print_plan(settings, auditing.audit_calls(settings))
+    print_audit(auditing.audit(settings))
 
 
 @app.command()

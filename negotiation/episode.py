@@ -17,9 +17,13 @@ class Turn:
 
     before: Dialogue
     move: Move
-    reply: str
     verdict: Verdict | None
     seconds: float
+    after: Dialogue
+
+    @property
+    def reply(self) -> str:
+        return self.after.messages[-1].text
 
 
 @dataclass(frozen=True)
@@ -50,20 +54,27 @@ async def exchange(
 async def play(
     task: Task, scenario: Scenario, agent: Agent, counterpart: Counterpart, judge: OutcomeJudge | None, seed: int
 ) -> Episode:
-    opening = dialogue = task.opening(scenario)
+    return await play_from(task, task.opening(scenario), agent, counterpart, judge, seed)
+
+
+async def play_from(
+    task: Task, dialogue: Dialogue, agent: Agent, counterpart: Counterpart, judge: OutcomeJudge | None, seed: int
+) -> Episode:
+    """Play on to success, a walk-away or the turn cap, which counts the turns already in the dialogue."""
+    opening = dialogue
     turns: list[Turn] = []
     try:
         if dialogue.messages and dialogue.messages[-1].speaker == task.agent:
             reply = await counterpart.reply(task.view(dialogue, task.counterpart), derive_seed(seed, "opening"))
             dialogue = dialogue.then(Message(task.counterpart, reply.text))
             opening = dialogue = replace(dialogue, opening=len(dialogue.messages))
-        for number in range(task.max_turns):
+        for number in range(task.turns(dialogue), task.max_turns):
             started = time.perf_counter()
             move = await agent.act(task.view(dialogue, task.agent), derive_seed(seed, number, "agent"))
             seconds = time.perf_counter() - started
             message = Message(task.agent, move.text, move.strategy)
             after, verdict = await exchange(task, dialogue, message, counterpart, judge, derive_seed(seed, number))
-            turns.append(Turn(dialogue, move, after.messages[-1].text, verdict, seconds))
+            turns.append(Turn(dialogue, move, verdict, seconds, after))
             if verdict and verdict.status != "open":
                 return Episode(opening, tuple(turns), "success" if verdict.status == "success" else "walk_away")
             dialogue = after

@@ -14,7 +14,7 @@ NEGATION = re.compile(r"\b(?:no|not|never|cannot|cant|wont|dont|neither|nor|with
 _BOUND = re.compile(r"\b(?:above|over|below|under|beyond|past|(?:more|less|higher|lower|better) than)\b", re.I)
 _NOT_AN_OFFER = re.compile(
     r"\btoo (?:high|much|low|little|steep|expensive|pricey)\b|\bout of my\b|\ba (?:bit|little) (?:high|low|steep)\b"
-    r"|\byou(?:['’]re| are)? (?:asked|asking|said|offered|wanted)\b|\b(?:paid|retails?|originally)\b|\d ?off\b",
+    r"|\byou(?:(?:['’]re| are) (?:at|asking)| (?:asked|said|offered|wanted))\b|\b(?:paid|retails?|originally)\b|\d ?off\b",
     re.I,
 )
 _AGREEMENT = re.compile(

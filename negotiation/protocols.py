@@ -92,6 +92,7 @@ class Move:
     drafts: tuple[Draft, ...] = ()
     blocked: tuple[str, ...] = ()
     withheld: bool = False
+    plan: tuple[str, ...] = ()
 
 
 class Agent(Protocol):

@@ -14,6 +14,8 @@ from negotiation.offers import agrees, might_agree, offer_in
         ("I can't go above $155.", 155),
         ("I won't pay $200.", None),
         ("No, $150.", 150),
+        ("I'm nervous and you're at $190.", None),
+        ("I'll meet you at $170.", 170),
         ("I'll give $150 and $10 for the delivery.", 150),
         ("I'll give you $1.", 1),
         ("Could you take $20 off?", None),

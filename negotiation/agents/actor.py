@@ -28,11 +28,11 @@ class Actor:
     async def act(self, dialogue: Dialogue, seed: int) -> Move:
         return await self.draft(dialogue, seed)
 
-    async def draft(self, dialogue: Dialogue, seed: int, note: str = "") -> Move:
-        """A message. The `note`, such as advice on an earlier draft, goes at the end of the prompt."""
+    async def draft(self, dialogue: Dialogue, seed: int, note: str = "", strategy: str | None = None) -> Move:
+        """A message, of the given strategy or one of its own. The `note`, such as advice, goes after the prompt."""
         chat = self._prompt(dialogue)
         for attempt in attempt_seeds(seed):
-            move = await self._attempt(with_request(chat, note) if note else chat, attempt)
+            move = await self._attempt(with_request(chat, note) if note else chat, attempt, strategy)
             if move.text:
                 return move
         raise ItemStopped("agent_silent")
@@ -40,7 +40,7 @@ class Actor:
     def _prompt(self, dialogue: Dialogue) -> list[ChatMessage]:
         return self.task.speaking("standard", dialogue, self.task.agent)
 
-    async def _attempt(self, chat: list[ChatMessage], seed: int) -> Move:
+    async def _attempt(self, chat: list[ChatMessage], seed: int, strategy: str | None) -> Move:
         _, text = await self._say(chat, seed)
         return Move(text)
 
@@ -57,7 +57,9 @@ class PolicyActor(Actor):
     def _prompt(self, dialogue: Dialogue) -> list[ChatMessage]:
         return policy_prompt(self.task, dialogue)
 
-    async def _attempt(self, chat: list[ChatMessage], seed: int) -> Move:
+    async def _attempt(self, chat: list[ChatMessage], seed: int, strategy: str | None) -> Move:
+        if strategy:
+            return Move(await self._voice(chat, strategy, seed), strategy)
         start = await self._valid_tag(chat, derive_seed(seed, "tag")) if self.model.abilities.steerable else ""
         strategy, text = await self._say(chat, seed, start)
         return Move(text, strategy, unknown_strategy=strategy is None)
@@ -70,15 +72,16 @@ class PolicyActor(Actor):
         return tag if tag in tags else ""
 
     async def write(self, dialogue: Dialogue, strategy: str, seed: int) -> str | None:
+        return await self._voice(self._prompt(dialogue), strategy, seed) or None
+
+    async def _voice(self, chat: list[ChatMessage], strategy: str, seed: int) -> str:
         """An utterance for a given strategy. What asks for it comes after the policy prompt, which stays as stored."""
-        chat, start = self._prompt(dialogue), ""
         if self.model.abilities.steerable:
             # No space after the tag: a lone space token pushes a model into digits.
-            start = f"[{strategy}]"
+            _, text = await self._say(chat, seed, f"[{strategy}]")
         else:
-            chat = with_request(chat, self.task.prompt("strategy_request", strategy=strategy))
-        _, text = await self._say(chat, seed, start)
-        return text or None
+            _, text = await self._say(with_request(chat, self.task.prompt("strategy_request", strategy=strategy)), seed)
+        return text
 
     async def prior(self, dialogue: Dialogue, seed: int) -> Mapping[str, float] | None:
         question = with_request(self._prompt(dialogue), self.task.prompt("prior"))

@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from negotiation.config.audit import AuditSettings
+from negotiation.config.planner import PlannerSettings, PpoSettings
 from negotiation.config.section import Section
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -152,7 +153,7 @@ class TrainSettings(Section):
 
 
 class WarmupSettings(Section):
-    source: Literal["none", "scripted", "corpus"] = "none"
+    source: Literal["none", "scripted", "corpus", "auto"] = "none"
     dialogues: PositiveInt = 200
     epochs: PositiveInt = 1
     learning_rate: PositiveFloat = 2e-4
@@ -174,6 +175,23 @@ class ReflexionSettings(Section):
     rounds: NonNegativeInt = 3
 
 
+class RewardSettings(Section):
+    form: Literal["outcome", "paper"] = "outcome"
+    simulator: bool = True
+    feedback: bool = True
+    weights: dict[str, NonNegativeFloat] = Field(default_factory=dict)
+    rouge_weight: NonNegativeFloat = 0.0
+    quality_weight: NonNegativeFloat = 0.1
+    turn_cost: NonNegativeFloat = 0.02
+    failure: float = -0.1
+
+    @model_validator(mode="after")
+    def _pays_for_something(self) -> "RewardSettings":
+        if not (self.feedback or self.rouge_weight or (self.simulator and self.form == "outcome")):
+            raise ValueError("without feedback, this reward needs a rouge_weight above 0")
+        return self
+
+
 class EvalSettings(Section):
     episodes: PositiveInt | None = None
     split: Literal["test", "valid"] = "test"
@@ -181,6 +199,8 @@ class EvalSettings(Section):
     threshold: float = Field(0.5, ge=0, lt=1)
     quality: bool = True
     guard_rewrites: NonNegativeInt = 2
+    corpus_turns: NonNegativeInt = 0
+    bertscore_model: str | None = None
 
 
 class Settings(Section):
@@ -191,7 +211,7 @@ class Settings(Section):
     limit: PositiveInt | None = None
     workers: PositiveInt = 1
     in_flight: PositiveInt | None = None
-    counterpart: Literal["llm", "rules"] = "llm"
+    counterpart: Literal["llm", "rules", "auto"] = "llm"
     personas: Literal["composed", "paraphrased"] = "composed"
     agents: Names = Field(("standard", "dmna-no-dpo", "dmna"), min_length=1)
     protocol: Literal["default", "ppdpp"] = "default"
@@ -205,6 +225,9 @@ class Settings(Section):
     warmup: WarmupSettings = WarmupSettings()
     dpo: DpoSettings = DpoSettings()
     reflexion: ReflexionSettings = ReflexionSettings()
+    planner: PlannerSettings = PlannerSettings()
+    ppo: PpoSettings = PpoSettings()
+    reward: RewardSettings = RewardSettings()
     eval: EvalSettings = EvalSettings()
     audit: AuditSettings = AuditSettings()
 

@@ -1,6 +1,7 @@
 """Ratings from 1 to 5 of the agent's last message."""
 
 import asyncio
+from collections.abc import Mapping
 
 from negotiation.dialogue import Dialogue
 from negotiation.judges.answers import Option
@@ -14,8 +15,8 @@ RATING_OPTIONS = [
 ]
 
 
-async def rate(chooser: Chooser, dialogue: Dialogue, seed: int) -> dict[str, float | None]:
-    """The expected rating on each of the task's aspects; None where it could not be read."""
+async def rate(chooser: Chooser, dialogue: Dialogue, seed: int, aspects: Mapping[str, str]) -> dict[str, float | None]:
+    """The expected rating on each aspect; None where it could not be read."""
     task = chooser.task
 
     async def on(name: str, aspect: str) -> float | None:
@@ -23,5 +24,5 @@ async def rate(chooser: Chooser, dialogue: Dialogue, seed: int) -> dict[str, flo
         choice = await chooser.choose(question, RATING_OPTIONS, derive_seed(seed, name))
         return choice.expectation(list(_RATINGS)) if choice else None
 
-    ratings = await asyncio.gather(*(on(name, aspect) for name, aspect in task.spec.quality.items()))
-    return dict(zip(task.spec.quality, ratings, strict=True))
+    ratings = await asyncio.gather(*(on(name, aspect) for name, aspect in aspects.items()))
+    return dict(zip(aspects, ratings, strict=True))

@@ -19,8 +19,23 @@ _LABELS = {
     "seconds_per_turn": "Seconds a turn",
     "cost_per_turn": "Cost a turn",
     "unreadable": "Unreadable share",
+    "kl": "KL",
+    "weighted_f1": "Weighted F1",
+    "macro_f1": "Macro F1",
+    "macro_auc": "Macro AUC",
+    "rouge_l": "ROUGE-L",
+    "bert_score": "BERTScore",
+    **{f"bleu_{order}": f"BLEU-{order}" for order in range(1, 5)},
 }
-_DECIMALS = {"at": 1, "at_success": 1, "ref": 1, "calls_per_turn": 1, "tokens_per_turn": 0, "cost_per_turn": 5}
+_DECIMALS = {
+    "at": 1,
+    "at_success": 1,
+    "ref": 1,
+    "calls_per_turn": 1,
+    "tokens_per_turn": 0,
+    "cost_per_turn": 5,
+    "unreadable": 3,
+}
 
 
 def label(metric: str) -> str:

@@ -11,10 +11,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from negotiation.errors import UserError
 from negotiation.report import breakdowns, charts, excerpts, figures, labels
 from negotiation.runtime.folder import RunFolder
-from negotiation.tasks import load_task
 
 _LONGEST_TEXT = 3000
 _URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
@@ -103,17 +101,8 @@ def _persona_facets(metrics: Mapping[str, Any], episodes: figures.Episodes) -> d
 
 
 def _offers(folder: RunFolder, episodes: figures.Episodes, looks: figures.Looks) -> dict[str, Any]:
-    values: dict[str, Any] = {"anchor": None, "offer_figures": [], "offer_problem": None}
-    if not any("offer" in turn for played in episodes.values() for each in played for turn in each["transcript"][:1]):
-        return values
-    try:
-        # Only the task says which of a scenario's facts is the list price.
-        price = load_task(folder.manifest["settings"]["task"]).price
-    except UserError as error:
-        return values | {"offer_problem": str(error)}
-    if price:
-        values |= {"anchor": price.anchor, "offer_figures": list(figures.offers(episodes, price.anchor, looks))}
-    return values
+    anchor = folder.stages["eval"].get("anchor")
+    return {"anchor": anchor, "offer_figures": list(figures.offers(episodes, anchor, looks)) if anchor else []}
 
 
 def _training(folder: RunFolder) -> dict[str, list[figures.Figure]]:

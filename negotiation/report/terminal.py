@@ -54,6 +54,13 @@ def print_results(metrics: Mapping[str, Any]) -> None:
             for each in metrics["differences"]
         ]
         print_table(["Paired difference (*: interval excludes 0)", *map(label, paired)], rows)
+    if corpus := metrics["corpus"]:
+        names = dict.fromkeys(name for scores in corpus.values() for name in scores)
+        rows = [
+            [label(name), *(f"{round(each[name], 3):g}" if name in each else "-" for each in corpus.values())]
+            for name in names
+        ]
+        print_table(["Agreement with the corpus", *corpus], rows)
     for number, doubt in enumerate(doubts, 1):
         print(f"({number}) {doubt}")
     for note in metrics["notes"]:

@@ -1,8 +1,8 @@
 """The one way to fan out: run a coroutine for each item, on async Ray actors that each keep many under way."""
 
-from collections.abc import Awaitable, Callable, Generator, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
-from typing import Any, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import ray
 
@@ -37,57 +37,67 @@ class _Worker:
         return await self._job(item, self._models)
 
 
-def fan_out(
-    job: Callable[[Item, Models], Awaitable[Result]],
-    items: Iterable[Item],
-    connect: Connect,
-    workers: int,
-    in_flight: int,
-) -> Generator[list[Result], None, None]:
-    """Yields results as they finish, and an empty list each idle second, so that the caller can save its work.
+class ActorPool(Generic[Item, Result]):
+    """A context manager. An actor gets work once it has started, so one that waits for a node holds nothing up."""
 
-    At most `in_flight` items are under way; the next is taken from `items` only when there is room for it.
-    """
-    require_resources(f"workers={workers}", {"CPU": workers})
-    options = {
-        "num_cpus": 1,
-        "max_concurrency": in_flight + 1,
-        "max_restarts": _RESTARTS,
-        "max_task_retries": _RESTARTS,
-    }
-    remote = ray.remote(_Worker).options(scheduling_strategy="SPREAD", **options)
-    actors = [remote.remote(job, connect, index, workers) for index in range(workers)]
+    def __init__(
+        self, job: Callable[[Item, Models], Awaitable[Result]], connect: Connect, workers: int, in_flight: int
+    ) -> None:
+        require_resources(f"workers={workers}", {"CPU": workers})
+        remote = ray.remote(_Worker).options(
+            num_cpus=1,
+            max_concurrency=in_flight + 1,
+            max_restarts=_RESTARTS,
+            max_task_retries=_RESTARTS,
+            scheduling_strategy="SPREAD",
+        )
+        self._actors = [remote.remote(job, connect, index, workers) for index in range(workers)]
+        self._starting = {actor.ready.remote(): actor for actor in self._actors}
+        self._load: dict[Any, int] = {}
+        self._in_flight = in_flight
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        for actor in self._actors:
+            ray.kill(actor)
+
+    def map(self, items: Iterable[Item]) -> Iterator[list[Result]]:
+        """Yields results as they finish, and an empty list each idle second, so that the caller can save its work.
+
+        The next item is taken from `items` only when there is room for it.
+        """
+        waiting = iter(items)
+        upcoming = next(waiting, None)
+        running: dict[Any, Any] = {}
+        while upcoming is not None or running:
+            while upcoming is not None and (actor := self._actor_with_room()):
+                running[actor.work.remote(upcoming)] = actor
+                self._load[actor] += 1
+                upcoming = next(waiting, None)
+            finished, _ = ray.wait([*self._starting, *running], timeout=_HEARTBEAT_SECONDS)
+            results = []
+            for reference in finished:
+                result = _result_of(reference)
+                if reference in running:
+                    self._load[running.pop(reference)] -= 1
+                    results.append(result)
+                else:
+                    self._load[self._starting.pop(reference)] = 0
+            yield results
+
+    def _actor_with_room(self) -> Any:
+        # No actor takes more than its share, or the first to start would take everything.
+        share = -(-self._in_flight // len(self._actors))
+        free = [actor for actor, load in self._load.items() if load < share]
+        return min(free, key=self._load.__getitem__) if free and sum(self._load.values()) < self._in_flight else None
+
+
+def _result_of(reference: Any) -> Any:
     try:
-        yield from _dispatch(actors, iter(items), in_flight)
+        return ray.get(reference)
     except ray.exceptions.RayTaskError as error:
         if isinstance(error.cause, UserError):
             raise error.cause from None
         raise
-    finally:
-        for actor in actors:
-            ray.kill(actor)
-
-
-def _dispatch(actors: list[Any], items: Iterator[Any], in_flight: int) -> Iterator[list[Any]]:
-    starting = {actor.ready.remote(): actor for actor in actors}
-    running: dict[Any, Any] = {}
-    load: dict[Any, int] = {}
-    # No actor takes more than its share, or the first to start would take everything.
-    share = -(-in_flight // len(actors))
-    upcoming = next(items, None)
-    while upcoming is not None or running:
-        while upcoming is not None and len(running) < in_flight and load and min(load.values()) < share:
-            actor = min(load, key=load.__getitem__)
-            running[actor.work.remote(upcoming)] = actor
-            load[actor] += 1
-            upcoming = next(items, None)
-        finished, _ = ray.wait([*starting, *running], timeout=_HEARTBEAT_SECONDS)
-        results = []
-        for reference in finished:
-            result = ray.get(reference)
-            if reference in starting:
-                load[starting.pop(reference)] = 0
-            else:
-                load[running.pop(reference)] -= 1
-                results.append(result)
-        yield results

@@ -58,6 +58,17 @@ EPISODES = pa.schema(
     ]
 )
 
+PREDICTIONS = pa.schema(
+    [
+        ("agent", pa.string()),
+        ("index", pa.int64()),
+        ("label", pa.string()),
+        ("probabilities", pa.list_(pa.float64())),
+        ("reference", pa.string()),
+        ("reply", pa.string()),
+    ]
+)
+
 JSON_COLUMNS = frozenset({"facts", "usage", "agent_usage", "messages", "tree", "opening", "transcript"})
 
 

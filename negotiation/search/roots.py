@@ -34,7 +34,7 @@ def corpus_roots(task: Task, records: Sequence[Record], seed: int) -> list[Dialo
     """Every distinct open state, one from each dialogue in turn, so that any prefix holds early and late turns."""
     by_dialogue = []
     for record in sorted(records, key=lambda record: digest(seed, record.id)):
-        states = [before for before, _ in agent_turns(task, as_dialogue(task, record)) if not _closed(task, before)]
+        states = [before for before, _ in agent_turns(task, as_dialogue(task, record)) if not is_closed(task, before)]
         by_dialogue.append(random_for(seed, record.id).sample(states, len(states)))
     distinct: dict[str, Dialogue] = {}
     for layer in zip_longest(*by_dialogue):
@@ -43,7 +43,7 @@ def corpus_roots(task: Task, records: Sequence[Record], seed: int) -> list[Dialo
     return list(distinct.values())
 
 
-def _closed(task: Task, dialogue: Dialogue) -> bool:
+def is_closed(task: Task, dialogue: Dialogue) -> bool:
     """Whether someone has accepted an offer. On other kinds of outcome, the judge finds out when the search starts."""
     if (price := task.price) is None:
         return False

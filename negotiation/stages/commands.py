@@ -11,20 +11,19 @@ from negotiation.stages.context import Run
 from negotiation.stages.dpo import dpo_fingerprint, pairs_for, train_policy
 from negotiation.stages.evaluation import evaluation_roles, play_episodes, protocol_fingerprint
 from negotiation.stages.mining import mine_pairs, mining_roles, plan_roots
-from negotiation.stages.models import names_a_policy, probe_servers
+from negotiation.stages.models import model_of, names_a_policy, probe_servers
+from negotiation.runtime.weights import require_weights
+from negotiation.stages.prodsp.ppo import improve_planner, rollout_roles, rollout_starts
+from negotiation.stages.prodsp.supervised import planner_examples, tune_planner
 from negotiation.stages.results import metrics_of, read_episodes
 from negotiation.stages.warmup import warm_up
 
 
 def run(settings: Settings) -> dict[str, Any]:
-    """Warm up, mine, train, evaluate and report. Returns what metrics.json holds."""
+    """Train what the agents need, evaluate them and report. Returns what metrics.json holds."""
     with Run(settings).working() as job:
-        _check_before_mining(job)
-        own_pairs = pairs_for(job) if settings.data.pairs else None
-        warm_up(job)
-        if own_pairs is None:
-            mine_pairs(job)
-        train_policy(job, own_pairs or pairs_for(job))
+        _check_before_training(job)
+        _train(job, mining=not settings.data.pairs)
         play_episodes(job)
         return _publish(job.folder)
 
@@ -39,19 +38,35 @@ def mine(settings: Settings) -> Path:
 
 
 def train(settings: Settings) -> Path:
-    """Tune the actor on the pairs with DPO, after any warm-up. Returns the policy's folder."""
+    """DPO on the pairs or, for ProDSP's agents, the planner's tuning and PPO. Returns the folder of the result."""
     with Run(settings).working() as job:
-        pairs = pairs_for(job)
-        warm_up(job)
-        train_policy(job, pairs)
-        return job.folder.path / "policy"
+        _train(job, mining=False)
+        return job.folder.path / ("policy" if job.needs_policy else min(job.planners))
+
+
+def _train(job: Run, mining: bool) -> None:
+    # The data are read first, so that a mistake in them is reported before any training.
+    pairs = pairs_for(job) if job.needs_policy and not mining else None
+    if job.planners:
+        planner_examples(job)
+    if "planner" in job.planners:
+        rollout_starts(job)
+    warm_up(job)
+    if job.needs_policy:
+        if mining:
+            mine_pairs(job)
+        train_policy(job, pairs or pairs_for(job))
+    if job.planners:
+        tune_planner(job)
+    if "planner" in job.planners:
+        improve_planner(job)
 
 
 def evaluate(settings: Settings) -> dict[str, Any]:
     """Play the agents and report. Returns what metrics.json holds."""
     with Run(settings).working() as job:
         job.folder.require_match("eval", protocol_fingerprint(job), ["episodes"])
-        if settings.warmup.source != "none" and not job.folder.has("warmup") and _needs_reference(job):
+        if job.settings.warmup.source != "none" and not job.folder.has("warmup") and _needs_reference(job):
             warm_up(job)
         play_episodes(job)
         return _publish(job.folder)
@@ -71,23 +86,32 @@ def _needs_reference(job: Run) -> bool:
     return "reference" in writers or ("policy" in writers and not names_a_policy(job))
 
 
-def _check_before_mining(job: Run) -> None:
+def _check_before_training(job: Run) -> None:
     """Whatever would stop a later stage should stop the run now, before hours are spent."""
-    from negotiation.training.jobs import find_start
-
-    if names_a_policy(job):
-        raise UserError(
-            "`run` evaluates the policy that it trains, and models.policy.name names another. Leave it out, or use "
-            "`mine` and `train`, load the policy on your server, and then `eval`."
-        )
-    folder = job.folder
-    folder.require_match("train", dpo_fingerprint(job), ["policy"])
+    folder, settings = job.folder, job.settings
     folder.require_match("eval", protocol_fingerprint(job), ["episodes"])
-    if not job.settings.data.pairs:
-        plan_roots(job)
-    if not folder.has("policy"):
-        probe_servers(job, [*mining_roles(job), *evaluation_roles(job, list(job.designs))])
-        find_start(job.settings.models.of("actor").name)
+    roles, trained = [], []
+    if job.needs_policy:
+        if names_a_policy(job):
+            raise UserError(
+                "`run` evaluates the policy that it trains, and models.policy.name names another. Leave it out, or "
+                "use `mine` and `train`, load the policy on your server, and then `eval`."
+            )
+        folder.require_match("train", dpo_fingerprint(job), ["policy"])
+        if not settings.data.pairs:
+            plan_roots(job)
+        if not folder.has("policy"):
+            roles += [] if settings.data.pairs else mining_roles(job)
+            trained.append(settings.models.of("actor").name)
+    if not all(map(folder.has, job.planners)):
+        roles += rollout_roles(job)
+        trained.append(settings.planner.name)
+    if trained:
+        roles += evaluation_roles(job, list(job.designs))
+        probe_servers(job, roles)
+        served = [model.name for role in roles if not (model := model_of(job, role)).base_url]
+        for name in dict.fromkeys([*trained, *served]):
+            require_weights(name)
 
 
 def _publish(folder: RunFolder) -> dict[str, Any]:

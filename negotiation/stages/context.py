@@ -11,20 +11,30 @@ from negotiation.errors import UserError
 from negotiation.runtime.cluster import ray_session
 from negotiation.runtime.folder import RunFolder
 from negotiation.stages.data import Split, load_split
-from negotiation.tasks import load_task
+from negotiation.tasks import Task, load_task
+
+
+def _settled(settings: Settings, task: Task) -> Settings:
+    """With `auto` replaced by what the task allows, so that one recipe can serve every task."""
+    if settings.counterpart == "auto":
+        settings = settings.model_copy(update={"counterpart": "rules" if task.price else "llm"})
+    if settings.warmup.source == "auto":
+        warmup = settings.warmup.model_copy(update={"source": "scripted" if task.spec.script else "none"})
+        settings = settings.model_copy(update={"warmup": warmup})
+    return settings
 
 
 class Run:
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
         self.task = load_task(settings.task, settings.side)
+        self.settings = settings = _settled(settings, self.task)
         self.folder = RunFolder(settings.out)
         self.designs = {name: design_of(name, settings) for name in settings.agents}
         self._resources = ExitStack()
         name = self.task.spec.name
         if settings.counterpart == "rules" and not self.task.price:
             raise UserError(f"counterpart=rules only bargains over a price. For task={name}, set counterpart=llm.")
-        if settings.warmup.source == "scripted" and not (self.task.price and self.task.spec.script):
+        if settings.warmup.source == "scripted" and not self.task.spec.script:
             raise UserError(f"The task {name} has no script to warm up on. Set warmup.source to corpus or none.")
 
     @cached_property
@@ -34,6 +44,16 @@ class Run:
     @cached_property
     def evaluation_data(self) -> Split:
         return load_split(self.task, self.settings.data, self.settings.eval.split)
+
+    @property
+    def planners(self) -> set[str]:
+        """The folders of the planners that the agents need."""
+        return {design.planner for design in self.designs.values() if design.planner}
+
+    @property
+    def needs_policy(self) -> bool:
+        """DMNA is the main job, left out only where the agents ask for a planner and for no policy."""
+        return not self.planners or any(design.writer == "policy" for design in self.designs.values())
 
     def start_ray(self) -> None:
         """Ray stays up until the command ends. A command with nothing left to do never starts it."""

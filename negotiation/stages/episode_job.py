@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 from negotiation.agents.catalogue import design_of
@@ -19,6 +20,7 @@ from negotiation.offers import is_plausible, offer_in
 from negotiation.protocols import Models
 from negotiation.runtime.cluster import node_id
 from negotiation.seeds import derive_seed
+from negotiation.stages.prodsp.planners import planner_in
 from negotiation.tasks import Task
 
 
@@ -34,6 +36,7 @@ class Case:
 class EpisodeJob:
     task: Task
     settings: Settings
+    run_folder: Path = Path()
 
     async def __call__(self, case: Case, models: Models) -> dict[str, Any]:
         task, scenario = self.task, case.scenario
@@ -69,7 +72,9 @@ class EpisodeJob:
 
     async def _play(self, case: Case, agent_models: Models, models: Models, seed: int) -> Episode:
         task, settings = self.task, self.settings
-        agent = design_of(case.agent, settings).build(task, settings, agent_models)
+        design = design_of(case.agent, settings)
+        planner = planner_in(self.run_folder / design.planner) if design.planner else None
+        agent = design.build(task, settings, agent_models, planner)
         judge = evaluation_judge(task, settings, models["judge"]) if settings.counterpart == "llm" else None
         try:
             counterpart = await Population(task, settings, models).meet(case.scenario, case.persona, seed)
@@ -83,9 +88,8 @@ class EpisodeJob:
             return {}
         said = task.view(turn.before.then(Message(task.agent, turn.move.text)), None)
         try:
-            return await rate(
-                Chooser(task, models["judge"], self.settings.votes), said, derive_seed(seed, task.turns(said))
-            )
+            judge = Chooser(task, models["judge"], self.settings.votes)
+            return await rate(judge, said, derive_seed(seed, task.turns(said)), task.spec.quality)
         except ItemStopped:
             return dict.fromkeys(task.spec.quality)
 

@@ -6,20 +6,23 @@ from negotiation.stages.context import Run
 from negotiation.stages.evaluation import episode_count
 from negotiation.stages.mining import plan_roots, uses_corpus
 from negotiation.stages.models import model_of
+from negotiation.stages.prodsp.corpus import human_turns
 
 # A simulation takes one step below the root when it meets a new strategy, and more when it returns to one.
 _STEPS_PER_SIMULATION = 1.8
 _PRIORS_PER_SIMULATION = 0.6
 
 
-def estimate_calls(settings: Settings, mining: bool, evaluation: bool) -> list[tuple[str, dict[str, int]]]:
+def estimate_calls(settings: Settings, mining: bool, training: bool, evaluation: bool) -> list[tuple[str, dict[str, int]]]:
     """Calls by role, for each part of the work, from a fresh start.
 
     It takes every dialogue to reach the turn cap and every second draft to be rewritten, and counts a request for
     several votes as one call.
     """
     run = Run(settings)
-    parts = [_mining(run)] if mining and not settings.data.pairs else []
+    parts = [_mining(run)] if mining and (not training or (run.needs_policy and not settings.data.pairs)) else []
+    if training and "planner" in run.planners:
+        parts.append(_rollouts(run))
     if evaluation:
         parts += [_episodes(run, name) for name in run.designs]
     return [(label, {role: round(count) for role, count in calls.items() if count}) for label, calls in parts]
@@ -49,17 +52,27 @@ def _mining(run: Run) -> tuple[str, dict[str, float]]:
     return f"mine, {count} searches", {role: calls * count for role, calls in each.items()}
 
 
+def _rollouts(run: Run) -> tuple[str, dict[str, float]]:
+    reward, episodes = run.settings.reward, run.settings.ppo.updates * run.settings.ppo.episodes
+    turns = episodes * (run.task.max_turns if reward.simulator else 1)
+    judged = reward.simulator and run.settings.counterpart == "llm"
+    per_turn = {"actor": 1, "counterpart": judged, "judge": judged, "feedback": len(run.task.feedback) * reward.feedback}
+    return f"PPO, {episodes} episodes", {role: calls * turns for role, calls in per_turn.items()}
+
+
 def _episodes(run: Run, name: str) -> tuple[str, dict[str, float]]:
     settings, design, count = run.settings, run.designs[name], episode_count(run)
     rewrites = sum(0.5**round for round in range(1, settings.reflexion.rounds + 1)) if design.critics else 0
     judged = settings.counterpart == "llm"
 
     per_turn = {
-        "policy" if design.writer == "policy" else "actor": (1 + rewrites) * _calls_per_message(run, design.writer),
+        "policy" if design.writer == "policy" else "actor": (1 + rewrites) * (1 if design.planner else _calls_per_message(run, design.writer)),
         "critic": design.critics * (1 + 2 * rewrites),
         "moderator": rewrites * (design.critics > 1),
         "counterpart": judged,
         "judge": judged + len(run.task.spec.quality) * settings.eval.quality,
     }
-    turns = count * evaluation_task(settings).max_turns
-    return f"eval {name}, {count} episodes", {role: calls * turns for role, calls in per_turn.items()}
+    turns, predicted = count * evaluation_task(settings).max_turns, len(human_turns(run))
+    # Predicting a corpus message needs the agent alone.
+    totals = {role: calls * (turns + predicted * (role not in ("counterpart", "judge"))) for role, calls in per_turn.items()}
+    return f"eval {name}, {count} episodes", totals

@@ -4,6 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from negotiation.client.chat import Endpoint
+from negotiation.config import ModelSettings
+from negotiation.errors import UserError
+from negotiation.stages.prodsp.corpus import predict, score_predictions, unpredicted
 from negotiation.counterparts.personas import assigned_persona
 from negotiation.evaluation.protocol import evaluation_task
 from negotiation.runtime.progress import Progress, say
@@ -56,8 +59,12 @@ def _begin_agent(run: Run, name: str, endpoints: Mapping[str, Endpoint] | None =
         fingerprint |= run.setting_values("reflexion.rounds")
         fingerprint |= estimators_in_use(endpoints, ["critic"]) if endpoints else {}
     after = {"actor": [], "reference": ["warmup"], "policy": [] if names_a_policy(run) else ["warmup", "train"]}
-    weights = weights_of(model_of(run, design.writer))
-    run.folder.begin(f"eval/{name}", fingerprint, [f"episodes/{name}"], weights, after[design.writer])
+    weights, stages = weights_of(model_of(run, design.writer)), after[design.writer]
+    if design.planner:
+        if not run.folder.has(design.planner):
+            raise UserError(f"{name} needs {run.folder.name}/{design.planner}. Run `negotiate train` with this agent.")
+        weights += f", {weights_of(ModelSettings(name=str(run.folder.path / design.planner)))}"
+    run.folder.begin(f"eval/{name}", fingerprint, [f"episodes/{name}", f"corpus/{name}"], weights, stages)
     run.folder.record(f"eval/{name}", untuned=design.writer == "policy" and not is_tuned(run), writer=design.writer)
 
 
@@ -71,10 +78,12 @@ def play_episodes(run: Run) -> None:
         done |= {(name, row["index"]) for row in folder.shards(f"episodes/{name}").rows(["index"])}
     todo = [(name, index) for index in range(count) for name in run.designs if (name, index) not in done]
     folder.record_settings(settings.resolved())
-    folder.record("eval", episodes=count, source=run.evaluation_data.source, counterpart=task.counterpart)
-    if not todo:
+    anchor = task.price.anchor if task.price else None
+    folder.record("eval", episodes=count, source=run.evaluation_data.source, counterpart=task.counterpart, anchor=anchor)
+    predictions = unpredicted(run)
+    if not todo and not predictions:
         say(f"Already played: {count} episodes for each of {', '.join(run.designs)}.")
-        return
+        return score_predictions(run)
 
     def case(name: str, index: int) -> Case:
         persona = assigned_persona(index, len(scenarios), settings.seed, held_out=settings.eval.split == "test")
@@ -85,12 +94,16 @@ def play_episodes(run: Run) -> None:
             own = [encoded(row) for row in rows if row["agent"] == name]
             folder.shards(f"episodes/{name}").write(new_shard_name(), own, EPISODES)
 
-    playing = list(dict.fromkeys(name for name, _ in todo))
+    playing = list(dict.fromkeys([name for name, _ in todo] + [turn.agent for turn in predictions]))
     with serving(run, evaluation_roles(run, playing)) as endpoints:
         _settle_judges(run, playing, endpoints)
-        total = count * len(run.designs)
-        progress = Progress("Evaluating", total, "episodes", done=total - len(todo))
-        spread(EpisodeJob(task, settings), (case(*each) for each in todo), endpoints, settings, save, progress)
+        if todo:
+            total, job = count * len(run.designs), EpisodeJob(task, settings, folder.path)
+            progress = Progress("Evaluating", total, "episodes", done=total - len(todo))
+            spread(job, (case(*each) for each in todo), endpoints, settings, save, progress)
+        if predictions:
+            predict(run, predictions, endpoints)
+    score_predictions(run)
 
 
 def _settle_judges(run: Run, playing: list[str], endpoints: Mapping[str, Endpoint]) -> None:

@@ -43,6 +43,7 @@ def metrics_of(folder: RunFolder, episodes: Mapping[str, list[dict[str, Any]]]) 
         "untuned": [name for name in episodes if folder.stages[f"eval/{name}"]["untuned"]],
         "caveats": {name: _caveats(folder, name, rows, figures["agents"][name]) for name, rows in episodes.items()},
         "notes": _notes(folder, episodes, figures["counts"]),
+        "corpus": {name: scores for name in episodes if (scores := folder.stages[f"eval/{name}"].get("corpus"))},
     }
 
 
@@ -104,7 +105,7 @@ def _notes(folder: RunFolder, episodes: Mapping[str, list[dict[str, Any]]], coun
     if planned < _FEW_EPISODES:
         notes.append(
             f"With {planned} episodes an agent, this run is too short to show a gain. "
-            "Expect to need some 500 searches and 200 episodes."
+            "That takes some 200 episodes an agent, and much more training."
         )
     for name, count in counts.items():
         if folder.stages[f"eval/{name}"]["untuned"]:

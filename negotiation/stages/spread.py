@@ -2,20 +2,34 @@
 
 import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from contextlib import closing
 from functools import partial
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from negotiation.client.chat import Endpoint, connect, server_limits
 from negotiation.config import Settings
 from negotiation.protocols import Models
 from negotiation.runtime.progress import Progress
 
+if TYPE_CHECKING:
+    from negotiation.runtime.pool import ActorPool
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # A kill loses at most this much finished work, and a fast server does not leave a file for every item.
 _SECONDS_BETWEEN_SAVES = 2.0
+
+
+def pool_for(
+    job: Callable[[Item, Models], Awaitable[Result]], endpoints: Mapping[str, Endpoint], settings: Settings
+) -> "ActorPool[Item, Result]":
+    from negotiation.runtime.pool import ActorPool
+
+    limits = server_limits(endpoints).values()
+    in_flight = settings.in_flight or sum(limits)
+    # A worker with no share of a server's limit could never call it.
+    workers = min(settings.workers, in_flight, *limits)
+    return ActorPool(job, partial(connect, endpoints), workers, in_flight)
 
 
 def spread(
@@ -26,17 +40,11 @@ def spread(
     save: Callable[[list[Result]], None],
     progress: Progress,
 ) -> None:
-    from negotiation.runtime.pool import fan_out
-
-    limits = server_limits(endpoints).values()
-    in_flight = settings.in_flight or sum(limits)
-    # A worker with no share of a server's limit could never call it.
-    workers = min(settings.workers, in_flight, *limits)
     unsaved: list[Result] = []
     last_save = time.monotonic()
-    with progress, closing(fan_out(job, items, partial(connect, endpoints), workers, in_flight)) as finished:
+    with pool_for(job, endpoints, settings) as pool, progress:
         try:
-            for results in finished:
+            for results in pool.map(items):
                 unsaved += results
                 if results:
                     progress.advance(len(results))

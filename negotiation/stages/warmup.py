@@ -16,6 +16,7 @@ from negotiation.seeds import derive_seed, digest
 from negotiation.stages.context import Run
 from negotiation.stages.data import stable_order
 from negotiation.stages.models import finish
+from negotiation.stages.scripted import scripted_episodes, scripted_fingerprint
 from negotiation.stages.tuning import tune_once, tuning_fingerprint
 from negotiation.tasks import Task
 from negotiation.utterances import tagged
@@ -29,11 +30,11 @@ def warm_up(run: Run) -> None:
         run.folder.require_match("warmup", run.setting_values("warmup.source"), ["warmup"])
         return
     fingerprint = tuning_fingerprint(run, "warmup") | {"side": run.task.agent, "data.train": run.training_data.content}
-    fingerprint |= run.task.wording(["policy"], ["script"])
-    if settings.warmup.source == "scripted":
-        fingerprint["the version of the rules"] = RULES_VERSION
+    fingerprint |= run.task.wording(["policy"])
+    fingerprint |= scripted_fingerprint(run) if settings.warmup.source == "scripted" else {}
     # Results of the model without its warm-up must not be mixed with those after it.
-    run.folder.require_match("mine", run.setting_values("warmup.source"), ["searches"])
+    for stage, output in (("mine", "searches"), ("train", "policy"), ("ppo", "planner")):
+        run.folder.require_match(stage, run.setting_values("warmup.source"), [output])
     dialogues = [] if run.folder.has("warmup") else warmup_dialogues(run)
 
     def tune(out: Path, work: Path) -> dict[str, Any]:
@@ -46,20 +47,12 @@ def warm_up(run: Run) -> None:
 
 
 def warmup_dialogues(run: Run) -> list[Examples]:
-    return finish(_scripted(run)) if run.settings.warmup.source == "scripted" else _from_corpus(run)
-
-
-async def _scripted(run: Run) -> list[Examples]:
-    task, seed = run.task, run.settings.seed
-    scenarios = stable_order(run.training_data.scenarios, seed)
-    dialogues = []
-    for index in range(run.settings.warmup.dialogues):
-        scenario, each = scenarios[index % len(scenarios)], derive_seed(seed, "warmup", index)
-        persona = assigned_persona(index, len(scenarios), seed, held_out=False)
-        counterpart = RuleCounterpart(task, scenario, Temperament.drawn(persona, each))
-        episode = await play(task, scenario, ScriptedWriter(task), counterpart, None, each)
-        dialogues.append(_examples(task, ((turn.before, turn.move.strategy, turn.move.text) for turn in episode.turns)))
-    return dialogues
+    if run.settings.warmup.source == "corpus":
+        return _from_corpus(run)
+    return [
+        _examples(run.task, ((turn.before, turn.move.strategy, turn.move.text) for turn in episode.turns))
+        for episode in scripted_episodes(run, run.settings.warmup.dialogues)
+    ]
 
 
 def _from_corpus(run: Run) -> list[Examples]:

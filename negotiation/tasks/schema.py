@@ -69,6 +69,7 @@ class TaskSpec(Section):
     critics: tuple[str, ...] = Field(min_length=1)
     outcome: PriceOutcome | ScaleOutcome = Field(discriminator="kind")
     quality: dict[str, str]
+    feedback: dict[str, str] | None = None
     prompts: dict[str, str]
     script: dict[str, ScriptedMove] = Field(default_factory=dict)
     checks: Checks | None = None
@@ -78,6 +79,8 @@ class TaskSpec(Section):
         roles = [*self.sides, *(line.speaker for line in self.opening)]
         roles += [fact.private_to for fact in self.facts.values() if fact.private_to]
         strategies, amounts = list(self.script), []
+        if self.script and not isinstance(self.outcome, PriceOutcome):
+            raise ValueError("only a task whose outcome is a price can have a script")
         if isinstance(self.outcome, PriceOutcome):
             roles += [self.outcome.target_role, *self.outcome.limits]
             amounts = [self.outcome.anchor, self.outcome.target, *self.outcome.limits.values()]

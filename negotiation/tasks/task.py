@@ -45,6 +45,11 @@ class Task:
         return tuple(self.spec.strategies)
 
     @property
+    def feedback(self) -> dict[str, str]:
+        """The aspects on which the feedback model rates a turn for PPO."""
+        return self.spec.feedback or self.spec.quality
+
+    @property
     def price(self) -> PriceOutcome | None:
         """The outcome, if this task is about a price."""
         return self.spec.outcome if isinstance(self.spec.outcome, PriceOutcome) else None

@@ -2,12 +2,10 @@ import asyncio
 import base64
 import hashlib
 import re
-import shutil
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cache
 from html.parser import HTMLParser
-from importlib.resources import files
 
 import matplotlib
 import pytest
@@ -95,6 +93,7 @@ class Run:
         settings, self.episodes, self.searches = deepcopy(played(task))
         self.folder = RunFolder(str(path))
         self.folder.manifest |= {"settings": settings, "versions": {"negotiation": "0.1.0"}}
+        self.folder.stages["eval"] = {"anchor": "list_price" if task == "bargain" else None}
         protocol = {"name": "default", "task": task, "counterpart": "fake", "judge": "fake", "estimator": "logprobs"}
         protocol |= {"agent_role": load_task(task).agent, "counterpart_role": load_task(task).counterpart}
         protocol |= {"threshold": 0.5, "max_turns": 10, "split": "test", "scenarios": "built-in", "seed": 0}
@@ -305,13 +304,9 @@ def test_a_run_whose_episodes_all_stopped_still_has_a_page(run):
     assert {each.attributes["data-outcome"] for each in page.all(".episode")} == {"refused"}
 
 
-def test_offers_follow_the_task_file_and_say_so_when_it_is_gone(run, tmp_path, blank_charts):
-    run.folder.manifest["settings"]["task"] = shutil.copy(
-        files("negotiation.tasks") / "files" / "bargain.yaml", str(tmp_path / "mine.yaml")
-    )
+def test_offers_are_drawn_without_the_task_file(run, blank_charts):
+    run.folder.manifest["settings"]["task"] = "gone.yaml"
     assert len(run.page().one("#offers").all("svg")) == 2
-    (tmp_path / "mine.yaml").unlink()
-    assert "mine.yaml" in run.page().one("#offers").text
 
 
 def test_a_chart_is_the_same_whatever_matplotlib_is_set_to():

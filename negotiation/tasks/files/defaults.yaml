@@ -24,6 +24,9 @@ prompts:
   strategy_request: |
     (For this message, use [{{ strategy }}]: {{ strategies[strategy] }}.)
 
+  plan: |
+    (Your plan: [{{ plan[0] }}] now, and in later messages [{{ plan[1:] | join("], [") }}].)
+
   prior: |
     (Before you reply: which strategy would serve you best now?)
 

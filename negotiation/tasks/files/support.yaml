@@ -40,6 +40,12 @@ critics:
   - Does it respond to what the seeker just said, and is any advice safe and practical?
   - Does it move the conversation on, instead of repeating an earlier message?
 
+feedback:
+  fluency: How natural is it, and how easy to understand?
+  empathy: How much warmth and concern does it show for what the seeker feels?
+  identification: How well does it get to the heart of the seeker's trouble?
+  suggestion: How useful is the help or advice in it?
+
 outcome:
   kind: scale
   question: How is the seeker now, compared with the start?

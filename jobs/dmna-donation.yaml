@@ -1,0 +1,40 @@
+# negotiate data download persuasion-for-good
+# negotiate run jobs/dmna-donation.yaml
+# DMNA's persuasion for good (the paper's tables 1 and 3): an 8B persuader against a model-played persuadee, with ablations.
+# Never run at this size. It needs a GPU, access to the Llama weights, and OPENAI_API_KEY.
+task: donation
+out: runs/dmna-donation
+counterpart: llm
+personas: paraphrased
+workers: 4
+agents: [standard, dmna-no-dpo, dmna-no-reflexion, dmna-one-critic, dmna]
+
+# The corpus has no official split, so the one file is split by dialogue.
+data:
+  train: data/persuasion-for-good/300_dialog.xlsx
+  test: data/persuasion-for-good/300_dialog.xlsx
+
+models:
+  # The persuadee, the judge, the critics and the moderator. The paper's model: name one that your server has.
+  default:
+    name: gpt-3.5-turbo-1106
+    base_url: https://api.openai.com/v1
+    api_key_env: OPENAI_API_KEY
+  actor:
+    name: meta-llama/Meta-Llama-3-8B-Instruct
+    base_url: null
+
+search:
+  states: 1000
+  simulations: 10
+
+train:
+  gradient_checkpointing: true
+
+dpo:
+  beta: 0.1
+  epochs: 3
+  learning_rate: 5.0e-6
+
+eval:
+  episodes: 200

@@ -1,0 +1,39 @@
+"""ProDSP's goal-oriented reward."""
+
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+
+from negotiation.config import RewardSettings
+from negotiation.episode import Episode
+from negotiation.tasks import Task
+from negotiation.tasks.outcomes import clipped
+
+
+def turn_quality(ratings: Mapping[str, float | None], overlap: float | None, settings: RewardSettings) -> float | None:
+    """The weighted mean, in [0, 1], of the ratings and of ROUGE-L to a human's reply. None if neither is there."""
+    scores = [((rating - 1) / 4, settings.weights.get(name, 1.0)) for name, rating in ratings.items() if rating]
+    scores += [] if overlap is None else [(overlap, settings.rouge_weight)]
+    total = sum(weight for _, weight in scores)
+    return sum(score * weight for score, weight in scores) / total if total else None
+
+
+def final_outcome(task: Task, episode: Episode, settings: RewardSettings) -> float | None:
+    """Clipped SL for a deal, `failure` without one, or the last score on a scale. None if the outcome is missing."""
+    verdict = episode.turns[-1].verdict if episode.success is not None else None
+    if verdict is None or task.price is None:
+        return verdict.score if verdict else None
+    if verdict.price is None:
+        return settings.failure
+    return clipped(task.price.sale_to_list(episode.opening.scenario, task.agent, verdict.price))
+
+
+def turn_rewards(qualities: Sequence[float | None], outcome: float, settings: RewardSettings) -> list[float]:
+    """A turn of unknown quality takes the mean of the others, so that it is neither punished nor favoured."""
+    known = [quality for quality in qualities if quality is not None]
+    if settings.form == "paper":
+        # Success ends the episode and so the pay: this form rewards stalling.
+        return [(fmean(known) if known else 0.0) if quality is None else quality for quality in qualities]
+    filled = [(fmean(known) if known else 1.0) if quality is None else quality for quality in qualities]
+    rewards = [settings.quality_weight * (quality - 1) - settings.turn_cost for quality in filled]
+    rewards[-1] += outcome
+    return rewards

@@ -1,0 +1,1 @@
+"""ProDSP: tuning the planner, improving it with PPO, and scoring agents against a corpus."""

@@ -1,0 +1,116 @@
+"""How well each agent predicts the humans of a corpus: their next strategy, and their words."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from negotiation.agents.catalogue import design_of
+from negotiation.agents.plans import planner_input
+from negotiation.client.chat import Endpoint
+from negotiation.config import Settings
+from negotiation.dialogue import Dialogue, Message
+from negotiation.errors import ItemStopped
+from negotiation.evaluation.corpus_metrics import reply_metrics, strategy_metrics
+from negotiation.protocols import Models
+from negotiation.runtime.progress import Progress
+from negotiation.runtime.shards import Row, new_shard_name
+from negotiation.runtime.tables import PREDICTIONS
+from negotiation.seeds import derive_seed, digest
+from negotiation.stages.context import Run
+from negotiation.stages.prodsp.planners import planner_in
+from negotiation.stages.spread import spread
+from negotiation.tasks import Task
+
+
+@dataclass(frozen=True)
+class HumanTurn:
+    agent: str
+    index: int
+    before: Dialogue
+    said: Message
+
+
+@dataclass(frozen=True)
+class PredictionJob:
+    task: Task
+    settings: Settings
+    run_folder: Path
+
+    async def __call__(self, turn: HumanTurn, models: Models) -> Row:
+        task, design = self.task, design_of(turn.agent, self.settings)
+        planner = planner_in(self.run_folder / design.planner) if design.planner else None
+        known = task.view(turn.before, task.agent)
+        row = {"agent": turn.agent, "index": turn.index, "label": turn.said.strategy, "reference": turn.said.text}
+        try:
+            agent = design.build(task, self.settings, models, planner)
+            move = await agent.act(known, derive_seed(self.settings.seed, "corpus", turn.index))
+        except ItemStopped:
+            return row
+        probabilities = [float(name == move.strategy) for name in task.strategies] if move.strategy else None
+        if planner:
+            history = planner_input(known.messages, task.agent)
+            (probabilities,) = await asyncio.to_thread(planner.first_step_probabilities, [history])
+        return row | {"reply": move.text, "probabilities": probabilities}
+
+
+def human_turns(run: Run) -> list[tuple[Dialogue, Message]]:
+    """A seeded sample of the agent's labelled messages after a dialogue's first, as stored and not merged."""
+    task, settings = run.task, run.settings
+    turns = {
+        digest(settings.seed, record.id, place): (Dialogue(record.scenario, record.messages[:place]), said)
+        for record in run.evaluation_data.records
+        for place, said in enumerate(record.messages)
+        if place and record.scenario and said.text and said.speaker == task.agent and said.strategy in task.strategies
+    }
+    return [turns[key] for key in sorted(turns)[: settings.eval.corpus_turns]]
+
+
+def unpredicted(run: Run) -> list[HumanTurn]:
+    turns = human_turns(run)
+    done = {name: {row["index"] for row in run.folder.shards(f"corpus/{name}").rows(["index"])} for name in run.designs}
+    return [
+        HumanTurn(name, index, *turn) for index, turn in enumerate(turns) for name in done if index not in done[name]
+    ]
+
+
+def predict(run: Run, todo: list[HumanTurn], endpoints: Mapping[str, Endpoint]) -> None:
+    def save(rows: list[Row]) -> None:
+        for name in {row["agent"] for row in rows}:
+            own = [row for row in rows if row["agent"] == name]
+            run.folder.shards(f"corpus/{name}").write(new_shard_name(), own, PREDICTIONS)
+
+    job = PredictionJob(run.task, run.settings, run.folder.path)
+    spread(job, todo, endpoints, run.settings, save, Progress("Predicting the corpus", len(todo), "turns"))
+
+
+def score_predictions(run: Run) -> None:
+    count, scorer = len(human_turns(run)), run.settings.eval.bertscore_model
+    for name, design in run.designs.items():
+        stage, scored = f"eval/{name}", [count, scorer]
+        if not count or run.folder.stages[stage].get("corpus_scored") == scored:
+            continue
+        rows = [row for row in run.folder.shards(f"corpus/{name}").rows() if row["index"] < count]
+        run.folder.record(stage, corpus=_scores(run, rows, ranked=bool(design.planner)), corpus_scored=scored)
+
+
+def _scores(run: Run, rows: list[Row], ranked: bool) -> dict[str, Any]:
+    answered = [row for row in rows if row["reply"] is not None]
+    tagged = [row for row in answered if row["probabilities"]]
+    labels, probabilities = [row["label"] for row in tagged], [row["probabilities"] for row in tagged]
+    scores = strategy_metrics(labels, probabilities, run.task.strategies)
+    if not ranked:
+        # A single tag ranks nothing.
+        scores.pop("macro_auc", None)
+    replies, references = [row["reply"] for row in answered], [row["reference"] for row in answered]
+    scores |= reply_metrics(replies, references)
+    if answered and (model := run.settings.eval.bertscore_model):
+        from negotiation.planners.bertscore import bert_score_f1
+
+        scores["bert_score"] = bert_score_f1(replies, references, model)
+    return (
+        {"examples": len(answered)}
+        | ({"missing": len(rows) - len(answered)} if len(answered) < len(rows) else {})
+        | scores
+    )

@@ -1,0 +1,116 @@
+"""What a rollout actor does with one start: play it with the current planner, and reward each turn."""
+
+import asyncio
+from collections.abc import Awaitable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from negotiation.agents.catalogue import design_of
+from negotiation.client.meter import Meter
+from negotiation.config import Settings
+from negotiation.counterparts.personas import Persona
+from negotiation.counterparts.population import Population
+from negotiation.dialogue import Dialogue, Message
+from negotiation.episode import play_from
+from negotiation.errors import ItemStopped
+from negotiation.evaluation.corpus_metrics import rouge_l
+from negotiation.evaluation.reward import final_outcome, turn_quality, turn_rewards
+from negotiation.judges.choice import Chooser
+from negotiation.judges.outcome import OutcomeJudge
+from negotiation.judges.quality import rate
+from negotiation.protocols import Agent, Models, Plan, Planner, Step
+from negotiation.seeds import derive_seed
+from negotiation.stages.prodsp.planners import planner_in
+from negotiation.tasks import Task
+
+
+@dataclass(frozen=True)
+class Start:
+    """Where an episode starts: an opening, or a state of a corpus with what the human said next."""
+
+    index: int
+    dialogue: Dialogue
+    persona: Persona
+    human_reply: str | None = None
+
+
+@dataclass(frozen=True)
+class Rollout:
+    """`steps` is empty where the outcome or every rating is missing: such an episode is counted, not learned from."""
+
+    index: int
+    steps: tuple[Step, ...]
+    usage: dict[str, dict[str, int]]
+    success: bool | None = None
+    outcome: float | None = None
+
+
+@dataclass
+class _Exploring:
+    """Samples where the agent would take the likeliest plan, and notes what was chosen."""
+
+    planner: Planner
+    chosen: list[tuple[str, Plan]] = field(default_factory=list)
+
+    async def plan(self, history: str, seed: int, greedy: bool = False) -> Plan:
+        plan = await self.planner.plan(history, seed)
+        self.chosen.append((history, plan))
+        return plan
+
+
+@dataclass(frozen=True)
+class RolloutJob:
+    task: Task
+    settings: Settings
+    planner_folder: Path
+
+    async def __call__(self, item: tuple[Start, int, Awaitable[Any]], models: Models) -> Rollout:
+        """An item comes with the version of the weights to play with, and a reference to them."""
+        start, version, weights = item
+        planner = planner_in(self.planner_folder)
+        # Version 0 is what the folder holds.
+        if planner.version != version:
+            fetched = await weights
+            if planner.version != version:
+                planner.load_weights(fetched, version)
+        return await self.play(start, planner, models)
+
+    async def play(self, start: Start, planner: Planner, models: Models) -> Rollout:
+        reward, meter, exploring = self.settings.reward, Meter(models), _Exploring(planner)
+        seed = derive_seed(self.settings.seed, "rollout", start.index)
+        agent = design_of("prodsp", self.settings).build(self.task, self.settings, meter.models, exploring)
+        try:
+            said, success, outcome = await self._turns(start, agent, meter.models, seed)
+            qualities = await asyncio.gather(
+                *(self._quality(start, number, each, meter.models, seed) for number, each in enumerate(said))
+            )
+        except ItemStopped:
+            return Rollout(start.index, (), meter.usage)
+        if outcome is None or (reward.feedback and all(quality is None for quality in qualities)):
+            return Rollout(start.index, (), meter.usage)
+        rewards = turn_rewards(qualities, outcome, reward)
+        steps = tuple(Step(*chosen, earned) for chosen, earned in zip(exploring.chosen, rewards, strict=True))
+        return Rollout(start.index, steps, meter.usage, success, outcome)
+
+    async def _turns(
+        self, start: Start, agent: Agent, models: Models, seed: int
+    ) -> tuple[list[Dialogue], bool | None, float | None]:
+        """The dialogue after each turn, whether it ended in success, and what its end is worth."""
+        task, settings = self.task, self.settings
+        if not settings.reward.simulator:
+            move = await agent.act(task.view(start.dialogue, task.agent), seed)
+            return [start.dialogue.then(Message(task.agent, move.text))], None, 0.0
+        counterpart = await Population(task, settings, models).meet(start.dialogue.scenario, start.persona, seed)
+        judge = OutcomeJudge(Chooser(task, models["judge"], settings.votes)) if settings.counterpart == "llm" else None
+        episode = await play_from(task, start.dialogue, agent, counterpart, judge, seed)
+        return [turn.after for turn in episode.turns], episode.success, final_outcome(task, episode, settings.reward)
+
+    async def _quality(self, start: Start, number: int, said: Dialogue, models: Models, seed: int) -> float | None:
+        task, reward = self.task, self.settings.reward
+        ratings = {}
+        if reward.feedback:
+            feedback = Chooser(task, models["feedback"], self.settings.votes)
+            ratings = await rate(feedback, task.view(said, None), derive_seed(seed, number), task.feedback)
+        human = start.human_reply if number == 0 and reward.rouge_weight else None
+        return turn_quality(ratings, rouge_l(said.said_by(task.agent)[-1].text, human) if human else None, reward)
