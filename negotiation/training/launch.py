@@ -6,7 +6,8 @@ from typing import Any
 
 from negotiation.config import DpoSettings, TrainSettings, WarmupSettings
 from negotiation.errors import UserError
-from negotiation.training.jobs import DpoJob, SupervisedJob, as_chat, find_start, group_by_prompt
+from negotiation.runtime.weights import find_weights
+from negotiation.training.jobs import DpoJob, SupervisedJob, as_chat, group_by_prompt
 from negotiation.training.ray_train import run_on_workers
 
 
@@ -23,7 +24,7 @@ def train_dpo(
     states = group_by_prompt(pairs)
     if not states:
         raise UserError("There are no pairs to train on.")
-    job = DpoJob(states, find_start(start), dpo, train, seed)
+    job = DpoJob(states, find_weights(start), dpo, train, seed)
     return run_on_workers("negotiation.training.dpo:train", job, out, work, train)
 
 
@@ -42,5 +43,5 @@ def train_supervised(
     )
     if not chats:
         raise UserError("There are no dialogues to warm up on.")
-    job = SupervisedJob(chats, find_start(start), warmup, train, seed)
+    job = SupervisedJob(chats, find_weights(start), warmup, train, seed)
     return run_on_workers("negotiation.training.supervised:train", job, out, work, train)

@@ -13,12 +13,12 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from negotiation.config import TrainSettings
 from negotiation.errors import UserError
-from negotiation.training.jobs import Start
+from negotiation.runtime.weights import Weights
 
 _UNLOADABLE = (OSError, ValueError, RuntimeError, ImportError, SafetensorError)
 
 
-def load_tokenizer(start: Start) -> Any:
+def load_tokenizer(start: Weights) -> Any:
     has_own = start.adapter is not None and (Path(start.adapter) / "tokenizer_config.json").is_file()
     name = start.adapter if start.adapter and has_own else start.base
     tokenizer = _load(name, lambda offline: AutoTokenizer.from_pretrained(name, local_files_only=offline))
@@ -27,7 +27,7 @@ def load_tokenizer(start: Start) -> Any:
     return tokenizer
 
 
-def load_policy(start: Start, train: TrainSettings, dtype: torch.dtype, seed: int) -> Any:
+def load_policy(start: Weights, train: TrainSettings, dtype: torch.dtype, seed: int) -> Any:
     """The starting policy without dropout, with gradients on for the weights that `train.tuning` changes."""
     model = _load(start.base, lambda offline: _base_model(start.base, dtype, offline))
     # ZeRO-3 cannot gather weights of mixed types, and DeepSpeed keeps its own float32 copy of those that it tunes.

@@ -3,9 +3,10 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from negotiation.config import TrainSettings
+from negotiation.runtime.weights import find_weights
 from negotiation.training.attention import use_banded_attention
 from negotiation.training.dpo import EncodedState, OnePassTrainer, StockTrainer
-from negotiation.training.jobs import find_start, group_by_prompt
+from negotiation.training.jobs import group_by_prompt
 from negotiation.training.losses import dpo_sums
 from negotiation.training.policy import load_policy
 from negotiation.training.tokens import encode
@@ -25,7 +26,7 @@ def nudge(model):
 def test_loss_and_gradients_are_those_of_trls_own_trainer(tiny_model, tmp_path, start, form):
     folder = save_adapter(tiny_model, tmp_path / "adapter") if start == "adapter" else tiny_model
     train = TrainSettings(tuning="full" if start == "full" else "lora")
-    theirs, ours = (load_policy(find_start(str(folder)), train, torch.float32, seed=0) for _ in range(2))
+    theirs, ours = (load_policy(find_weights(str(folder)), train, torch.float32, seed=0) for _ in range(2))
     tokenizer = AutoTokenizer.from_pretrained(tiny_model)
 
     reference = AutoModelForCausalLM.from_pretrained(tiny_model) if start == "full" else None

@@ -9,7 +9,7 @@ from negotiation.agents.plans import PlanExample
 from negotiation.config import TrainSettings
 from negotiation.config.planner import PlannerSettings, PpoSettings
 from negotiation.errors import UserError
-from negotiation.training.jobs import find_start
+from negotiation.runtime.weights import find_weights
 from negotiation.training.planner.jobs import Play, PpoJob, Rollouts, SupervisedJob
 from negotiation.training.ray_train import run_on_workers
 
@@ -31,7 +31,7 @@ def train_planner(
         raise UserError("There are no labelled messages to tune the planner on.")
     if unknown := {strategy for example in (*examples, *valid) for strategy in example.plan} - set(strategies):
         raise UserError(f"The planner's examples use {min(unknown)!r}, which is not one of the task's strategies.")
-    start = find_start(planner.name).base
+    start = find_weights(planner.name).base
     job = SupervisedJob(tuple(examples), tuple(valid), tuple(strategies), start, planner, train, seed)
     return run_on_workers("negotiation.training.planner.supervised:train", job, out, work, train)
 
