@@ -1,9 +1,9 @@
-"""Tune the planner on a corpus, and score its next strategy on a held-out one.
+"""Tune the planner on a corpus, and score its next strategy on held-out ones.
 
-    python benchmarks/planner_accuracy.py support train.txt test.txt results.jsonl "fraction=0.1 epochs=2" "epochs=1"
+    python benchmarks/planner_accuracy.py support train.txt valid.txt test.txt "fraction=0.1 epochs=2" "fraction=0.1"
 
-Each trailing argument is one trial's `planner.*` settings, and adds a line to the results. Give a validation file in
-place of the test file while choosing settings.
+Each trailing argument is one trial's `planner.*` settings. Every trial is scored on the validation file, and only the
+best of them on the test file. Each score is a line of JSON.
 """
 
 import argparse
@@ -50,32 +50,28 @@ def score(folder, records, role):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("task")
-    parser.add_argument("train", type=Path)
-    parser.add_argument("test", type=Path)
-    parser.add_argument("results", type=Path)
+    for split in ("train", "valid", "test"):
+        parser.add_argument(split, type=Path)
     parser.add_argument("trials", nargs="*", default=[""])
-    parser.add_argument("--dtype", default="auto")
+    parser.add_argument("--by", default="accuracy", help="the validation metric that chooses among the trials")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
 
-    task, train, seed = load_task(arguments.task), TrainSettings(dtype=arguments.dtype), arguments.seed
-    training, held_out = read_corpus(arguments.train).records, read_corpus(arguments.test).records
-    trials = [PlannerSettings(**dict(pair.split("=", 1) for pair in trial.split())) for trial in arguments.trials]
-    with ray_session():
-        for planner in trials:
-            with tempfile.TemporaryDirectory() as scratch:
-                out, work = Path(scratch, "planner"), Path(scratch, "work")
-                examples = examples_of(training, task, planner, seed)
-                summary = train_planner(examples, [], task.strategies, out, work, planner, train, seed)
-                result = {
-                    "test": arguments.test.name,
-                    **score(out, held_out, task.agent),
-                    **{name: summary[name] for name in ("examples", "steps", "seconds", "dtype")},
-                    "seed": seed,
-                    "planner": planner.model_dump(),
-                }
-            with arguments.results.open("a") as results:
-                print(json.dumps(result), file=results)
+    task, seed = load_task(arguments.task), arguments.seed
+    training, valid, test = (read_corpus(path).records for path in (arguments.train, arguments.valid, arguments.test))
+    with ray_session(), tempfile.TemporaryDirectory() as scratch:
+        tried = []
+        for number, trial in enumerate(arguments.trials):
+            planner = PlannerSettings(**dict(pair.split("=", 1) for pair in trial.split()))
+            out, work = Path(scratch, str(number)), Path(scratch, "work")
+            examples = examples_of(training, task, planner, seed)
+            summary = train_planner(examples, [], task.strategies, out, work, planner, TrainSettings(), seed)
+            scores = score(out, valid, task.agent)
+            cost = {name: summary[name] for name in ("examples", "seconds", "dtype")}
+            print(json.dumps({"split": "valid", "trial": trial, **scores, **cost}), flush=True)
+            tried.append((scores[arguments.by], trial, out))
+        _, trial, out = max(tried)
+        print(json.dumps({"split": "test", "trial": trial, **score(out, test, task.agent)}))
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ class PlannerSettings(Section):
     source: Literal["auto", "corpus", "scripted"] = "auto"
     scripted_dialogues: PositiveInt = 200
     fraction: float = Field(1.0, gt=0, le=1)
+    layers: PositiveInt | None = None
     max_tokens: int = Field(64, ge=8)
     epochs: PositiveInt = 3
     learning_rate: PositiveFloat = 3e-3

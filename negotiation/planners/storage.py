@@ -16,9 +16,11 @@ from negotiation.planners.network import Layout, PlannerNetwork
 _FIRST_LOGIT_SCALE = 0.2
 
 
-def new_planner(name: str, layout: Layout, dropout: float = 0.0) -> PlannerNetwork:
+def new_planner(name: str, layout: Layout, dropout: float = 0.0, layers: int | None = None) -> PlannerNetwork:
     """`name` is a hub id or a folder. A strategy that it has no token for starts as the mean of its name's pieces."""
     t5, tokenizer = _load(name, dropout_rate=dropout)
+    if layers is not None:
+        _keep_first_layers(t5, layers)
     known = tokenizer.get_vocab()
     pieces = {
         token: tokenizer(re.sub(r"[\W_]+", " ", token).strip() or token, add_special_tokens=False)["input_ids"]
@@ -67,6 +69,15 @@ def save_planner(network: PlannerNetwork, folder: Path) -> None:
     )
     t5.save_pretrained(folder)
     network.tokenizer.save_pretrained(folder)
+
+
+def _keep_first_layers(t5: Any, layers: int) -> None:
+    for stack in (t5.encoder, t5.decoder):
+        stack.block = stack.block[:layers]
+    # Each stack has a copy of the configuration, from which the decoder sizes its cache.
+    for config in (t5.config, t5.encoder.config, t5.decoder.config):
+        config.num_layers = min(config.num_layers, layers)
+        config.num_decoder_layers = min(config.num_decoder_layers, layers)
 
 
 def _grow_vocabulary(t5: Any, size: int) -> None:

@@ -77,7 +77,7 @@ class _Trainer:
 
     def update(self, trajectories: Sequence[Sequence[Step]], version: int) -> dict[str, float]:
         steps = [step for trajectory in trajectories for step in trajectory]
-        counts = {"episodes": len(trajectories), "samples": len(steps)}
+        counts: dict[str, float] = {"episodes": len(trajectories), "samples": len(steps)}
         if not steps:
             return counts
         check_steps(steps, self.policy.layout, version)

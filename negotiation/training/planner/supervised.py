@@ -26,7 +26,7 @@ class _Example(NamedTuple):
 def train(job: SupervisedJob, worker: Worker) -> dict[str, Any]:
     settings = job.planner
     layout = Layout(job.strategies, settings.lookahead, settings.max_tokens)
-    load_start = partial(new_planner, job.start, layout, settings.dropout)
+    load_start = partial(new_planner, job.start, layout, settings.dropout, settings.layers)
     network = load_start()
     examples = _encode(network, job.examples)
     valid = sorted(_encode(network, job.valid), key=lambda example: len(example.tokens))
