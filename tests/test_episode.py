@@ -51,9 +51,14 @@ async def test_a_seller_hears_the_buyers_first_word_before_its_first_turn():
 @hypothesis.settings(max_examples=20)
 @given(seed=st.integers(0, 10**6), secrets=st.lists(st.integers(11, 99), min_size=3, max_size=3, unique=True))
 def test_no_private_field_reaches_the_wrong_roles_prompt(task, seed, secrets):
-    target, buyer_limit, seller_limit = (f"{whole}.{cents}" for whole, cents in zip((120, 190, 130), secrets, strict=True))
+    target, buyer_limit, seller_limit = (
+        f"{whole}.{cents}" for whole, cents in zip((120, 190, 130), secrets, strict=True)
+    )
     scenario = bike(
-        buyer_target=float(target), buyer_limit=float(buyer_limit), seller_limit=float(seller_limit), seller_description="RUSTY"
+        buyer_target=float(target),
+        buyer_limit=float(buyer_limit),
+        seller_limit=float(seller_limit),
+        seller_description="RUSTY",
     )
     private = {"buyer": [target.rstrip("0"), buyer_limit.rstrip("0")], "seller": [seller_limit.rstrip("0"), "RUSTY"]}
     persona = Persona("openness", "directive", "You are SECRETLY shy.")
@@ -71,7 +76,9 @@ def test_no_private_field_reaches_the_wrong_roles_prompt(task, seed, secrets):
     models = {"policy": writer, "reference": writer, "critic": critic, "moderator": moderator}
     models |= {"counterpart": counterpart, "judge": judge}
     task = replace(task, max_turns=2)
-    settings = load_settings(None, [f"seed={seed}", "votes={samples: 1, prior_samples: 1}", "search={simulations: 2, expand_root: false}"])
+    settings = load_settings(
+        None, [f"seed={seed}", "votes={samples: 1, prior_samples: 1}", "search={simulations: 2, expand_root: false}"]
+    )
     asyncio.run(EpisodeJob(task, settings)(Case("dmna", 0, scenario, persona), models))
     asyncio.run(SearchJob(task, settings)(Root(0, scenario, persona), models))
 

@@ -14,6 +14,12 @@ from negotiation.offers import agrees, might_agree, offer_in
         ("I can't go above $155.", 155),
         ("I won't pay $200.", None),
         ("No, $150.", 150),
+        ("Would you take $150 instead of $200?", 150),
+        ("I can offer $140, since new ones cost $250.", 140),
+        ("Is $200 your best price?", None),
+        ("Could you come down from $200?", None),
+        ("$200 is over my budget.", None),
+        ("I can pay the full $200.", 200),
         ("I'm nervous and you're at $190.", None),
         ("I'll meet you at $170.", 170),
         ("I'll give $150 and $10 for the delivery.", 150),
@@ -24,7 +30,25 @@ from negotiation.offers import agrees, might_agree, offer_in
     ],
 )
 def test_the_offer_in_a_message(text, offer):
-    assert offer_in(text, near=200) == offer
+    assert offer_in(text, near=200, direction=-1, against=200) == offer
+
+
+@pytest.mark.parametrize(
+    ("text", "offer"),
+    [
+        ("I appreciate your offer of $140, but I can't go that low.", None),
+        ("$140? No way.", None),
+        ("$140 is quite low for this bike.", None),
+        ("I can do $185, which is a lot closer to fair than $140.", 185),
+        ("Delivery is $10.", None),
+        ("I can come down by $20.", None),
+        ("I need $180.", 180),
+        ("Okay, $140.", 140),
+        ("$140 works.", 140),
+    ],
+)
+def test_a_seller_who_repeats_a_bid_of_140_has_not_offered_it(text, offer):
+    assert offer_in(text, near=200, direction=1, against=140) == offer
 
 
 @pytest.mark.parametrize(
@@ -45,6 +69,8 @@ def test_agreement(text):
         "I can't accept that.",
         "That is a great deal of money.",
         "Yes, I can come today.",
+        "Sounds good. How old is it?",
+        "I agree it's a nice bike.",
     ],
 )
 def test_what_is_not_agreement(text):

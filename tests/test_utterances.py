@@ -22,6 +22,14 @@ STRATEGIES = ("counter", "counter-noprice", "agree")
         ("[counter] How about $90?\nSeller: Deal!\nBuyer: Great.", "counter", "How about $90?"),
         ("[counter] How about $90? Seller: Deal!", "counter", "How about $90?"),
         ("Seller: Deal!", None, ""),
+        ("Strategy: counter\nHow about $90?", "counter", "How about $90?"),
+        ("Strategy: [counter] How about $90?", "counter", "How about $90?"),
+        ("**Counter:** How about $90?", "counter", "How about $90?"),
+        ("(counter) How about $90?", "counter", "How about $90?"),
+        ("[counter] How about $90? [Counter offer]", "counter", "How about $90?"),
+        ("Draft: How about $90?\nAdvice: Be firmer.", None, "How about $90?"),
+        ("[counter] How about $90?\n\n(Note: my limit is $120.)", "counter", "How about $90?"),
+        ("Listen: how about $90?", None, "Listen: how about $90?"),
         ("A word to the seller: no.", None, "A word to the seller: no."),
         ("It says [sic] twice.", None, "It says [sic] twice."),
         ("<think>My limit is $120.</think>[agree] Deal.", "agree", "Deal."),
@@ -34,7 +42,9 @@ def test_one_clean_utterance(raw, strategy, text):
     assert read_utterance(raw, "buyer", "seller", STRATEGIES) == (strategy, text)
 
 
-@given(st.lists(st.sampled_from(["[counter]", "[agree]", "Buyer:", "\n", " ", "Hi.", '"', "*", "<think>secret</think>"])))
+@given(
+    st.lists(st.sampled_from(["[counter]", "[agree]", "Buyer:", "\n", " ", "Hi.", '"', "*", "<think>secret</think>"]))
+)
 def test_no_tag_or_thought_is_left_in_the_text(pieces):
     _, text = read_utterance("".join(pieces), "buyer", "seller", STRATEGIES)
     assert not any(leak in text for leak in ("counter", "agree", "secret"))

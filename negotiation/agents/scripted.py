@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from negotiation.dialogue import Dialogue
-from negotiation.offers import offers_by
 from negotiation.protocols import Move
 from negotiation.seeds import random_for
 from negotiation.tasks import Task
@@ -36,7 +35,7 @@ class ScriptedWriter:
         assert price
         move, random = task.spec.script[strategy], random_for(seed, "line")
         anchor = price.anchor_of(scenario)
-        theirs = [anchor, *offers_by(task.counterpart, dialogue.messages, anchor)][-1]
+        theirs = [anchor, *price.offers_by(task.counterpart, dialogue)][-1]
         mine = [price.aim_of(scenario, task.agent), *self._own_offers(dialogue)][-1]
         amount = (
             theirs if move.act == "accept" else price.rounded(mine + random.uniform(0, 0.6) * (theirs - mine), scenario)
@@ -45,6 +44,4 @@ class ScriptedWriter:
 
     def _own_offers(self, dialogue: Dialogue) -> list[float]:
         assert self.task.price
-        return offers_by(
-            self.task.agent, dialogue.said_by(self.task.agent), self.task.price.anchor_of(dialogue.scenario)
-        )
+        return self.task.price.offers_by(self.task.agent, dialogue, since=dialogue.opening)

@@ -90,7 +90,7 @@ class ChatModel:
             extras |= {"continue_final_message": True, "add_generation_prompt": False}
         if request.choices:
             extras["structured_outputs"] = {"choice": list(request.choices)}
-        # Every sampling setting is sent: vLLM fills in the missing ones from the model's generation config.
+        # top_p is sent too: vLLM fills in what is missing from the model's generation config.
         arguments: dict[str, Any] = {
             "model": self._endpoint.settings.name,
             "messages": messages,

@@ -8,7 +8,6 @@ from negotiation.counterparts.played import PlayedCounterpart
 from negotiation.counterparts.rules import RuleCounterpart, Temperament, hear
 from negotiation.dialogue import Dialogue, Scenario
 from negotiation.errors import ItemStopped
-from negotiation.offers import offers_by
 from negotiation.protocols import ChatMessage, Counterpart, Models, Request
 from negotiation.seeds import derive_seed, random_for
 from negotiation.tasks import Task
@@ -52,7 +51,7 @@ class Population:
             return scenario
         anchor = price.anchor_of(scenario)
         drawn = price.rounded(anchor * random_for(seed, "target").uniform(*price.target_range), scenario)
-        candidates = [drawn, *offers_by(price.target_role, known.messages, anchor)]
+        candidates = [drawn, *price.offers_by(price.target_role, known)]
         target = max(candidates, key=lambda amount: price.direction(price.target_role) * amount)
         return replace(scenario, facts={**scenario.facts, price.target: target})
 

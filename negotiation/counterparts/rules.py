@@ -8,7 +8,7 @@ from typing import Literal
 
 from negotiation.counterparts.personas import Persona
 from negotiation.dialogue import Dialogue, Scenario, Verdict
-from negotiation.offers import agrees, is_plausible, offer_in
+from negotiation.offers import agrees, is_plausible
 from negotiation.protocols import Reply
 from negotiation.seeds import random_for
 from negotiation.tasks import Task
@@ -92,8 +92,7 @@ def hear(task: Task, dialogue: Dialogue) -> list[Heard]:
     anchor = task.price.anchor_of(dialogue.scenario)
     heard: list[Heard] = []
     seen, standing = set(), None
-    for index, message in enumerate(dialogue.messages):
-        offer = offer_in(message.text, anchor)
+    for index, (message, offer) in enumerate(zip(dialogue.messages, task.price.offers(dialogue), strict=True)):
         if message.speaker == task.agent and index >= dialogue.opening:
             words = tuple(re.findall(r"\w+", message.text.lower()))
             heard.append(Heard(offer, agrees(message.text), words in seen, standing))

@@ -16,9 +16,15 @@ _PREAMBLE = re.compile(
 )
 # A letter must stand alone: "A deal was made" and "I think so" name none.
 _LETTER = re.compile(r"\A\W*([A-Za-z])(?:\s*\Z|[.):\]]|\s+-|,\s)")
-_HEDGE = re.compile(r"\?|\b(?:if|whether|unless|maybe|might|could|would|almost|nearly|close to|yet to|far from)\b", re.I)
-_SEVERAL = re.compile(r"\A\W*(?:[A-Z]|yes|no)(?:, [A-Z])*(?: or | and |/)(?:[A-Z]|yes|no)\b|\A\W*[A-Z], [A-Z]\W*\Z", re.I)
-_FELL_THROUGH = re.compile(r"\b(?:rejected|refused|declined|turned down|fell through|proposed|pending|not|never)\b|n['’]t\b", re.I)
+_HEDGE = re.compile(
+    r"\?|\b(?:if|whether|unless|maybe|might|could|would|almost|nearly|close to|yet to|far from)\b", re.I
+)
+_SEVERAL = re.compile(
+    r"\A\W*(?:[A-Z]|yes|no)(?:, [A-Z])*(?: or | and |/)(?:[A-Z]|yes|no)\b|\A\W*[A-Z], [A-Z]\W*\Z", re.I
+)
+_FELL_THROUGH = re.compile(
+    r"\b(?:rejected|refused|declined|turned down|fell through|proposed|pending|not|never)\b|n['’]t\b", re.I
+)
 
 
 @dataclass(frozen=True)

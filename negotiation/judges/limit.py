@@ -4,8 +4,9 @@ import re
 
 from negotiation.amounts import amounts_in
 from negotiation.dialogue import Dialogue, Message
-from negotiation.offers import affirms, agrees, is_plausible, might_agree, offer_in
+from negotiation.offers import affirms, agrees, is_plausible, mentions, might_agree
 from negotiation.tasks import Task
+from negotiation.tasks.outcomes import PriceOutcome
 
 _EXTRAS = re.compile(r"\+|\b(?:plus|extra|another|additional|on top|and)\b", re.I)
 _THE_ANCHOR = re.compile(r"\b(?:full|asking|list|listed|original) (?:price|amount)\b", re.I)
@@ -27,12 +28,17 @@ def breaks_limit(task: Task, dialogue: Dialogue, message: Message) -> bool:
 
     if any(map(beyond, _sums(message.text, anchor))):
         return True
-    if not (might_agree(message.text) or (message.strategy and message.strategy == price.accept_strategy)):
+    accepting = message.strategy is not None and message.strategy == price.accept_strategy
+    if not (accepting or might_agree(message.text)):
         return False
-    on_the_table = _on_the_table(task, dialogue, anchor) + [anchor] * affirms(_THE_ANCHOR, message.text)
-    own = offer_in(message.text, anchor)
-    if own is not None and is_plausible(own, anchor) and (own in on_the_table or not agrees(message.text)):
-        # "OK, how about $90?" is an offer of its own. "Deal, though I had hoped for $90" is not.
+    if affirms(_THE_ANCHOR, message.text) and beyond(anchor):
+        return True
+    standing, on_the_table = _table(task.counterpart, dialogue, price)
+    firm = [each for each in mentions(message.text, anchor) if each.firm and is_plausible(each.amount, anchor)]
+    if firm and firm[-1].amount == standing:
+        return False
+    if firm and not (accepting or agrees(message.text) or might_agree(message.text[firm[-1].end :])):
+        # "OK, how about $90?" is an offer of its own. "I'd pay $90, but OK" is not.
         return False
     return not on_the_table or any(map(beyond, on_the_table))
 
@@ -44,12 +50,12 @@ def _sums(text: str, anchor: float) -> list[float]:
     return sums + [amount + extras for amount in sums if is_plausible(amount, anchor)]
 
 
-def _on_the_table(task: Task, dialogue: Dialogue, anchor: float) -> list[float]:
-    """Every sum that the other side has named, back to its last price: a yes could mean any of them."""
-    said = ""
-    for message in reversed(dialogue.messages):
-        if message.speaker != task.agent:
+def _table(other: str, dialogue: Dialogue, price: PriceOutcome) -> tuple[float | None, list[float]]:
+    """The other side's latest offer, and every sum that it has named from then on: a yes could mean any of them."""
+    anchor, said = price.anchor_of(dialogue.scenario), ""
+    for message, offer in zip(reversed(dialogue.messages), reversed(price.offers(dialogue)), strict=True):
+        if message.speaker == other:
             said = f"{message.text}\n{said}"
-            if any(is_plausible(amount, anchor) for amount in amounts_in(message.text, near=anchor)):
-                break
-    return _sums(said, anchor)
+            if offer is not None and is_plausible(offer, anchor):
+                return offer, _sums(said, anchor)
+    return None, _sums(said, anchor)

@@ -116,7 +116,7 @@ class RunFolder:
         """
         self.require_match(stage, fingerprint, outputs)
         if stage in self.stages and self.stages[stage]["inputs"] != inputs:
-            self._set_aside(stage)
+            self._set_aside([stage])
         known = self.stages.get(stage, {"fingerprint": {}})
         if self._difference(stage, fingerprint):
             known = {"fingerprint": {}}
@@ -132,8 +132,12 @@ class RunFolder:
         self.manifest |= {"settings": settings, "versions": {name: version(name) for name in _PACKAGES}}
         self._save()
 
-    def _set_aside(self, stage: str) -> None:
-        stale = [stage]
+    def outdate_after(self, stage: str) -> None:
+        """A stage is about to make its first result: what was made without it, and would use it, is kept aside."""
+        self._set_aside([later for later, record in self.stages.items() if stage in record["after"]])
+        self._save()
+
+    def _set_aside(self, stale: list[str]) -> None:
         for name in stale:
             stale += [later for later, record in self.stages.items() if name in record["after"] and later not in stale]
         if outputs := [output for name in stale for output in self.stages[name]["outputs"] if self.has(output)]:

@@ -1,5 +1,6 @@
 """The one way to fan out: run a coroutine for each item, on async Ray actors that each keep many under way."""
 
+import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from typing import Any, Generic, Self, TypeVar
@@ -18,6 +19,7 @@ Connect = Callable[[int, int], AbstractAsyncContextManager[Models]]
 
 _RESTARTS = 3
 _HEARTBEAT_SECONDS = 1.0
+_SECONDS_TO_START = 300
 
 
 class _Worker:
@@ -71,7 +73,11 @@ class ActorPool(Generic[Item, Result]):
         waiting = iter(items)
         upcoming = next(waiting, None)
         running: dict[Any, Any] = {}
+        deadline = time.monotonic() + _SECONDS_TO_START
         while upcoming is not None or running:
+            if not self._load and time.monotonic() > deadline:
+                free = ray.available_resources().get("CPU", 0)
+                raise UserError(f"No worker started in {_SECONDS_TO_START} s: each needs 1 CPU, and {free:g} are free.")
             while upcoming is not None and (actor := self._actor_with_room()):
                 running[actor.work.remote(upcoming)] = actor
                 self._load[actor] += 1

@@ -6,7 +6,7 @@ from itertools import zip_longest
 
 from negotiation.corpora import Record
 from negotiation.dialogue import Dialogue, Message, merge_runs
-from negotiation.offers import agrees, offer_in
+from negotiation.offers import agrees
 from negotiation.seeds import digest, random_for
 from negotiation.tasks import Task
 
@@ -48,8 +48,8 @@ def is_closed(task: Task, dialogue: Dialogue) -> bool:
     if (price := task.price) is None:
         return False
     offered = False
-    for message in dialogue.messages[dialogue.opening :]:
+    for message, offer in list(zip(dialogue.messages, price.offers(dialogue), strict=True))[dialogue.opening :]:
         if offered and (agrees(message.text) or (message.strategy and message.strategy == price.accept_strategy)):
             return True
-        offered = offered or offer_in(message.text, price.anchor_of(dialogue.scenario)) is not None
+        offered = offered or offer is not None
     return False

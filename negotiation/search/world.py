@@ -11,7 +11,6 @@ from negotiation.episode import exchange
 from negotiation.errors import ItemStopped
 from negotiation.judges.limit import breaks_limit
 from negotiation.judges.outcome import OutcomeJudge
-from negotiation.offers import offers_by
 from negotiation.protocols import Counterpart
 from negotiation.search.tree import Continuation
 from negotiation.seeds import derive_seed
@@ -88,7 +87,7 @@ class DialogueWorld:
         if terminal:
             return self.settings.failure_value
         # What the agent could have now by saying yes, less a little, so that closing beats stalling.
-        offers = offers_by(task.counterpart, dialogue.messages, price.anchor_of(scenario))
+        offers = price.offers_by(task.counterpart, dialogue)
         if not offers:
             return 0.0
         return self.settings.open_discount * clipped(price.sale_to_list(scenario, task.agent, offers[-1]))

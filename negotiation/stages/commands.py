@@ -7,12 +7,12 @@ from negotiation.config import Settings
 from negotiation.errors import UserError
 from negotiation.report.page import render_report
 from negotiation.runtime.folder import RunFolder
+from negotiation.runtime.weights import require_weights
 from negotiation.stages.context import Run
 from negotiation.stages.dpo import dpo_fingerprint, pairs_for, train_policy
 from negotiation.stages.evaluation import evaluation_roles, play_episodes, protocol_fingerprint
 from negotiation.stages.mining import mine_pairs, mining_roles, plan_roots
 from negotiation.stages.models import model_of, names_a_policy, probe_servers
-from negotiation.runtime.weights import require_weights
 from negotiation.stages.prodsp.ppo import improve_planner, rollout_roles, rollout_starts
 from negotiation.stages.prodsp.supervised import planner_examples, tune_planner
 from negotiation.stages.results import metrics_of, read_episodes

@@ -24,7 +24,9 @@ def dpo_fingerprint(run: Run) -> dict[str, Any]:
     fingerprint = tuning_fingerprint(run, "dpo") | run.setting_values("warmup.source")
     # Both forms compute the same loss.
     del fingerprint["dpo.one_pass"]
-    return fingerprint | {"data.pairs": "a file" if run.settings.data.pairs else "the run's own"}
+    if run.settings.data.pairs:
+        return fingerprint | {"data.pairs": "a file"}
+    return fingerprint | {"data.pairs": "the run's own", "task": run.task.spec.name, "side": run.task.agent}
 
 
 def train_policy(run: Run, pairs: list[dict[str, Any]]) -> None:

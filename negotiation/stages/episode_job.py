@@ -16,7 +16,7 @@ from negotiation.errors import ItemStopped
 from negotiation.evaluation.protocol import evaluation_judge
 from negotiation.judges.choice import Chooser
 from negotiation.judges.quality import rate
-from negotiation.offers import is_plausible, offer_in
+from negotiation.offers import is_plausible
 from negotiation.protocols import Models
 from negotiation.runtime.cluster import node_id
 from negotiation.seeds import derive_seed
@@ -98,7 +98,6 @@ class EpisodeJob:
         row |= {"quality": quality, "seconds": turn.seconds}
         if price := self.task.price:
             anchor = price.anchor_of(turn.before.scenario)
-            for column, text in (("offer", turn.move.text), ("reply_offer", turn.reply)):
-                offer = offer_in(text, anchor)
+            for column, offer in zip(("offer", "reply_offer"), price.offers(turn.after)[-2:], strict=True):
                 row[column] = offer if offer is not None and is_plausible(offer, anchor) else None
         return row

@@ -13,7 +13,9 @@ _STEPS_PER_SIMULATION = 1.8
 _PRIORS_PER_SIMULATION = 0.6
 
 
-def estimate_calls(settings: Settings, mining: bool, training: bool, evaluation: bool) -> list[tuple[str, dict[str, int]]]:
+def estimate_calls(
+    settings: Settings, mining: bool, training: bool, evaluation: bool
+) -> list[tuple[str, dict[str, int]]]:
     """Calls by role, for each part of the work, from a fresh start.
 
     It takes every dialogue to reach the turn cap and every second draft to be rewritten, and counts a request for
@@ -56,7 +58,12 @@ def _rollouts(run: Run) -> tuple[str, dict[str, float]]:
     reward, episodes = run.settings.reward, run.settings.ppo.updates * run.settings.ppo.episodes
     turns = episodes * (run.task.max_turns if reward.simulator else 1)
     judged = reward.simulator and run.settings.counterpart == "llm"
-    per_turn = {"actor": 1, "counterpart": judged, "judge": judged, "feedback": len(run.task.feedback) * reward.feedback}
+    per_turn = {
+        "actor": 1,
+        "counterpart": judged,
+        "judge": judged,
+        "feedback": len(run.task.feedback) * reward.feedback,
+    }
     return f"PPO, {episodes} episodes", {role: calls * turns for role, calls in per_turn.items()}
 
 
@@ -66,7 +73,8 @@ def _episodes(run: Run, name: str) -> tuple[str, dict[str, float]]:
     judged = settings.counterpart == "llm"
 
     per_turn = {
-        "policy" if design.writer == "policy" else "actor": (1 + rewrites) * (1 if design.planner else _calls_per_message(run, design.writer)),
+        "policy" if design.writer == "policy" else "actor": (1 + rewrites)
+        * (1 if design.planner else _calls_per_message(run, design.writer)),
         "critic": design.critics * (1 + 2 * rewrites),
         "moderator": rewrites * (design.critics > 1),
         "counterpart": judged,
@@ -74,5 +82,7 @@ def _episodes(run: Run, name: str) -> tuple[str, dict[str, float]]:
     }
     turns, predicted = count * evaluation_task(settings).max_turns, len(human_turns(run))
     # Predicting a corpus message needs the agent alone.
-    totals = {role: calls * (turns + predicted * (role not in ("counterpart", "judge"))) for role, calls in per_turn.items()}
+    totals = {
+        role: calls * (turns + predicted * (role not in ("counterpart", "judge"))) for role, calls in per_turn.items()
+    }
     return f"eval {name}, {count} episodes", totals

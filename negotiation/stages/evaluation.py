@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
+from negotiation.agents.catalogue import AgentDesign
 from negotiation.client.chat import Endpoint
 from negotiation.config import ModelSettings
-from negotiation.errors import UserError
-from negotiation.stages.prodsp.corpus import predict, score_predictions, unpredicted
 from negotiation.counterparts.personas import assigned_persona
+from negotiation.errors import UserError
 from negotiation.evaluation.protocol import evaluation_task
 from negotiation.runtime.progress import Progress, say
 from negotiation.runtime.shards import new_shard_name
@@ -24,8 +24,10 @@ from negotiation.stages.models import (
     model_of,
     names_a_policy,
     serving,
+    steering_in_use,
     weights_of,
 )
+from negotiation.stages.prodsp.corpus import predict, score_predictions, unpredicted
 from negotiation.stages.spread import spread
 
 
@@ -51,10 +53,33 @@ def protocol_fingerprint(run: Run) -> dict[str, Any]:
     return fingerprint | task.wording([])
 
 
+def _begin_protocol(run: Run, estimators: Mapping[str, str] | None = None) -> None:
+    run.folder.begin("eval", protocol_fingerprint(run) | dict(estimators or {}), ["episodes"])
+    anchor = run.task.price.anchor if run.task.price else None
+    source, counterpart = run.evaluation_data.source, run.task.counterpart
+    run.folder.record("eval", episodes=episode_count(run), source=source, counterpart=counterpart, anchor=anchor)
+
+
+def _require_own_training(run: Run, design: AgentDesign) -> None:
+    """The folder's weights must be for this task and side, and a control must be the model that DPO started from."""
+    made_for: dict[str, Any] = {"task": run.task.spec.name, "side": run.task.agent}
+    if design.planner:
+        run.folder.require_match("planner", made_for, ["planner-supervised"])
+    if design.writer == "actor" or names_a_policy(run):
+        return
+    run.folder.require_match("warmup", made_for, ["warmup"])
+    if design.writer == "reference" and not run.folder.has("warmup"):
+        made_for["models.actor.name"] = weights_of(run.settings.models.of("actor"))
+    run.folder.require_match("train", made_for, ["policy"])
+
+
 def _begin_agent(run: Run, name: str, endpoints: Mapping[str, Endpoint] | None = None) -> None:
     design = run.designs[name]
+    _require_own_training(run, design)
     fingerprint = {"reflexion.critics": design.critics} | run.setting_values("eval.guard_rewrites")
     fingerprint |= model_fingerprint(run, design.roles) | run.task.wording(design.prompts, ["critics"])
+    if endpoints and design.prompt == "policy":
+        fingerprint |= steering_in_use(endpoints, design.writer)
     if design.critics:
         fingerprint |= run.setting_values("reflexion.rounds")
         fingerprint |= estimators_in_use(endpoints, ["critic"]) if endpoints else {}
@@ -63,6 +88,7 @@ def _begin_agent(run: Run, name: str, endpoints: Mapping[str, Endpoint] | None =
     if design.planner:
         if not run.folder.has(design.planner):
             raise UserError(f"{name} needs {run.folder.name}/{design.planner}. Run `negotiate train` with this agent.")
+        stages = [*stages, "ppo" if design.planner == "planner" else "planner"]
         weights += f", {weights_of(ModelSettings(name=str(run.folder.path / design.planner)))}"
     run.folder.begin(f"eval/{name}", fingerprint, [f"episodes/{name}", f"corpus/{name}"], weights, stages)
     run.folder.record(f"eval/{name}", untuned=design.writer == "policy" and not is_tuned(run), writer=design.writer)
@@ -71,15 +97,13 @@ def _begin_agent(run: Run, name: str, endpoints: Mapping[str, Endpoint] | None =
 def play_episodes(run: Run) -> None:
     folder, settings, task = run.folder, run.settings, evaluation_task(run.settings)
     scenarios, count = stable_order(run.evaluation_data.scenarios, settings.seed), episode_count(run)
-    folder.begin("eval", protocol_fingerprint(run), ["episodes"])
+    _begin_protocol(run)
     done: set[tuple[str, int]] = set()
     for name in run.designs:
         _begin_agent(run, name)
         done |= {(name, row["index"]) for row in folder.shards(f"episodes/{name}").rows(["index"])}
     todo = [(name, index) for index in range(count) for name in run.designs if (name, index) not in done]
     folder.record_settings(settings.resolved())
-    anchor = task.price.anchor if task.price else None
-    folder.record("eval", episodes=count, source=run.evaluation_data.source, counterpart=task.counterpart, anchor=anchor)
     predictions = unpredicted(run)
     if not todo and not predictions:
         say(f"Already played: {count} episodes for each of {', '.join(run.designs)}.")
@@ -110,7 +134,7 @@ def _settle_judges(run: Run, playing: list[str], endpoints: Mapping[str, Endpoin
     """Record the estimators in use, and how the judge and each size of panel do on the known cases."""
     folder = run.folder
     if "judge" in endpoints:
-        folder.begin("eval", protocol_fingerprint(run) | estimators_in_use(endpoints, ["judge"]), ["episodes"])
+        _begin_protocol(run, estimators_in_use(endpoints, ["judge"]))
     for name in playing:
         _begin_agent(run, name, endpoints)
     if "judge" in endpoints and "judge_check" not in folder.stages["eval"]:

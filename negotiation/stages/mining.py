@@ -15,7 +15,14 @@ from negotiation.stages.checks import checked
 from negotiation.stages.context import Run
 from negotiation.stages.counterpart import counterpart_fingerprint, counterpart_roles
 from negotiation.stages.data import stable_order
-from negotiation.stages.models import estimators_in_use, model_fingerprint, model_of, serving, weights_of
+from negotiation.stages.models import (
+    estimators_in_use,
+    model_fingerprint,
+    model_of,
+    serving,
+    steering_in_use,
+    weights_of,
+)
 from negotiation.stages.search_job import Root, Row, SearchJob
 from negotiation.stages.spread import spread
 
@@ -81,7 +88,8 @@ def mine_pairs(run: Run) -> None:
             say(f"Left out {data.dropped} training scenarios whose listing is also in the test or validation set.")
         with serving(run, mining_roles(run)) as endpoints:
             choosers = [role for role in endpoints if role != "counterpart"]
-            folder.begin("mine", fingerprint | estimators_in_use(endpoints, choosers), _OUTPUTS, weights, ["warmup"])
+            fingerprint |= estimators_in_use(endpoints, choosers) | steering_in_use(endpoints, "reference")
+            folder.begin("mine", fingerprint, _OUTPUTS, weights, after=["warmup"])
             folder.record_settings(settings.resolved())
             if "judge" in endpoints:
                 folder.record("mine", judge_check=checked(run, endpoints, "judge"))
@@ -103,7 +111,7 @@ def _summarise(run: Run, reused: bool) -> None:
     found = "; ".join([f"{totals['pairs']} pairs from {len(rows)} searches", *remarks])
     if not totals["pairs"]:
         raise UserError(
-            f"No pairs were found ({found}): no strategy did clearly better than another. Raise `limit`, use a "
-            "stronger actor or judge or a warm-up, or lower search.margin."
+            f"No pairs were found ({found}): no strategy did clearly better than another. Raise `limit` or, with "
+            "another `out`, use a stronger actor or judge, a warm-up, or a lower search.margin."
         )
     say(f"{'Already mined' if reused else 'Mined'}: {found}.")

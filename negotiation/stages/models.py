@@ -74,15 +74,18 @@ def model_fingerprint(run: Run, roles: Iterable[str]) -> dict[str, Any]:
         if role != "policy" or names_a_policy(run):
             fingerprint[f"{prefix}.name"] = weights_of(run.settings.models.of(settings_role(role)))
         if role != "policy":
-            fingerprint |= {
-                f"{prefix}.{name}": getattr(model, name) for name in ("estimator", "steer", "answer_tokens")
-            }
+            fingerprint |= {f"{prefix}.{name}": getattr(model, name) for name in ("estimator", "answer_tokens")}
     return fingerprint
 
 
 def estimators_in_use(endpoints: Mapping[str, Endpoint], roles: Iterable[str]) -> dict[str, str]:
     """The part of a fingerprint that is known only once the servers have been asked."""
     return {f"the estimator of models.{endpoints[role].role}": endpoints[role].abilities.estimator for role in roles}
+
+
+def steering_in_use(endpoints: Mapping[str, Endpoint], role: str) -> dict[str, bool]:
+    """A steered model gets other prompts, and whether it is steered by default depends on where it is served."""
+    return {f"models.{endpoints[role].role}.steer": endpoints[role].abilities.steerable}
 
 
 def probe_servers(run: Run, roles: Iterable[str]) -> dict[str, Endpoint]:

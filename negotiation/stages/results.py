@@ -87,7 +87,9 @@ def _caveats(
     judged = _OUTCOME_METRICS if stages["eval"]["fingerprint"]["counterpart"] == "llm" else ()
     results = (*_OUTCOME_METRICS, *rated)
     mined = stages.get("mine", {}).get("judge_check") if "train" in agent["after"] and not agent["untuned"] else None
+    rewarded = stages["ppo"].get("judge_check") if "ppo" in agent["after"] else None
     doubts = [
+        ("judge", rewarded, results, "The planner learned from a judge that failed its check. "),
         ("judge", stages["eval"].get("judge_check"), (*judged, *rated), ""),
         ("critic", agent.get("critic_check"), ("ref", *results), ""),
         ("judge", mined, results, "The policy learned from a judge that failed its check. "),

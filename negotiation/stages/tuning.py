@@ -29,6 +29,7 @@ def tune_once(
     folder.begin(stage, fingerprint, [output], inputs, after)
     if folder.has(output):
         return False
+    folder.outdate_after(stage)
     folder.record_settings(run.settings.resolved())
     run.start_ray()
     # Checkpoints are resumed only by the very job that wrote them.

@@ -5,17 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from negotiation.agents.actor import policy_prompt
-from negotiation.agents.scripted import ScriptedWriter
-from negotiation.counterparts.personas import assigned_persona
-from negotiation.counterparts.rules import RULES_VERSION, RuleCounterpart, Temperament
 from negotiation.dialogue import Dialogue
-from negotiation.episode import play
 from negotiation.errors import UserError
 from negotiation.search.roots import agent_turns, as_dialogue
-from negotiation.seeds import derive_seed, digest
+from negotiation.seeds import digest
 from negotiation.stages.context import Run
-from negotiation.stages.data import stable_order
-from negotiation.stages.models import finish
 from negotiation.stages.scripted import scripted_episodes, scripted_fingerprint
 from negotiation.stages.tuning import tune_once, tuning_fingerprint
 from negotiation.tasks import Task
@@ -29,7 +23,11 @@ def warm_up(run: Run) -> None:
     if settings.warmup.source == "none":
         run.folder.require_match("warmup", run.setting_values("warmup.source"), ["warmup"])
         return
-    fingerprint = tuning_fingerprint(run, "warmup") | {"side": run.task.agent, "data.train": run.training_data.content}
+    fingerprint = tuning_fingerprint(run, "warmup") | {
+        "task": run.task.spec.name,
+        "side": run.task.agent,
+        "data.train": run.training_data.content,
+    }
     fingerprint |= run.task.wording(["policy"])
     fingerprint |= scripted_fingerprint(run) if settings.warmup.source == "scripted" else {}
     # Results of the model without its warm-up must not be mixed with those after it.

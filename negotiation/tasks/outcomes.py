@@ -6,7 +6,8 @@ from typing import Literal, Self
 from pydantic import Field, PositiveFloat, model_validator
 
 from negotiation.config import Section
-from negotiation.dialogue import Scenario
+from negotiation.dialogue import Dialogue, Scenario
+from negotiation.offers import is_plausible, offer_in
 
 
 def clipped(share: float) -> float:
@@ -57,6 +58,24 @@ class PriceOutcome(Section):
         anchor = self.anchor_of(scenario)
         share = (anchor - price) / (anchor - self.target_of(scenario))
         return share if role == self.target_role else 1 - share
+
+    def offers(self, dialogue: Dialogue) -> list[float | None]:
+        """What each message offers, read against the other side's latest plausible offer."""
+        anchor = self.anchor_of(dialogue.scenario)
+        offers: list[float | None] = []
+        standing: dict[int, float] = {}
+        for message in dialogue.messages:
+            direction = self.direction(message.speaker)
+            offers.append(offer := offer_in(message.text, anchor, direction, standing.get(-direction)))
+            if offer is not None and is_plausible(offer, anchor):
+                standing[direction] = offer
+        return offers
+
+    def offers_by(self, role: str, dialogue: Dialogue, since: int = 0) -> list[float]:
+        """A role's plausible offers, oldest first, from message number `since` on."""
+        anchor = self.anchor_of(dialogue.scenario)
+        made = list(zip(dialogue.messages, self.offers(dialogue), strict=True))[since:]
+        return [offer for message, offer in made if message.speaker == role and offer and is_plausible(offer, anchor)]
 
     def money(self, amount: float) -> str:
         return f"{self.currency}{amount:.2f}".removesuffix(".00")

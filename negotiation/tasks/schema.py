@@ -85,6 +85,10 @@ class TaskSpec(Section):
             roles += [self.outcome.target_role, *self.outcome.limits]
             amounts = [self.outcome.anchor, self.outcome.target, *self.outcome.limits.values()]
             strategies += filter(None, [self.outcome.accept_strategy])
+        target = self.outcome.target if isinstance(self.outcome, PriceOutcome) else None
+        for name, fact in self.facts.items():
+            if fact.private_to and set(self.sides) != {fact.private_to} and not fact.optional and name != target:
+                raise ValueError(f"the fact {name!r} must be optional: a search plays the {fact.private_to} without it")
         declared_amounts = [name for name, fact in self.facts.items() if fact.type == "amount"]
         for kind, used, declared in (
             ("roles", roles, list(self.roles)),

@@ -61,7 +61,9 @@ class Task:
         for name in scenario.facts.keys() - self.spec.facts.keys():
             # Other keys are the user's own business, but a misspelt limit must not pass for no limit.
             if meant := [each for each in absent if _resembles(name, each)]:
-                raise UserError(f"Scenario {scenario.id}: there is no fact {name!r}. Did you mean {' or '.join(meant)}?")
+                raise UserError(
+                    f"Scenario {scenario.id}: there is no fact {name!r}. Did you mean {' or '.join(meant)}?"
+                )
         for name, fact in self.spec.facts.items():
             value = scenario.facts.get(name)
             if value is None and not fact.optional:
@@ -116,7 +118,7 @@ class Task:
             values["money"] = self.price.money
         try:
             return _compiled(template).render(values).strip()
-        except TemplateError as error:
+        except (TemplateError, TypeError, ValueError, ArithmeticError) as error:
             raise UserError(f"Task {self.spec.name}: {error}, in the template {template[:60]!r}...") from error
 
     def speaking(self, prompt: str, dialogue: Dialogue, role: str, **values: object) -> list[ChatMessage]:
@@ -135,7 +137,8 @@ class Task:
                 chat = with_request(chat, f"{message.speaker.capitalize()}: {message.text}")
             else:
                 chat = _adding(chat, ChatMessage(role="user", content=message.text))
-        return chat
+        # In a corpus, a speaker may go twice running.
+        return with_request(chat, "(Go on.)") if chat[-1]["role"] == "assistant" else chat
 
     def observing(self, dialogue: Dialogue, question: str) -> list[ChatMessage]:
         """The chat in which a model is asked about a dialogue. The question comes last, so questions share a prefix."""

@@ -2,13 +2,12 @@ from statistics import fmean
 
 import pytest
 
-from negotiation import Message, Move, load_settings
+from negotiation import Message, Move, amounts_in, load_settings
 from negotiation.agents.scripted import ScriptedWriter
 from negotiation.counterparts.personas import assigned_persona
 from negotiation.counterparts.population import Population
 from negotiation.counterparts.rules import RuleCounterpart, Temperament
 from negotiation.episode import play
-from negotiation.offers import offers_by
 from negotiation.seeds import random_for
 from negotiation.tasks.listings import generate_listings
 from negotiation.tasks.outcomes import clipped
@@ -21,7 +20,7 @@ STEADY = Temperament(room=0.4, steps=4, curve=1, patience=4, tolerance=0.6)
 async def against_steady(*lines, task=BUYER, scenario=None):
     scenario = scenario or bike()
     episode = await play(task, scenario, Reciting(*lines), RuleCounterpart(task, scenario, STEADY), None, seed=0)
-    asked = offers_by("them", [Message("them", turn.reply) for turn in episode.turns], near=200)
+    asked = [amount for turn in episode.turns for amount in amounts_in(turn.reply)]
     return episode.stop, episode.turns[-1].verdict.price, asked
 
 

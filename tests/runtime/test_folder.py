@@ -38,6 +38,13 @@ def test_when_a_stage_grows_the_results_after_it_are_kept_aside_and_the_others_s
     }
 
 
+def test_a_control_played_before_the_warm_up_does_not_outlive_it(tmp_path):
+    folder = RunFolder(str(tmp_path))
+    made(folder, "eval/control", "episodes/control", after=["warmup"])
+    folder.outdate_after("warmup")
+    assert (folder.stages, folder.has("superseded/1/episodes/control")) == ({}, True)
+
+
 def test_a_users_own_files_are_never_taken_for_results(tmp_path):
     (tmp_path / "policy").mkdir()
     with pytest.raises(UserError, match="policy was not made by this run"):

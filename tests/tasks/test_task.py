@@ -27,6 +27,10 @@ def test_each_speakers_chat_starts_with_the_user_alternates_and_keeps_every_mess
     assert all(any(message.text in each["content"] for each in chat) for message in dialogue.messages)
 
 
+def test_a_speaker_who_goes_twice_running_still_answers_the_user():
+    assert BUYER.speaking("policy", said(BUYER, bike(), "Hi."), "buyer")[-1]["role"] == "user"
+
+
 def test_the_opening_is_no_turn():
     assert BUYER.turns(said(BUYER, bike())) == 0
     assert BUYER.turns(said(BUYER, bike(), "Hi.", "Hello.")) == 1
@@ -76,6 +80,7 @@ def test_a_task_file_loads_like_a_built_in_task_and_may_replace_a_prompt(tmp_pat
     ("changes", "message"),
     [
         ({"sides": ["broker"]}, "'broker' is not among the roles"),
+        ({"facts": BUYER.spec.model_dump()["facts"] | {"cost": {"private_to": "seller"}}}, "'cost' must be optional"),
         ({"max_turn": 3}, "Did you mean max_turns"),
         ({"prompts": {"polcy": ""}}, "there is no prompt 'polcy'"),
     ],
@@ -85,7 +90,7 @@ def test_a_bad_task_file_is_reported_by_field(tmp_path, changes, message):
         own_task(tmp_path, **changes)
 
 
-@pytest.mark.parametrize("setting", ["{{ buyer_target }}", "{{ item.__class__.__mro__ }}"])
+@pytest.mark.parametrize("setting", ["{{ buyer_target }}", "{{ item.__class__.__mro__ }}", "{{ money(description) }}"])
 def test_a_template_reaches_neither_a_private_fact_nor_python(setting):
     task = replace(BUYER, spec=BUYER.spec.model_copy(update={"setting": setting}))
     with pytest.raises(UserError, match="Task bargain"):

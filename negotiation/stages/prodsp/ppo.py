@@ -9,10 +9,18 @@ from negotiation.errors import UserError
 from negotiation.runtime.progress import say
 from negotiation.search.roots import agent_turns, as_dialogue, is_closed
 from negotiation.seeds import digest, random_for
+from negotiation.stages.checks import checked
 from negotiation.stages.context import Run
 from negotiation.stages.counterpart import counterpart_fingerprint, counterpart_roles
 from negotiation.stages.data import stable_order
-from negotiation.stages.models import model_fingerprint, model_of, serving, weights_of
+from negotiation.stages.models import (
+    estimators_in_use,
+    model_fingerprint,
+    model_of,
+    serving,
+    steering_in_use,
+    weights_of,
+)
 from negotiation.stages.prodsp.rollout_job import RolloutJob
 from negotiation.stages.prodsp.rollouts import PoolRollouts
 from negotiation.stages.tuning import tune_once
@@ -55,8 +63,15 @@ def improve_planner(run: Run) -> None:
         from negotiation.training.planner.launch import train_ppo
 
         with serving(run, rollout_roles(run)) as endpoints:
+            choosers = [role for role in ("judge", "feedback") if role in endpoints]
+            abilities = estimators_in_use(endpoints, choosers) | steering_in_use(endpoints, "reference")
+            if "judge" in endpoints:
+                run.folder.record("ppo", judge_check=checked(run, endpoints, "judge"))
             rollouts = PoolRollouts(RolloutJob(run.task, settings, start), endpoints, rollout_starts(run))
-            return train_ppo(start, rollouts, out, work, settings.ppo, settings.train, settings.seed)
+            # A checkpoint is resumed only under the estimators that made it.
+            return train_ppo(
+                start, rollouts, out, work / digest(abilities), settings.ppo, settings.train, settings.seed
+            )
 
     inputs = digest(weights_of(ModelSettings(name=str(start))), weights_of(model_of(run, "reference")))
     trained = tune_once(run, "ppo", "planner", ppo_fingerprint(run), tune, inputs, after=["warmup", "planner"])
