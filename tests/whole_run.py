@@ -1,0 +1,18 @@
+"""`python -m tests.whole_run MODEL OUT`: the main job as a user runs it, with a tiny actor that a fake server hosts."""
+
+import sys
+
+from negotiation.cli import main
+from tests.fake_server import fake_server
+
+if __name__ == "__main__":
+    model, out = sys.argv[1:]
+    with fake_server() as server:
+        arguments = ["run", f"out={out}", f"models.default.name={model}", f"models.default.base_url={server.url}"]
+        arguments += ["counterpart=rules", "limit=4", "search.simulations=2", "generation.max_tokens=8"]
+        arguments += ["dpo.learning_rate=1e-2", "dpo.epochs=1", "dpo.accumulation=1", "train.max_length=2048"]
+        arguments += ["reflexion.critics=0", "eval.quality=false", "eval.max_turns=2"]
+        main(arguments)
+        calls = len(server.bodies)
+        main(arguments)
+        print(f"Calls on running again: {len(server.bodies) - calls}")
