@@ -41,7 +41,8 @@ _AGREEMENT = re.compile(
 )
 # These may answer anything, so they close only a message that asks nothing more.
 _APPROVAL = re.compile(
-    r"\bsounds (?:good|fair|great|fine)\b|\b(?:that|that price) works\b|\bworks for me\b|\bI agree(?:\s*$| (?:to|on)\b)",
+    r"\bsounds (?:good|fair|great|fine)\b|\b(?:that|that price) works\b|\bworks for me\b"
+    r"|\bI agree(?:\s*$| (?:to|on)\b)",
     re.I,
 )
 _ASSENT = re.compile(

@@ -1,8 +1,8 @@
 """Typed settings, which import nothing heavy."""
 
+from negotiation.config.data import DataSettings
 from negotiation.config.section import Section
 from negotiation.config.settings import (
-    DataSettings,
     DpoSettings,
     EngineSettings,
     EvalSettings,

@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from negotiation.config.audit import AuditSettings
+from negotiation.config.data import DataSettings
 from negotiation.config.planner import PlannerSettings, PpoSettings
 from negotiation.config.section import Section
 
@@ -26,14 +27,6 @@ def _listed(value: object) -> object:
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
-
-
-class DataSettings(Section):
-    train: str | None = None
-    valid: str | None = None
-    test: str | None = None
-    pairs: str | None = None
-    generated: NonNegativeInt = 0
 
 
 class ModelSettings(Section):
