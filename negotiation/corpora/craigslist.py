@@ -1,142 +1,84 @@
-"""CraigslistBargain, as its authors (cocoa) and PPDPP publish it."""
+"""CraigslistBargain in PPDPP's lines, and what every layout of it shares."""
 
 from collections import Counter
-from typing import Annotated, Any, Literal
+from typing import Annotated
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
-from negotiation.corpora.files import Entry, Unreadable
-from negotiation.corpora.records import Corpus, Record, TrueOutcome, UniqueIds, listing_of, spoken
+from negotiation.corpora.entries import Entry, Turn
+from negotiation.corpora.numbers import read_amount
+from negotiation.corpora.records import Corpus, Record, UniqueIds, listing_of, spoken
+from negotiation.corpora.vocabulary import Vocabulary, folded
 from negotiation.dialogue import Fact, Message, Scenario
 from negotiation.seeds import digest
 
-_ROLES = {"sys": "buyer", "usr": "seller"}
-_ACTS = {
-    *("greet", "inquire", "inform", "propose", "counter", "counter-noprice"),
-    *("confirm", "affirm", "deny", "agree", "disagree"),
+SPEAKERS = {
+    **dict.fromkeys(("buyer", "sys", "system", "assistant"), "buyer"),
+    **dict.fromkeys(("seller", "usr", "user"), "seller"),
 }
+_ACTS = ("greet", "inquire", "inform", "propose", "counter", "counter-noprice", "confirm", "affirm", "deny", "agree")
+ACTS = {folded(act): act for act in (*_ACTS, "disagree")} | {"agreenoprice": "agree"}
 
-# Strict, because a price in quotes may be written either way: "1.200".
-_Price = Annotated[float, Field(strict=True, allow_inf_nan=False)]
-
-
-class _Turn(BaseModel):
-    speaker: Literal["sys", "usr"]
-    text: str | None
-    strategy: str | None = None
+Price = Annotated[
+    float,
+    Field(strict=True, allow_inf_nan=False),
+    BeforeValidator(lambda price: read_amount(price) if isinstance(price, str) else price),
+]
 
 
 class _Turns(BaseModel):
-    dialog: list[_Turn]
+    dialog: list[Turn]
 
 
 class _PpdppCase(_Turns):
     item_name: str
-    buyer_item_description: str
-    seller_item_description: str
-    buyer_price: _Price | None
-    seller_price: _Price | None
+    buyer_item_description: str | None
+    seller_item_description: str | None
+    buyer_price: Price | None
+    seller_price: Price | None
 
 
-class _Personal(BaseModel):
-    Role: Literal["buyer", "seller"]
-    Target: _Price | None
-
-
-class _Item(BaseModel):
-    Title: str
-    Description: list[str]
-    Price: _Price | None
-
-
-class _Side(BaseModel):
-    personal: _Personal
-    item: _Item
-
-
-class _CocoaScenario(BaseModel):
-    post_id: str | int
-    kbs: tuple[_Side, _Side]
-
-
-class _Offer(BaseModel):
-    price: _Price | None = None
-
-
-class _Outcome(BaseModel):
-    reward: Literal[0, 1] | None = None
-    offer: _Offer | None = None
-
-
-class _Event(BaseModel):
-    action: str
-    agent: Literal[0, 1]
-    data: str | dict[str, Any] | None
-
-
-class _CocoaDialogue(BaseModel):
-    uuid: str
-    scenario: _CocoaScenario
-    outcome: _Outcome | None
-    events: list[_Event]
-
-
-def read_ppdpp(entries: list[Entry]) -> Corpus:
+def read_ppdpp(entries: list[Entry], vocabulary: Vocabulary) -> Corpus:
     ids, skipped, records = UniqueIds(), Counter[str](), []
     for entry in entries:
         case = entry.parse(_PpdppCase)
-        messages = _messages(case, entry.line, skipped)
+        messages = _messages(case, entry.line, vocabulary, skipped)
+        texts = case.item_name, case.buyer_item_description or "", case.seller_item_description or ""
         # The files have no advert ids, and `item_name` is only a category.
-        listing = listing_of(case.seller_item_description)
+        listing = listing_of(texts[2])
         name = ids.claim(digest(listing, case.buyer_price, [message.text for message in messages]))
-        texts = case.item_name, case.buyer_item_description, case.seller_item_description
-        scenario = _scenario(name, listing, texts, case.seller_price, case.buyer_price, skipped)
-        records.append(Record(name, scenario, messages, None))
+        scenario = scenario_of(name, listing, texts, case.seller_price, case.buyer_price, skipped)
+        records.append(Record(name, scenario, messages, None, entry.line))
     return Corpus("craigslist-bargain-ppdpp", "bargain", tuple(records), dict(skipped))
 
 
-def read_dialogues(entries: list[Entry]) -> Corpus:
+def read_dialogues(entries: list[Entry], vocabulary: Vocabulary) -> Corpus:
     """PPDPP's turns without their scenarios."""
     ids, skipped, records = UniqueIds(), Counter[str](), []
     for entry in entries:
-        messages = _messages(entry.parse(_Turns), entry.line, skipped)
+        messages = _messages(entry.parse(_Turns), entry.line, vocabulary, skipped)
         name = ids.claim(digest([(message.text, message.strategy) for message in messages]))
-        records.append(Record(name, None, messages, None))
+        records.append(Record(name, None, messages, None, entry.line))
     return Corpus("craigslist-bargain-dialogues", "bargain", tuple(records), dict(skipped))
 
 
-def read_cocoa(entries: list[Entry]) -> Corpus:
-    """Offers, acceptances and quits are button presses: they make the outcome, and are not messages."""
-    ids, skipped, records = UniqueIds(), Counter[str](), []
-    for entry in entries:
-        dialogue = entry.parse(_CocoaDialogue)
-        sides = dialogue.scenario.kbs
-        buyer, seller = sorted(sides, key=lambda side: side.personal.Role)
-        if buyer.personal.Role == seller.personal.Role:
-            raise Unreadable("scenario.kbs must hold one buyer and one seller", entry.line)
-        messages = [
-            Message(sides[event.agent].personal.Role, event.data.strip() if isinstance(event.data, str) else "")
-            for event in dialogue.events
-            if event.action == "message"
-        ]
-        name, listing = ids.claim(dialogue.uuid), str(dialogue.scenario.post_id)
-        texts = seller.item.Title, " ".join(buyer.item.Description), " ".join(seller.item.Description)
-        scenario = _scenario(name, listing, texts, seller.item.Price, buyer.personal.Target, skipped)
-        records.append(Record(name, scenario, spoken(messages, skipped), _true_outcome(dialogue.outcome)))
-    return Corpus("craigslist-bargain-cocoa", "bargain", tuple(records), dict(skipped))
-
-
-def _messages(turns: _Turns, line: int, skipped: Counter[str]) -> tuple[Message, ...]:
+def _messages(turns: _Turns, line: int, vocabulary: Vocabulary, skipped: Counter[str]) -> tuple[Message, ...]:
     messages = []
     for turn in turns.dialog:
-        act = (turn.strategy or "").strip().lower().replace("agree-noprice", "agree")
-        if act and act not in _ACTS:
-            raise Unreadable(f"{turn.strategy!r} is not one of the acts {', '.join(sorted(_ACTS))}", line)
-        messages.append(Message(_ROLES[turn.speaker], (turn.text or "").strip(), act or None))
+        role = vocabulary.speaker(turn.speaker, line, skipped, SPEAKERS)
+        messages.append(Message(role, (turn.text or "").strip(), act_of(turn.strategy, vocabulary, skipped)))
     return spoken(messages, skipped)
 
 
-def _scenario(
+def act_of(written: str | None, vocabulary: Vocabulary, skipped: Counter[str]) -> str | None:
+    label = vocabulary.label(written, skipped, ACTS)
+    if label and label not in (*ACTS.values(), *vocabulary.strategies):
+        skipped[f"label {label!r}"] += 1
+        return None
+    return label
+
+
+def scenario_of(
     name: str,
     listing: str,
     texts: tuple[str, str, str],
@@ -156,11 +98,3 @@ def _scenario(
         "buyer_target": float(buyer_target),
     }
     return Scenario(name, listing, facts)
-
-
-def _true_outcome(outcome: _Outcome | None) -> TrueOutcome | None:
-    if outcome is None or outcome.reward is None:
-        return None
-    # A rejected offer keeps its price in the file.
-    price = outcome.offer.price if outcome.reward and outcome.offer else None
-    return TrueOutcome(bool(outcome.reward), price, "the offer submitted and accepted")

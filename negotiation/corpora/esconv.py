@@ -1,41 +1,55 @@
-"""ESConv: the authors' single array, and the split files of Hugging Face and PPDPP."""
+"""ESConv: the authors' arrays, and the split files of Hugging Face and PPDPP."""
 
 from collections import Counter
-from typing import Literal
 
-from pydantic import AliasChoices, AliasPath, BaseModel, Field
+from pydantic import BaseModel
 
-from negotiation.corpora.files import Entry
+from negotiation.corpora.entries import Entry, Turn
 from negotiation.corpora.records import Corpus, Record, UniqueIds, listing_of, spoken
+from negotiation.corpora.vocabulary import Vocabulary, folded
 from negotiation.dialogue import Message, Scenario
 from negotiation.seeds import digest
 
-_ROLES = {"sys": "supporter", "usr": "seeker"}
-# The publisher's documentation spells two labels otherwise than its files.
-_SPELLINGS = {"questions": "question", "other": "others"}
-
-
-class _Turn(BaseModel):
-    speaker: Literal["sys", "usr", "supporter", "seeker"]
-    text: str = Field(validation_alias=AliasChoices("text", "content"))
-    strategy: str | None = Field(None, validation_alias=AliasChoices("strategy", AliasPath("annotation", "strategy")))
+SPEAKERS = {
+    **dict.fromkeys(("supporter", "sys", "listener", "helper", "system", "assistant"), "supporter"),
+    **dict.fromkeys(("seeker", "usr", "speaker", "helpseeker", "user"), "seeker"),
+}
+_OTHER_SPELLINGS = {
+    "question": ("questions",),
+    "restatement-or-paraphrasing": ("restatement", "paraphrasing"),
+    "reflection-of-feelings": ("reflection of feeling",),
+    "self-disclosure": (),
+    "affirmation-and-reassurance": ("affirmation & reassurance", "approval and reassurance"),
+    "providing-suggestions": ("providing suggestion", "suggestions"),
+    "information": ("providing information",),
+    "others": ("other",),
+}
+_STRATEGIES = {folded(each): name for name, spellings in _OTHER_SPELLINGS.items() for each in (name, *spellings)}
 
 
 class _Conversation(BaseModel):
-    situation: str
+    situation: str | None
     emotion_type: str | None = None
     problem_type: str | None = None
-    dialog: list[_Turn]
+    dialog: list[Turn]
 
 
-def read(entries: list[Entry]) -> Corpus:
+def read(entries: list[Entry], vocabulary: Vocabulary) -> Corpus:
     ids, skipped, records = UniqueIds(), Counter[str](), []
     layout = "esconv-lines"
     for entry in entries:
         conversation = entry.parse(_Conversation)
-        if any(turn.speaker not in _ROLES for turn in conversation.dialog):
+        if any(turn.speaker not in ("sys", "usr") for turn in conversation.dialog):
             layout = "esconv-original"
-        messages = spoken([_message(turn) for turn in conversation.dialog], skipped)
+        said = [
+            Message(
+                vocabulary.speaker(turn.speaker, entry.line, skipped, SPEAKERS),
+                (turn.text or "").strip(),
+                vocabulary.label(turn.strategy, skipped, _STRATEGIES),
+            )
+            for turn in conversation.dialog
+        ]
+        messages = spoken(said, skipped)
         listing = listing_of(conversation.situation)
         name = ids.claim(digest(listing, [message.text for message in messages]))
         written = {
@@ -46,10 +60,6 @@ def read(entries: list[Entry]) -> Corpus:
         facts = {key: text.strip() for key, text in written.items() if text and text.strip()}
         if "situation" not in facts:
             skipped["scenario without a situation"] += 1
-        records.append(Record(name, Scenario(name, listing, facts) if "situation" in facts else None, messages, None))
+        scenario = Scenario(name, listing, facts) if "situation" in facts else None
+        records.append(Record(name, scenario, messages, None, entry.line))
     return Corpus(layout, "support", tuple(records), dict(skipped))
-
-
-def _message(turn: _Turn) -> Message:
-    label = "-".join((turn.strategy or "").lower().split())
-    return Message(_ROLES.get(turn.speaker, turn.speaker), turn.text.strip(), _SPELLINGS.get(label, label) or None)

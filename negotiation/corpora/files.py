@@ -1,76 +1,54 @@
-"""From bytes to JSON objects or table rows, each with its line."""
+"""From a path to bytes, and from JSON or Parquet to objects, each with its line."""
 
-import csv
 import io
 import json
+import math
 import re
-import zipfile
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
-from itertools import islice
-from typing import Any, TypeVar
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from negotiation.corpora import limits
+from negotiation.corpora.entries import Entry, Unreadable
 
-WORKBOOK_SIGNATURE = b"PK\x03\x04"
+PARQUET_SIGNATURE = b"PAR1"
+_REFUSED = {
+    b"\x80": "a pickle is never opened, because it can run code; export it as JSON",
+    b"\xd0\xcf\x11\xe0": "an .xls or password-protected workbook is not read; save it as plain .xlsx",
+    b"\x1f\x8b": "the file is compressed; unpack it first",
+}
 _SPACE = re.compile(r"\s*")
-_TITLE_ROWS = 20
-
-Shape = TypeVar("Shape", bound=BaseModel)
 
 
-class Unreadable(Exception):
-    """A fault in a file's content. `read_corpus` adds the file's name."""
-
-    def __init__(self, cause: str, line: int | None = None) -> None:
-        super().__init__(cause)
-        self.line = line
-
-
-@dataclass(frozen=True)
-class Entry:
-    """A JSON object or a table row, and the line on which it starts."""
-
-    line: int
-    fields: dict[str, Any]
-
-    def parse(self, shape: type[Shape]) -> Shape:
-        try:
-            return shape.model_validate(self.fields)
-        except ValidationError as error:
-            fault = error.errors()[0]
-            place = ".".join(str(step) for step in fault["loc"])
-            if fault["type"] == "missing":
-                raise Unreadable(f"{place} is missing", self.line) from None
-            raise Unreadable(f"{place} is {fault['input']!r:.60}: {fault['msg']}", self.line) from None
-
-
-@dataclass(frozen=True)
-class Table:
-    """Column names in snake case, and rows that are read as they are asked for."""
-
-    columns: frozenset[str]
-    rows: Iterator[Entry]
+def read_bytes(path: Path) -> bytes:
+    limits.check_size(path.stat().st_size)
+    with path.open("rb") as file:
+        # A pipe states no size.
+        content = file.read(limits.FILE_BYTES + 1)
+    limits.check_size(len(content))
+    for signature, cause in _REFUSED.items():
+        if content.startswith(signature):
+            raise Unreadable(cause)
+    return content
 
 
 def decode(content: bytes) -> str:
     try:
-        return content.decode("utf-8-sig")
+        return content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise Unreadable("not UTF-8 text; save the file as UTF-8", line) from None
 
 
-def json_entries(text: str) -> list[Entry]:
+def json_entries(text: str, line: int = 1) -> list[Entry]:
     """The objects of one JSON array, or of JSON Lines."""
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
     decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
     entries: list[Entry] = []
-    line, counted, place = 1, 0, _after_space(text, 0)
+    first_line, counted, place = line, 0, _after_space(text, 0)
     try:
-        if text[place] == "[":
+        if text.startswith("[", place):
             # With the syntax checked, the walk below can pass over commas and brackets without looking at them.
             json.loads(text)
             text, step = text.rstrip()[:-1], 1
@@ -79,14 +57,18 @@ def json_entries(text: str) -> list[Entry]:
         while (place := _after_space(text, min(place + step, len(text)))) < len(text):
             line, counted = line + text.count("\n", counted, place), place
             value, place = decoder.raw_decode(text, place)
+            limits.check_nesting(value, line)
             if not isinstance(value, dict):
                 raise Unreadable(f"expected a JSON object, found {value!r:.40}", line)
             entries.append(Entry(line, value))
+            limits.check_rows(len(entries))
             place = _after_space(text, place)
     except json.JSONDecodeError as error:
-        raise Unreadable(f"invalid JSON at column {error.colno}: {error.msg}", error.lineno) from None
-    except (ValueError, RecursionError) as error:
+        raise Unreadable(f"invalid JSON at column {error.colno}: {error.msg}", first_line + error.lineno - 1) from None
+    except ValueError as error:
         raise Unreadable(f"invalid JSON: {error}", line) from None
+    except RecursionError:
+        raise limits.too_deep(line) from None
     return entries
 
 
@@ -102,70 +84,40 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return fields
 
 
-def find_table(content: bytes, required: frozenset[str]) -> Table | None:
-    """The table, in a workbook or a CSV file, whose header has the required columns. A title may stand above it."""
-    workbook = content.startswith(WORKBOOK_SIGNATURE)
-    if workbook:
-        readings = _sheets(content)
-    else:
-        text = decode(content)
-        readings = [_csv_rows(text, delimiter) for delimiter in ",;\t|"]
-    for rows in readings:
-        if found := _header(rows, required):
-            line, header = found
-            if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
-                raise Unreadable(f"the column {repeated[0]!r} occurs twice", line)
-            return Table(frozenset(header), _named(header, rows, cells_can_spill=not workbook))
-    return None
+def parquet_entries(content: bytes) -> list[Entry]:
+    """The rows, as JSON would hold them. A row's number serves as its line."""
+    import pyarrow as pa
 
-
-def _header(rows: Iterator[tuple[int, list[str]]], required: frozenset[str]) -> tuple[int, list[str]] | None:
-    # Under the wrong delimiter, valid quoting looks broken.
-    with suppress(Unreadable):
-        for line, cells in islice(rows, _TITLE_ROWS):
-            header = _column_names(cells)
-            if required <= set(header):
-                return line, header
-    return None
-
-
-def _column_names(cells: list[str]) -> list[str]:
-    return [re.sub(r"[\s-]+", "_", cell.lower()) for cell in cells]
-
-
-def _named(header: list[str], rows: Iterator[tuple[int, list[str]]], *, cells_can_spill: bool) -> Iterator[Entry]:
-    for line, cells in rows:
-        if cells_can_spill and any(cells[len(header) :]):
-            raise Unreadable(f"{len(cells)} cells under {len(header)} columns; is a quotation mark missing?", line)
-        if any(cells) and _column_names(cells) != header:
-            # Reversed, so that of several unnamed columns the first, which is the index, is kept.
-            yield Entry(line, dict(reversed(list(zip(header, cells, strict=False)))))
-
-
-def _csv_rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = 1
+    entries = []
     try:
-        for cells in reader:
-            yield line, [cell.strip() for cell in cells]
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise Unreadable(f"invalid CSV: {error}", line) from None
+        for line, row in enumerate(_parquet_rows(content), start=1):
+            limits.check_nesting(row, line)
+            # pandas stores its index under a name such as __index_level_0__.
+            entries.append(Entry(line, {key: as_json(cell) for key, cell in row.items() if not key.startswith("__")}))
+    except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
+        raise Unreadable(f"not a readable Parquet file: {error}") from None
+    return entries
 
 
-def _sheets(content: bytes) -> list[Iterator[tuple[int, list[str]]]]:
-    from openpyxl import load_workbook
+def _parquet_rows(content: bytes) -> Iterator[dict[str, Any]]:
+    import pyarrow.parquet as pq
 
-    try:
-        workbook = load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-    except (zipfile.BadZipFile, KeyError, OSError, ValueError, SyntaxError) as error:
-        raise Unreadable(f"not a readable .xlsx workbook: {error}") from None
-    return [_sheet_rows(sheet) for sheet in workbook.worksheets]
+    file = pq.ParquetFile(io.BytesIO(content))
+    limits.check_rows(file.metadata.num_rows)
+    groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
+    columns = [group.column(index) for group in groups for index in range(group.num_columns)]
+    stated = sum(max(column.total_uncompressed_size, 8 * column.num_values) for column in columns)
+    limits.check_size(stated, "the unpacked file")
+    # A repeated text is stored once, so any row may be as large as the stated size. Measure before making objects.
+    unpacked = 0
+    for batch in file.iter_batches(batch_size=min(limits.FILE_BYTES // max(stated, 1), 1024)):
+        unpacked += batch.nbytes
+        limits.check_size(unpacked, "the unpacked file")
+    yield from file.read().to_pylist()
 
 
-def _sheet_rows(sheet: Any) -> Iterator[tuple[int, list[str]]]:
-    try:
-        for line, cells in enumerate(sheet.iter_rows(values_only=True), start=1):
-            yield line, ["" if cell is None else str(cell).strip() for cell in cells]
-    except (zipfile.BadZipFile, ValueError, SyntaxError) as error:
-        raise Unreadable(f"not a readable .xlsx workbook: {error}") from None
+def as_json(cell: Any) -> Any:
+    """A cell of Parquet or of a workbook. Both store whole numbers as floats, and have types that JSON lacks."""
+    if isinstance(cell, float | Decimal):
+        return None if math.isnan(cell) else int(cell) if float(cell).is_integer() else float(cell)
+    return cell if cell is None or isinstance(cell, str | int | list | dict) else str(cell)

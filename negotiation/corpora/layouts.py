@@ -1,60 +1,116 @@
 """Recognise a file's layout by its content, and hand it to that layout's reader."""
 
+import re
 from pathlib import Path
+from typing import Any
 
-from negotiation.corpora import craigslist, esconv, persuasion, scenarios
-from negotiation.corpora.files import WORKBOOK_SIGNATURE, Entry, Unreadable, decode, find_table, json_entries
+from negotiation.corpora import casino, cocoa, craigslist, dialogues, esconv, limits, persuasion, scenarios
+from negotiation.corpora.entries import Entry, Unreadable, faults_in
+from negotiation.corpora.files import PARQUET_SIGNATURE, decode, json_entries, parquet_entries, read_bytes
 from negotiation.corpora.records import Corpus
-from negotiation.errors import UserError
+from negotiation.corpora.tables import WORKBOOK_SIGNATURE, column_name, likeliest_table
+from negotiation.corpora.vocabulary import Vocabulary, folded
 
 _UNKNOWN = (
-    "not a known layout. Expected CraigslistBargain, PersuasionForGood or ESConv as published, "
-    "or scenarios as JSON Lines of flat objects"
+    "not a known layout. Expected CraigslistBargain, PersuasionForGood, ESConv or CaSiNo, "
+    "or your own scenarios or dialogues as CSV, TSV, .xlsx, JSON, JSON Lines or Parquet"
 )
+# A table's title may start with a bracket too: "[Draft] Listings".
+_JSON = re.compile(r"\s*(?:\{|\[(?![^\W\d][^\n\]]*\]))")
 
 
-def read_corpus(path: str | Path) -> Corpus:
-    """Read a corpus or a scenario file, or raise a UserError that names the file, the line and the cause."""
-    path = Path(path).expanduser()
-    try:
-        return _read(path)
-    except OSError as error:
-        raise UserError(f"{path}: {error.strerror or error}") from None
-    except Unreadable as fault:
-        raise UserError(f"{path}, line {fault.line}: {fault}" if fault.line else f"{path}: {fault}") from None
+def read_corpus(path: str | Path, vocabulary: Vocabulary | None = None) -> Corpus:
+    """Read a corpus or a user's own file, or raise a UserError that names the file, the line and the cause."""
+    path, vocabulary = Path(path).expanduser(), vocabulary or Vocabulary()
+    with faults_in(path):
+        entries = _entries(read_bytes(path), vocabulary)
+        if not entries:
+            raise Unreadable("the file holds no records")
+        corpus = _published(entries, vocabulary, path.parent) or _own(entries, vocabulary)
+        for record in corpus.records:
+            limits.check_messages([message.text for message in record.messages], record.line)
+            for name, fact in record.scenario.facts.items() if record.scenario else ():
+                if name in vocabulary.facts:
+                    limits.check_text(str(fact), name, record.line)
+        return corpus
 
 
-def _read(path: Path) -> Corpus:
-    content = path.read_bytes()
+def _entries(content: bytes, vocabulary: Vocabulary) -> list[Entry]:
+    if content.startswith(PARQUET_SIGNATURE):
+        return _unwrapped(parquet_entries(content))
     if not content.startswith(WORKBOOK_SIGNATURE):
         text = decode(content)
         if not text.strip():
             raise Unreadable("the file is empty")
-        if text.lstrip().startswith(("[", "{")):
-            return _read_json(json_entries(text))
-    table = find_table(content, persuasion.KEY_COLUMNS)
-    if table and persuasion.holds_dialogues(table):
-        return persuasion.read_table(table, beside=path.parent)
-    if table and persuasion.holds_participants(table):
-        return persuasion.read_participants(table)
+        if _JSON.match(text):
+            return _unwrapped(json_entries(text))
+    names = dialogues.COLUMNS | persuasion.KEY_COLUMNS
+    if table := likeliest_table(content, lambda name: vocabulary.knows(name) or folded(name) in names):
+        return list(table.rows)
     raise Unreadable(_UNKNOWN)
 
 
-def _read_json(entries: list[Entry]) -> Corpus:
-    if not entries:
-        raise Unreadable("the file holds no records")
-    first = entries[0]
-    keys = first.fields.keys()
+def _unwrapped(entries: list[Entry]) -> list[Entry]:
+    """Hugging Face exports ESConv as one column of JSON texts, and programs put their array under a key."""
+    if all(entry.fields.keys() == {"text"} and str(entry.fields["text"]).startswith("{") for entry in entries):
+        return [inner for entry in entries for inner in json_entries(entry.text("text"), entry.line)]
+    if len(entries) == 1:
+        for key in ("data", "scenarios", "dialogues", "records"):
+            if (inner := entries[0].fields.get(key)) and inner == _objects(inner):
+                return [Entry(entries[0].line, fields) for fields in inner]
+    return entries
+
+
+def _published(entries: list[Entry], vocabulary: Vocabulary, folder: Path) -> Corpus | None:
+    first = entries[0].fields
+    keys, columns = first.keys(), {column_name(key) for key in first}
+    if persuasion.holds_dialogues(columns):
+        return persuasion.read_table(entries, vocabulary, beside=folder)
+    if persuasion.holds_participants(columns):
+        return persuasion.read_participants(entries, vocabulary)
+    if not entries[0].typed:
+        return None
     if keys >= {"scenario", "events"}:
-        return craigslist.read_cocoa(entries)
+        return cocoa.read(entries, vocabulary)
+    if keys >= {"agent_info", "agent_turn", "utterance"}:
+        return cocoa.read_columns(entries, vocabulary)
+    if keys >= {"chat_logs", "participant_info"}:
+        return casino.read(entries, vocabulary)
+    if any(isinstance(value, dict) and value.keys() >= {"dialog", "label"} for value in first.values()):
+        return persuasion.read_exchanges(entries, vocabulary)
+    if "dialog" not in keys:
+        return None
     if keys & {"buyer_item_description", "seller_item_description"}:
-        return craigslist.read_ppdpp(entries)
-    if keys >= {"situation", "dialog"}:
-        return esconv.read(entries)
-    if keys == {"dialog"}:
-        return craigslist.read_dialogues(entries)
-    if any(isinstance(value, dict) and value.keys() >= {"dialog", "label"} for value in first.fields.values()):
-        return persuasion.read_exchanges(entries)
-    if nested := [key for key, value in first.fields.items() if isinstance(value, dict | list)]:
-        raise Unreadable(f"{_UNKNOWN} (here {nested[0]!r} is nested)", first.line)
-    return scenarios.read(entries)
+        return craigslist.read_ppdpp(entries, vocabulary)
+    turns = [turn for entry in entries for turn in _objects(entry.fields.get("dialog"))]
+    speakers, labels = ({folded(str(turn[key])) for turn in turns if turn.get(key)} for key in ("speaker", "strategy"))
+    # A user's own task may have a `situation` and a `dialog` too.
+    if "situation" in keys and (keys & {"emotion_type", "problem_type"} or speakers <= esconv.SPEAKERS.keys()):
+        return esconv.read(entries, vocabulary)
+    if speakers & {"sys", "usr"} and labels & craigslist.ACTS.keys() and not keys & vocabulary.facts.keys():
+        return craigslist.read_dialogues(entries, vocabulary)
+    return None
+
+
+def _own(entries: list[Entry], vocabulary: Vocabulary) -> Corpus:
+    entries = [vocabulary.renamed(entry) for entry in entries]
+    first = entries[0]
+    if dialogues.messages_key(first):
+        return dialogues.read_objects(entries, vocabulary)
+    speaker, text = (dialogues.key_of(part, first.fields, vocabulary.facts) for part in ("speaker", "text"))
+    if speaker and text:
+        return dialogues.read_rows(entries, vocabulary)
+    ids = dialogues.key_of("id", first.fields.keys() - {"id"}, vocabulary.facts)
+    if ids and len({entry.text(ids) for entry in entries}) < len(entries):
+        absent = "text" if speaker else "speaker"
+        raise Unreadable(f"rows share a {ids} as messages do, but have no {absent}; set data.columns.NAME={absent}")
+    if not first.fields.keys() & vocabulary.facts.keys():
+        if text and text != "value":
+            raise Unreadable(f"{_UNKNOWN} (if {text!r} holds messages, name the speaker in data.columns)", first.line)
+        if nested := [key for key, value in first.fields.items() if isinstance(value, dict | list)]:
+            raise Unreadable(f"{_UNKNOWN} (here {nested[0]!r} is nested)", first.line)
+    return scenarios.read(entries, vocabulary)
+
+
+def _objects(value: object) -> list[dict[str, Any]]:
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []

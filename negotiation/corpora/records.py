@@ -3,7 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from negotiation.dialogue import Message, Scenario
@@ -27,11 +27,13 @@ class Record:
     scenario: Scenario | None
     messages: tuple[Message, ...]
     outcome: TrueOutcome | None
+    # For error messages only: where a record stands in its file is no part of a run's fingerprint.
+    line: int | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
 class Corpus:
-    """The content of one file. `task` is None for a scenario file; `skipped` counts by reason what was left out."""
+    """The content of one file. `task` is None for a user's own file; `skipped` counts by reason what was left out."""
 
     layout: str
     task: str | None
@@ -45,7 +47,7 @@ def describe(corpus: Corpus) -> dict[str, Any]:
     scenarios = [record.scenario for record in corpus.records if record.scenario]
     return {
         "layout": corpus.layout,
-        "dialogues": len(corpus.records) if corpus.task else 0,
+        "dialogues": 0 if corpus.layout == "scenarios" else len(corpus.records),
         "messages": len(messages),
         "scenarios": len(scenarios),
         "listings": len({scenario.listing for scenario in scenarios}),
@@ -61,7 +63,8 @@ def listing_of(*texts: object) -> str:
 
 
 def spoken(messages: list[Message], skipped: Counter[str]) -> tuple[Message, ...]:
-    """Leave out, and count, the messages that have neither text nor a label."""
+    """Leave out, and count, the messages that have neither text nor a label. Those of no role are counted already."""
+    messages = [message for message in messages if message.speaker]
     kept = tuple(message for message in messages if message.text or message.strategy)
     if len(kept) < len(messages):
         skipped["empty message"] += len(messages) - len(kept)

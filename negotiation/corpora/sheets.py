@@ -10,8 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, Literal, TypeVar
 
-from negotiation.corpora.files import Entry, Table, Unreadable, find_table
-from negotiation.errors import UserError
+from negotiation.corpora.entries import Entry, Unreadable, faults_in
+from negotiation.corpora.files import read_bytes
+from negotiation.corpora.tables import Table, column_name, find_table
+from negotiation.corpora.vocabulary import is_blank
 
 CODE = "code"
 """The column that ties a row to what it shows, and tells a rater nothing."""
@@ -22,7 +24,6 @@ Subject = TypeVar("Subject")
 
 # Where the list separator is a semicolon, Excel also starts a cell at each semicolon and line break of the file.
 _FORMULA = re.compile(r'^(?=[\t\r])|(?:^|(?<=[;\r\n]))(?=[\s"]*[=+@-])')
-_BLANKS = {"", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null"}
 _SIDES: dict[str, Side] = {"a": "a", "b": "b", "tie": "tie", "t": "tie", "same": "tie", "equal": "tie", "draw": "tie"}
 _INDEX_COLUMNS = ("episode_index", "episode", "index")
 
@@ -81,25 +82,21 @@ def _read(
     subject_of: Callable[[Entry, tuple[str, ...]], Subject],
     answer_of: Callable[[str, str, int], Answer],
 ) -> list[Filled[Subject, Answer]]:
-    try:
-        table, key = _table(Path(path).expanduser().read_bytes(), keys, keys_in_words)
-        columns = {aspect: name for aspect in aspects if (name := _column_name(aspect)) in table.columns}
+    with faults_in(path):
+        table, key = _table(read_bytes(Path(path).expanduser()), keys, keys_in_words)
+        columns = {aspect: name for aspect in aspects if (name := column_name(aspect)) in table.columns}
         if not columns:
             raise Unreadable(f"no column is named after an aspect: {', '.join(aspects)}")
         filled = []
         for row in table.rows:
             cells = {aspect: _cell(row, column) for aspect, column in columns.items()}
-            given = {aspect: cell for aspect, cell in cells.items() if cell.casefold() not in _BLANKS}
+            given = {aspect: cell for aspect, cell in cells.items() if not is_blank(cell)}
             if given or any(_cell(row, column) for column in key):
                 subject = subject_of(row, key)
                 answers = {aspect: answer_of(aspect, cell, row.line) for aspect, cell in given.items()}
                 filled.append(Filled(subject, {aspect: answers.get(aspect) for aspect in columns}))
         if not any(answer is not None for row in filled for answer in row.answers.values()):
             raise Unreadable("nothing has been filled in")
-    except OSError as error:
-        raise UserError(f"{path}: {error.strerror or error}") from None
-    except Unreadable as fault:
-        raise UserError(f"{path}, line {fault.line}: {fault}" if fault.line else f"{path}: {fault}") from None
     return filled
 
 
@@ -110,13 +107,9 @@ def _table(content: bytes, keys: Sequence[tuple[str, ...]], keys_in_words: str) 
     raise Unreadable(f"found no header with {keys_in_words}. Expected CSV or .xlsx")
 
 
-def _column_name(aspect: str) -> str:
-    return re.sub(r"[\s-]+", "_", aspect.lower())
-
-
 def _cell(row: Entry, column: str) -> str:
     # An apostrophe before a cell is how people make a spreadsheet keep it as text.
-    return unicodedata.normalize("NFKC", row.fields.get(column, "")).removeprefix("'")
+    return unicodedata.normalize("NFKC", row.text(column)).removeprefix("'")
 
 
 def _coded(row: Entry, subjects: Mapping[str, Subject], otherwise: str) -> Subject:

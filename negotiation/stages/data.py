@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from negotiation.config import DataSettings
-from negotiation.corpora import Record, read_corpus
+from negotiation.corpora import Record, Vocabulary, read_corpus
 from negotiation.dialogue import Scenario
 from negotiation.errors import UserError
 from negotiation.seeds import digest
@@ -57,28 +57,47 @@ def _read_split(task: Task, data: DataSettings, split: str) -> Split:
             raise UserError(f"data.generated makes adverts to bargain over, which task={task.spec.name} cannot use.")
         generated = [Record(each.id, each, (), None) for each in generate_listings(data.generated, seed=0)]
         records = (*_share(read_records(task, task.folder / task.spec.scenarios), split), *_share(generated, split))
-        return Split("the built-in scenarios", _checked(task, records))
-    records = read_records(task, Path(getattr(data, split)).expanduser())
+        return Split("the built-in scenarios", _checked(task, records, "data.generated"))
+    records = read_records(task, Path(getattr(data, split)).expanduser(), data)
     shared = list(paths.values()).count(paths[split]) > 1
     return Split(getattr(data, split), _share(records, split) if shared else records)
 
 
-def read_records(task: Task, path: Path) -> tuple[Record, ...]:
-    """The records of a file that have a scenario, each checked against the task."""
-    corpus = read_corpus(path)
-    speakers = {message.speaker for record in corpus.records for message in record.messages}
-    if not speakers <= set(task.spec.roles):
+def vocabulary_of(task: Task, data: DataSettings) -> Vocabulary:
+    facts = {name: fact.type for name, fact in task.spec.facts.items()}
+    return Vocabulary(data, facts, (task.agent, task.counterpart), task.strategies)
+
+
+def read_records(task: Task, path: Path, data: DataSettings | None = None) -> tuple[Record, ...]:
+    """The records of a file that have a scenario, each checked against the task. `data` maps the file's names."""
+    corpus = read_corpus(path, vocabulary_of(task, data or DataSettings()))
+    records = corpus.records
+    if not {message.speaker for record in records for message in record.messages} <= set(task.spec.roles):
         raise UserError(f"{path} holds dialogues for task={corpus.task}, and this run has task={task.spec.name}.")
-    if not any(record.scenario for record in corpus.records):
-        raise UserError(f"{path} ({corpus.layout}) has no scenarios, and every prompt needs one.")
-    try:
-        return _checked(task, corpus.records)
-    except UserError as error:
-        raise UserError(f"{path}: {error}") from error
+    needed = [name for name, fact in task.spec.facts.items() if not fact.optional]
+    if not needed:
+        records = tuple(replace(each, scenario=each.scenario or Scenario(each.id, each.id, {})) for each in records)
+    if not any(record.scenario for record in records):
+        raise UserError(f"{path} ({corpus.layout}) has no scenarios, and every prompt needs one: {', '.join(needed)}.")
+    found = dict.fromkeys(name for record in records if record.scenario for name in record.scenario.facts)
+    if corpus.task is None and (absent := [name for name in needed if name not in found]):
+        raise UserError(
+            f"{path} has no {absent[0]}, which task={task.spec.name} needs. It has {', '.join(sorted(found)):.300}. "
+            f"If one of those is meant, set data.columns.NAME={absent[0]}."
+        )
+    return _checked(task, records, str(path))
 
 
-def _checked(task: Task, records: Sequence[Record]) -> tuple[Record, ...]:
-    return tuple(replace(record, scenario=task.checked(record.scenario)) for record in records if record.scenario)
+def _checked(task: Task, records: Sequence[Record], source: str) -> tuple[Record, ...]:
+    checked = []
+    for record in records:
+        try:
+            checked += [replace(record, scenario=task.checked(record.scenario))] if record.scenario else []
+        except UserError as error:
+            raise UserError(
+                f"{source}, line {record.line}: {error}" if record.line else f"{source}: {error}"
+            ) from error
+    return tuple(checked)
 
 
 def _share(records: Sequence[Record], split: str) -> tuple[Record, ...]:

@@ -24,6 +24,7 @@ from negotiation.errors import UserError
         ("esconv/ppdpp/esc-valid.txt", 130, 3724, 130, "reflection-of-feelings", 133),
         ("esconv/ppdpp/esc-test.txt", 130, 4020, 130, "restatement-or-paraphrasing", 88),
         ("esconv/github_layout/small_ESConv.json", 50, 1551, 50, "question", 175),
+        ("resper/Final_annotations.csv", 288, 10392, 288, "delay-tactic", 0),
     ],
 )
 def test_counts(shared_data, name, dialogues, messages, scenarios, label, labelled):
@@ -56,7 +57,18 @@ def test_real_donations(shared_data):
     assert sum(record.outcome.success for record in records) == 545
 
 
-@pytest.mark.parametrize("pattern", ["casino/*_valid.json", "resper/Final*.csv", "resper/Negotiation*.csv"])
-def test_other_corpora_are_refused(shared_data, pattern):
-    with pytest.raises(UserError, match="not a known layout"):
-        read_corpus(next(shared_data.glob(pattern)))
+@pytest.mark.parametrize(
+    ("split", "dialogues", "messages", "labelled", "deals"),
+    [("train", 900, 10412, 4047, 876), ("valid", 30, 338, 76, 30), ("test", 100, 1169, 492, 99)],
+)
+def test_casino(shared_data, split, dialogues, messages, labelled, deals):
+    corpus = read_corpus(shared_data / f"casino/casino_{split}.json")
+    found = describe(corpus)
+    assert (found["dialogues"], found["messages"], found["skipped"]) == (dialogues, messages, 0)
+    assert sum(found["labels"].values()) == labelled
+    assert sum(record.outcome.success for record in corpus.records) == deals
+
+
+def test_a_table_of_messages_whose_speaker_column_is_unknown_is_refused(shared_data):
+    with pytest.raises(UserError, match=r"name the speaker in data\.columns"):
+        read_corpus(next(shared_data.glob("resper/Negotiation*.csv")))

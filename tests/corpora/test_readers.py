@@ -1,17 +1,15 @@
-"""Every layout, on invented content and under a file name that says nothing."""
+"""The published layouts and their copies, on invented content and under a file name that says nothing."""
 
-import csv
-import io
 import json
 import subprocess
 import sys
 
 import pytest
-from openpyxl import Workbook
 
 from negotiation.corpora import TrueOutcome, describe, read_corpus
 from negotiation.dialogue import Message
 from negotiation.errors import UserError
+from tests.corpora.saving import as_csv, as_parquet, as_workbook, lines
 
 CASE = {
     "item_name": "bike",
@@ -38,25 +36,6 @@ UNLABELLED = "Unit,Turn,B4,B2\nHi,0,0,a\nNA,0,1,a\nHi,0,0,b\nHi,0,0,c\n"
 PARTICIPANTS = "B2,B3,B4,B6\na,u1,0,0\na,u2,1,0.5\nb,u3,0,2\nb,u4,1,0\n"
 
 
-def lines(*objects):
-    return "".join(json.dumps(value) + "\n" for value in objects)
-
-
-def as_csv(rows, delimiter=","):
-    text = io.StringIO()
-    csv.writer(text, delimiter=delimiter).writerows(rows)
-    return text.getvalue()
-
-
-def as_workbook(rows):
-    workbook, content = Workbook(), io.BytesIO()
-    sheet = workbook.create_sheet("second")
-    for row in rows:
-        sheet.append(row)
-    workbook.save(content)
-    return content.getvalue()
-
-
 def cocoa(reward, price, target=70):
     item = {"Title": "Red bike", "Description": ["Fast.", "Clean."], "Price": 100}
     return {
@@ -75,15 +54,6 @@ def cocoa(reward, price, target=70):
             {"action": "offer", "agent": 1, "data": {"price": price}},
         ],
     }
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content):
-        (tmp_path / "data.bin").write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_corpus(tmp_path / "data.bin")
-
-    return read
 
 
 def test_ppdpp_keeps_messages_as_stored(read):
@@ -191,15 +161,111 @@ def test_exchanges_become_sentences(read):
 
 
 def test_unlabelled_dialogues_take_real_donations_from_a_table_beside_them(read, tmp_path):
-    assert [record.outcome for record in read(UNLABELLED).records] == [None] * 3
+    assert [record.outcome for record in read(UNLABELLED, beside=tmp_path).records] == [None] * 3
     (tmp_path / "people").write_text(PARTICIPANTS)
     (tmp_path / "unrelated.zip").write_bytes(b"PK\x03\x04 broken")
-    assert [record.outcome for record in read(UNLABELLED).records] == [
+    assert [record.outcome for record in read(UNLABELLED, beside=tmp_path).records] == [
         TrueOutcome(True, None, "the donation really made"),
         TrueOutcome(False, None, "the donation really made"),
         None,
     ]
     assert describe(read(PARTICIPANTS))["dialogues"] == 0
+
+
+def test_a_copy_of_ppdpp_may_spell_roles_labels_and_prices_otherwise(read):
+    dialog = [
+        {"speaker": "Buyer", "text": "Hello", "strategy": "Greet", "time": 3},
+        {"role": "assistant", "content": "$70?", "strategy": "PROPOSE"},
+        {"speaker": "usr", "text": "", "strategy": "None"},
+        {"speaker": "tool", "text": "typing"},
+        {"speaker": "shop", "text": "No.", "strategy": "refuse"},
+    ]
+    copy = CASE | {"dialog": dialog, "seller_price": "$100", "source": {"fork": True}}
+    corpus = read(lines(copy), roles={"shop": "seller"}, labels={"refuse": "disagree"})
+    assert corpus.records == read(lines(CASE)).records
+    assert corpus.skipped == {"empty message": 1, "message of 'tool'": 1}
+    unmapped = read(lines(copy), roles={"shop": "seller"})
+    assert (unmapped.records[0].messages[-1].strategy, unmapped.skipped["label 'refuse'"]) == (None, 1)
+
+
+def test_cocoas_filler_events_are_counted_and_only_the_eleven_acts_are_labels(read):
+    def saying(*intents):
+        said = [{"action": "message", "agent": 1, "data": "80?", "metadata": {"intent": each}} for each in intents]
+        fillers = [{"action": "join", "agent": 0}, {"action": "message", "agent": None, "data": "Connected"}]
+        return read(lines(cocoa(1, 80) | {"events": fillers + said}))
+
+    labelled, ruled = saying("Counter_NoPrice", "agree-noprice", "pad"), saying("init-price", "agree")
+    assert [message.strategy for message in labelled.records[0].messages] == ["counter-noprice", "agree", None]
+    assert labelled.skipped == {"event 'join'": 1, "message without a speaker": 1, "label 'pad'": 1}
+    assert [message.strategy for message in ruled.records[0].messages] == [None, None]
+
+
+def test_hugging_faces_columns_give_what_cocoa_gives(read):
+    row = {
+        "agent_info": {"Role": ["seller", "buyer"], "Target": [100.0, 70.0], "Bottomline": ["None", "None"]},
+        "items": {"Title": ["Red bike"] * 2, "Description": ["Fast. Clean.", "Fast."], "Price": [100.0, 100.0]},
+        "agent_turn": [1, 1, 0],
+        "utterance": ["80?", "", ""],
+        "dialogue_acts": {"intent": ["init-price", "offer", "accept"], "price": [80.0, 80.0, -1.0]},
+    }
+    corpus = read(as_parquet([row, row | {"dialogue_acts": {"intent": [""] * 3, "price": [-1.0] * 3}}]))
+    (known, unknown), (published,) = corpus.records, read(lines(cocoa(1, 80))).records
+    assert (known.scenario.facts, known.outcome) == (published.scenario.facts, published.outcome)
+    assert known.messages == unknown.messages == published.messages
+    assert (unknown.outcome, corpus.skipped) == (None, {"empty message": 2})
+
+
+def test_copies_of_esconv_give_the_same_records(read):
+    def copy(seeker, supporter, label):
+        dialog = [{"speaker": seeker, "text": "Hi"}, {"speaker": supporter, "text": "Me too.", "strategy": label}]
+        return {"situation": "My kite is stuck.", "dialog": dialog}
+
+    clean = copy("usr", "sys", "Self-disclosure")
+    expected = read(lines(clean)).records
+    assert read(lines(copy("speaker", "listener", "[Self Disclosure]"))).records == expected
+    assert read(as_parquet([{"text": json.dumps(clean)}])).records == expected
+
+
+def test_copies_of_persuasion_for_good_give_the_same_records(read):
+    header, *rows = LABELLED
+    copy = [dict(zip(header[1:], row[1:], strict=True)) | {"Our Label": "x"} for row in rows]
+    for row in copy:
+        row |= {"B4": ["Persuader", "EE"][row["B4"]], "ee_label_1": row["ee_label_1"].replace("-", " ").title()}
+    assert read(as_parquet(copy)) == read(lines(*copy)) == read(as_csv(LABELLED))
+
+
+def test_casino_has_points_reasons_first_labels_and_no_button_presses(read):
+    def camper(*issues):
+        ranked = dict(zip(("High", "Medium", "Low"), issues, strict=True))
+        return {"value2issue": ranked, "value2reason": {rank: f"{rank} need. " for rank in ranked}}
+
+    def dialogue(number, ending):
+        texts = ["Hello", "I am cold.", "Submit-Deal", "Reject-Deal", "Fine", ending]
+        return {
+            "dialogue_id": number,
+            "chat_logs": [{"id": f"mturk_agent_{1 + place % 2}", "text": text} for place, text in enumerate(texts)],
+            "participant_info": {
+                "mturk_agent_2": camper("Firewood", "Food", "Water"),
+                "mturk_agent_1": camper("Water", "Firewood", "Food"),
+            },
+            "annotations": [["I am cold.", "Self-Need,small-talk"], ["Never said", "no-need"]],
+        }
+
+    corpus = read(json.dumps([dialogue(0, "Accept-Deal"), dialogue(1, "Walk-Away")]))
+    deal, walk = corpus.records
+    assert (corpus.task, corpus.skipped) == ("campsite", {"annotation that matches no message": 2})
+    assert deal.messages == (
+        Message("camper", "Hello"),
+        Message("neighbour", "I am cold.", "self-need"),
+        Message("camper", "Fine"),
+    )
+    assert deal.scenario.facts == {
+        **{"camper_water": 5, "camper_firewood": 4, "camper_food": 3},
+        **{"neighbour_firewood": 5, "neighbour_food": 4, "neighbour_water": 3},
+        "camper_reasons": "Water: High need.\nFirewood: Medium need.\nFood: Low need.",
+        "neighbour_reasons": "Firewood: High need.\nFood: Medium need.\nWater: Low need.",
+    }
+    assert (deal.id, deal.outcome.success, deal.outcome.price, walk.outcome.success) == ("casino-0", True, None, False)
 
 
 def test_scenario_facts_pass_through_and_adverts_share_a_listing(read):
@@ -223,18 +289,20 @@ def test_scenario_facts_pass_through_and_adverts_share_a_listing(read):
         ("[]", "no records"),
         ("Dear diary", "not a known layout"),
         (lines({"chat_logs": []}), "line 1: not a known layout"),
-        ("B2,B4,Turn,Unit,Our Label\na,0,0,Hi,\n", "not a known layout"),
+        (b"\x80\x04K\x01.", "a pickle is never opened"),
+        (b"PAR1 broken", "not a readable Parquet"),
         (b'{"item": "a"}\n{"item": "caf\xe9"}', "line 2: not UTF-8"),
         (b"PK\x03\x04 broken", "not a readable .xlsx"),
         (lines(CASE) + '{"item_name": "bi', "line 2: invalid JSON"),
-        ("[" * 100_000, "invalid JSON"),
         ('[\n{"item": "a"},\n3]', "line 3: expected a JSON object"),
         (lines(CASE, CASE | {"seller_price": "1.200"}), "line 2: seller_price is '1.200'"),
         (lines(CASE, {"dialog": []}), "line 2: item_name is missing"),
-        (lines(CASE | {"dialog": [{"speaker": "bot", "text": "Hi"}]}), "line 1: dialog.0.speaker is 'bot'"),
-        (lines({"dialog": [{"speaker": "sys", "text": "Hi", "strategy": "Question"}]}), "not one of the acts"),
+        (
+            lines(CASE | {"dialog": [{"speaker": "bot", "text": "Hi"}]}),
+            "line 1: the speaker 'bot' is not buyer or seller",
+        ),
         (json.dumps({"a": {"dialog": [{"er": ["Hi"], "ee": []}], "label": []}}), "one label for each sentence"),
-        (UNLABELLED + "Hi,0,2,d\n", "line 6: b4 is '2'"),
+        (UNLABELLED + "Hi,0,2,d\n", "line 6: the speaker '2' is not persuader"),
         (UNLABELLED + "Hi, you,0,0,d\n", "line 6: 5 cells under 4 columns"),
         (UNLABELLED + '"Hi,0,0,d\nHo,0,1,d\n', "line 6: invalid CSV"),
         (lines({"id": "a", "item": "x"}, {"id": "a", "item": "y"}), "line 2: the id 'a' is already used on line 1"),
@@ -255,5 +323,5 @@ def test_a_missing_file_is_a_user_error(tmp_path):
 
 
 def test_importing_the_readers_loads_no_table_library():
-    check = "import sys, negotiation.corpora; print({'pandas', 'openpyxl'} & set(sys.modules))"
+    check = "import sys, negotiation.corpora; print({'pandas', 'openpyxl', 'pyarrow'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == "set()"

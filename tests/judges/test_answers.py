@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from negotiation.judges.answers import read_answer
+from negotiation.judges.answers import LETTERS, read_answer
 from negotiation.judges.critics import YES_OR_NO
 from negotiation.judges.outcome import NO_DEAL, deal_at, level_options
 from negotiation.judges.quality import RATING_OPTIONS
@@ -69,3 +69,15 @@ def test_an_answer_is_read_as_what_it_means(question, answer, reading):
 def test_any_text_is_an_option_or_missing(answer, question):
     options = list(QUESTIONS[question].values())
     assert read_answer(answer, options) in (None, *range(len(options)))
+
+
+@given(
+    st.sampled_from(sorted(QUESTIONS)),
+    st.integers(0, 7),
+    st.sampled_from(["{}", "{}.", "({})", "**{}**", "Answer: {}", "The answer is {}.", "{}) as they said"]),
+    st.text("ABC yesno$950.\n", max_size=30),
+)
+def test_a_letter_is_read_whatever_is_thought_before_it_or_explained_below(question, index, form, aside):
+    options = list(QUESTIONS[question].values())
+    answer = f"<think>{aside}</think>{form.format(LETTERS[index])}\n{aside}"
+    assert read_answer(answer, options) == (index if index < len(options) else None)

@@ -1,0 +1,62 @@
+"""Amounts as people type them in a cell: `$1,200`, `1.200,50 €`, `1 200`."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+
+_CURRENCY = r"(?:[a-z]{0,2}\$|[€£¥₹]|usd|eur|gbp|chf|cad|aud|jpy|inr|dollars?|euros?)"
+# An apostrophe is how people make a spreadsheet keep a cell as text, and ",-" stands for no cents.
+_CELL = re.compile(rf"'?(?P<before>{_CURRENCY})? ?(?P<digits>[-+]?[0-9.,' e+-]+?)(?:[.,]-)? ?(?P<after>{_CURRENCY})?")
+_BY_DECIMAL_MARK = {
+    mark: re.compile(
+        rf"[-+]?(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[{other}' ][0-9]{{2,3}})*[{other}' ][0-9]{{3}})"
+        rf"(?:[{mark}][0-9]+)?(?<=[0-9])(?:e[-+]?[0-9]+)?"
+    )
+    for mark, other in (".,", ",.")
+}
+_LONGEST = 40
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark that a file's amounts agree on, if they show one."""
+    marks = set()
+    for cell in cells:
+        readings, currency = _readings(cell)
+        if len(readings) == 1:
+            marks.update(readings)
+        elif len(set(readings.values())) > 1 and currency and "$" not in currency and currency != "£":
+            # Money seldom has three decimals, so `1.200 €` is in thousands unless another amount says otherwise.
+            marks.add(max(readings, key=lambda mark: abs(readings[mark])))
+    return marks.pop() if len(marks) == 1 else None
+
+
+def read_amount(cell: str, mark: str | None = None) -> float:
+    """Raises a ValueError that says what is wrong. `mark` settles `1.200`, which may be read in two ways."""
+    readings, currency = _readings(cell)
+    if not readings:
+        raise ValueError("not an amount; write a number such as 1200 or 1200.50")
+    low, high = min(readings.values(), key=abs), max(readings.values(), key=abs)
+    if low == high:
+        return low
+    # In `1,459 €` among decimal commas, the currency speaks for thousands and the file against.
+    if mark and (readings[mark] == high or not currency):
+        return readings[mark]
+    raise ValueError(f"that may be {high} or {low}; write it without a thousands separator, or with two decimals")
+
+
+def _readings(cell: str) -> tuple[dict[str, float], str]:
+    """The value under each decimal mark that makes sense of the cell, and its currency."""
+    text = unicodedata.normalize("NFKC", cell).strip().lower().replace("’", "'")
+    if len(text) > _LONGEST or not (parts := _CELL.fullmatch(text)):
+        return {}, ""
+    digits, currency = parts["digits"].strip(), parts["before"] or parts["after"] or ""
+    readings: dict[str, float] = {}
+    for mark, pattern in _BY_DECIMAL_MARK.items():
+        if pattern.fullmatch(digits):
+            value = float(re.sub(rf"[^0-9e+{mark}-]", "", digits).replace(mark, "."))
+            if math.isfinite(value):
+                readings[mark] = int(value) if value.is_integer() else value
+    if currency in ("$", "us$", "usd", "£", "gbp") and "," in digits and "." in readings:
+        return {".": readings["."]}, currency
+    return readings, currency

@@ -1,0 +1,101 @@
+"""The names that a task uses, and how a file's own names are matched to them."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+
+from negotiation.config import DataSettings
+from negotiation.corpora.entries import Entry, Unreadable
+
+# What a file is taken to be about when no task is named.
+_BUILT_IN_FACTS = {
+    **dict.fromkeys(("item", "description", "seller_description", "charity", "cause"), "text"),
+    **dict.fromkeys(("situation", "emotion", "problem"), "text"),
+    **dict.fromkeys(("list_price", "buyer_target", "buyer_limit", "seller_limit"), "amount"),
+}
+_BLANKS = {"", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"}
+_CHAT_FILLERS = ("system", "developer", "tool", "function")
+
+
+@lru_cache(maxsize=4096)
+def folded(name: str) -> str:
+    """What `List Price`, `listPrice` and `list_price` have in common."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold()) or name
+
+
+def is_blank(cell: str) -> bool:
+    """Whether a cell that should hold an amount or a label says that there is none."""
+    return cell.strip().casefold() in _BLANKS
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """`facts` gives each fact's type, and `roles` has the agent's first. Without a task, any name is accepted."""
+
+    data: DataSettings = field(default_factory=DataSettings)
+    facts: Mapping[str, str] = field(default_factory=lambda: _BUILT_IN_FACTS)
+    roles: tuple[str, ...] = ()
+    strategies: tuple[str, ...] = ()
+
+    @cached_property
+    def _columns(self) -> dict[str, str | None]:
+        own = {folded(name): name for name in ("id", "listing", *self.facts)}
+        mapped = {folded(theirs): ours and own.get(folded(ours), ours) for theirs, ours in self.data.columns.items()}
+        return own | mapped
+
+    @cached_property
+    def _roles(self) -> dict[str, str | None]:
+        return {folded(theirs): ours for theirs, ours in self.data.roles.items()}
+
+    @cached_property
+    def _labels(self) -> dict[str, str | None]:
+        return {folded(theirs): ours for theirs, ours in self.data.labels.items()}
+
+    def knows(self, column: str) -> bool:
+        return folded(column) in self._columns
+
+    def renamed(self, entry: Entry) -> Entry:
+        """The entry under the task's names. Other keys stay as they are, but for the index that pandas writes."""
+        written: dict[str, str] = {}
+        for key in entry.fields:
+            name = self._columns.get(folded(key), key)
+            if name in written:
+                cause = f"{written[name]!r} and {key!r} both stand for {name}; map one to null in data.columns"
+                raise Unreadable(cause, entry.line)
+            if name and not name.lower().startswith("unnamed:"):
+                written[name] = key
+        return replace(entry, fields={name: entry.fields[key] for name, key in written.items()})
+
+    def speaker(self, written: str, line: int, skipped: Counter[str], known: Mapping[str, str] | None = None) -> str:
+        """The role, or "" for a speaker whose messages are left out. A published corpus gives its `known` names."""
+        name = self._roles.get(folded(written), written)
+        if known is None:
+            known = dict(zip(("assistant", "user"), self.roles, strict=False))
+            known |= dict(zip(("gpt", "human"), self.roles, strict=False)) | {folded(each): each for each in self.roles}
+        if name and folded(name) in known:
+            return known[folded(name)]
+        if name is None or folded(name) in _CHAT_FILLERS:
+            skipped[f"message of {written.lower()!r}"] += 1
+            return ""
+        if not name:
+            raise Unreadable("the message has no speaker", line)
+        if known:
+            roles = " or ".join(dict.fromkeys(known.values()))
+            raise Unreadable(
+                f"the speaker {name!r:.40} is not {roles}; set data.roles.{folded(written):.40}=ROLE", line
+            )
+        return name.casefold()
+
+    def label(self, written: str | None, skipped: Counter[str], known: Mapping[str, str] | None = None) -> str | None:
+        """The label as the task, or a published corpus, spells it; any other in lower case with hyphens."""
+        written = (written or "").strip()
+        name = self._labels.get(folded(written), written)
+        if name is None:
+            skipped[f"label {written!r}"] += 1
+            return None
+        if known is None:
+            known = {folded(each): each for each in self.strategies}
+        return known.get(folded(name)) or (None if is_blank(name) else re.sub(r"[\s_-]+", "-", name.lower()))
