@@ -109,7 +109,7 @@ def _corpus(dialogues: list[tuple[str, list[_Parts], list[Entry]]], vocabulary: 
         facts = _agreed(rows, ignoring=changing)
         messages = spoken([_message(entry, vocabulary, skipped) for entry in said], skipped)
         listing = str(facts.pop("listing", "")).strip()
-        declared = {key: value for key, value in facts.items() if key in vocabulary.facts} or facts
+        declared = reader.declared(facts)
         name = ids.claim(name or digest(listing_for(declared), [message.text for message in messages]))
         scenario = Scenario(name, listing or (listing_for(declared) if declared else name), facts)
         outcome = _outcome([each.known for each in about], reader.mark)

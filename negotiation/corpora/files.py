@@ -44,7 +44,8 @@ def decode(content: bytes) -> str:
 
 def json_entries(text: str, line: int = 1) -> list[Entry]:
     """The objects of one JSON array, or of JSON Lines."""
-    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
+    # Python writes a table's empty cell as NaN.
+    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats, parse_constant=lambda name: as_json(float(name)))
     entries: list[Entry] = []
     first_line, counted, place = line, 0, _after_space(text, 0)
     try:

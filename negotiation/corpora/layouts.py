@@ -15,8 +15,8 @@ _UNKNOWN = (
     "not a known layout. Expected CraigslistBargain, PersuasionForGood, ESConv or CaSiNo, "
     "or your own scenarios or dialogues as CSV, TSV, .xlsx, JSON, JSON Lines or Parquet"
 )
-# A table's title may start with a bracket too: "[Draft] Listings".
-_JSON = re.compile(r"\s*(?:\{|\[(?![^\W\d][^\n\]]*\]))")
+# A table's title may start with a bracket: "[Draft] Listings". JSON below a comment is still JSON, though invalid.
+_JSON = re.compile(r"\s*(?:\{|\[(?![^\W\d][^\n\]]*\]))|(?:.*\n){1,3}(?:\[\s*)?\{\s*\"\w")
 
 
 def read_corpus(path: str | Path, vocabulary: Vocabulary | None = None) -> Corpus:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 from negotiation.corpora.entries import Unreadable
 
@@ -29,7 +30,7 @@ def too_deep(line: int) -> Unreadable:
 
 
 def check_nesting(value: object, line: int) -> None:
-    level = [value]
+    level: list[Any] = [value]
     for _ in range(NESTING + 1):
         containers = [each.values() if isinstance(each, dict) else each for each in level if type(each) in (dict, list)]
         if not containers:

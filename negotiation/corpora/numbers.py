@@ -13,14 +13,14 @@ _BY_DECIMAL_MARK = {
         rf"[-+]?(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[{other}' ][0-9]{{2,3}})*[{other}' ][0-9]{{3}})"
         rf"(?:[{mark}][0-9]+)?(?<=[0-9])(?:e[-+]?[0-9]+)?"
     )
-    for mark, other in (".,", ",.")
+    for mark, other in ((".", ","), (",", "."))
 }
 _LONGEST = 40
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The decimal mark that a file's amounts agree on, if they show one."""
-    marks = set()
+    marks: set[str] = set()
     for cell in cells:
         readings, currency = _readings(cell)
         if len(readings) == 1:

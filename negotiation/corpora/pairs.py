@@ -6,6 +6,7 @@ from typing import Any
 from negotiation.corpora import limits
 from negotiation.corpora.entries import Entry, Unreadable, faults_in
 from negotiation.corpora.files import PARQUET_SIGNATURE, decode, json_entries, parquet_entries, read_bytes
+from negotiation.corpora.vocabulary import folded
 from negotiation.errors import UserError
 
 _SPEAKERS = {"prompt": "user", "chosen": "assistant", "rejected": "assistant"}
@@ -18,7 +19,7 @@ def read_pairs(source: str) -> list[dict[str, Any]]:
         path = path / "pairs"
     if not path.exists():
         raise UserError(f"data.pairs: there is no {path}.")
-    pairs = []
+    pairs: list[dict[str, Any]] = []
     # A shard that is still being written has a name that starts with a dot.
     for file in sorted(path.rglob("[!._]*.parquet")) if path.is_dir() else [path]:
         with faults_in(file):
@@ -47,12 +48,12 @@ def _chat(entry: Entry, column: str) -> list[dict[str, str]]:
     if not (messages and isinstance(messages, list) and all(map(_is_message, messages))):
         raise Unreadable(f"{column} must be text, or a list of messages that each have a role and content", entry.line)
     limits.check_messages([message["content"] for message in messages], entry.line)
-    return [{"role": message["role"], "content": message["content"]} for message in messages]
+    return [{"role": folded(message["role"]), "content": message["content"]} for message in messages]
 
 
 def _is_message(message: object) -> bool:
     return (
         isinstance(message, dict)
-        and message.get("role") in ("system", "user", "assistant")
+        and folded(str(message.get("role"))) in ("system", "user", "assistant")
         and isinstance(message.get("content"), str)
     )

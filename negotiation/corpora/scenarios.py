@@ -2,6 +2,7 @@
 
 import json
 import sys
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -41,12 +42,16 @@ class FactReader:
                 skipped[f"value of {key!r} that is neither text nor a number"] += 1
         return facts
 
+    def declared(self, facts: dict[str, Fact]) -> dict[str, Fact]:
+        """The task's own facts, or all of them where the task is not known."""
+        return {key: value for key, value in facts.items() if key in self.types} or facts
+
     def _fact(self, key: str, value: Fact, entry: Entry) -> Fact | None:
         kind = self.types.get(key)
         if kind != "amount" and entry.typed:
             return value
         if kind == "text":
-            return str(value) or None
+            return unicodedata.normalize("NFC", str(value)).replace("\u00a0", " ") or None
         if not isinstance(value, str):
             return value
         try:
@@ -68,8 +73,11 @@ def read(entries: list[Entry], vocabulary: Vocabulary) -> Corpus:
             if given_id or given_listing:
                 raise Unreadable("a scenario needs at least one fact", entry.line)
             continue
-        name = ids.claim(given.claim(given_id, entry.line) or _content_id(facts))
-        records.append(Record(name, Scenario(name, given_listing or listing_for(facts), facts), (), None, entry.line))
+        # Adding a column of notes to a spreadsheet must not rename its scenarios, or part those of one listing.
+        named_by = facts if entry.typed else reader.declared(facts)
+        name = ids.claim(given.claim(given_id, entry.line) or _content_id(named_by))
+        scenario = Scenario(name, given_listing or listing_for(named_by), facts)
+        records.append(Record(name, scenario, (), None, entry.line))
     if not records:
         raise Unreadable("the file holds no records")
     return Corpus("scenarios", None, tuple(records), dict(skipped))

@@ -17,7 +17,17 @@ from negotiation.corpora.files import as_json, decode
 
 WORKBOOK_SIGNATURE = b"PK\x03\x04"
 _TITLE_ROWS = 20
-_BROKEN_WORKBOOK = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, OSError, ValueError, TypeError, SyntaxError)
+_BROKEN_WORKBOOK = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    LookupError,
+    OSError,
+    ValueError,
+    TypeError,
+    SyntaxError,
+    RuntimeError,
+)
 
 _Row = tuple[int, list[Any]]
 

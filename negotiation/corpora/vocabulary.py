@@ -54,6 +54,11 @@ class Vocabulary:
     def _labels(self) -> dict[str, str | None]:
         return {folded(theirs): ours for theirs, ours in self.data.labels.items()}
 
+    @cached_property
+    def _speakers(self) -> dict[str, str]:
+        in_chats = zip(("assistant", "user", "gpt", "human"), self.roles * 2, strict=False)
+        return dict(in_chats) | {folded(role): role for role in self.roles}
+
     def knows(self, column: str) -> bool:
         return folded(column) in self._columns
 
@@ -72,9 +77,7 @@ class Vocabulary:
     def speaker(self, written: str, line: int, skipped: Counter[str], known: Mapping[str, str] | None = None) -> str:
         """The role, or "" for a speaker whose messages are left out. A published corpus gives its `known` names."""
         name = self._roles.get(folded(written), written)
-        if known is None:
-            known = dict(zip(("assistant", "user"), self.roles, strict=False))
-            known |= dict(zip(("gpt", "human"), self.roles, strict=False)) | {folded(each): each for each in self.roles}
+        known = known or self._speakers
         if name and folded(name) in known:
             return known[folded(name)]
         if name is None or folded(name) in _CHAT_FILLERS:

@@ -89,7 +89,7 @@ def read_records(task: Task, path: Path, data: DataSettings | None = None) -> tu
 
 
 def _checked(task: Task, records: Sequence[Record], source: str) -> tuple[Record, ...]:
-    checked = []
+    checked: list[Record] = []
     for record in records:
         try:
             checked += [replace(record, scenario=task.checked(record.scenario))] if record.scenario else []

@@ -18,8 +18,8 @@ SALARY = Vocabulary(
     strategies=("ask-more", "accept"),
 )
 JOBS = [
-    {"role": "Chef, nights", "label": "007", "offer": 1200.5, "hope": 1500, "year": 2020},
-    {"role": "Café host", "label": None, "offer": 950, "hope": 1200, "year": 2021},
+    {"role": "Chef, nights", "label": "007", "offer": 1200.5, "hope": 1500},
+    {"role": "Café host", "label": None, "offer": 950, "hope": 1200},
 ]
 SAID = [("candidate", "Is 1,500 possible?", "ask-more"), ("recruiter", "No.", None)]
 ROWS = [
@@ -44,18 +44,25 @@ def test_the_id_and_listing_of_a_scenario_stay_what_runs_have_stored(read):
 @pytest.mark.parametrize(
     "content",
     [
-        "\ufeffROLE;Label;Offer;Hope;Year\r\nChef, nights;007;1.200,50 €;1.500;2020\r\nCafé host;;950,-;1 200;2021\r\n",
-        'role,label,offer,hope,year\n"Chef, nights",007,"$1,200.50","1,500",2020\nCafé host,,$950,"$1,200",2021',
-        "[Draft] Jobs, spring;;\nRole;any\n\n" + as_csv([*as_rows(JOBS), [], [""] * 5], ";"),
+        "\ufeffROLE;Label;Offer;Hope\r\nChef, nights;007;1.200,50 €;1.500\r\nCafé host;;950,-;1 200\r\n",
+        'role,label,offer,hope\n"Chef, nights",007,"$1,200.50","1,500"\nCafé host,,$950,"$1,200"',
+        "[Draft] Jobs, spring;;\nRole;any\n\n" + as_csv([*as_rows(JOBS), [], [""] * 4], ";"),
         as_csv([[index, *row] for index, row in zip(("Unnamed: 0", 0, 1), as_rows(JOBS), strict=True)]),
         as_workbook([["Jobs"], [], *as_rows([JOBS[0] | {"offer": "EUR 1,200.50"}, JOBS[1]])]),
-        lines(*({key.upper(): job[key] for key in SALARY.facts} | {"year": job["year"]} for job in JOBS)),
+        lines(*({key.upper(): job[key] for key in SALARY.facts} for job in JOBS)),
+        as_csv(as_rows(JOBS)).replace("é host", "e\u0301\u00a0host"),
+        lines(JOBS[0], JOBS[1] | {"label": float("nan")}),
         json.dumps({"scenarios": [JOBS[0] | {"hope": "$1,500"}, JOBS[1]]}),
     ],
-    ids=["european", "dollars", "title", "index", "workbook", "capitals", "wrapped"],
+    ids=["european", "dollars", "title", "index", "workbook", "capitals", "pasted", "nan", "wrapped"],
 )
 def test_an_untidy_file_gives_the_clean_files_result(read, content):
     assert read(content, SALARY) == read(lines(*JOBS), SALARY)
+
+
+def test_a_column_of_notes_changes_no_id_or_listing(read):
+    noted, clean = (read(as_csv(as_rows([JOBS[0] | notes])), SALARY).records[0] for notes in ({"seen": "May"}, {}))
+    assert (noted.id, noted.scenario.listing) == (clean.id, clean.scenario.listing)
 
 
 def test_without_a_task_the_shape_of_a_table_shows_its_header(read):
@@ -117,10 +124,10 @@ def test_openai_messages_lose_what_nobody_said_and_count_it(read):
 
 
 def test_null_leaves_out_a_column_a_speaker_or_a_label(read):
-    mapping = {"columns": {"year": None}, "roles": {"Recruiter": None}, "labels": {"ask more": None}}
+    mapping = {"columns": {"label": None}, "roles": {"Recruiter": None}, "labels": {"ask more": None}}
     corpus = read(lines(*ROWS), SALARY, **mapping)
     assert corpus.records[0].messages == (Message("candidate", "Is 1,500 possible?"),)
-    assert "year" not in corpus.records[0].scenario.facts
+    assert "label" not in corpus.records[0].scenario.facts
     assert corpus.skipped == {"message of 'recruiter'": 2, "label 'ask-more'": 2}
 
 

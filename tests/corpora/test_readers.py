@@ -287,6 +287,7 @@ def test_scenario_facts_pass_through_and_adverts_share_a_listing(read):
     [
         (" \n", "the file is empty"),
         ("[]", "no records"),
+        ("# Stock\n" + lines({"item": "a", "b": "c"}, {"item": "d", "b": "e"}), "line 1: invalid JSON"),
         ("Dear diary", "not a known layout"),
         (lines({"chat_logs": []}), "line 1: not a known layout"),
         (b"\x80\x04K\x01.", "a pickle is never opened"),
@@ -307,7 +308,7 @@ def test_scenario_facts_pass_through_and_adverts_share_a_listing(read):
         (UNLABELLED + '"Hi,0,0,d\nHo,0,1,d\n', "line 6: invalid CSV"),
         (lines({"id": "a", "item": "x"}, {"id": "a", "item": "y"}), "line 2: the id 'a' is already used on line 1"),
         (lines({"item": "x"}, {"item": ["y"]}), "line 2: 'item' must be text or a number"),
-        ('{"list_price": NaN}', "line 1: 'list_price' must be text or a number"),
+        ('{"list_price": Infinity}', "line 1: 'list_price' must be text or a number"),
         ('{"item": "a", "item": "b"}', "'item' occurs twice"),
     ],
     ids=lambda value: repr(value)[:30],

@@ -115,7 +115,7 @@ def test_a_users_pairs_may_be_text_or_messages(tmp_path):
         name: [{"role": "user" if name == "prompt" else "assistant", "content": text}] for name, text in plain.items()
     }
     (tmp_path / "lines").write_text(f"{json.dumps(plain)}\r\n\r\n{json.dumps(chats)}\r\n", "utf-8-sig")
-    (tmp_path / "array").write_text(json.dumps([plain, chats], indent=2))
+    (tmp_path / "array").write_text(json.dumps([plain, chats], indent=2).replace('"user"', '"User"'))
     assert read_pairs(str(tmp_path / "lines")) == read_pairs(str(tmp_path / "array")) == [chats, chats]
 
 
