@@ -18,6 +18,7 @@ from negotiation.corpora import read_corpus
 from negotiation.evaluation.corpus_metrics import strategy_metrics
 from negotiation.planners.batched import BatchedPlanner
 from negotiation.runtime.cluster import ray_session
+from negotiation.runtime.storage import Place
 from negotiation.seeds import random_for
 from negotiation.tasks import load_task
 from negotiation.training.planner.launch import train_planner
@@ -63,9 +64,9 @@ def main():
         tried = []
         for number, trial in enumerate(arguments.trials):
             planner = PlannerSettings(**dict(pair.split("=", 1) for pair in trial.split()))
-            out, work = Path(scratch, str(number)), Path(scratch, "work")
+            out, work = Path(scratch, str(number)), Place.at(scratch) / "work"
             examples = examples_of(training, task, planner, seed)
-            summary = train_planner(examples, [], task.strategies, out, work, planner, TrainSettings(), seed)
+            summary = train_planner(examples, [], task.strategies, Place.at(out), work, planner, TrainSettings(), seed)
             scores = score(out, valid, task.agent)
             cost = {name: summary[name] for name in ("examples", "seconds", "dtype")}
             print(json.dumps({"split": "valid", "trial": trial, **scores, **cost}), flush=True)

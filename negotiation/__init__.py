@@ -14,10 +14,14 @@ from negotiation.protocols import Agent, Move
 from negotiation.recipes import load_settings
 
 if TYPE_CHECKING:
+    from negotiation.agents.own import AgentContext
     from negotiation.stages.commands import evaluate, mine, run, train, write_report
+    from negotiation.stages.sweep.command import sweep
+    from negotiation.stages.talking import application
 
 __all__ = [
     "Agent",
+    "AgentContext",
     "Dialogue",
     "Message",
     "Move",
@@ -25,17 +29,21 @@ __all__ = [
     "Settings",
     "UserError",
     "amounts_in",
+    "application",
     "evaluate",
     "load_settings",
     "mine",
     "run",
+    "sweep",
     "train",
     "write_report",
 ]
+
+_HOMES = {"AgentContext": "agents.own", "sweep": "stages.sweep.command", "application": "stages.talking"}
 
 
 def __getattr__(name: str) -> Any:
     # The stages are imported on first use, since they bring in the heavy libraries.
     if name in __all__:
-        return getattr(import_module("negotiation.stages.commands"), name)
+        return getattr(import_module(f"negotiation.{_HOMES.get(name, 'stages.commands')}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,8 +1,10 @@
 """The `negotiate` command. Each command imports what it needs, so that `--help` is quick."""
 
+import errno
 import json
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,14 +23,19 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
+_INTERRUPTED = 130
+
 Arguments = Annotated[list[str] | None, typer.Argument(metavar="[RECIPE.yaml] [key=value ...]", show_default=False)]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Print the settings and an estimate of the model calls.")]
 
 
-def _settings(arguments: Sequence[str] | None) -> Settings:
+def _parted(arguments: Sequence[str] | None) -> tuple[str | None, list[str]]:
     overrides = list(arguments or ())
-    recipe = overrides.pop(0) if overrides and "=" not in overrides[0] else None
-    return load_settings(recipe, overrides)
+    return overrides.pop(0) if overrides and "=" not in overrides[0] else None, overrides
+
+
+def _settings(arguments: Sequence[str] | None) -> Settings:
+    return load_settings(*_parted(arguments))
 
 
 def _preview(settings: Settings, mining: bool = False, training: bool = False, evaluation: bool = False) -> None:
@@ -45,11 +52,11 @@ def _print_plan(settings: Settings, parts: list[tuple[str, dict[str, int]]]) -> 
     print(f"# Estimated model calls: {sum(sum(calls.values()) for _, calls in parts):,}")
 
 
-def _show(metrics: dict[str, Any], settings: Settings) -> None:
+def _show(metrics: dict[str, Any], out: str) -> None:
     from negotiation.report.terminal import print_results
 
     print_results(metrics)
-    print(f"Report: {Path(settings.out) / 'report.html'}")
+    print(f"Report: {out.rstrip('/')}/report.html")
 
 
 @app.command()
@@ -60,7 +67,7 @@ def run(arguments: Arguments = None, dry_run: DryRun = False) -> None:
     settings = _settings(arguments)
     if dry_run:
         return _preview(settings, mining=True, training=True, evaluation=True)
-    _show(commands.run(settings), settings)
+    _show(commands.run(settings), settings.out)
 
 
 @app.command()
@@ -71,13 +78,12 @@ def mine(arguments: Arguments = None, dry_run: DryRun = False) -> None:
     settings = _settings(arguments)
     if dry_run:
         return _preview(settings, mining=True)
-    commands.mine(settings)
-    print(f"Pairs: {Path(settings.out) / 'pairs'}")
+    print(f"Pairs: {commands.mine(settings)}")
 
 
 @app.command()
 def train(arguments: Arguments = None, dry_run: DryRun = False) -> None:
-    """Tune the actor on the pairs with DPO, or train ProDSP's planner."""
+    """Train what the agents need: DPO on the pairs, or a planner."""
     from negotiation.stages import commands
 
     settings = _settings(arguments)
@@ -94,7 +100,7 @@ def evaluate(arguments: Arguments = None, dry_run: DryRun = False) -> None:
     settings = _settings(arguments)
     if dry_run:
         return _preview(settings, evaluation=True)
-    _show(commands.evaluate(settings), settings)
+    _show(commands.evaluate(settings), settings.out)
 
 
 @app.command()
@@ -105,7 +111,7 @@ def report(arguments: Arguments = None, dry_run: DryRun = False) -> None:
     settings = _settings(arguments)
     if dry_run:
         return _preview(settings)
-    _show(commands.write_report(settings), settings)
+    _show(commands.write_report(settings), settings.out)
 
 
 @app.command()
@@ -121,19 +127,79 @@ def audit(arguments: Arguments = None, dry_run: DryRun = False) -> None:
 
 
 @app.command()
+def sweep(arguments: Arguments = None, dry_run: DryRun = False) -> None:
+    """Try many settings on validation scenarios, and play the best on the test set."""
+    from negotiation.report.sweep import print_trials
+    from negotiation.stages.sweep import command
+
+    settings = _settings(arguments)
+    if dry_run:
+        return _print_plan(settings, command.sweep_calls(settings))
+    result = command.sweep(settings)
+    print_trials(result["trials"], result["metric"])
+    _show(result["test"], result["test_folder"])
+    print(f"Also in {settings.out}: trials.csv, trials.svg and best.yaml")
+
+
+@app.command()
+def serve(arguments: Arguments = None, dry_run: DryRun = False) -> None:
+    """Put agents behind an OpenAI-compatible endpoint, with a chat page."""
+    from negotiation.stages import talking
+
+    settings = talking.settings_over_run(*_parted(arguments))
+    if dry_run:
+        return _print_plan(settings, [])
+    with suppress(KeyboardInterrupt):
+        talking.serve(settings)
+
+
+@app.command()
+def chat(arguments: Arguments = None, dry_run: DryRun = False) -> None:
+    """Talk to an agent in the terminal."""
+    from negotiation.stages import talking
+
+    settings = talking.settings_over_run(*_parted(arguments))
+    if dry_run:
+        return _print_plan(settings, [])
+    with suppress(KeyboardInterrupt):
+        talking.chat(settings)
+
+
+@app.command()
+def init(
+    name: Annotated[str, typer.Argument(help="The folder to make, whose name the task takes.")],
+    kind: Annotated[str, typer.Option(help="The outcome: price, scale or split.")] = "price",
+) -> None:
+    """Write a commented task file and sample scenarios."""
+    from negotiation.tasks.starter import write_starter
+
+    task, scenarios = write_starter(name, kind)
+    print(f"Wrote {task} and {scenarios}. Edit them, then: negotiate run task={task} out=runs/{task.parent.name}")
+
+
+@app.command()
 def data(
-    arguments: Annotated[list[str], typer.Argument(metavar="PATH | download NAME", show_default=False)],
+    arguments: Annotated[list[str], typer.Argument(metavar="PATH [key=value ...] | download NAME", show_default=False)],
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     to: Annotated[Path | None, typer.Option(help="Where to download to.  [default: data/NAME]")] = None,
 ) -> None:
     """Say what a file holds, or download a corpus from its publisher."""
-    if arguments[0] == "download":
-        return _download(arguments[1:], to)
-    if len(arguments) > 1:
+    path, *overrides = arguments
+    if path == "download":
+        return _download(overrides, to)
+    if any("=" not in each for each in overrides):
         raise UserError("Give one file at a time.")
-    from negotiation.corpora import describe, read_corpus
+    from negotiation.corpora import Vocabulary, describe, read_corpus
+    from negotiation.stages.data import vocabulary_of
+    from negotiation.tasks import load_task
 
-    description = describe(read_corpus(arguments[0]))
+    settings = load_settings(None, overrides)
+    # The default task would refuse the speakers of any other.
+    named = "task" in settings.model_fields_set
+    vocabulary = (
+        vocabulary_of(load_task(settings.task, settings.side), settings.data) if named else Vocabulary(settings.data)
+    )
+    description = describe(read_corpus(path, vocabulary))
     print(json.dumps(description, indent=2) if as_json else yaml.safe_dump(description, sort_keys=False).rstrip())
 
 
@@ -154,3 +220,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except UserError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        print(f"Error: {error}. Make room, and run the same command to go on.", file=sys.stderr)
+        sys.exit(2)
+    except SystemExit as ended:
+        if ended.code == _INTERRUPTED:
+            print("Stopped. What was finished is saved, and the same command goes on.", file=sys.stderr)
+        raise

@@ -49,8 +49,8 @@ class Dialogue:
 class Verdict:
     """Where a dialogue stands after a reply.
 
-    `estimator` is "exact" for a rule-based counterpart, else "logprobs" or "votes". `price` belongs to a deal, and
-    `score` to outcomes on a scale. `probability` is the judge's belief in success.
+    `estimator` is "exact" for a rule-based counterpart, else "logprobs" or "votes". `price` belongs to a deal, `share`
+    (the agent's) to a split, and `score` to outcomes on a scale. `probability` is the judge's belief in success.
     """
 
     status: Literal["open", "success", "failure"]
@@ -58,6 +58,7 @@ class Verdict:
     price: float | None = None
     score: float | None = None
     probability: float | None = None
+    share: Mapping[str, int] | None = None
 
 
 def merge_runs(messages: Iterable[Message]) -> tuple[Message, ...]:

@@ -1,8 +1,12 @@
-"""The two kinds of failure that the product expects."""
+"""The kinds of failure that the product expects."""
 
 
 class UserError(Exception):
     """Something that the user can put right. The command prints the message alone and exits with status 2."""
+
+
+class ServerFault(UserError):
+    """A call failed after its retries, and another may not. The item is set aside, and tried again by the next run."""
 
 
 class ItemStopped(Exception):

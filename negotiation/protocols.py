@@ -4,17 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol, TypedDict
 
-from negotiation.dialogue import Dialogue, Verdict
+from negotiation.dialogue import Dialogue, Fact, Verdict
 
 
 class ChatMessage(TypedDict):
-    role: Literal["user", "assistant"]
+    role: Literal["system", "user", "assistant"]
     content: str
 
 
 @dataclass(frozen=True)
 class Request:
-    """One question to a chat model. `reply_start` and `choices` are only for a model that can be steered."""
+    """One question to a chat model. `reply_start` and `choices` are only for a model that can be steered, and
+    `scenario` for a whole agent behind an address."""
 
     messages: Sequence[ChatMessage]
     seed: int
@@ -24,6 +25,7 @@ class Request:
     logprobs: bool = False
     reply_start: str = ""
     choices: Sequence[str] = ()
+    scenario: Mapping[str, Fact] | None = None
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,8 @@ class Move:
     """What an agent says. Only `text` reaches the other side; the rest is kept with the episode.
 
     `unknown_strategy` marks a message that should have had a valid tag and did not. `blocked` holds the texts that the
-    limit guard stopped, and `withheld` says that none of the rewrites passed it.
+    limit guard stopped, and `withheld` says that none of the rewrites passed it. `thoughts` are the analysis or the
+    advice behind the message.
     """
 
     text: str
@@ -93,6 +96,7 @@ class Move:
     blocked: tuple[str, ...] = ()
     withheld: bool = False
     plan: tuple[str, ...] = ()
+    thoughts: str = ""
 
 
 class Agent(Protocol):

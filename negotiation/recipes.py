@@ -16,10 +16,21 @@ from negotiation.errors import UserError
 
 Checked = TypeVar("Checked", bound=BaseModel)
 
+_LARGEST_YAML, _DEEPEST_YAML, _MOST_YAML_VALUES = 2**20, 32, 100_000
+
 
 def load_settings(recipe: str | Path | None = None, overrides: Sequence[str] = ()) -> Settings:
     """The defaults, then the recipe, then overrides such as "search.c_p=0.5"."""
-    values = _nested(read_yaml(Path(recipe))) if recipe else {}
+    return settings_from({}, recipe, overrides)
+
+
+def with_values(settings: Settings, values: Mapping[str, Any]) -> Settings:
+    """The settings with some changed, by dotted name. A role that was left to fall back on another still does."""
+    return validated(Settings, _merged(settings.model_dump(exclude_unset=True), _nested(values)), "Settings")
+
+
+def settings_from(base: Mapping[str, Any], recipe: str | Path | None, overrides: Sequence[str]) -> Settings:
+    values = _merged(base, _nested(read_yaml(Path(recipe))) if recipe else {})
     for override in overrides:
         if "=" not in override:
             raise UserError(f"{override!r} is not a setting. Give at most one recipe, then key=value pairs.")
@@ -32,14 +43,31 @@ def load_settings(recipe: str | Path | None = None, overrides: Sequence[str] = (
 
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
+        if path.stat().st_size > _LARGEST_YAML:
+            raise UserError(f"{path} is over {_LARGEST_YAML:,} bytes, the limit for a recipe or a task file.")
         content = yaml.safe_load(path.read_bytes())
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from error
     except yaml.YAMLError as error:
         raise UserError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+    except RecursionError:
+        raise UserError(f"{path} is nested more than {_DEEPEST_YAML} levels deep.") from None
+    _require_modest(content, path)
     if not isinstance(content, dict | None):
         raise UserError(f"{path} must hold lines of the form `key: value`.")
     return content or {}
+
+
+def _require_modest(content: object, path: Path) -> None:
+    """With YAML's aliases, a few lines can stand for billions of values, or contain themselves."""
+    level, seen = [content], 0
+    for _ in range(_DEEPEST_YAML):
+        parts = [each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list)]
+        if (seen := seen + sum(map(len, parts))) > _MOST_YAML_VALUES:
+            raise UserError(f"{path} holds more than {_MOST_YAML_VALUES:,} values.")
+        level = [value for part in parts for value in part]
+    if level:
+        raise UserError(f"{path} is nested more than {_DEEPEST_YAML} levels deep.")
 
 
 def _nested(values: Mapping[Any, Any]) -> dict[str, Any]:
@@ -88,6 +116,7 @@ def keys_of(model: type[BaseModel], prefix: str = "") -> Iterator[str]:
         kinds = (field.annotation,) if isinstance(field.annotation, type) else typing.get_args(field.annotation)
         sections = [kind for kind in kinds if isinstance(kind, type) and issubclass(kind, BaseModel)]
         if sections:
-            yield from keys_of(sections[0], f"{prefix}{name}.")
+            by_name = "NAME." * (typing.get_origin(field.annotation) is dict)
+            yield from keys_of(sections[0], f"{prefix}{name}.{by_name}")
         else:
             yield f"{prefix}{name}"

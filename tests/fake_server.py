@@ -8,9 +8,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.fake_model import fake_first_token, fake_text
 
+DROPPED = (0, None)
+
 
 class FakeServer(ThreadingHTTPServer):
-    """`interfere(body)` may change a request, or return (status, answer) to send in place of the model's."""
+    """`interfere(body)` may change a request, or return (status, answer) or DROPPED in place of the model's."""
 
     daemon_threads = True
     request_queue_size = 256
@@ -20,6 +22,7 @@ class FakeServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.interfere = lambda body: None
         self.delay = lambda body: 0
+        self.headers = {"Retry-After-Ms": "1"}
         self.bodies, self.keys = [], set()
         self.under_way = self.most_under_way = 0
         self.lock = threading.Lock()
@@ -44,11 +47,15 @@ class Handler(BaseHTTPRequestHandler):
         status, answer = server.interfere(body) or (200, completion(body))
         with server.lock:
             server.under_way -= 1
+        if (status, answer) == DROPPED:
+            self.close_connection = True
+            return
         content = json.dumps(answer).encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(content)))
-        self.send_header("Retry-After-Ms", "1")
+        for name, value in server.headers.items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(content)
 

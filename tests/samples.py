@@ -2,8 +2,11 @@
 
 from itertools import cycle
 
+from negotiation.agents.catalogue import design_of
 from negotiation.dialogue import Message, Scenario
 from negotiation.protocols import Move, Reply
+from negotiation.stages.cast import Cast
+from negotiation.stages.episode_job import EpisodeJob
 from negotiation.tasks import load_task
 
 BUYER = load_task("bargain")
@@ -43,3 +46,7 @@ class Reciting:
 
     async def reply(self, dialogue, seed):
         return Reply(self._next(dialogue))
+
+
+def episode_job(task, settings, *agents):
+    return EpisodeJob(Cast(task, settings, {name: design_of(name, settings) for name in agents}))

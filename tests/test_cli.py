@@ -28,9 +28,10 @@ def test_help_imports_neither_ray_nor_torch():
 
 
 def test_the_public_interface():
-    stages = {"run", "mine", "train", "evaluate", "write_report"}
+    stages = {"run", "mine", "train", "evaluate", "write_report", "sweep", "application"}
     others = {
         "Agent",
+        "AgentContext",
         "Dialogue",
         "Message",
         "Move",
@@ -66,7 +67,22 @@ def test_the_public_interface():
         ("train data.pairs=absent", "there is no absent"),
         ("train task=support agents=prodsp", "Set data.train"),
         ("report", "not a run folder"),
-        ("mine out=s3://bucket/run", "local or network-mounted"),
+        ("mine out=s3://key:secret@bucket/run", "with no key or query"),
+        ("mine out=working_dir_files/run", "would be deleted with the job's working directory"),
+        ("train agents=standard", "nothing to train"),
+        ("eval agents=absent:make", "Cannot load the agent absent:make"),
+        ("eval agents=http://me:secret@127.0.0.1/v1", "no password"),
+        ("eval agents=joint", "Run `negotiate train`"),
+        ("eval designs.dmna.plan=search", "a built-in agent has that name"),
+        ("eval designs.mine.writer=dialogpt designs.mine.plan=search", "reads no instructions"),
+        ("serve serve.host=192.0.2.1", "Set serve.api_key_env"),
+        ("serve serve.scenario.colour=red", "no fact 'colour'"),
+        ("chat out=absent", "not a run folder"),
+        ("sweep", "nothing to sweep"),
+        ("sweep sweep.grid.dpo.betta=[1,2]", "Did you mean dpo.beta?"),
+        ("sweep sweep.grid.dpo.beta=[1,-2]", "greater than 0"),
+        ("sweep sweep.grid.eval.split=[test]", "cannot differ"),
+        ("init My_Task", "small letters"),
         ("data absent.txt", "absent.txt"),
         ("data download", "Name one corpus"),
     ],
@@ -90,10 +106,12 @@ def test_data_describes_a_file(capsys):
     )
 
 
-@pytest.mark.parametrize("recipe", sorted((ROOT / "jobs").glob("*.yaml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "recipe", sorted([*ROOT.glob("jobs/*.yaml"), *ROOT.glob("tune/*.yaml")]), ids=lambda path: path.stem
+)
 def test_every_shipped_recipe_has_a_dry_run_that_writes_nothing(recipe, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    command = re.search(r"negotiate (run|eval|audit)", recipe.read_text())[1]
+    command = re.search(r"negotiate (run|eval|audit|sweep)", recipe.read_text())[1]
     without_corpora = ["data.train=null", "data.valid=null", "data.test=null"]
     status, printed, _ = negotiate(capsys, command, str(recipe), *without_corpora, "--dry-run")
     assert status == 0
@@ -105,7 +123,9 @@ def test_every_shipped_recipe_has_a_dry_run_that_writes_nothing(recipe, capsys, 
 def test_the_settings_in_the_manuals_commands_exist():
     pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
     text = "".join(page.read_text() for page in pages).replace("\\\n", " ")
-    commands = re.findall(r"^(?:\.venv/bin/)?negotiate (?:run|mine|train|eval|report|audit)\b(.*)$", text, re.M)
+    commands = re.findall(
+        r"^(?:\.venv/bin/)?negotiate (?:run|mine|train|eval|report|audit|sweep|serve|chat)\b(.*)$", text, re.M
+    )
     assert len(commands) > 5
     for command in commands:
         words = [word for word in shlex.split(command, comments=True) if word != "--dry-run"]

@@ -11,10 +11,10 @@ from negotiation.counterparts.personas import Persona
 from negotiation.episode import play
 from negotiation.errors import ItemStopped
 from negotiation.evaluation.protocol import evaluation_judge
-from negotiation.stages.episode_job import Case, EpisodeJob
+from negotiation.stages.episode_job import Case
 from negotiation.stages.search_job import Root, SearchJob
 from tests.fake_model import FakeModel, letter_of, saying
-from tests.samples import BUYER, SELLER, Reciting, bike
+from tests.samples import BUYER, SELLER, Reciting, bike, episode_job
 
 
 async def judged_by(model, task=BUYER):
@@ -79,7 +79,7 @@ def test_no_private_field_reaches_the_wrong_roles_prompt(task, seed, secrets):
     settings = load_settings(
         None, [f"seed={seed}", "votes={samples: 1, prior_samples: 1}", "search={simulations: 2, expand_root: false}"]
     )
-    asyncio.run(EpisodeJob(task, settings)(Case("dmna", 0, scenario, persona), models))
+    asyncio.run(episode_job(task, settings, "dmna")(Case("dmna", 0, scenario, persona), models))
     asyncio.run(SearchJob(task, settings)(Root(0, scenario, persona), models))
 
     agents, theirs = private[task.agent], [*private[task.counterpart], "SECRETLY"]

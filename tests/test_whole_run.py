@@ -70,8 +70,8 @@ def test_a_local_run_tries_no_address_but_loopback(whole_run):
 
 
 def test_it_leaves_a_whole_run_folder_and_nothing_in_the_users_home(whole_run):
-    made = {path.name for path in whole_run.out.iterdir()} - {".lock"}
-    assert made == {"run.json", "searches", "pairs", "policy", "episodes", "metrics.json", "report.html"}
+    made = {path.name for path in whole_run.out.iterdir()} - {".lock", ".rayignore"}
+    assert made == {"run.json", "searches", "pairs", "policy", "episodes", "metrics.json", "report.html", "leaderboard"}
     assert {path.name for path in whole_run.home.iterdir()} <= {".cache", ".config"}
     manifest, metrics = (json.loads((whole_run.out / name).read_text()) for name in ("run.json", "metrics.json"))
     assert manifest["format_version"] == 1

@@ -3,7 +3,7 @@
 import string
 
 import torch
-from transformers import T5Config, T5ForConditionalGeneration, T5Tokenizer
+from transformers import BertConfig, BertModel, BertTokenizer, T5Config, T5ForConditionalGeneration, T5Tokenizer
 
 from negotiation.planners.network import Layout
 from negotiation.planners.storage import new_planner, save_planner
@@ -29,4 +29,18 @@ def save_tiny_planner(folder, strategies, lookahead=3):
     """An untuned planner, as `BatchedPlanner` and PPO load it."""
     base = save_tiny_planner_base(folder / "base")
     save_planner(new_planner(str(base), Layout(tuple(strategies), lookahead, max_tokens=32)), folder)
+    return folder
+
+
+def save_tiny_encoder(folder):
+    """What `encoder.name` can point to."""
+    characters = string.ascii_lowercase + string.digits + string.punctuation
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *characters, *(f"##{each}" for each in characters)]
+    tokenizer = BertTokenizer(vocab={piece: index for index, piece in enumerate(pieces)})
+    config = BertConfig(
+        vocab_size=len(pieces), hidden_size=32, intermediate_size=64, num_hidden_layers=1, num_attention_heads=4
+    )
+    torch.manual_seed(0)
+    BertModel(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
     return folder

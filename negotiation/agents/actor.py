@@ -1,7 +1,7 @@
-"""A model that speaks for the agent: under the plain task prompt, or under the policy prompt with a strategy."""
+"""Who writes: a model under the plain task prompt, under the policy prompt with a strategy, or under none."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from negotiation.config import GenerationSettings, VoteSettings
 from negotiation.dialogue import Dialogue
@@ -13,6 +13,9 @@ from negotiation.seeds import attempt_seeds, derive_seed
 from negotiation.tasks.task import Task, with_request
 from negotiation.utterances import read_utterance
 
+# Such models have short contexts, and were trained on short exchanges.
+_PLAIN_MESSAGES = 8
+
 
 def policy_prompt(task: Task, dialogue: Dialogue) -> list[ChatMessage]:
     """The one prompt of pairs, training and acting. It lists every strategy and names none."""
@@ -20,48 +23,79 @@ def policy_prompt(task: Task, dialogue: Dialogue) -> list[ChatMessage]:
 
 
 @dataclass(frozen=True)
+class Guidance:
+    """What planning found for this turn: a note for the writer, the strategy, and perhaps the message itself."""
+
+    note: str = ""
+    strategy: str | None = None
+    text: str = ""
+    plan: tuple[str, ...] = ()
+    thoughts: str = ""
+
+
+@dataclass(frozen=True)
 class Actor:
     task: Task
     model: Model
     generation: GenerationSettings
+    guidance: Guidance = field(default=Guidance(), kw_only=True)
 
     async def act(self, dialogue: Dialogue, seed: int) -> Move:
+        if text := self.guidance.text:
+            return Move(text, self.guidance.strategy, unknown_strategy=self.guidance.strategy is None)
         return await self.draft(dialogue, seed)
 
-    async def draft(self, dialogue: Dialogue, seed: int, note: str = "", strategy: str | None = None) -> Move:
-        """A message, of the given strategy or one of its own. The `note`, such as advice, goes after the prompt."""
-        chat = self._prompt(dialogue)
+    async def draft(self, dialogue: Dialogue, seed: int, note: str = "") -> Move:
+        """A message of its own. The `note`, such as advice, goes after the prompt."""
+        chat = self.prompt(dialogue)
+        for each in filter(None, (self.guidance.note, note)):
+            chat = with_request(chat, each)
         for attempt in attempt_seeds(seed):
-            move = await self._attempt(with_request(chat, note) if note else chat, attempt, strategy)
+            move = await self._attempt(dialogue, chat, attempt)
             if move.text:
                 return move
         raise ItemStopped("agent_silent")
 
-    def _prompt(self, dialogue: Dialogue) -> list[ChatMessage]:
+    def prompt(self, dialogue: Dialogue) -> list[ChatMessage]:
         return self.task.speaking("standard", dialogue, self.task.agent)
 
-    async def _attempt(self, chat: list[ChatMessage], seed: int, strategy: str | None) -> Move:
-        _, text = await self._say(chat, seed)
+    async def _attempt(self, dialogue: Dialogue, chat: list[ChatMessage], seed: int) -> Move:
+        _, text = await self._say(dialogue, chat, seed)
         return Move(text)
 
-    async def _say(self, chat: list[ChatMessage], seed: int, start: str = "") -> tuple[str | None, str]:
-        request = Request(chat, seed, self.generation.max_tokens, self.generation.temperature, reply_start=start)
-        response = await self.model.complete(request)
+    async def _say(
+        self, dialogue: Dialogue, chat: list[ChatMessage], seed: int, start: str = ""
+    ) -> tuple[str | None, str]:
+        response = await self.model.complete(self._request(dialogue, chat, seed, start))
         return read_utterance(start + response.texts[0], self.task.agent, self.task.counterpart, self.task.strategies)
+
+    def _request(self, dialogue: Dialogue, chat: list[ChatMessage], seed: int, start: str) -> Request:
+        return Request(chat, seed, self.generation.max_tokens, self.generation.temperature, reply_start=start)
+
+
+@dataclass(frozen=True)
+class PlainActor(Actor):
+    """A dialogue model such as DialoGPT, which reads the turns and no instructions."""
+
+    def prompt(self, dialogue: Dialogue) -> list[ChatMessage]:
+        return [
+            ChatMessage(role="assistant" if message.speaker == self.task.agent else "user", content=message.text)
+            for message in dialogue.messages[-_PLAIN_MESSAGES:]
+        ] or [ChatMessage(role="user", content="Hello.")]
 
 
 @dataclass(frozen=True)
 class PolicyActor(Actor):
     votes: VoteSettings
 
-    def _prompt(self, dialogue: Dialogue) -> list[ChatMessage]:
+    def prompt(self, dialogue: Dialogue) -> list[ChatMessage]:
         return policy_prompt(self.task, dialogue)
 
-    async def _attempt(self, chat: list[ChatMessage], seed: int, strategy: str | None) -> Move:
-        if strategy:
-            return Move(await self._voice(chat, strategy, seed), strategy)
+    async def _attempt(self, dialogue: Dialogue, chat: list[ChatMessage], seed: int) -> Move:
+        if strategy := self.guidance.strategy:
+            return Move(await self._voice(dialogue, chat, strategy, seed), strategy)
         start = await self._valid_tag(chat, derive_seed(seed, "tag")) if self.model.abilities.steerable else ""
-        strategy, text = await self._say(chat, seed, start)
+        strategy, text = await self._say(dialogue, chat, seed, start)
         return Move(text, strategy, unknown_strategy=strategy is None)
 
     async def _valid_tag(self, chat: list[ChatMessage], seed: int) -> str:
@@ -72,19 +106,20 @@ class PolicyActor(Actor):
         return tag if tag in tags else ""
 
     async def write(self, dialogue: Dialogue, strategy: str, seed: int) -> str | None:
-        return await self._voice(self._prompt(dialogue), strategy, seed) or None
+        return await self._voice(dialogue, self.prompt(dialogue), strategy, seed) or None
 
-    async def _voice(self, chat: list[ChatMessage], strategy: str, seed: int) -> str:
+    async def _voice(self, dialogue: Dialogue, chat: list[ChatMessage], strategy: str, seed: int) -> str:
         """An utterance for a given strategy. What asks for it comes after the policy prompt, which stays as stored."""
         if self.model.abilities.steerable:
             # No space after the tag: a lone space token pushes a model into digits.
-            _, text = await self._say(chat, seed, f"[{strategy}]")
+            _, text = await self._say(dialogue, chat, seed, f"[{strategy}]")
         else:
-            _, text = await self._say(with_request(chat, self.task.prompt("strategy_request", strategy=strategy)), seed)
+            asked = with_request(chat, self.task.prompt("strategy_request", strategy=strategy))
+            _, text = await self._say(dialogue, asked, seed)
         return text
 
     async def prior(self, dialogue: Dialogue, seed: int) -> Mapping[str, float] | None:
-        question = with_request(self._prompt(dialogue), self.task.prompt("prior"))
+        question = with_request(self.prompt(dialogue), self.task.prompt("prior"))
         options = [Option.named(strategy, strategy) for strategy in self.task.strategies]
         choice = await Chooser(self.task, self.model, self.votes).choose(question, options, seed, as_prior=True)
         return dict(zip(self.task.strategies, choice.probabilities, strict=True)) if choice else None

@@ -1,68 +1,96 @@
-"""The agents that `agents=[...]` can name."""
+"""The agents that `agents=[...]` can name, and what each needs."""
 
 import difflib
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 
-from negotiation.agents.actor import Actor, PolicyActor
-from negotiation.agents.guard import Guarded
-from negotiation.agents.prodsp import Planned
-from negotiation.agents.reflexion import Reflexion
+from negotiation.agents.own import Factory, load_factory
 from negotiation.config import Settings
+from negotiation.config.design import DesignSettings
 from negotiation.errors import UserError
-from negotiation.judges.choice import Chooser
-from negotiation.judges.critics import Panel
-from negotiation.protocols import Agent, Models, Planner
-from negotiation.tasks import Task
+from negotiation.recipes import read_yaml, validated
+
+_WRITER_ROLES = {"base": "actor", "warmed": "reference", "tuned": "policy", "joint": "joint", "dialogpt": "dialogpt"}
+_PLANNER_FOLDERS = {"prodsp": "planner", "prodsp-no-ppo": "planner-supervised", "ppdpp": "ppdpp", "trip": "trip"}
+_ADVISED = ("observer", "adviser", "advised")
+_PLAN_PROMPTS = {
+    "analysis": ("analysis", "analysed", "strategy_request"),
+    "experts": (*_ADVISED, "experts"),
+    "coach": (*_ADVISED, "coach"),
+    "search": ("prior", "options", "strategy_request", "counterpart", "observer", "deal"),
+    "trip": (*_ADVISED, "mind", "strategy_request"),
+}
 
 
 @dataclass(frozen=True)
 class AgentDesign:
-    """`writer` is the role of the model that speaks: the stock "actor", the "reference" that DPO starts from (the
-    actor after any warm-up), or the tuned "policy". `planner` is the folder of the run that holds its planner."""
+    """`critics` is 0 where nothing refines. `simulates` says that its search needs models for the other side."""
 
-    writer: str
-    prompt: str
+    name: str
+    parts: DesignSettings
     critics: int
-    planner: str | None = None
+    simulates: bool
+    factory: Factory | None = None
+
+    @property
+    def writer(self) -> str:
+        """The role of the model that speaks. The "reference" is the actor after any warm-up."""
+        return f"designs.{self.name}.server" if self.parts.server else _WRITER_ROLES[self.parts.writer]
+
+    @property
+    def planner(self) -> str | None:
+        """The folder of the run that holds its planner."""
+        return _PLANNER_FOLDERS.get(self.parts.plan)
+
+    @property
+    def tags(self) -> bool:
+        """Whether it writes under the policy prompt. A model that was tuned under that prompt always does."""
+        return self.parts.plan not in ("none", "experts", "coach") or self.writer in ("policy", "reference", "joint")
 
     @property
     def roles(self) -> tuple[str, ...]:
-        return (self.writer, "critic", "moderator")[: 1 + min(self.critics, 2)]
+        needs = {
+            self.writer: True,
+            "critic": self.critics > 0,
+            "moderator": self.critics > 1 and self.parts.refine == "reflexion",
+            "adviser": self.parts.plan in ("experts", "coach", "trip"),
+            "counterpart": self.simulates,
+            "judge": self.simulates,
+        }
+        return tuple(role for role, needed in needs.items() if needed)
 
     @property
     def prompts(self) -> tuple[str, ...]:
-        reflexion = ("observer", "options", "critic", "suggestion", "moderator", "rewrite") if self.critics else ()
-        return (self.prompt, "over_limit", *reflexion, *(("plan", "strategy_request") if self.planner else ()))
+        planning = _PLAN_PROMPTS.get(self.parts.plan, ("plan", "strategy_request") if self.planner else ())
+        refining = ("observer", "options", "critic", "suggestion", "moderator", "rewrite") if self.critics else ()
+        return ("policy" if self.tags else "standard", "over_limit", *planning, *refining)
 
-    def build(self, task: Task, settings: Settings, models: Models, planner: Planner | None = None) -> Agent:
-        actor = Actor(task, models[self.writer], settings.generation)
-        if self.prompt == "policy":
-            actor = PolicyActor(task, models[self.writer], settings.generation, settings.votes)
-        agent: Agent = actor
-        if self.planner:
-            assert planner and isinstance(actor, PolicyActor)
-            agent = Planned(planner, actor)
-        if self.critics:
-            critic = Chooser(task, models["critic"], settings.votes)
-            moderator = models["moderator"] if self.critics > 1 else None
-            panel = Panel(critic, moderator, self.critics, settings.generation.max_tokens)
-            agent = Reflexion(actor, panel, settings.reflexion.rounds)
-        return Guarded(agent, actor, settings.eval.guard_rewrites)
+
+@cache
+def built_in_designs() -> dict[str, DesignSettings]:
+    written = read_yaml(Path(__file__).with_name("built-in.yaml"))
+    return {name: DesignSettings(**parts) for name, parts in written.items()}
 
 
 def design_of(name: str, settings: Settings) -> AgentDesign:
-    reflects = settings.reflexion.rounds > 0
-    critics = settings.reflexion.critics if reflects else 0
-    designs = {
-        "standard": AgentDesign("actor", "standard", 0),
-        "dmna": AgentDesign("policy", "policy", critics),
-        "dmna-no-dpo": AgentDesign("reference", "policy", critics),
-        "dmna-no-reflexion": AgentDesign("policy", "policy", 0),
-        "dmna-one-critic": AgentDesign("policy", "policy", int(reflects)),
-        "prodsp": AgentDesign("reference", "policy", 0, "planner"),
-        "prodsp-no-ppo": AgentDesign("reference", "policy", 0, "planner-supervised"),
-    }
-    if name not in designs:
-        nearest = "".join(f" Did you mean {each}?" for each in difflib.get_close_matches(name, designs, n=1))
-        raise UserError(f"There is no agent {name!r}.{nearest} The agents are {', '.join(designs)}.")
-    return designs[name]
+    parts, reflexion = parts_of(name, settings), settings.reflexion
+    refines = parts.refine == "best-of-n" or (parts.refine == "reflexion" and reflexion.rounds > 0)
+    critics = (reflexion.critics if parts.critics is None else parts.critics) * refines
+    simulates = parts.plan == "search" and settings.counterpart == "llm"
+    return AgentDesign(name, parts, critics, simulates, load_factory(parts.factory) if parts.factory else None)
+
+
+def parts_of(name: str, settings: Settings) -> DesignSettings:
+    if taken := sorted(built_in_designs().keys() & settings.designs.keys()):
+        raise UserError(f"designs.{taken[0]}: a built-in agent has that name. Choose another.")
+    designs = built_in_designs() | settings.designs
+    if name in designs:
+        return designs[name]
+    if "://" in name:
+        url, _, model = name.partition("#")
+        return validated(DesignSettings, {"server": {"base_url": url, "name": model or "default"}}, "agents")
+    if ":" in name:
+        return validated(DesignSettings, {"factory": name}, f"agents={name}")
+    nearest = "".join(f" Did you mean {each}?" for each in difflib.get_close_matches(name, designs, n=1))
+    raise UserError(f"There is no agent {name!r}.{nearest} The agents are {', '.join(designs)}.")

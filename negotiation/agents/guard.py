@@ -26,4 +26,4 @@ class Guarded:
                 break
             note = task.prompt("over_limit", draft=move.text)
             move = await self.rewriter.draft(dialogue, derive_seed(seed, "guard", len(blocked)), note)
-        return replace(move, drafts=first.drafts, plan=first.plan, blocked=tuple(blocked))
+        return replace(move, drafts=first.drafts, plan=first.plan, thoughts=first.thoughts, blocked=tuple(blocked))

@@ -14,7 +14,7 @@ class PlanExample:
     plan: tuple[str, ...]
 
 
-def planner_input(messages: Sequence[Message], role: str) -> str:
+def planner_input(messages: Sequence[Message], role: str, most: int | None = None) -> str:
     """The position, the agent's latest strategies and the messages, newest first: truncation drops the oldest."""
     position = 1 + sum(message.speaker == role for message in messages)
     # A live dialogue's first message is scripted and has no label, so a corpus must not supply one there.
@@ -25,7 +25,7 @@ def planner_input(messages: Sequence[Message], role: str) -> str:
         for message in reversed(messages)
         if message.text.strip()
     ]
-    return " ".join([f"turn {position}", *tags, *said])
+    return " ".join([f"turn {position}", *tags, *said[:most]])
 
 
 def plan_examples(

@@ -1,5 +1,6 @@
-"""DMNA's multifaceted reflexion: draft, vote, advise, rewrite."""
+"""What refines: DMNA's multifaceted reflexion (draft, vote, advise, rewrite), and its control."""
 
+import asyncio
 from dataclasses import dataclass, replace
 
 from negotiation.agents.actor import Actor
@@ -21,7 +22,7 @@ class Reflexion:
         # The drafts of this turn are the memory; none outlives it.
         drafts: list[Draft] = []
         # The first draft has the turn's own seed, so it is the message that the actor alone would have sent.
-        move = await self.actor.draft(dialogue, seed)
+        move = await self.actor.act(dialogue, seed)
         while True:
             round_seed = derive_seed(seed, "round", len(drafts))
             drafted = task.view(dialogue.then(Message(task.agent, move.text)), None)
@@ -33,8 +34,33 @@ class Reflexion:
             if advice is None:
                 break
             move = await self.actor.draft(dialogue, round_seed, task.prompt("rewrite", memory=drafts))
-        best = max(range(len(drafts)), key=lambda index: (_standing(drafts[index].critiques), index))
-        return replace(moves[best], drafts=tuple(drafts))
+        return _best_voted(moves, drafts)
+
+
+@dataclass(frozen=True)
+class BestOf:
+    """The same votes with no advice: independent drafts, of which the best-voted goes out."""
+
+    actor: Actor
+    panel: Panel
+    drafts: int
+
+    async def act(self, dialogue: Dialogue, seed: int) -> Move:
+        task = self.actor.task
+
+        async def voted(number: int) -> tuple[Move, Draft]:
+            own = derive_seed(seed, "round", number)
+            move = await (self.actor.draft(dialogue, own) if number else self.actor.act(dialogue, seed))
+            critiques = await self.panel.vote(task.view(dialogue.then(Message(task.agent, move.text)), None), own)
+            return move, Draft(move.text, move.strategy, critiques)
+
+        tried = await asyncio.gather(*map(voted, range(self.drafts)))
+        return _best_voted([move for move, _ in tried], [draft for _, draft in tried])
+
+
+def _best_voted(moves: list[Move], drafts: list[Draft]) -> Move:
+    best = max(range(len(drafts)), key=lambda index: (_standing(drafts[index].critiques), index))
+    return replace(moves[best], drafts=tuple(drafts))
 
 
 def _standing(critiques: tuple[Critique, ...]) -> tuple[bool, int, float]:

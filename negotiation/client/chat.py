@@ -3,30 +3,16 @@
 import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import replace
 
+import httpx2
 import openai
-from openai.types.chat import ChatCompletion
 
+from negotiation.client.endpoint import Endpoint, open_client
 from negotiation.client.failures import explained
-from negotiation.config import ModelSettings
-from negotiation.errors import ItemStopped
+from negotiation.client.wire import read_response, request_body
 from negotiation.protocols import Abilities, Models, Request, Response
 from negotiation.seeds import derive_seed
-
-_TOP_LOGPROBS = 20
-
-
-@dataclass(frozen=True)
-class Endpoint:
-    """Where a role's model is. `role` is the name of its settings; `embedded` marks the product's own server."""
-
-    role: str
-    settings: ModelSettings
-    abilities: Abilities = field(default_factory=Abilities)
-    embedded: bool = False
-    api_key: str | None = field(default=None, repr=False)
 
 
 class ChatModel:
@@ -42,19 +28,21 @@ class ChatModel:
         try:
             return await self._all_samples(request)
         except openai.OpenAIError as error:
-            raise explained(error, self._endpoint.role, self._endpoint.settings, self._endpoint.api_key) from error
+            raise explained(error, self._endpoint.section, self._endpoint.settings, self._endpoint.api_key) from error
 
     async def _all_samples(self, request: Request) -> Response:
         """Some servers ignore `n` and some reject it. Ten votes must never become one."""
         try:
-            first = await self.send(request if self._takes_n else replace(request, n=1))
+            first = await self._send(request if self._takes_n else replace(request, n=1))
         except (openai.BadRequestError, openai.UnprocessableEntityError):
             if request.n == 1:
                 raise
-            first = await self.send(replace(request, n=1))
+            first = await self._send(replace(request, n=1))
             self._takes_n = False
         seeds = [derive_seed(request.seed, "sample", index) for index in range(len(first.texts), request.n)]
-        parts = [first, *await asyncio.gather(*(self.send(replace(request, n=1, seed=seed)) for seed in seeds))]
+        if not seeds:
+            return first
+        parts = [first, *await asyncio.gather(*(self._send(replace(request, n=1, seed=seed)) for seed in seeds))]
         return Response(
             tuple(text for part in parts for text in part.texts),
             first.first_token,
@@ -63,48 +51,21 @@ class ChatModel:
             completion_tokens=sum(part.completion_tokens for part in parts),
         )
 
-    async def send(self, request: Request) -> Response:
+    async def _send(self, request: Request) -> Response:
         """One call, with the `openai` package's own retries and errors."""
+        ledger, settings = self._endpoint.ledger, self._endpoint.settings
+        body = request_body(request, self._endpoint)
         async with self._slots:
-            completion = await self._client.chat.completions.create(**self._arguments(request))
-        if not isinstance(completion, ChatCompletion) or not completion.choices:
-            raise openai.OpenAIError("the answer is not a chat completion")
-        choices = [choice for choice in completion.choices if choice.finish_reason != "content_filter"]
-        if not choices:
-            raise ItemStopped("content_filter")
-        tokens = choices[0].logprobs.content if choices[0].logprobs else None
-        usage = completion.usage
-        return Response(
-            tuple(choice.message.content or "" for choice in completion.choices),
-            # Likeliest last, so that it wins where two tokens decode to the same text.
-            {top.token: top.logprob for top in reversed(tokens[0].top_logprobs or [])} if tokens else {},
-            prompt_tokens=usage.prompt_tokens if usage else 0,
-            completion_tokens=usage.completion_tokens if usage else 0,
-        )
-
-    def _arguments(self, request: Request) -> dict[str, Any]:
-        messages = list(request.messages)
-        extras: dict[str, Any] = {}
-        if request.reply_start:
-            messages.append({"role": "assistant", "content": request.reply_start})
-            extras |= {"continue_final_message": True, "add_generation_prompt": False}
-        if request.choices:
-            extras["structured_outputs"] = {"choice": list(request.choices)}
-        # top_p is sent too: vLLM fills in what is missing from the model's generation config.
-        arguments: dict[str, Any] = {
-            "model": self._endpoint.settings.name,
-            "messages": messages,
-            "max_tokens": request.max_tokens,
-            "temperature": request.temperature,
-            "top_p": 1.0,
-            "seed": request.seed,
-            "extra_body": extras,
-        }
-        if request.n > 1:
-            arguments["n"] = request.n
-        if request.logprobs:
-            arguments |= {"logprobs": True, "top_logprobs": _TOP_LOGPROBS}
-        return arguments
+            if ledger:
+                await ledger.admit()
+            # Not `chat.completions.create`, which spends a third of a call's CPU time on walking its type hints.
+            answer = await self._client.post("/chat/completions", body=body, cast_to=httpx2.Response)
+            response = read_response(answer.content)
+            if ledger:
+                read, written = response.prompt_tokens, response.completion_tokens
+                money = (read * (settings.input_price or 0) + written * (settings.output_price or 0)) / 1e6
+                await ledger.charge(read + written, money)
+        return response
 
 
 def server_limits(endpoints: Mapping[str, Endpoint]) -> dict[str | None, int]:
@@ -114,18 +75,6 @@ def server_limits(endpoints: Mapping[str, Endpoint]) -> dict[str | None, int]:
         settings = endpoint.settings
         limits[settings.base_url] = min(settings.concurrency, limits.get(settings.base_url, settings.concurrency))
     return limits
-
-
-def open_client(endpoint: Endpoint) -> openai.AsyncOpenAI:
-    settings = endpoint.settings
-    return openai.AsyncOpenAI(
-        base_url=settings.base_url,
-        # Never None, or the package would send OPENAI_API_KEY to whatever server this is.
-        api_key=endpoint.api_key or "none",
-        timeout=openai.Timeout(settings.timeout, connect=10),
-        max_retries=settings.retries,
-        http_client=openai.DefaultAsyncHttpxClient(trust_env=not endpoint.embedded),
-    )
 
 
 @asynccontextmanager

@@ -6,42 +6,55 @@ from dataclasses import replace
 
 import openai
 
-from negotiation.client.chat import ChatModel, Endpoint, open_client
+from negotiation.client.chat import ChatModel
+from negotiation.client.endpoint import Endpoint, open_client
+from negotiation.client.wire import SAMPLING
 from negotiation.config import ModelSettings
-from negotiation.errors import UserError
-from negotiation.protocols import Abilities, Request
+from negotiation.errors import ItemStopped, UserError
+from negotiation.protocols import Abilities, Request, Response
 
-_QUESTION = Request([{"role": "user", "content": "Answer with the letter A."}], seed=0, max_tokens=1, temperature=1.0)
+_QUESTION = Request([{"role": "user", "content": "Answer with the letter A."}], 0, 1, temperature=1.0, scenario={})
 
 
-async def probed(role: str, settings: ModelSettings) -> Endpoint:
-    endpoint = Endpoint(role, settings, api_key=_api_key(role, settings))
-    # A wrong address should be reported in seconds.
-    impatient = replace(endpoint, settings=settings.model_copy(update={"retries": min(settings.retries, 2)}))
-    async with open_client(impatient) as client:
-        model = ChatModel(impatient, client, asyncio.Semaphore())
-        await model.complete(_QUESTION)
-        has_logprobs = settings.estimator != "votes" and await _gives_logprobs(model)
+async def probed(section: str, settings: ModelSettings, extension: str = SAMPLING) -> Endpoint:
+    endpoint = Endpoint(section, settings, api_key=key_in(settings.api_key_env, section))
+    await _ask(endpoint, _QUESTION)
+    extended = replace(endpoint, extensions=frozenset({extension}))
+    endpoint = extended if await _unless_refused(extended, _QUESTION) else endpoint
+    has_logprobs = False
+    # A reasoning model's first token is a thought, and no answer.
+    if settings.estimator != "votes" and settings.reasoning_tokens is None:
+        response = await _unless_refused(endpoint, replace(_QUESTION, logprobs=True))
+        has_logprobs = bool(response and response.first_token)
     if settings.estimator == "logprobs" and not has_logprobs:
-        raise UserError(f"The server of models.{role} gives no log-probabilities. Set models.{role}.estimator=votes.")
+        raise UserError(f"The server of {section} gives no log-probabilities. Set {section}.estimator=votes.")
     abilities = Abilities("logprobs" if has_logprobs else "votes", bool(settings.steer), settings.answer_tokens)
     return replace(endpoint, abilities=abilities)
 
 
-async def _gives_logprobs(model: ChatModel) -> bool:
+async def _ask(endpoint: Endpoint, request: Request) -> Response:
+    async with open_client(endpoint) as client:
+        try:
+            return await ChatModel(endpoint, client, asyncio.Semaphore()).complete(request)
+        except ItemStopped:
+            # It answered, though with no text.
+            return Response(("",))
+
+
+async def _unless_refused(endpoint: Endpoint, request: Request) -> Response | None:
     try:
-        return bool((await model.complete(replace(_QUESTION, logprobs=True))).first_token)
+        return await _ask(endpoint, request)
     except UserError as error:
-        # Only a refusal of the request says that they are not offered. A busy server says nothing about it.
+        # Only a refusal of the request says that a field is not offered. A busy server says nothing about it.
         if isinstance(error.__cause__, openai.APIStatusError) and error.__cause__.status_code in (400, 403, 422, 501):
-            return False
+            return None
         raise
 
 
-def _api_key(role: str, settings: ModelSettings) -> str | None:
-    if settings.api_key_env is None:
+def key_in(variable: str | None, section: str) -> str | None:
+    if variable is None:
         return None
-    if key := os.environ.get(settings.api_key_env, "").strip():
+    if key := os.environ.get(variable, "").strip():
         return key
     # The value is not repeated: it may be the key itself, put there by mistake.
-    raise UserError(f"models.{role}.api_key_env must be the name of an environment variable that is set.")
+    raise UserError(f"{section}.api_key_env must be the name of an environment variable that is set.")

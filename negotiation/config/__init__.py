@@ -1,15 +1,11 @@
 """Typed settings, which import nothing heavy."""
 
 from negotiation.config.data import DataSettings
+from negotiation.config.models import EngineSettings, ModelSettings
 from negotiation.config.section import Section
 from negotiation.config.settings import (
     DpoSettings,
-    EngineSettings,
-    EvalSettings,
     GenerationSettings,
-    ModelRoles,
-    ModelSettings,
-    ReflexionSettings,
     RewardSettings,
     SearchSettings,
     Settings,
@@ -22,11 +18,8 @@ __all__ = [
     "DataSettings",
     "DpoSettings",
     "EngineSettings",
-    "EvalSettings",
     "GenerationSettings",
-    "ModelRoles",
     "ModelSettings",
-    "ReflexionSettings",
     "RewardSettings",
     "SearchSettings",
     "Section",

@@ -22,6 +22,16 @@ class PlannerSettings(Section):
     balance: float = Field(0.0, ge=0, le=1)
 
 
+class EncoderSettings(Section):
+    """PPDPP's and TRIP's planner. The rest is as for ProDSP's, so that all three get the same data and episodes."""
+
+    name: str = "FacebookAI/roberta-base"
+    layers: PositiveInt | None = None
+    max_tokens: int = Field(256, ge=8)
+    learning_rate: PositiveFloat = 4e-4
+    reinforce_rate: PositiveFloat = 4e-5
+
+
 class PpoSettings(Section):
     updates: PositiveInt = 50
     episodes: PositiveInt = 64
@@ -35,3 +45,4 @@ class PpoSettings(Section):
     kl_weight: NonNegativeFloat = 0.02
     value_weight: NonNegativeFloat = 0.5
     entropy_weight: NonNegativeFloat = 0.0
+    shuffled: bool = False

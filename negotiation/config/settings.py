@@ -10,16 +10,22 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    StringConstraints,
     field_validator,
     model_validator,
 )
 
 from negotiation.config.audit import AuditSettings
+from negotiation.config.budget import BudgetSettings
 from negotiation.config.data import DataSettings
-from negotiation.config.planner import PlannerSettings, PpoSettings
+from negotiation.config.design import DesignSettings
+from negotiation.config.models import EngineSettings, ModelRoles
+from negotiation.config.planner import EncoderSettings, PlannerSettings, PpoSettings
 from negotiation.config.section import Section
+from negotiation.config.serve import ServeSettings
+from negotiation.config.sweep import SweepSettings
 
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+MOST_TURNS = 200
 
 
 def _listed(value: object) -> object:
@@ -27,72 +33,6 @@ def _listed(value: object) -> object:
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
-
-
-class ModelSettings(Section):
-    name: str = DEFAULT_MODEL
-    base_url: str | None = None
-    api_key_env: str | None = None
-    concurrency: PositiveInt = 32
-    estimator: Literal["auto", "logprobs", "votes"] = "auto"
-    steer: bool | None = None
-    answer_tokens: PositiveInt = 8
-    timeout: PositiveFloat = 600
-    retries: NonNegativeInt = 5
-    input_price: NonNegativeFloat | None = None
-    output_price: NonNegativeFloat | None = None
-
-    @field_validator("base_url")
-    @classmethod
-    def _is_a_plain_address(cls, url: str | None) -> str | None:
-        if url is not None and not re.fullmatch(r"https?://[^\s/@?#]+(/[^\s?#]*)?", url):
-            raise ValueError("give an address such as http://127.0.0.1:8000/v1, with no password or query in it")
-        return url and url.rstrip("/")
-
-    @field_validator("api_key_env")
-    @classmethod
-    def _is_not_the_key_itself(cls, name: str | None) -> str | None:
-        # Settings are printed and stored.
-        if name is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
-            raise ValueError("give the name of an environment variable, in capitals, and not the key")
-        return name
-
-
-class ModelRoles(Section):
-    default: ModelSettings = ModelSettings()
-    actor: ModelSettings | None = None
-    policy: ModelSettings | None = None
-    counterpart: ModelSettings | None = None
-    judge: ModelSettings | None = None
-    critic: ModelSettings | None = None
-    moderator: ModelSettings | None = None
-    feedback: ModelSettings | None = None
-
-    @property
-    def names_a_policy(self) -> bool:
-        """Whether the policy is a model that the user names, and not the one that the run trains."""
-        return self.policy is not None and "name" in self.policy.model_fields_set
-
-    def of(self, role: str) -> ModelSettings:
-        """A role's own settings over the default ones. The policy is a tuned actor, so it falls back on the actor."""
-        fallback = self.of("actor") if role == "policy" else self.default
-        own: ModelSettings | None = getattr(self, role)
-        if own is None:
-            return fallback
-        changes = own.model_dump(exclude_unset=True)
-        if changes.get("base_url", fallback.base_url) != fallback.base_url:
-            # A key is a secret between the user and one server: another address does not inherit it.
-            changes.setdefault("api_key_env", None)
-        return fallback.model_copy(update=changes)
-
-
-class EngineSettings(Section):
-    """The endpoint that the product starts for models without a `base_url`."""
-
-    device: Literal["auto", "cpu", "gpu"] = "auto"
-    dtype: Literal["auto", "float32", "bfloat16"] = "auto"
-    max_batch: PositiveInt = 32
-    cache_tokens: NonNegativeInt = 16384
 
 
 class GenerationSettings(Section):
@@ -154,6 +94,12 @@ class WarmupSettings(Section):
     accumulation: PositiveInt = 1
 
 
+class JointSettings(WarmupSettings):
+    name: str | None = None
+    source: Literal["scripted", "corpus", "auto"] = "auto"
+    dialogues: PositiveInt = 10_000
+
+
 class DpoSettings(Section):
     beta: PositiveFloat = 0.1
     epochs: PositiveInt = 3
@@ -161,11 +107,18 @@ class DpoSettings(Section):
     batch_size: PositiveInt = 1
     accumulation: PositiveInt = 4
     one_pass: bool = True
+    shuffled: bool = False
 
 
 class ReflexionSettings(Section):
     critics: NonNegativeInt = 3
     rounds: NonNegativeInt = 3
+    best_of: PositiveInt | None = None
+
+    @property
+    def drafts(self) -> int:
+        """By default, best-of-n makes the calls that reflexion may: a round's advice costs as much as a voted draft."""
+        return self.best_of or 2 * self.rounds + 1
 
 
 class RewardSettings(Section):
@@ -188,10 +141,11 @@ class RewardSettings(Section):
 class EvalSettings(Section):
     episodes: PositiveInt | None = None
     split: Literal["test", "valid"] = "test"
-    max_turns: PositiveInt | None = None
+    max_turns: int | None = Field(None, ge=1, le=MOST_TURNS)
     threshold: float = Field(0.5, ge=0, lt=1)
     quality: bool = True
     guard_rewrites: NonNegativeInt = 2
+    chains: PositiveInt = 8
     corpus_turns: NonNegativeInt = 0
     bertscore_model: str | None = None
 
@@ -204,9 +158,12 @@ class Settings(Section):
     limit: PositiveInt | None = None
     workers: PositiveInt = 1
     in_flight: PositiveInt | None = None
+    max_failures: NonNegativeInt = 10
+    rounds: PositiveInt = 1
     counterpart: Literal["llm", "rules", "auto"] = "llm"
     personas: Literal["composed", "paraphrased"] = "composed"
     agents: Names = Field(("standard", "dmna-no-dpo", "dmna"), min_length=1)
+    designs: dict[Annotated[str, StringConstraints(pattern=r"^[\w-]+$")], DesignSettings] = Field(default_factory=dict)
     protocol: Literal["default", "ppdpp"] = "default"
     data: DataSettings = DataSettings()
     models: ModelRoles = ModelRoles()
@@ -219,10 +176,29 @@ class Settings(Section):
     dpo: DpoSettings = DpoSettings()
     reflexion: ReflexionSettings = ReflexionSettings()
     planner: PlannerSettings = PlannerSettings()
+    encoder: EncoderSettings = EncoderSettings()
+    joint: JointSettings = JointSettings()
     ppo: PpoSettings = PpoSettings()
     reward: RewardSettings = RewardSettings()
     eval: EvalSettings = EvalSettings()
     audit: AuditSettings = AuditSettings()
+    budget: BudgetSettings = BudgetSettings()
+    serve: ServeSettings = ServeSettings()
+    sweep: SweepSettings = SweepSettings()
+
+    @field_validator("out")
+    @classmethod
+    def _holds_no_key(cls, out: str) -> str:
+        if "://" in out and not re.fullmatch(r"(?:s3|gs)://[\w.-]+/[^@?#]*[^@?#/]/?", out):
+            raise ValueError("give a path, or s3://BUCKET/FOLDER or gs://BUCKET/FOLDER with no key or query in it")
+        return out
+
+    @field_validator("agents")
+    @classmethod
+    def _hold_no_key(cls, agents: tuple[str, ...]) -> tuple[str, ...]:
+        if any("://" in name and re.search(r"[@?]", name.partition("#")[0]) for name in agents):
+            raise ValueError("an agent's address can hold no password or query; use designs.NAME.server.api_key_env")
+        return agents
 
     def resolved(self) -> dict[str, Any]:
         """Every setting as plain data, with the fallbacks of each role that has settings of its own filled in."""

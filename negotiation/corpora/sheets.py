@@ -36,10 +36,12 @@ class Filled(Generic[Subject, Answer]):
     answers: dict[str, Answer | None]
 
 
-def sheet_text(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def sheet_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """With a byte-order mark, without which Excel does not read UTF-8, and with no cell that it takes for a formula."""
     text = io.StringIO()
-    csv.writer(text).writerows([_FORMULA.sub("'", cell) for cell in row] for row in (header, *rows))
+    csv.writer(text).writerows(
+        [_FORMULA.sub("'", cell) if isinstance(cell, str) else cell for cell in row] for row in (header, *rows)
+    )
     return f"\ufeff{text.getvalue()}"
 
 

@@ -1,6 +1,7 @@
 """Twenty types of person, a Big Five trait by a decision style, with fifteen descriptions of each."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from negotiation.seeds import random_for
@@ -98,3 +99,13 @@ def assigned_persona(index: int, scenarios: int, seed: int, held_out: bool) -> P
 def random_persona(seed: int) -> Persona:
     random = random_for(seed, "persona")
     return random.choice(personas_of(random.randrange(TYPES), held_out=False))
+
+
+def hard_persona(success_rates: Mapping[str, Sequence[float]], seed: int, index: int) -> Persona:
+    """TRIP's population: a type is drawn in proportion to how often the agent has failed against it."""
+    types = [personas_of(each, held_out=False) for each in range(TYPES)]
+    seen = [success_rates.get(personas[0].type, ()) for personas in types]
+    # Smoothed, so that an unmet type counts as middling and none ever drops out.
+    weights = [(len(rates) - sum(rates) + 1) / (len(rates) + 2) for rates in seen]
+    random = random_for(seed, "persona", index)
+    return random.choice(random.choices(types, weights)[0])

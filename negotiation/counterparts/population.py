@@ -47,6 +47,12 @@ class Population:
     def _guessed(self, known: Dialogue, seed: int) -> Scenario:
         """SL needs the target even when it is the other side's secret. It is no worse for them than their offers."""
         price, scenario = self.task.price, known.scenario
+        if split := self.task.split:
+            # The other side is taken to have the agent's own priorities, in some order.
+            own = [scenario.facts[name] for name in split.points[self.task.agent].values()]
+            theirs = split.points[self.task.counterpart].values()
+            drawn_points = dict(zip(theirs, random_for(seed, "points").sample(own, len(own)), strict=True))
+            return replace(scenario, facts={**drawn_points, **scenario.facts})
         if price is None or price.target in scenario.facts:
             return scenario
         anchor = price.anchor_of(scenario)

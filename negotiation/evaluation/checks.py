@@ -31,7 +31,8 @@ async def check_judge(judge: OutcomeJudge) -> CheckResult | None:
     )
     return _result(
         [
-            verdict is not None and (verdict.status == "success") == case.success and verdict.price == case.price
+            verdict is not None
+            and (verdict.status == "success", verdict.price, verdict.share) == (case.success, case.price, case.share)
             for case, verdict in zip(cases, verdicts, strict=True)
         ]
     )

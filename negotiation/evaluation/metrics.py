@@ -7,6 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from negotiation.evaluation.intervals import Estimate, estimate
+from negotiation.evaluation.ranking import ranking
 from negotiation.tasks.outcomes import clipped
 
 EpisodeRow = Mapping[str, Any]
@@ -24,6 +25,11 @@ def measures(episode: EpisodeRow, prices: Prices) -> dict[str, float | None]:
     }
     if episode["sl"] is not None:
         values |= {"sl": episode["sl"], "sl_clipped": clipped(episode["sl"])}
+    if episode["points"] is not None:
+        values |= {
+            "points": episode["points"],
+            "pareto": None if episode["pareto"] is None else float(episode["pareto"]),
+        }
     if not turns:
         return values
     for aspect in turns[0]["quality"]:
@@ -32,7 +38,7 @@ def measures(episode: EpisodeRow, prices: Prices) -> dict[str, float | None]:
     usage = episode["agent_usage"]
     answers = _answers(episode)
     values |= {
-        "ref": sum(max(len(turn["drafts"]) - 1, 0) for turn in turns),
+        "ref": sum(draft["advice"] is not None for turn in turns for draft in turn["drafts"]),
         "calls_per_turn": sum(used["calls"] for used in usage.values()) / len(turns),
         "tokens_per_turn": sum(used["prompt_tokens"] + used["completion_tokens"] for used in usage.values())
         / len(turns),
@@ -61,7 +67,7 @@ def _answers(episode: EpisodeRow) -> list[object]:
 
 def summarise(episodes: Sequence[EpisodeRow], prices: Prices) -> dict[str, Estimate]:
     measured = [(episode["listing"], measures(episode, prices)) for episode in episodes]
-    return _estimates(measured, proportions=("sr",))
+    return _estimates(measured, proportions=("sr", "pareto"))
 
 
 def _estimates(
@@ -123,7 +129,7 @@ def total_usage(usages: Iterable[Mapping[str, Mapping[str, int]]]) -> dict[str, 
 
 def compare(by_agent: Mapping[str, Sequence[EpisodeRow]], prices: Prices) -> dict[str, Any]:
     """The figures of metrics.json. A difference is the later agent minus the earlier."""
-    return {
+    figures = {
         "agents": {name: summarise(episodes, prices) for name, episodes in by_agent.items()},
         "differences": [
             {
@@ -142,3 +148,4 @@ def compare(by_agent: Mapping[str, Sequence[EpisodeRow]], prices: Prices) -> dic
         },
         "counts": {name: counts(episodes) for name, episodes in by_agent.items()},
     }
+    return figures | {"ranking": ranking(figures)}

@@ -1,4 +1,4 @@
-"""ProDSP's goal-oriented reward."""
+"""ProDSP's goal-oriented reward, and the baselines'."""
 
 from collections.abc import Mapping, Sequence
 from statistics import fmean
@@ -6,7 +6,8 @@ from statistics import fmean
 from negotiation.config import RewardSettings
 from negotiation.episode import Episode
 from negotiation.tasks import Task
-from negotiation.tasks.outcomes import clipped
+
+PPDPP_TURN_REWARD = -0.1
 
 
 def turn_quality(ratings: Mapping[str, float | None], overlap: float | None, settings: RewardSettings) -> float | None:
@@ -18,13 +19,17 @@ def turn_quality(ratings: Mapping[str, float | None], overlap: float | None, set
 
 
 def final_outcome(task: Task, episode: Episode, settings: RewardSettings) -> float | None:
-    """Clipped SL for a deal, `failure` without one, or the last score on a scale. None if the outcome is missing."""
+    """What the end is worth, or `failure` for a price without a deal. None if the outcome is missing."""
     verdict = episode.turns[-1].verdict if episode.success is not None else None
-    if verdict is None or task.price is None:
-        return verdict.score if verdict else None
-    if verdict.price is None:
-        return settings.failure
-    return clipped(task.price.sale_to_list(episode.opening.scenario, task.agent, verdict.price))
+    if verdict is None:
+        return None
+    worth = task.worth(episode.opening.scenario, verdict)
+    return settings.failure if worth is None else worth
+
+
+def reinforce_rewards(turns: int, success: bool, outcome: float, failure: float) -> list[float]:
+    """PPDPP's and TRIP's: every turn costs, but the last of a success earns the outcome."""
+    return [*[PPDPP_TURN_REWARD] * (turns - 1), outcome if success else failure]
 
 
 def turn_rewards(qualities: Sequence[float | None], outcome: float, settings: RewardSettings) -> list[float]:

@@ -1,12 +1,18 @@
 """Whether the agent has succeeded, as a model judges it."""
 
+import asyncio
 from dataclasses import dataclass
 
 from negotiation.amounts import amounts_in
+from negotiation.config import Settings
 from negotiation.dialogue import Dialogue, Verdict
 from negotiation.judges.answers import Option
 from negotiation.judges.choice import Chooser
-from negotiation.tasks.outcomes import PriceOutcome, ScaleOutcome
+from negotiation.judges.critics import YES_OR_NO
+from negotiation.protocols import Models
+from negotiation.seeds import derive_seed
+from negotiation.tasks import Task
+from negotiation.tasks.outcomes import PriceOutcome, ScaleOutcome, SplitOutcome
 
 _PRICES_OFFERED = 4
 
@@ -38,7 +44,31 @@ class OutcomeJudge:
         outcome = self.chooser.task.spec.outcome
         if isinstance(outcome, PriceOutcome):
             return await self._on_price(dialogue, outcome, seed)
+        if isinstance(outcome, SplitOutcome):
+            return await self._on_split(dialogue, outcome, seed)
         return await self._on_scale(dialogue, outcome, seed)
+
+    async def _on_split(self, dialogue: Dialogue, outcome: SplitOutcome, seed: int) -> Verdict | None:
+        """Only the agent's count of each item is asked for, so the two shares always add up."""
+        task = self.chooser.task
+        deal = await self.chooser.choose(task.observing(dialogue, task.prompt("split")), YES_OR_NO, seed)
+        if deal is None:
+            return None
+        agreed, not_agreed = deal.probabilities
+        if agreed <= self.threshold or (self.veto and not_agreed > 0):
+            return Verdict("open", deal.estimator, probability=agreed)
+
+        async def count_of(item: str, total: int) -> int | None:
+            question = task.observing(dialogue, task.prompt("share", item=item, count=total))
+            options = [Option.named(str(count), str(count)) for count in range(total + 1)]
+            choice = await self.chooser.choose(question, options, derive_seed(seed, item))
+            return choice.probabilities.index(max(choice.probabilities)) if choice else None
+
+        counts = await asyncio.gather(*(count_of(*each) for each in outcome.items.items()))
+        share = {item: count for item, count in zip(outcome.items, counts, strict=True) if count is not None}
+        return (
+            Verdict("success", deal.estimator, probability=agreed, share=share) if len(share) == len(counts) else None
+        )
 
     async def _on_price(self, dialogue: Dialogue, outcome: PriceOutcome, seed: int) -> Verdict | None:
         task = self.chooser.task
@@ -65,6 +95,11 @@ class OutcomeJudge:
         score, top = round(choice.expectation(values), 9), choice.probabilities[values.index(max(values))]
         succeeded = (top if outcome.success == "top" else score) > self.threshold
         return Verdict("success" if succeeded else "open", choice.estimator, score=score, probability=top)
+
+
+def training_judge(task: Task, settings: Settings, models: Models) -> OutcomeJudge | None:
+    """The judge of searches and rollouts, whatever the evaluation's protocol. The rules need none."""
+    return OutcomeJudge(Chooser(task, models["judge"], settings.votes)) if settings.counterpart == "llm" else None
 
 
 def latest_amounts(dialogue: Dialogue, near: float) -> list[float]:

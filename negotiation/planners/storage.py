@@ -1,24 +1,61 @@
-"""Make a planner from a T5 model, and keep it in a folder that plain transformers loads."""
+"""Make a planner from a T5 or an encoder, and keep it in a folder that plain transformers loads."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AddedToken, AutoConfig, AutoModelForSeq2SeqLM, AutoTokenizer, GenerationConfig
+from transformers import (
+    AddedToken,
+    AutoConfig,
+    AutoModelForSeq2SeqLM,
+    AutoModelForSequenceClassification,
+    AutoTokenizer,
+    GenerationConfig,
+)
 
 from negotiation.errors import UserError
 from negotiation.planners.cache import local_source
+from negotiation.planners.encoder import EncoderNetwork
 from negotiation.planners.network import Layout, PlannerNetwork
+from negotiation.planners.t5 import T5Network
 
 # A pretrained T5 is sure of itself about tokens that it has never seen, and would spend its first steps unlearning it.
 _FIRST_LOGIT_SCALE = 0.2
 
 
 def new_planner(name: str, layout: Layout, dropout: float = 0.0, layers: int | None = None) -> PlannerNetwork:
-    """`name` is a hub id or a folder. A strategy that it has no token for starts as the mean of its name's pieces."""
-    t5, tokenizer = _load(name, dropout_rate=dropout)
+    """`name` is a hub id or a folder."""
+    with _loading(name):
+        source = local_source(name)
+        config = AutoConfig.from_pretrained(source, trust_remote_code=False)
+        tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+        # Histories are written newest first.
+        tokenizer.truncation_side, tokenizer.model_max_length = "right", layout.max_tokens
+        if config.model_type != "t5":
+            return _new_encoder(source, config, tokenizer, layout, layers)
+        config.dropout_rate = dropout
+        t5 = AutoModelForSeq2SeqLM.from_pretrained(source, config=config, dtype=torch.float32)
+    return _new_t5(t5, tokenizer, layout, layers)
+
+
+def _new_encoder(source: str, config: Any, tokenizer: Any, layout: Layout, layers: int | None) -> EncoderNetwork:
+    if layout.lookahead > 1 or tokenizer.cls_token is None:
+        raise ValueError(f"it is a {config.model_type} model; ProDSP's must be a T5, and PPDPP's an encoder")
+    config.id2label = dict(enumerate(layout.strategies))
+    config.label2id = {strategy: index for index, strategy in config.id2label.items()}
+    config.num_hidden_layers = min(config.num_hidden_layers, layers or config.num_hidden_layers)
+    # Every worker must start from the same new head.
+    torch.manual_seed(0)
+    classifier = AutoModelForSequenceClassification.from_pretrained(source, config=config, dtype=torch.float32)
+    return EncoderNetwork(classifier, tokenizer, layout)
+
+
+def _new_t5(t5: Any, tokenizer: Any, layout: Layout, layers: int | None) -> T5Network:
+    """A strategy that it has no token for starts as the mean of its name's pieces."""
     if layers is not None:
         _keep_first_layers(t5, layers)
     known = tokenizer.get_vocab()
@@ -36,28 +73,37 @@ def new_planner(name: str, layout: Layout, dropout: float = 0.0, layers: int | N
                 table[tokenizer.convert_tokens_to_ids(token)] = table[ids].mean(0)
         if not hasattr(t5.config, "planner"):
             t5.decoder.final_layer_norm.weight *= _FIRST_LOGIT_SCALE
-    # Histories are written newest first.
-    tokenizer.truncation_side, tokenizer.model_max_length = "right", layout.max_tokens
-    return PlannerNetwork(t5, tokenizer, layout)
+    return T5Network(t5, tokenizer, layout)
 
 
 def load_planner(folder: Path) -> PlannerNetwork:
     if not folder.is_dir():
         raise UserError(f"Cannot load the planner {folder}: there is no such folder.")
-    t5, tokenizer = _load(str(folder))
-    if not hasattr(t5.config, "planner"):
-        raise UserError(f"Cannot load the planner {folder}: its config.json names no strategies. Tune it first.")
-    return PlannerNetwork(t5, tokenizer, Layout(**t5.config.planner))
+    with _loading(str(folder)):
+        config, tokenizer = AutoConfig.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
+        if not hasattr(config, "planner"):
+            raise ValueError("its config.json names no strategies. Tune it first.")
+        layout = Layout(**config.planner)
+        if config.model_type == "t5":
+            return T5Network(AutoModelForSeq2SeqLM.from_pretrained(folder, dtype=torch.float32), tokenizer, layout)
+        classifier = AutoModelForSequenceClassification.from_pretrained(folder, dtype=torch.float32)
+        return EncoderNetwork(classifier, tokenizer, layout)
 
 
 def save_planner(network: PlannerNetwork, folder: Path) -> None:
-    """With the saved generation settings, plain `generate` gives the planner's greedy plan."""
+    model = _whole_t5(network) if isinstance(network, T5Network) else network.classifier
+    model.config.planner = asdict(network.layout)
+    model.save_pretrained(folder)
+    network.tokenizer.save_pretrained(folder)
+
+
+def _whole_t5(network: T5Network) -> Any:
+    """With these generation settings, plain `generate` gives the planner's greedy plan."""
     t5, config = network.t5, network.t5.config
     with torch.no_grad():
         t5.shared.weight[network.token_ids] = network.inputs
         if network.outputs is not None:
             t5.lm_head.weight[network.token_ids] = network.outputs
-    config.planner = asdict(network.layout)
     # The base model's prompts for translation and summaries would be applied by pipelines.
     config.task_specific_params = None
     t5.generation_config = GenerationConfig(
@@ -67,8 +113,7 @@ def save_planner(network: PlannerNetwork, folder: Path) -> None:
         max_new_tokens=network.layout.lookahead,
         suppress_tokens=sorted(set(range(config.vocab_size)) - set(network.token_ids)),
     )
-    t5.save_pretrained(folder)
-    network.tokenizer.save_pretrained(folder)
+    return t5
 
 
 def _keep_first_layers(t5: Any, layers: int) -> None:
@@ -88,15 +133,11 @@ def _grow_vocabulary(t5: Any, size: int) -> None:
     t5.config.vocab_size = size
 
 
-def _load(name: str, **changes: float) -> tuple[Any, Any]:
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
     # The libraries report a bad folder through a dozen unrelated exception types.
     try:
-        source = local_source(name)
-        config = AutoConfig.from_pretrained(source, trust_remote_code=False, **changes)
-        if config.model_type != "t5":
-            raise ValueError(f"it is a {config.model_type} model, and a planner must be a T5")
-        t5 = AutoModelForSeq2SeqLM.from_pretrained(source, config=config, dtype=torch.float32)
-        return t5, AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+        yield
     except Exception as error:
         reason = str(error).strip().partition("\n")[0]
         raise UserError(f"Cannot load the planner {name}: {reason}") from error

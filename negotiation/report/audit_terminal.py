@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from negotiation.report.labels import beyond_noise, figure, label
+from negotiation.evaluation.ranking import beyond_noise
+from negotiation.report.labels import figure, label
 from negotiation.report.terminal import print_table
 
 _LABELS = {

@@ -37,7 +37,7 @@ def episodes_by_turn(episodes: Sequence[EpisodeRow]) -> Series:
 def rewrites_by_turn(episodes: Sequence[EpisodeRow]) -> Series:
     """Empty for an agent that has no critics."""
     return _means(
-        (number, len(turn["drafts"]) - 1)
+        (number, sum(draft["advice"] is not None for draft in turn["drafts"]))
         for episode in episodes
         for number, turn in enumerate(episode["transcript"], 1)
         if turn["drafts"]
@@ -66,11 +66,11 @@ def offers_by_turn(episodes: Sequence[EpisodeRow], column: str, anchor: str) -> 
 
 
 def training_series(history: Iterable[Mapping[str, Any]]) -> dict[str, Series]:
-    """Every figure that was logged, by step. One need not be logged at each step."""
+    """Every figure that was logged, by step, but for those by persona. One need not be logged at each step."""
     series: defaultdict[str, Series] = defaultdict(dict)
     for entry in history:
         for name, value in entry.items():
-            if name != "step" and isinstance(value, int | float) and math.isfinite(value):
+            if name != "step" and "/" not in name and isinstance(value, int | float) and math.isfinite(value):
                 series[name][entry["step"]] = value
     return dict(series)
 

@@ -124,6 +124,24 @@ def line_chart(lines: Sequence[Line], x_label: str, y_range: tuple[float, float]
     return _svg(draw, 1.55, 0.68, 0.47, [str(lines), x_label])
 
 
+def cost_chart(points: Sequence[tuple[float, Mapping[str, Any], Look]], x_label: str) -> Markup:
+    """Means with their intervals, over costs that may differ many times over."""
+
+    def draw(axes: Any) -> None:
+        for cost, estimate, look in points:
+            if estimate["low"] is not None:
+                axes.plot([cost, cost], [estimate["low"], estimate["high"]], color=look.colour, linewidth=1, alpha=0.5)
+            axes.plot([cost], [estimate["mean"]], color=look.colour, marker=look.marker, markersize=5.5)
+        costs = [cost for cost, _, _ in points]
+        if 0 < 8 * min(costs) < max(costs):
+            axes.set_xscale("log", base=2)
+        axes.xaxis.set_major_formatter(lambda value, _: f"{value:,.6g}")
+        axes.set_xlabel(x_label, labelpad=2)
+        axes.locator_params(axis="y", nbins=4)
+
+    return _svg(draw, 2.0, 0.55, 0.47, [str(points), x_label])
+
+
 def _svg(draw: Callable[[Any], None], height: float, left: float, bottom: float, content: Sequence[str]) -> Markup:
     """Sizes are in inches. Margins are given, since working them out would draw each chart twice."""
     import matplotlib.style

@@ -5,10 +5,6 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
-from negotiation.errors import UserError
 from negotiation.evaluation.metrics import EpisodeRow
 from negotiation.runtime.folder import RunFolder
 from negotiation.runtime.shards import Row, Shards
@@ -59,18 +55,10 @@ def sample_searches(folder: RunFolder, index: Sequence[Row]) -> list[Row]:
 
 
 def _rows_of(shards: Shards, ids: Collection[str]) -> Iterator[Row]:
-    """Only the shards that hold one of the states are read beyond their ids, and those a few rows at a time."""
+    """Only the shards that hold one of the states are read beyond their ids."""
     for name in shards.names():
-        path = f"{shards.folder}/{name}"
-        try:
-            with shards.fs.open_input_file(path) as stream:
-                file = pq.ParquetFile(stream)
-                if set(file.read(["state_id"])["state_id"].to_pylist()).isdisjoint(ids):
-                    continue
-                for batch in file.iter_batches(batch_size=64):
-                    yield from batch.filter([each in ids for each in batch["state_id"].to_pylist()]).to_pylist()
-        except pa.ArrowInvalid as error:
-            raise UserError(f"{path} is damaged: {error}") from error
+        if any(row["state_id"] in ids for row in shards.rows(["state_id"], [name])):
+            yield from (row for row in shards.rows(names=[name]) if row["state_id"] in ids)
 
 
 def _prune(tree: dict[str, Any]) -> int:

@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from negotiation.evaluation.metrics import EpisodeRow
 from negotiation.report import breakdowns
-from negotiation.report.charts import NEUTRAL, Line, Look, interval_chart, line_chart
+from negotiation.report.charts import NEUTRAL, Line, Look, cost_chart, interval_chart, line_chart
 from negotiation.report.labels import label
 
 _MOST_STEPS = 300
@@ -36,6 +36,13 @@ def comparison(metrics: Mapping[str, Any], shown: Sequence[str], looks: Looks) -
             for name in agents
         }
         yield Figure(label(metric), interval_chart(rows), metric, agents)
+
+
+def quality_against_cost(metrics: Mapping[str, Any], looks: Looks) -> Iterator[Figure]:
+    metric, agents = metrics["ranking"]["metric"], metrics["agents"]
+    shown = [row["agent"] for row in metrics["ranking"]["agents"] if "calls_per_turn" in agents[row["agent"]]]
+    if points := [(agents[name]["calls_per_turn"]["mean"], agents[name][metric], looks[name]) for name in shown]:
+        yield Figure(f"{label(metric)} against cost", cost_chart(points, label("calls_per_turn")), metric, shown)
 
 
 def personas(facets: Mapping[str, Mapping[str, Any]], shown: Sequence[str], looks: Looks) -> Iterator[Figure]:

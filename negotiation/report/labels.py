@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-GOAL_METRICS = ("sr", "at", "at_success", "sl", "sl_clipped")
+GOAL_METRICS = ("sr", "at", "at_success", "sl", "sl_clipped", "points", "pareto")
 COST_METRICS = ("ref", "calls_per_turn", "tokens_per_turn", "seconds_per_turn", "cost_per_turn", "unreadable")
 
 _LABELS = {
@@ -12,6 +12,7 @@ _LABELS = {
     "at_success": "AT, successes",
     "sl": "SL",
     "sl_clipped": "SL, clipped",
+    "pareto": "Pareto-efficient deals",
     "non_repetition": "Non-repetition",
     "ref": "Rewrites",
     "calls_per_turn": "Calls a turn",
@@ -30,6 +31,7 @@ _LABELS = {
 _DECIMALS = {
     "at": 1,
     "at_success": 1,
+    "points": 1,
     "ref": 1,
     "calls_per_turn": 1,
     "tokens_per_turn": 0,
@@ -57,10 +59,6 @@ def figure(metric: str, estimate: Mapping[str, Any] | None, signed: bool = False
     if estimate["low"] is None:
         return format(estimate["mean"], form)
     return f"{estimate['mean']:{form}} [{estimate['low']:{form}}, {estimate['high']:{form}}]"
-
-
-def beyond_noise(difference: Mapping[str, Any] | None) -> bool:
-    return bool(difference and difference["low"] is not None and (difference["low"] > 0 or difference["high"] < 0))
 
 
 def protocol_line(protocol: Mapping[str, Any]) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from negotiation.evaluation.ranking import beyond_noise
 from negotiation.report import breakdowns, charts, excerpts, figures, labels
 from negotiation.runtime.folder import RunFolder
 
@@ -34,6 +35,7 @@ def render_report(
     # Globals, unlike a template's values, are seen by imported macros.
     environment.globals |= {
         "labels": labels,
+        "beyond_noise": beyond_noise,
         "metrics": metrics,
         "looks": looks,
         "caveats": _Caveats(metrics["caveats"]),
@@ -42,7 +44,7 @@ def render_report(
     page = environment.get_template("page.jinja").render(
         **_results(metrics, episodes, looks),
         **_offers(folder, episodes, looks),
-        run_name=folder.path.name,
+        run_name=folder.root.name,
         stages=folder.stages,
         training=_training(folder),
         search_index=searches,
@@ -78,6 +80,7 @@ def _results(metrics: Mapping[str, Any], episodes: figures.Episodes, looks: figu
     persona_metrics = [metric for metric in breakdowns.PERSONA_METRICS if metric in shown]
     facets = _persona_facets(metrics, episodes)
     return {
+        "cost_figures": list(figures.quality_against_cost(metrics, looks)),
         "goals": goals,
         "aspects": aspects,
         "costs": costs,

@@ -8,9 +8,12 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from negotiation.report.labels import beyond_noise, figure, label, metrics_in, protocol_line
+from negotiation.evaluation.ranking import beyond_noise
+from negotiation.report.labels import figure, label, metrics_in, protocol_line
+from negotiation.report.leaderboard import ranked_table
 
-_PAIRED = ("sr", "at", "sl_clipped")
+_PAIRED = ("sr", "at", "sl_clipped", "points")
+_MOST_AGENTS_SIDE_BY_SIDE = 5
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -24,16 +27,36 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 
 def print_results(metrics: Mapping[str, Any]) -> None:
-    agents, shown = metrics["agents"], metrics_in(metrics)
     doubts = list(
         dict.fromkeys(text for each in metrics["caveats"].values() for texts in each.values() for text in texts)
     )
+    print(f"\n{protocol_line(metrics['protocol'])}")
+    side_by_side = len(metrics["agents"]) <= _MOST_AGENTS_SIDE_BY_SIDE
+    if side_by_side:
+        _print_side_by_side(metrics, doubts)
+    else:
+        header, *rows = ranked_table(metrics)
+        print_table(header, rows)
+    if corpus := metrics["corpus"]:
+        names = dict.fromkeys(name for scores in corpus.values() for name in scores)
+        rows = [
+            [label(name), *(f"{round(each[name], 3):g}" if name in each else "-" for each in corpus.values())]
+            for name in names
+        ]
+        print_table(["Agreement with the corpus", *corpus], rows)
+    for number, doubt in enumerate(doubts, 1):
+        print(f"({number if side_by_side else '?'}) {doubt}")
+    for note in metrics["notes"]:
+        print(f"Note: {note}")
+
+
+def _print_side_by_side(metrics: Mapping[str, Any], doubts: list[str]) -> None:
+    agents, shown = metrics["agents"], metrics_in(metrics)
 
     def marks(metric: str, *names: str) -> str:
         found = {doubts.index(text) + 1 for name in names for text in metrics["caveats"][name].get(metric, [])}
         return "".join(f" ({number})" for number in sorted(found))
 
-    print(f"\n{protocol_line(metrics['protocol'])}")
     header = ["Mean [95% interval]", *(name + " (untuned)" * (name in metrics["untuned"]) for name in agents)]
     rows = [["Episodes", *(str(metrics["counts"][name]["episodes"]) for name in agents)]]
     rows += [
@@ -54,14 +77,3 @@ def print_results(metrics: Mapping[str, Any]) -> None:
             for each in metrics["differences"]
         ]
         print_table(["Paired difference (*: interval excludes 0)", *map(label, paired)], rows)
-    if corpus := metrics["corpus"]:
-        names = dict.fromkeys(name for scores in corpus.values() for name in scores)
-        rows = [
-            [label(name), *(f"{round(each[name], 3):g}" if name in each else "-" for each in corpus.values())]
-            for name in names
-        ]
-        print_table(["Agreement with the corpus", *corpus], rows)
-    for number, doubt in enumerate(doubts, 1):
-        print(f"({number}) {doubt}")
-    for note in metrics["notes"]:
-        print(f"Note: {note}")

@@ -6,7 +6,6 @@ import secrets
 import site
 import sys
 import tempfile
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +13,7 @@ from pathlib import Path
 from negotiation.errors import UserError
 
 # Logical CPUs only schedule: model replicas, training workers and rollout actors mostly take turns on a laptop.
-_LOGICAL_CPUS = 16
+_LOGICAL_CPUS = 32
 
 _LOCAL_ONLY = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -25,6 +24,7 @@ _LOCAL_ONLY = {
     "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "VLLM_NO_USAGE_STATS": "1",
+    "VLLM_HOST_IP": "127.0.0.1",
     "RAY_worker_niceness": "0",
     # Spinning threads make torch many times slower on cores that it shares with Ray's other processes.
     "OMP_WAIT_POLICY": "PASSIVE",
@@ -54,6 +54,8 @@ def ray_session() -> Iterator[None]:
 def _join(address: str) -> None:
     import ray
 
+    if address.startswith(("127.", "localhost:")):
+        _stay_local()
     try:
         ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
     except ConnectionError as error:
@@ -62,17 +64,10 @@ def _join(address: str) -> None:
 
 def _start_local(home: Path) -> None:
     import ray
-    from ray._private import ray_constants
 
-    # Without this file in its home, Ray's dashboard asks the cloud metadata addresses which cloud it is on. The
-    # user's home is left alone: Ray's processes get another, and pointers to what they need from the real one.
-    (home / "ray_bootstrap_config.yaml").write_text("{}\n")
-    os.environ.update(_LOCAL_ONLY)
-    # Ray read its switch when it was imported.
-    ray_constants.ENABLE_RAY_CLUSTER = False
+    _stay_local()
     _provide_token()
-    cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
-    with _environment({"HOME": str(home), "XDG_CACHE_HOME": str(cache), "PYTHONUSERBASE": site.getuserbase()}):
+    with _environment(private_environment(home)):
         ray.init(
             address="local",
             num_cpus=max(_LOGICAL_CPUS, os.cpu_count() or 1),
@@ -81,6 +76,29 @@ def _start_local(home: Path) -> None:
             logging_level=logging.ERROR,
             log_to_driver=False,
         )
+
+
+def _stay_local() -> None:
+    from ray._private import ray_constants
+
+    os.environ.update(_LOCAL_ONLY)
+    # Ray read its switch when it was imported.
+    ray_constants.ENABLE_RAY_CLUSTER = False
+
+
+def private_environment(home: Path) -> dict[str, str]:
+    """The variables under which Ray's own processes keep to loopback. `home` is an empty folder for them."""
+    # Without this file in its home, Ray's dashboard asks the cloud metadata addresses which cloud it is on. The
+    # user's home is left alone: Ray's processes get another, and pointers to what they need from the real one.
+    (home / "ray_bootstrap_config.yaml").write_text("{}\n")
+    real = {
+        "XDG_CACHE_HOME": ".cache",
+        "AWS_CONFIG_FILE": ".aws/config",
+        "AWS_SHARED_CREDENTIALS_FILE": ".aws/credentials",
+        "CLOUDSDK_CONFIG": ".config/gcloud",
+    }
+    pointers = {name: os.environ.get(name, str(Path.home() / path)) for name, path in real.items()}
+    return _LOCAL_ONLY | pointers | {"HOME": str(home), "PYTHONUSERBASE": site.getuserbase()}
 
 
 def _provide_token() -> None:
@@ -107,27 +125,13 @@ def _environment(changes: Mapping[str, str]) -> Iterator[None]:
                 os.environ[name] = value
 
 
-def uses_gpu(device: str) -> bool:
-    """Whether work with this `device` setting goes to GPUs on the current cluster."""
-    import ray
+def send_by_value(code: object) -> None:
+    """Have Ray send a user's own module to its workers, which cannot import it unless it is installed."""
+    import ray.cloudpickle
 
-    return device == "gpu" or (device == "auto" and ray.cluster_resources().get("GPU", 0) > 0)
-
-
-def require_resources(purpose: str, demand: Mapping[str, float], patience: float = 30) -> None:
-    """Ray waits for ever for what no node can give; this fails instead, naming demand and supply."""
-    import ray
-
-    deadline = time.monotonic() + patience
-    while True:
-        supply = ray.cluster_resources()
-        short = [name for name, amount in demand.items() if supply.get(name, 0) < amount]
-        if not short:
-            return
-        if time.monotonic() >= deadline:
-            gaps = [f"needs {demand[name]:g} {name}, the cluster has {supply.get(name, 0):g}" for name in short]
-            raise UserError(f"{purpose} {'; '.join(gaps)}.")
-        time.sleep(1)
+    package = sys.modules[code.__module__.partition(".")[0]]
+    if "site-packages" not in Path(package.__file__ or "").parts:
+        ray.cloudpickle.register_pickle_by_value(package)
 
 
 def node_id() -> str | None:

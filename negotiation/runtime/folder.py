@@ -1,37 +1,35 @@
 """The run folder: what each stage has made, and from what. docs/run-folder.md describes the format."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import posixpath
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
 from itertools import count
-from pathlib import Path
 from typing import Any
 
-import filelock
-import pyarrow.fs
-
 from negotiation.errors import UserError
+from negotiation.runtime.locks import Taken, holding
 from negotiation.runtime.progress import say
-from negotiation.runtime.shards import Shards, write_atomically
+from negotiation.runtime.resources import require_lasting
+from negotiation.runtime.shards import Shards
+from negotiation.runtime.storage import Place
 
 FORMAT_VERSION = 1
 
 _PACKAGES = ("negotiation", "ray", "torch", "transformers", "trl", "peft", "deepspeed", "openai", "pyarrow")
-_DERIVED = ("metrics.json", "report.html")
+_DERIVED = ("metrics.json", "report.html", "leaderboard")
 
 
 class RunFolder:
     def __init__(self, out: str) -> None:
-        if "://" in out:
-            raise UserError(f"out={out}: a run folder must be a local or network-mounted path.")
         self.name = out
-        self.path = Path(out).expanduser().resolve()
-        self._fs = pyarrow.fs.LocalFileSystem()
+        self.root = Place.at(out)
+        self._held: Callable[[], bool] = lambda: True
         self.manifest = self._read_manifest()
 
     def _read_manifest(self) -> dict[str, Any]:
-        if not self.has("run.json"):
+        if not (self.root / "run.json").exists():
             return {"format_version": FORMAT_VERSION, "settings": {}, "versions": {}, "stages": {}}
         manifest = self.read_json("run.json")
         if not isinstance(manifest, dict) or not isinstance(manifest.get("format_version"), int):
@@ -41,42 +39,61 @@ class RunFolder:
         return manifest
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Only one process writes to a run. The lock dies with its process."""
-        lock = filelock.FileLock(self.path / ".lock", timeout=0)
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            lock.acquire()
-        except filelock.Timeout:
-            raise UserError(
-                f"Another process is working in {self.name}. Wait for it, or choose another `out`."
-            ) from None
-        except OSError as error:
-            raise UserError(f"Cannot write to out={self.name}: {error.strerror}.") from error
-        try:
+    def locked(self, wait: bool = False) -> Iterator[None]:
+        """Only one process writes to a run."""
+        require_lasting(self.root)
+        with ExitStack() as held:
+            try:
+                self._held = held.enter_context(holding(self.root, wait))
+            except Taken:
+                raise UserError(
+                    f"Another process is working in {self.name}. Wait for it, or choose another `out`."
+                ) from None
             self.manifest = self._read_manifest()
+            if not self.root.remote and [entry.base_name for entry in self.root.entries()] == [".lock"]:
+                # So that `ray job submit --working-dir` does not upload the run, wherever it is.
+                self.write_text(".rayignore", "*\n")
             yield
-        finally:
-            lock.release()
+
+    @property
+    def links(self) -> dict[str, str]:
+        """For each output that is borrowed from another run folder, where it is from here."""
+        links: dict[str, str] = self.manifest.get("links", {})
+        return links
+
+    def place(self, name: str) -> Place:
+        if not self._held():
+            raise UserError(f"Another process has taken over {self.name}, since this one did not renew its lease.")
+        for output, link in self.links.items():
+            if name == output or name.startswith(f"{output}/"):
+                return self.root / link / name.removeprefix(output)
+        return self.root / name
+
+    def borrow(self, other: "RunFolder", stage: str) -> None:
+        """Take a finished stage of another folder for this one's own, without a copy."""
+        self.stages[stage] = other.stages[stage]
+        outputs = other.stages[stage]["outputs"]
+        links = {output: posixpath.relpath(other.place(output).path, self.root.path) for output in outputs}
+        self.manifest["links"] = self.links | links
+        self._save()
 
     def has(self, name: str) -> bool:
-        return bool(self._fs.get_file_info(f"{self.path}/{name}").type != pyarrow.fs.FileType.NotFound)
+        return self.place(name).exists()
 
     def shards(self, name: str) -> Shards:
-        return Shards(self._fs, f"{self.path}/{name}")
+        return Shards(self.place(name))
 
     def read_json(self, name: str) -> Any:
-        with self._fs.open_input_stream(f"{self.path}/{name}") as stream:
-            try:
-                return json.loads(stream.read())
-            except ValueError as error:
-                raise UserError(f"{self.name}/{name} is damaged: {error}") from error
+        try:
+            return json.loads((self.root / name).read())
+        except ValueError as error:
+            raise UserError(f"{self.name}/{name} is damaged: {error}") from error
 
     def write_json(self, name: str, content: object) -> None:
         self.write_text(name, json.dumps(content, indent=2, allow_nan=False) + "\n")
 
     def write_text(self, name: str, text: str) -> None:
-        write_atomically(self._fs, f"{self.path}/{name}", text.encode())
+        self.place(name).write(text.encode())
 
     @property
     def stages(self) -> dict[str, dict[str, Any]]:
@@ -145,8 +162,7 @@ class RunFolder:
             self.write_json(f"{aside}/run.json", self.manifest)
             # Latest first: if this is cut short, no result is left without what it was made from.
             for output in (*filter(self.has, _DERIVED), *reversed(outputs)):
-                self._fs.create_dir(str((self.path / aside / output).parent))
-                self._fs.move(f"{self.path}/{output}", f"{self.path}/{aside}/{output}")
+                self.place(output).move(self.root / aside / output)
             say(f"Out of date, and kept in {self.name}/{aside}: {', '.join(outputs)}.")
         for name in stale:
             del self.stages[name]

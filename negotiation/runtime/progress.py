@@ -41,6 +41,10 @@ class Progress:
         if self._bar:
             self._bar.stop()
 
+    @property
+    def done(self) -> int:
+        return self._done
+
     def advance(self, count: int = 1) -> None:
         self._done += count
         if self._bar:

@@ -25,6 +25,8 @@ SEARCHES = pa.schema(
         ("pairs", pa.int64()),
         ("dropped_pairs", pa.int64()),
         ("missing", pa.int64()),
+        ("samples", pa.int64()),
+        ("distinct_samples", pa.int64()),
         ("messages", pa.string()),
         ("tree", pa.string()),
     ]
@@ -52,6 +54,9 @@ EPISODES = pa.schema(
         ("max_turns", pa.int64()),
         ("price", pa.float64()),
         ("sl", pa.float64()),
+        ("points", pa.float64()),
+        ("pareto", pa.bool_()),
+        ("lessons", pa.list_(pa.string())),
         ("opening", pa.string()),
         ("transcript", pa.string()),
         ("agent_usage", pa.string()),

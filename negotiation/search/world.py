@@ -79,11 +79,9 @@ class DialogueWorld:
 
     def _value(self, dialogue: Dialogue, verdict: Verdict, terminal: bool) -> float:
         task, price, scenario = self.task, self.task.price, dialogue.scenario
-        if price is None:
-            assert verdict.score is not None
-            return verdict.score
-        if verdict.price is not None:
-            return clipped(price.sale_to_list(scenario, task.agent, verdict.price))
+        if (worth := task.worth(scenario, verdict)) is not None:
+            return worth
+        assert price
         if terminal:
             return self.settings.failure_value
         # What the agent could have now by saying yes, less a little, so that closing beats stalling.

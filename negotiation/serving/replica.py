@@ -1,87 +1,52 @@
-"""The Serve replica that holds one model family and answers the OpenAI routes."""
+"""The Serve replica that holds one model family on the transformers engine."""
 
+import json
 import logging
 import os
-from collections.abc import Mapping
-from typing import Any
 
 import ray
-from ray.serve.handle import DeploymentHandle
-from starlette.requests import Request
-from starlette.responses import JSONResponse
 
 from negotiation.config import EngineSettings
 from negotiation.errors import UserError
-from negotiation.serving.schema import ApiError, ChatRequest, parse_request
+from negotiation.serving.orphans import end_with
+from negotiation.serving.schema import ApiError, parse_request
 from negotiation.serving.weights import ModelFamily
 
 logger = logging.getLogger(__name__)
 
-Answer = tuple[int, dict[str, Any]]
-
 
 class ModelReplica:
-    """One family's replica is also the ingress, and passes on requests for `others`: no process only routes."""
-
-    def __init__(
-        self, family: ModelFamily, settings: EngineSettings, device: str, others: Mapping[str, DeploymentHandle]
-    ) -> None:
-        self._names = [*family.adapters, *others]
-        self._others = others
+    def __init__(self, family: ModelFamily, settings: EngineSettings, device: str, job: str | None) -> None:
+        self._names = list(family.adapters)
         self._load_error: str | None = None
+        end_with(job)
         _use_the_cores()
         from negotiation.serving.engine.chat import ChatModel
 
-        # Serve answers a failed constructor with retries and a traceback, so the cause is kept for /v1/models.
+        # Serve answers a failed constructor with retries and a traceback, so the cause is kept for the caller.
         try:
             self._model = ChatModel(family, settings, device)
         except UserError as error:
             self._load_error = str(error)
 
-    async def __call__(self, http: Request) -> JSONResponse:
-        route = (http.method, http.url.path.removeprefix(http.scope["root_path"]))
-        try:
-            if route == ("GET", "/v1/models"):
-                return JSONResponse(await self._list_models())
-            if route != ("POST", "/v1/chat/completions"):
-                raise ApiError(404, f"There is no route {' '.join(route)}.", "unknown_url")
-            status, body = await self._dispatch(parse_request(await http.body()))
-        except ApiError as error:
-            status, body = error.status, error.body
-        return JSONResponse(body, status)
-
     async def load_error(self) -> str | None:
         return self._load_error
 
-    async def complete(self, request: ChatRequest) -> Answer:
+    async def answer(self, body: bytes) -> tuple[int, str]:
+        """The status and the JSON that answer a chat completions request."""
         try:
-            return 200, await self._model.complete(request)
+            return 200, json.dumps(await self._model.complete(parse_request(body, self._names)))
         except ApiError as error:
-            return error.status, error.body
+            return error.status, json.dumps(error.body)
         except Exception as error:
             logger.exception("A completion failed")
-            return 500, ApiError(500, self._load_error or f"The engine failed on this request: {error}").body
-
-    async def _dispatch(self, request: ChatRequest) -> Answer:
-        if request.model not in self._names:
-            message = f"The model `{request.model}` does not exist. This server has: {', '.join(self._names)}."
-            raise ApiError(404, message, "model_not_found", "model")
-        if request.model not in self._others:
-            return await self.complete(request)
-        answer: Answer = await self._others[request.model].complete.remote(request)
-        return answer
-
-    async def _list_models(self) -> dict[str, Any]:
-        errors = [self._load_error, *[await other.load_error.remote() for other in self._others.values()]]
-        if any(errors):
-            raise ApiError(503, "\n".join(dict.fromkeys(filter(None, errors))), "model_not_loaded")
-        models = [{"id": name, "object": "model", "created": 0, "owned_by": "negotiation"} for name in self._names]
-        return {"object": "list", "data": models}
+            failure = ApiError(500, self._load_error or f"The engine failed on this request: {error}")
+            return 500, json.dumps(failure.body)
 
 
 def _use_the_cores() -> None:
     """Ray limits an actor's threads to the CPUs that it reserved, which for a replica is one."""
-    # The proxy and the rollout actors share these cores. Threads that spin while they wait take the core from the one
+    # The rollout actors share these cores. Threads that spin while they wait take the core from the one
     # they wait for, which makes a pass many times slower. OpenMP reads this when torch is imported.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     import torch

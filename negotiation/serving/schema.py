@@ -1,9 +1,11 @@
 """The chat completions request, and errors in OpenAI's shape."""
 
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Collection
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, field_validator, model_validator
 
+Shape = TypeVar("Shape", bound=BaseModel)
 Text = Annotated[str, Field(min_length=1)]
 
 # Clients send these to override a server's defaults. Any value that would change the sampling is refused.
@@ -34,9 +36,12 @@ class Message(BaseModel):
     role: Literal["system", "developer", "user", "assistant"]
     content: str | list[TextPart]
 
+    @property
+    def text(self) -> str:
+        return self.content if isinstance(self.content, str) else "\n".join(part.text for part in self.content)
+
     def for_template(self) -> dict[str, str]:
-        text = self.content if isinstance(self.content, str) else "\n".join(part.text for part in self.content)
-        return {"role": "system" if self.role == "developer" else self.role, "content": text}
+        return {"role": "system" if self.role == "developer" else self.role, "content": self.text}
 
 
 class StructuredOutputs(BaseModel):
@@ -89,11 +94,23 @@ class ChatRequest(BaseModel):
         return self
 
 
-def parse_request(body: bytes) -> ChatRequest:
+def parse_request(body: bytes, models: Collection[str]) -> ChatRequest:
+    request = parsed(ChatRequest, body)
+    require_model(request.model, models)
+    return request
+
+
+def parsed(shape: type[Shape], body: bytes) -> Shape:
     try:
-        return ChatRequest.model_validate_json(body)
+        return shape.model_validate_json(body)
     except ValidationError as error:
         first = error.errors()[0]
         field = ".".join(map(str, first["loc"]))
         problem = "this server does not support it" if first["type"] == "extra_forbidden" else first["msg"]
         raise ApiError(400, f"{field or 'request'}: {problem}", param=field or None) from error
+
+
+def require_model(name: str, models: Collection[str]) -> None:
+    if name not in models:
+        message = f"The model `{name[:100]}` does not exist. This server has: {', '.join(models)}."
+        raise ApiError(404, message, "model_not_found", "model")

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from negotiation.client.chat import Endpoint, connect
+from negotiation.client.chat import connect
+from negotiation.client.endpoint import Endpoint
 from negotiation.errors import ItemStopped, UserError
 from negotiation.evaluation.checks import CheckResult, check_critics, check_judge
 from negotiation.evaluation.protocol import evaluation_judge

@@ -6,10 +6,13 @@ from functools import cached_property
 from typing import Any
 
 from negotiation.agents.catalogue import design_of
+from negotiation.client.endpoint import Ledger
 from negotiation.config import Settings
 from negotiation.errors import UserError
-from negotiation.runtime.cluster import ray_session
+from negotiation.runtime.cluster import ray_session, send_by_value
 from negotiation.runtime.folder import RunFolder
+from negotiation.runtime.progress import say
+from negotiation.runtime.resources import require_visible
 from negotiation.stages.data import Split, load_split
 from negotiation.tasks import Task, load_task
 
@@ -25,12 +28,15 @@ def _settled(settings: Settings, task: Task) -> Settings:
 
 
 class Run:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, ledger: Ledger | None = None) -> None:
+        """The trials of a sweep share its `ledger`."""
         self.task = load_task(settings.task, settings.side)
         self.settings = settings = _settled(settings, self.task)
         self.folder = RunFolder(settings.out)
         self.designs = {name: design_of(name, settings) for name in settings.agents}
-        self._resources = ExitStack()
+        self._resources, self._ledger = ExitStack(), ledger
+        self._warned: set[str] = set()
+        self._has_ray = False
         name = self.task.spec.name
         if settings.counterpart == "rules" and not self.task.price:
             raise UserError(f"counterpart=rules only bargains over a price. For task={name}, set counterpart=llm.")
@@ -51,13 +57,35 @@ class Run:
         return {design.planner for design in self.designs.values() if design.planner}
 
     @property
-    def needs_policy(self) -> bool:
-        """DMNA is the main job, left out only where the agents ask for a planner and for no policy."""
-        return not self.planners or any(design.writer == "policy" for design in self.designs.values())
+    def writers(self) -> set[str]:
+        return {design.writer for design in self.designs.values()}
 
-    def start_ray(self) -> None:
+    def warn_once(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            say(f"Warning: {text}")
+
+    def start_ray(self, writes: bool = True) -> None:
         """Ray stays up until the command ends. A command with nothing left to do never starts it."""
+        if self._has_ray:
+            return
         self._resources.enter_context(ray_session())
+        self._has_ray = True
+        if writes:
+            require_visible(self.folder.root)
+        for design in self.designs.values():
+            if design.factory:
+                send_by_value(design.factory)
+
+    @property
+    def ledger(self) -> Ledger | None:
+        """Ray must be running."""
+        if self._ledger is None and self.settings.budget.caps:
+            from negotiation.runtime.budget import open_ledger
+
+            opened = open_ledger(self.settings.budget, self.folder.place("spent.json"))
+            self._ledger = self._resources.enter_context(opened)
+        return self._ledger
 
     def setting_values(self, *keys: str) -> dict[str, Any]:
         """Settings by dotted name, for a fingerprint. A section stands for all of its settings."""
@@ -76,6 +104,12 @@ class Run:
         return min((size for size in (wanted, self.settings.limit) if size), default=default)
 
     @contextmanager
-    def working(self) -> Iterator["Run"]:
-        with self.folder.locked(), self._resources:
+    def working(self, wait: bool = False) -> Iterator["Run"]:
+        with self.folder.locked(wait), self._resources:
+            yield self
+
+    @contextmanager
+    def reading(self) -> Iterator["Run"]:
+        """For a command that leaves the folder as it is."""
+        with self._resources:
             yield self

@@ -18,4 +18,6 @@ def counterpart_fingerprint(run: Run) -> dict[str, Any]:
         return {"counterpart": "rules", "the version of the rules": RULES_VERSION}
     fingerprint = run.setting_values("counterpart", "personas") | {"the personas": digest(TRAITS, STYLES)}
     fingerprint |= model_fingerprint(run, counterpart_roles(run))
-    return fingerprint | run.task.wording(["counterpart", "paraphrase", "observer", "options", "deal"], ["resistance"])
+    return fingerprint | run.task.wording(
+        ["counterpart", "paraphrase", "observer", "options", "deal", "split", "share"], ["resistance"]
+    )

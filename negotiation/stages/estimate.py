@@ -7,6 +7,9 @@ from negotiation.stages.evaluation import episode_count
 from negotiation.stages.mining import plan_roots, uses_corpus
 from negotiation.stages.models import model_of
 from negotiation.stages.prodsp.corpus import human_turns
+from negotiation.stages.prodsp.methods import METHODS, TRIP, Method
+from negotiation.stages.prodsp.rollout_job import reward_of
+from negotiation.stages.rounds import rounds_of
 
 # A simulation takes one step below the root when it meets a new strategy, and more when it returns to one.
 _STEPS_PER_SIMULATION = 1.8
@@ -22,9 +25,10 @@ def estimate_calls(
     several votes as one call.
     """
     run = Run(settings)
-    parts = [_mining(run)] if mining and (not training or (run.needs_policy and not settings.data.pairs)) else []
-    if training and "planner" in run.planners:
-        parts.append(_rollouts(run))
+    mines = mining and (not training or ("policy" in run.writers and not settings.data.pairs))
+    parts = [_mining(run)] if mines else []
+    if training:
+        parts += [_rollouts(run, method) for method in METHODS if method.output in run.planners]
     if evaluation:
         parts += [_episodes(run, name) for name in run.designs]
     return [(label, {role: round(count) for role, count in calls.items() if count}) for label, calls in parts]
@@ -34,14 +38,14 @@ def _calls_per_message(run: Run, role: str) -> int:
     """A model that can be steered is asked for its tag first."""
     model = model_of(run, role)
     tuned_here = role == "policy" and not run.settings.models.names_a_policy
-    warmed_here = role == "reference" and run.settings.warmup.source != "none"
+    warmed_here = role == "joint" or (role == "reference" and run.settings.warmup.source != "none")
     embedded = model.base_url is None or tuned_here or warmed_here
-    return 2 if role != "actor" and (embedded if model.steer is None else model.steer) else 1
+    return 2 if (embedded if model.steer is None else model.steer) else 1
 
 
 def _mining(run: Run) -> tuple[str, dict[str, float]]:
     search, task = run.settings.search, run.task
-    count, _ = plan_roots(run)
+    count = sum(plan_roots(run, each)[0] for each in rounds_of(run.settings))
     steps = len(task.strategies) * search.expand_root + search.simulations * _STEPS_PER_SIMULATION
     played = 0 if uses_corpus(run) else task.max_turns
     priors = search.simulations * _PRIORS_PER_SIMULATION * search.use_prior
@@ -54,8 +58,8 @@ def _mining(run: Run) -> tuple[str, dict[str, float]]:
     return f"mine, {count} searches", {role: calls * count for role, calls in each.items()}
 
 
-def _rollouts(run: Run) -> tuple[str, dict[str, float]]:
-    reward, episodes = run.settings.reward, run.settings.ppo.updates * run.settings.ppo.episodes
+def _rollouts(run: Run, method: Method) -> tuple[str, dict[str, float]]:
+    reward, episodes = reward_of(run.settings, method), run.settings.ppo.updates * run.settings.ppo.episodes
     turns = episodes * (run.task.max_turns if reward.simulator else 1)
     judged = reward.simulator and run.settings.counterpart == "llm"
     per_turn = {
@@ -63,22 +67,28 @@ def _rollouts(run: Run) -> tuple[str, dict[str, float]]:
         "counterpart": judged,
         "judge": judged,
         "feedback": len(run.task.feedback) * reward.feedback,
+        "adviser": method == TRIP,
     }
-    return f"PPO, {episodes} episodes", {role: calls * turns for role, calls in per_turn.items()}
+    return f"train {method.agent}, {episodes} episodes", {role: calls * turns for role, calls in per_turn.items()}
 
 
 def _episodes(run: Run, name: str) -> tuple[str, dict[str, float]]:
     settings, design, count = run.settings, run.designs[name], episode_count(run)
-    rewrites = sum(0.5**round for round in range(1, settings.reflexion.rounds + 1)) if design.critics else 0
-    judged = settings.counterpart == "llm"
-
+    plan, judged = design.parts.plan, settings.counterpart == "llm"
+    reflects = design.critics > 0 and design.parts.refine == "reflexion"
+    rewrites = sum(0.5**round for round in range(1, settings.reflexion.rounds + 1)) if reflects else 0
+    drafts = 1 + rewrites if reflects or not design.critics else settings.reflexion.drafts
+    picks_its_tag = design.tags and plan in ("none", "prompt", "experts", "coach")
+    simulations = settings.search.simulations * (plan == "search")
+    steps, priors = simulations * _STEPS_PER_SIMULATION, simulations * _PRIORS_PER_SIMULATION
+    writer = {"reference": "actor", "joint": "actor"}.get(design.writer, design.writer)
     per_turn = {
-        "policy" if design.writer == "policy" else "actor": (1 + rewrites)
-        * (1 if design.planner else _calls_per_message(run, design.writer)),
-        "critic": design.critics * (1 + 2 * rewrites),
+        writer: drafts * (_calls_per_message(run, design.writer) if picks_its_tag else 1) + steps + priors,
+        "critic": design.critics * (drafts + rewrites),
         "moderator": rewrites * (design.critics > 1),
-        "counterpart": judged,
-        "judge": judged + len(run.task.spec.quality) * settings.eval.quality,
+        "adviser": {"experts": 3, "trip": 1, "coach": 1 / run.task.max_turns}.get(plan, 0),
+        "counterpart": judged * (1 + steps),
+        "judge": judged * (1 + steps) + len(run.task.spec.quality) * settings.eval.quality,
     }
     turns, predicted = count * evaluation_task(settings).max_turns, len(human_turns(run))
     # Predicting a corpus message needs the agent alone.

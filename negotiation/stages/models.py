@@ -1,23 +1,31 @@
-"""Which model each role is, and an endpoint for it: the user's server, or one that the product starts."""
+"""Which model each role is, and an endpoint for it: the user's server, or an engine that the product starts."""
 
 import asyncio
-import hashlib
 from collections.abc import Coroutine, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
-from typing import Any, TypeVar
+from dataclasses import replace
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from negotiation.client.chat import Endpoint
+from negotiation.client.endpoint import Endpoint
 from negotiation.client.probe import probed
+from negotiation.client.wire import SAMPLING, SCENARIO
 from negotiation.config import ModelSettings
+from negotiation.errors import UserError
 from negotiation.protocols import Abilities
 from negotiation.runtime.progress import say
+from negotiation.runtime.weights import identity_of
 from negotiation.stages.context import Run
+from negotiation.stages.rounds import Round
+
+if TYPE_CHECKING:
+    from negotiation.serving.hosting import Hosting
 
 Result = TypeVar("Result")
 
-_SAMPLES, _SAMPLE_BYTES = 64, 65536
+# These are the actor after some training, and have no settings of their own.
+_TUNED_ACTORS = {"reference": "warmup", "joint": "joint"}
 
 
 def finish(coroutine: Coroutine[Any, Any, Result]) -> Result:
@@ -26,9 +34,17 @@ def finish(coroutine: Coroutine[Any, Any, Result]) -> Result:
         return thread.submit(asyncio.run, coroutine).result()
 
 
-def settings_role(role: str) -> str:
-    """The reference is the actor after any warm-up, and has no settings of its own."""
-    return "actor" if role == "reference" else role
+def _is_an_agent(role: str) -> bool:
+    return role.startswith("designs.")
+
+
+def _section(role: str) -> str:
+    return role if _is_an_agent(role) else "models.actor" if role in _TUNED_ACTORS else f"models.{role}"
+
+
+def _as_named(run: Run, role: str) -> ModelSettings:
+    servers = {design.writer: design.parts.server for design in run.designs.values() if design.parts.server}
+    return servers.get(role) or run.settings.models.of(_section(role).removeprefix("models."))
 
 
 def names_a_policy(run: Run) -> bool:
@@ -40,85 +56,104 @@ def is_tuned(run: Run) -> bool:
 
 
 def model_of(run: Run, role: str) -> ModelSettings:
-    settings = run.settings.models.of(settings_role(role))
     if role == "policy" and not is_tuned(run):
         return model_of(run, "reference")
-    folder = {"reference": "warmup", "policy": None if names_a_policy(run) else "policy"}.get(role)
-    if folder and run.folder.has(folder):
-        return settings.model_copy(
-            update={"name": str(run.folder.path / folder), "base_url": None, "api_key_env": None}
-        )
-    return settings
+    output = "policy" if role == "policy" and not names_a_policy(run) else _TUNED_ACTORS.get(role)
+    return _made_here(run, role, output) if output and run.folder.has(output) else _as_named(run, role)
+
+
+def starting_model(run: Run, round: Round) -> ModelSettings:
+    """What a round mines with, and DPO starts from."""
+    if round.previous:
+        return _made_here(run, "reference", round.previous.output("policy"))
+    return model_of(run, "reference")
+
+
+def _made_here(run: Run, role: str, output: str) -> ModelSettings:
+    hosted = {"name": str(run.folder.place(output)), "base_url": None, "api_key_env": None, "reasoning_tokens": None}
+    return _as_named(run, role).model_copy(update=hosted)
 
 
 def weights_of(model: ModelSettings) -> str:
-    """A model's name or, for a local folder, a digest of its weights, so that the folder may move but not change."""
-    folder = Path(model.name).expanduser()
-    if model.base_url or not folder.is_dir():
-        return model.name
-    sampled = hashlib.sha256()
-    for path in sorted([*folder.glob("*.safetensors"), *folder.glob("*.bin")]):
-        # Samples from all through each file: reading 16 GB at every start would take a minute.
-        with path.open("rb") as file:
-            for place in range(_SAMPLES):
-                file.seek(place * path.stat().st_size // _SAMPLES)
-                sampled.update(file.read(_SAMPLE_BYTES))
-    return f"weights with digest {sampled.hexdigest()[:16]}"
+    return model.name if model.base_url else identity_of(model.name)
 
 
 def model_fingerprint(run: Run, roles: Iterable[str]) -> dict[str, Any]:
     """What affects the roles' answers. The weights that this run makes are a stage's inputs, not part of this."""
     fingerprint: dict[str, Any] = {}
     for role in roles:
-        model, prefix = model_of(run, role), f"models.{settings_role(role)}"
+        model, section = _as_named(run, role), _section(role)
         if role != "policy" or names_a_policy(run):
-            fingerprint[f"{prefix}.name"] = weights_of(run.settings.models.of(settings_role(role)))
+            fingerprint[f"{section}.name"] = weights_of(model)
         if role != "policy":
-            fingerprint |= {f"{prefix}.{name}": getattr(model, name) for name in ("estimator", "answer_tokens")}
+            fields = ("estimator", "answer_tokens", "reasoning_tokens")
+            fingerprint |= {f"{section}.{name}": getattr(model, name) for name in fields}
     return fingerprint
 
 
 def estimators_in_use(endpoints: Mapping[str, Endpoint], roles: Iterable[str]) -> dict[str, str]:
     """The part of a fingerprint that is known only once the servers have been asked."""
-    return {f"the estimator of models.{endpoints[role].role}": endpoints[role].abilities.estimator for role in roles}
+    return {f"the estimator of {endpoints[role].section}": endpoints[role].abilities.estimator for role in roles}
 
 
 def steering_in_use(endpoints: Mapping[str, Endpoint], role: str) -> dict[str, bool]:
     """A steered model gets other prompts, and whether it is steered by default depends on where it is served."""
-    return {f"models.{endpoints[role].role}.steer": endpoints[role].abilities.steerable}
+    return {f"{endpoints[role].section}.steer": endpoints[role].abilities.steerable}
 
 
 def probe_servers(run: Run, roles: Iterable[str]) -> dict[str, Endpoint]:
-    remote = {role: model for role in roles if (model := model_of(run, role)).base_url}
-    by_settings: dict[ModelSettings, Endpoint] = {}
-    for role, model in remote.items():
-        if model not in by_settings:
-            by_settings[model] = finish(probed(settings_role(role), model))
-    return {
-        role: Endpoint(settings_role(role), model, by_settings[model].abilities, api_key=by_settings[model].api_key)
-        for role, model in remote.items()
-    }
+    return _probed({role: model_of(run, role) for role in roles})
+
+
+def _probed(models: Mapping[str, ModelSettings]) -> dict[str, Endpoint]:
+    found: dict[tuple[ModelSettings, str], Endpoint] = {}
+    endpoints = {}
+    for role, model in models.items():
+        if model.base_url:
+            extension = SCENARIO if _is_an_agent(role) else SAMPLING
+            if (model, extension) not in found:
+                found[model, extension] = finish(probed(_section(role), model, extension))
+            endpoints[role] = replace(found[model, extension], section=_section(role))
+    return endpoints
+
+
+def hosting_for(run: Run, models: Mapping[str, ModelSettings]) -> "Hosting":
+    """For those that have no server. Ray must be running."""
+    from negotiation.serving.hosting import Hosting
+
+    weights = {model.name: model.name for model in models.values() if not model.base_url}
+    return Hosting.planned(weights, run.settings.engine, [models[role].name for role in models if role == "dialogpt"])
+
+
+def hosted_endpoints(models: Mapping[str, ModelSettings], engines: Mapping[str, Any]) -> dict[str, Endpoint]:
+    endpoints = {}
+    for role, model in models.items():
+        if not model.base_url:
+            estimator = "votes" if model.estimator == "votes" or model.reasoning_tokens is not None else "logprobs"
+            abilities = Abilities(estimator, model.steer is not False, model.answer_tokens)  # type: ignore[arg-type]
+            endpoints[role] = Endpoint(_section(role), model, abilities, engines[model.name])
+    return endpoints
 
 
 @contextmanager
-def serving(run: Run, roles: Iterable[str]) -> Iterator[dict[str, Endpoint]]:
+def serving(run: Run, roles: Iterable[str], **instead: ModelSettings) -> Iterator[dict[str, Endpoint]]:
     """An endpoint for each role, with Ray running. Models started here are stopped on the way out."""
-    models = {role: model_of(run, role) for role in roles}
-    endpoints = probe_servers(run, models)
-    if any(each.settings.estimator == "auto" and each.abilities.estimator == "votes" for each in endpoints.values()):
-        say("Warning: a server gives no log-probabilities, so choices by its model are estimated by votes.")
+    models = {role: model_of(run, role) for role in roles} | instead
+    endpoints = _probed(models)
+    for role, endpoint in endpoints.items():
+        model = endpoint.settings
+        if run.settings.budget.money and None in (model.input_price, model.output_price):
+            raise UserError(f"budget.money needs {endpoint.section}.input_price and output_price.")
+        if (
+            model.estimator == "auto"
+            and endpoint.abilities.estimator == "votes"
+            and role in ("judge", "critic", "feedback", "reference")
+        ):
+            run.warn_once(f"{model.name} gives no log-probabilities, so its choices are estimated by votes.")
     run.start_ray()
-    embedded = {role: model for role, model in models.items() if role not in endpoints}
     with ExitStack() as started:
-        if embedded:
-            from negotiation.serving.endpoint import local_endpoint
-
-            weights = {model.name: model.name for model in embedded.values()}
-            say(f"Starting the model endpoint: {', '.join(Path(name).name for name in weights)}")
-            base_url = started.enter_context(local_endpoint(weights, run.settings.engine))
-        for role, model in embedded.items():
-            steerable = model.steer is not False
-            abilities = Abilities("votes" if model.estimator == "votes" else "logprobs", steerable, model.answer_tokens)
-            served = model.model_copy(update={"base_url": base_url})
-            endpoints[role] = Endpoint(settings_role(role), served, abilities, embedded=True)
-        yield endpoints
+        if hosted := dict.fromkeys(model.name for model in models.values() if not model.base_url):
+            hosting, names = hosting_for(run, models), ", ".join(PurePosixPath(name).name for name in hosted)
+            say(f"Starting {'vLLM' if hosting.vllm else 'the transformers engine'}: {names}")
+            endpoints |= hosted_endpoints(models, started.enter_context(hosting.running()))
+        yield {role: replace(endpoint, ledger=run.ledger) for role, endpoint in endpoints.items()}

@@ -5,12 +5,27 @@ from typing import Any
 
 from negotiation.errors import UserError
 from negotiation.evaluation.metrics import EpisodeRow, Prices, compare
+from negotiation.report.labels import GOAL_METRICS
+from negotiation.report.leaderboard import exports
+from negotiation.report.page import render_report
 from negotiation.runtime.folder import FORMAT_VERSION, RunFolder
 from negotiation.runtime.tables import decoded
+from negotiation.stages.agent_stage import table_of
 from negotiation.stages.checks import failure_of
+from negotiation.stages.prodsp.methods import METHODS
 
-_OUTCOME_METRICS = ("sr", "at", "at_success", "sl", "sl_clipped")
 _FEW_EPISODES = 100
+
+
+def publish(folder: RunFolder) -> dict[str, Any]:
+    """Write the figures, the leaderboard and the report. Returns what metrics.json holds."""
+    episodes = read_episodes(folder)
+    metrics = metrics_of(folder, episodes)
+    folder.write_json("metrics.json", metrics)
+    for name, text in exports(metrics).items():
+        folder.write_text(f"leaderboard/{name}", text)
+    folder.write_text("report.html", render_report(folder, metrics, episodes))
+    return metrics
 
 
 def read_episodes(folder: RunFolder) -> dict[str, list[dict[str, Any]]]:
@@ -20,9 +35,7 @@ def read_episodes(folder: RunFolder) -> dict[str, list[dict[str, Any]]]:
         if stage.startswith("eval/"):
             name = stage.removeprefix("eval/")
             rows = [
-                row
-                for row in folder.shards(f"episodes/{name}").rows()
-                if row["index"] < folder.stages["eval"]["episodes"]
+                row for row in folder.shards(table_of(name)).rows() if row["index"] < folder.stages["eval"]["episodes"]
             ]
             if rows:
                 by_agent[name] = sorted(map(decoded, rows), key=lambda row: row["index"])
@@ -35,7 +48,7 @@ def read_episodes(folder: RunFolder) -> dict[str, list[dict[str, Any]]]:
 
 
 def metrics_of(folder: RunFolder, episodes: Mapping[str, list[dict[str, Any]]]) -> dict[str, Any]:
-    figures = compare(episodes, _prices(folder.manifest["settings"]["models"]))
+    figures = compare(episodes, _prices(folder.manifest["settings"]))
     return {
         "format_version": FORMAT_VERSION,
         "protocol": _protocol(folder),
@@ -68,14 +81,16 @@ def _protocol(folder: RunFolder) -> dict[str, Any]:
     }
 
 
-def _prices(models: Mapping[str, Mapping[str, Any]]) -> Prices:
-    owners = {"reference": "actor", "policy": "policy" if "policy" in models else "actor"}
-    prices = {}
-    for role in ("actor", "reference", "policy", "critic", "moderator"):
-        model = models.get(owners.get(role, role), models["default"])
-        if model["input_price"] is not None and model["output_price"] is not None:
-            prices[role] = model["input_price"], model["output_price"]
-    return prices
+def _prices(settings: Mapping[str, Any]) -> Prices:
+    models = settings["models"]
+    actor = models.get("actor", models["default"])
+    by_role = dict.fromkeys(("critic", "moderator", "adviser", "counterpart", "judge"), models["default"])
+    by_role |= dict.fromkeys(("actor", "reference", "joint", "policy"), actor) | models
+    by_role |= {
+        f"designs.{name}.server": each["server"] for name, each in settings["designs"].items() if each["server"]
+    }
+    prices = {role: (model["input_price"], model["output_price"]) for role, model in by_role.items()}
+    return {role: both for role, both in prices.items() if None not in both}
 
 
 def _caveats(
@@ -84,10 +99,10 @@ def _caveats(
     """For each figure that rests on a judge or on critics that failed their check, the reason to doubt it."""
     stages, agent = folder.stages, folder.stages[f"eval/{name}"]
     rated = [aspect for episode in episodes for turn in episode["transcript"][:1] for aspect in turn["quality"]]
-    judged = _OUTCOME_METRICS if stages["eval"]["fingerprint"]["counterpart"] == "llm" else ()
-    results = (*_OUTCOME_METRICS, *rated)
+    judged = GOAL_METRICS if stages["eval"]["fingerprint"]["counterpart"] == "llm" else ()
+    results = (*GOAL_METRICS, *rated)
     mined = stages.get("mine", {}).get("judge_check") if "train" in agent["after"] and not agent["untuned"] else None
-    rewarded = stages["ppo"].get("judge_check") if "ppo" in agent["after"] else None
+    rewarded = next((stages[each.stage].get("judge_check") for each in METHODS if each.stage in agent["after"]), None)
     doubts = [
         ("judge", rewarded, results, "The planner learned from a judge that failed its check. "),
         ("judge", stages["eval"].get("judge_check"), (*judged, *rated), ""),
@@ -129,6 +144,8 @@ def _notes(folder: RunFolder, episodes: Mapping[str, list[dict[str, Any]]], coun
             notes.append(
                 f"{name}: the limit guard stopped {count['blocked']} drafts and withheld {count['withheld']} turns."
             )
+    for stage, record in folder.stages.items():
+        notes += [f"Set aside in {stage}: {item}. {reason}" for item, reason in record.get("set_aside", {}).items()]
     tested = {episode["listing"] for rows in episodes.values() for episode in rows}
     if seen := tested & {row["listing"] for row in folder.shards("searches").rows(["listing"])}:
         notes.append(f"{len(seen)} of the {len(tested)} listings played were also mined, so they are not held out.")

@@ -11,8 +11,7 @@ from negotiation.counterparts.population import Population
 from negotiation.dialogue import Dialogue, Scenario
 from negotiation.episode import play
 from negotiation.errors import ItemStopped
-from negotiation.judges.choice import Chooser
-from negotiation.judges.outcome import OutcomeJudge
+from negotiation.judges.outcome import training_judge
 from negotiation.protocols import Models
 from negotiation.runtime.cluster import node_id
 from negotiation.search.mcts import search
@@ -62,6 +61,8 @@ class SearchJob:
             return row | {"stop": stopped.reason, "usage": meter.usage}, []
         row |= {"stop": "searched", "usage": meter.usage, "tree": tree.as_data()}
         row |= {"pairs": len(kept), "dropped_pairs": len(found) - len(kept), "missing": tree.total_missing() + missing}
+        siblings = [each.utterance for child in tree.children.values() for each in child.continuations]
+        row |= {"samples": len(siblings), "distinct_samples": len(set(siblings))}
         prompt = policy_prompt(task, task.view(world.root, task.agent))
         return row, [{"state_id": state_id, "prompt": prompt, **_pair_columns(pair)} for pair in kept]
 
@@ -70,7 +71,7 @@ class SearchJob:
         exploring = settings.generation.model_copy(update={"temperature": settings.search.temperature})
         writer = PolicyActor(task, models["reference"], exploring, settings.votes)
         population = Population(task, settings, models)
-        judge = OutcomeJudge(Chooser(task, models["judge"], settings.votes)) if settings.counterpart == "llm" else None
+        judge = training_judge(task, settings, models)
         if isinstance(root.start, Dialogue):
             return DialogueWorld(task, root.start, writer, population, judge, settings.search)
         # The whole dialogue is played, and any of its turns taken, so that late and stalled ones get their share.

@@ -2,13 +2,17 @@
 
 import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping
+from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from negotiation.client.chat import Endpoint, connect, server_limits
+from negotiation.client.chat import connect, server_limits
+from negotiation.client.endpoint import Endpoint
 from negotiation.config import Settings
+from negotiation.errors import UserError
 from negotiation.protocols import Models
-from negotiation.runtime.progress import Progress
+from negotiation.runtime.progress import Progress, say
+from negotiation.stages.context import Run
 
 if TYPE_CHECKING:
     from negotiation.runtime.pool import ActorPool
@@ -16,8 +20,9 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# A kill loses at most this much finished work, and a fast server does not leave a file for every item.
-_SECONDS_BETWEEN_SAVES = 2.0
+# An item is in flight until it is saved. A fast server must not leave a file for each one.
+_SECONDS_BETWEEN_SAVES = 1.0
+_SECONDS_BEFORE_NAMING_IDLE_WORKERS = 60
 
 
 def pool_for(
@@ -32,25 +37,58 @@ def pool_for(
     return ActorPool(job, partial(connect, endpoints), workers, in_flight)
 
 
+def require_few_failures(reasons: list[str], settings: Settings) -> None:
+    if len(reasons) > settings.max_failures:
+        raise UserError(
+            f"{len(reasons)} items failed, more than max_failures={settings.max_failures}. What was finished is saved, "
+            f"and the same command goes on. The last: {reasons[-1]}"
+        )
+
+
+@dataclass(frozen=True)
+class Work(Generic[Item, Result]):
+    """`stage` is where the items that fail are recorded, each by `name_of`. `then` may give an item that had to wait
+    for a result."""
+
+    stage: str
+    job: Callable[[Item, Models], Awaitable[Result]]
+    save: Callable[[list[Result]], None]
+    name_of: Callable[[Item], str]
+    then: Callable[[Result], Item | None] = lambda result: None
+
+
 def spread(
-    job: Callable[[Item, Models], Awaitable[Result]],
-    items: Iterable[Item],
-    endpoints: Mapping[str, Endpoint],
-    settings: Settings,
-    save: Callable[[list[Result]], None],
-    progress: Progress,
+    run: Run, work: Work[Item, Result], items: Iterable[Item], endpoints: Mapping[str, Endpoint], progress: Progress
 ) -> None:
-    unsaved: list[Result] = []
-    last_save = time.monotonic()
-    with pool_for(job, endpoints, settings) as pool, progress:
+    from negotiation.runtime.pool import Failed
+
+    unsaved: list[Any] = []
+    failures: dict[str, str] = {}
+    last_save, remark_at = time.monotonic(), time.monotonic() + _SECONDS_BEFORE_NAMING_IDLE_WORKERS
+    run.folder.record(work.stage, set_aside=failures)
+    with pool_for(work.job, endpoints, run.settings) as pool, progress:
         try:
-            for results in pool.map(items):
-                unsaved += results
-                if results:
-                    progress.advance(len(results))
+            for outcomes in pool.map(items):
+                for outcome in outcomes:
+                    if isinstance(outcome, Failed):
+                        failures[work.name_of(outcome.item)] = outcome.reason
+                        run.folder.record(work.stage, set_aside=failures)
+                        require_few_failures(list(failures.values()), run.settings)
+                        continue
+                    unsaved.append(outcome)
+                    progress.advance()
+                    if (following := work.then(outcome)) is not None:
+                        pool.add(following)
                 if unsaved and time.monotonic() - last_save >= _SECONDS_BETWEEN_SAVES:
                     batch, unsaved, last_save = unsaved, [], time.monotonic()
-                    save(batch)
+                    work.save(batch)
+                if pool.unstarted and time.monotonic() > remark_at:
+                    say(f"{pool.unstarted} of workers={run.settings.workers} still wait for a free CPU.")
+                    remark_at = float("inf")
         finally:
             if unsaved:
-                save(unsaved)
+                work.save(unsaved)
+    if failures and not progress.done:
+        raise UserError(next(iter(failures.values())))
+    for name, reason in failures.items():
+        say(f"Set aside, for the next run to try again: {name}. {reason}")

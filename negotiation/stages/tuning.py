@@ -1,10 +1,9 @@
-"""What the warm-up and DPO share as stages: a folder of weights that is made once."""
+"""What all the training stages share: a folder of weights that is made once."""
 
-import shutil
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
+from negotiation.runtime.storage import Place
 from negotiation.seeds import digest
 from negotiation.stages.context import Run
 from negotiation.stages.models import weights_of
@@ -20,7 +19,7 @@ def tune_once(
     stage: str,
     output: str,
     fingerprint: Mapping[str, Any],
-    tune: Callable[[Path, Path], dict[str, Any]],
+    tune: Callable[[Place, Place], dict[str, Any]],
     inputs: str | None = None,
     after: Sequence[str] = (),
 ) -> bool:
@@ -33,10 +32,10 @@ def tune_once(
     folder.record_settings(run.settings.resolved())
     run.start_ray()
     # Checkpoints are resumed only by the very job that wrote them.
-    scratch = folder.path / "checkpoints" / stage
-    summary = tune(folder.path / output, scratch / digest(fingerprint, inputs, run.settings.train.model_dump()))
+    scratch = folder.place(f"checkpoints/{stage}")
+    summary = tune(folder.place(output), scratch / digest(fingerprint, inputs, run.settings.train.model_dump()))
     folder.record(stage, summary=summary)
-    shutil.rmtree(scratch, ignore_errors=True)
-    if scratch.parent.is_dir() and not any(scratch.parent.iterdir()):
-        scratch.parent.rmdir()
+    scratch.delete()
+    if not folder.has("checkpoints"):
+        folder.place("checkpoints").delete()
     return True

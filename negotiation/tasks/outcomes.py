@@ -1,9 +1,11 @@
 """The kinds of outcome that a task can have."""
 
 import math
-from typing import Literal, Self
+from collections.abc import Mapping
+from itertools import product
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from negotiation.config import Section
 from negotiation.dialogue import Dialogue, Scenario
@@ -102,3 +104,50 @@ class ScaleOutcome(Section):
     question: str
     levels: tuple[Level, ...] = Field(min_length=2, max_length=20)
     success: Literal["top", "mean"]
+
+
+class SplitOutcome(Section):
+    """A division of several items. `points` names, by role and item, the fact that says what one of them is worth."""
+
+    kind: Literal["split"]
+    items: dict[str, Annotated[int, Field(ge=1, le=19)]] = Field(min_length=1, max_length=8)
+    points: dict[str, dict[str, str]] = Field(min_length=2, max_length=2)
+    no_deal: NonNegativeFloat = 0
+
+    @model_validator(mode="after")
+    def _every_item_has_a_worth(self) -> Self:
+        for role, worths in self.points.items():
+            if worths.keys() != self.items.keys():
+                raise ValueError(f"points.{role} must name a fact for each of {', '.join(self.items)}")
+        return self
+
+    def points_of(self, scenario: Scenario, role: str, share: Mapping[str, int] | None) -> float:
+        """What a role earns from its share of the items, or from no deal."""
+        if share is None:
+            return self.no_deal
+        return sum(count * float(scenario.facts[self.points[role][item]]) for item, count in share.items())
+
+    def worth(self, scenario: Scenario, role: str, share: Mapping[str, int] | None) -> float:
+        """Points as a share of those for taking everything."""
+        return self.points_of(scenario, role, share) / self.points_of(scenario, role, self.items)
+
+    def is_efficient(self, scenario: Scenario, role: str, share: Mapping[str, int]) -> bool:
+        """Pareto efficiency: no other division is better for one side and no worse for the other."""
+        (other,) = self.points.keys() - {role}
+
+        def both(own: Mapping[str, int]) -> tuple[float, float]:
+            rest = {item: self.items[item] - count for item, count in own.items()}
+            return round(self.points_of(scenario, role, own), 9), round(self.points_of(scenario, other, rest), 9)
+
+        # Item by item, keeping the most that the other can have for each of the role's own totals.
+        frontier = {0.0: 0.0}
+        for item, total in self.items.items():
+            reached: dict[float, float] = {}
+            for (own, theirs), count in product(frontier.items(), range(total + 1)):
+                gain, left = both({item: count})
+                reached[round(own + gain, 9)] = max(round(theirs + left, 9), reached.get(round(own + gain, 9), 0))
+            frontier = reached
+        mine, yours = both(share)
+        return not any(
+            own >= mine and theirs >= yours and (own, theirs) != (mine, yours) for own, theirs in frontier.items()
+        )

@@ -2,11 +2,12 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, StringConstraints, model_validator
+from pydantic import Field, PositiveFloat, StringConstraints, model_validator
 
 from negotiation.config import Section
+from negotiation.config.settings import MOST_TURNS
 from negotiation.dialogue import Fact
-from negotiation.tasks.outcomes import PriceOutcome, ScaleOutcome
+from negotiation.tasks.outcomes import PriceOutcome, ScaleOutcome, SplitOutcome
 
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9-]*$")]
 
@@ -39,6 +40,7 @@ class JudgeCase(Section):
     said: tuple[str, ...]
     success: bool
     price: float | None = None
+    share: dict[str, int] | None = None
 
 
 class CriticCase(Section):
@@ -57,7 +59,7 @@ class Checks(Section):
 class TaskSpec(Section):
     name: Name
     scenarios: str
-    max_turns: PositiveInt
+    max_turns: int = Field(ge=1, le=MOST_TURNS)
     roles: dict[Name, RoleSpec] = Field(min_length=2, max_length=2)
     sides: tuple[str, ...] = Field(min_length=1)
     facts: dict[str, FactSpec]
@@ -67,7 +69,7 @@ class TaskSpec(Section):
     strategies: dict[Name, str] = Field(min_length=2, max_length=20)
     resistance: dict[str, str] = Field(default_factory=dict)
     critics: tuple[str, ...] = Field(min_length=1)
-    outcome: PriceOutcome | ScaleOutcome = Field(discriminator="kind")
+    outcome: PriceOutcome | ScaleOutcome | SplitOutcome = Field(discriminator="kind")
     quality: dict[str, str]
     feedback: dict[str, str] | None = None
     prompts: dict[str, str]
@@ -85,9 +87,13 @@ class TaskSpec(Section):
             roles += [self.outcome.target_role, *self.outcome.limits]
             amounts = [self.outcome.anchor, self.outcome.target, *self.outcome.limits.values()]
             strategies += filter(None, [self.outcome.accept_strategy])
-        target = self.outcome.target if isinstance(self.outcome, PriceOutcome) else None
+        # A search draws these for the other side.
+        drawn = [self.outcome.target] if isinstance(self.outcome, PriceOutcome) else []
+        if isinstance(self.outcome, SplitOutcome):
+            roles += self.outcome.points
+            amounts = drawn = [fact for worths in self.outcome.points.values() for fact in worths.values()]
         for name, fact in self.facts.items():
-            if fact.private_to and set(self.sides) != {fact.private_to} and not fact.optional and name != target:
+            if fact.private_to and set(self.sides) != {fact.private_to} and not fact.optional and name not in drawn:
                 raise ValueError(f"the fact {name!r} must be optional: a search plays the {fact.private_to} without it")
         declared_amounts = [name for name, fact in self.facts.items() if fact.type == "amount"]
         for kind, used, declared in (

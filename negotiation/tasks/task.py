@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from jinja2 import StrictUndefined, Template, TemplateError
+from jinja2 import StrictUndefined, Template, TemplateError, meta
 from jinja2.sandbox import SandboxedEnvironment
 
-from negotiation.dialogue import Dialogue, Fact, Message, Scenario
+from negotiation.dialogue import Dialogue, Fact, Message, Scenario, Verdict
 from negotiation.errors import UserError
 from negotiation.protocols import ChatMessage
 from negotiation.recipes import read_yaml, validated
 from negotiation.seeds import digest
-from negotiation.tasks.outcomes import PriceOutcome
+from negotiation.tasks.outcomes import PriceOutcome, SplitOutcome, clipped
 from negotiation.tasks.schema import TaskSpec
 
 _FILES = Path(__file__).parent / "files"
@@ -54,8 +54,22 @@ class Task:
         """The outcome, if this task is about a price."""
         return self.spec.outcome if isinstance(self.spec.outcome, PriceOutcome) else None
 
-    def checked(self, scenario: Scenario) -> Scenario:
-        """The scenario with the facts that this task declares, each of its type."""
+    @property
+    def split(self) -> SplitOutcome | None:
+        """The outcome, if this task is about dividing several items."""
+        return self.spec.outcome if isinstance(self.spec.outcome, SplitOutcome) else None
+
+    def worth(self, scenario: Scenario, verdict: Verdict) -> float | None:
+        """What the agent has if the dialogue ends here, up to 1. None for a price without a deal."""
+        if self.price:
+            return (
+                None if verdict.price is None else clipped(self.price.sale_to_list(scenario, self.agent, verdict.price))
+            )
+        return self.split.worth(scenario, self.agent, verdict.share) if self.split else verdict.score
+
+    def checked(self, scenario: Scenario, agent_only: bool = False) -> Scenario:
+        """The scenario with the facts that this task declares, each of its type. A real person keeps their own
+        secrets, so with `agent_only` those are not asked for."""
         facts: dict[str, Fact] = {}
         absent = [name for name in self.spec.facts if name not in scenario.facts]
         for name in scenario.facts.keys() - self.spec.facts.keys():
@@ -66,12 +80,12 @@ class Task:
                 )
         for name, fact in self.spec.facts.items():
             value = scenario.facts.get(name)
-            if value is None and not fact.optional:
+            if value is None and not fact.optional and not (agent_only and fact.private_to == self.counterpart):
                 raise UserError(f"Scenario {scenario.id} lacks {name!r}, which the task {self.spec.name} needs.")
             if value is not None:
                 facts[name] = _amount(scenario, name, value) if fact.type == "amount" else str(value)
         scenario = replace(scenario, facts=facts)
-        if price := self.price:
+        if (price := self.price) and price.target in facts:
             gain = price.direction(price.target_role) * (price.target_of(scenario) - price.anchor_of(scenario))
             if gain <= 0:
                 side = "above" if price.direction(price.target_role) > 0 else "below"
@@ -192,6 +206,32 @@ def load_task(task: str, side: str | None = None, max_turns: int | None = None) 
     if unknown := sorted(set(spec.prompts) - set(defaults["prompts"])):
         raise UserError(f"{path}: there is no prompt {unknown[0]!r}. The prompts are {', '.join(defaults['prompts'])}.")
     spec = spec.model_copy(update={"prompts": defaults["prompts"] | spec.prompts})
+    _require_sound_templates(spec, path)
     if side is not None and side not in spec.sides:
         raise UserError(f"side={side}: in the task {spec.name} the agent can be {' or '.join(spec.sides)}.")
     return Task(spec, path.parent.resolve(), side or spec.sides[0], max_turns or spec.max_turns)
+
+
+def _require_sound_templates(spec: TaskSpec, path: Path) -> None:
+    """By field, and before any model is called."""
+    by_field: dict[str, tuple[str, str | None]] = {"setting": (spec.setting, None)}
+    by_field |= {f"roles.{role}.brief": (part.brief, role) for role, part in spec.roles.items()}
+    by_field |= {f"opening.{place}.text": (line.text, line.speaker) for place, line in enumerate(spec.opening)}
+    for field, (source, role) in by_field.items():
+        visible = [name for name, fact in spec.facts.items() if fact.private_to in (None, role)]
+        if unknown := sorted(_variables(source, field, path) - {*visible, *["money"] * (spec.outcome.kind == "price")}):
+            raise UserError(f"{path}: {field} uses {unknown[0]!r}. The facts that it may use are {', '.join(visible)}.")
+    for name, source in spec.prompts.items():
+        _variables(source, f"prompts.{name}", path)
+
+
+def _variables(source: str, field: str, path: Path) -> set[str]:
+    try:
+        return _variables_in(source)
+    except TemplateError as error:
+        raise UserError(f"{path}: {field} is not a valid template: {error}") from error
+
+
+@cache
+def _variables_in(source: str) -> set[str]:
+    return meta.find_undeclared_variables(_JINJA.parse(source))

@@ -1,11 +1,11 @@
 """Tune a chat policy. Both functions run inside the caller's `ray_session()`; docs/training.md describes them."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from negotiation.config import DpoSettings, TrainSettings, WarmupSettings
 from negotiation.errors import UserError
+from negotiation.runtime.storage import Place
 from negotiation.runtime.weights import find_weights
 from negotiation.training.jobs import DpoJob, SupervisedJob, as_chat, group_by_prompt
 from negotiation.training.ray_train import run_on_workers
@@ -14,8 +14,8 @@ from negotiation.training.ray_train import run_on_workers
 def train_dpo(
     pairs: Sequence[Mapping[str, Any]],
     start: str,
-    out: Path,
-    work: Path,
+    out: Place,
+    work: Place,
     dpo: DpoSettings,
     train: TrainSettings,
     seed: int,
@@ -31,8 +31,8 @@ def train_dpo(
 def train_supervised(
     dialogues: Sequence[Sequence[Mapping[str, Any]]],
     start: str,
-    out: Path,
-    work: Path,
+    out: Place,
+    work: Place,
     warmup: WarmupSettings,
     train: TrainSettings,
     seed: int,

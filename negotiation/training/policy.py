@@ -13,14 +13,14 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from negotiation.config import TrainSettings
 from negotiation.errors import UserError
-from negotiation.runtime.weights import Weights
+from negotiation.runtime.weights import Weights, on_disk
 
 _UNLOADABLE = (OSError, ValueError, RuntimeError, ImportError, SafetensorError)
 
 
 def load_tokenizer(start: Weights) -> Any:
-    has_own = start.adapter is not None and (Path(start.adapter) / "tokenizer_config.json").is_file()
-    name = start.adapter if start.adapter and has_own else start.base
+    adapter = start.adapter and on_disk(start.adapter)
+    name = adapter if adapter and Path(adapter, "tokenizer_config.json").is_file() else on_disk(start.base)
     tokenizer = _load(name, lambda offline: AutoTokenizer.from_pretrained(name, local_files_only=offline))
     if not tokenizer.chat_template:
         raise UserError(f"Cannot tune {name}: its tokenizer has no chat template.")
@@ -29,9 +29,9 @@ def load_tokenizer(start: Weights) -> Any:
 
 def load_policy(start: Weights, train: TrainSettings, dtype: torch.dtype, seed: int) -> Any:
     """The starting policy without dropout, with gradients on for the weights that `train.tuning` changes."""
-    model = _load(start.base, lambda offline: _base_model(start.base, dtype, offline))
+    model = _load(start.base, lambda offline: _base_model(on_disk(start.base), dtype, offline))
     # ZeRO-3 cannot gather weights of mixed types, and DeepSpeed keeps its own float32 copy of those that it tunes.
-    if adapter := start.adapter:
+    if adapter := start.adapter and on_disk(start.adapter):
         base = model
         model = _load(
             adapter,
@@ -48,6 +48,7 @@ def load_policy(start: Weights, train: TrainSettings, dtype: torch.dtype, seed: 
             r=train.lora_rank, lora_alpha=train.lora_alpha, target_modules="all-linear", task_type="CAUSAL_LM"
         )
         model = get_peft_model(model, lora, autocast_adapter_dtype=False)
+        model.peft_config["default"].base_model_name_or_path = start.base
     _disable_dropout(model)
     return model
 

@@ -1,8 +1,9 @@
 """Run any training loop on Ray Train's workers, show its progress and publish what it saves."""
 
-import hashlib
+import math
 import pkgutil
 import queue
+import re
 import shutil
 import tempfile
 import time
@@ -12,16 +13,22 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from negotiation.config import TrainSettings
 from negotiation.errors import UserError
-from negotiation.runtime.cluster import require_resources, uses_gpu
 from negotiation.runtime.progress import Progress
+from negotiation.runtime.resources import no_room, require_resources, seconds_to_find_room, uses_gpu
+from negotiation.runtime.storage import Place
+from negotiation.seeds import digest
 
 SECONDS_BETWEEN_CHECKPOINTS = 300.0
+SEEN_BY_ALL = ".seen"
 
-# Ray Train gives each attempt to place its workers a minute, and by default never stops trying.
-_PLACEMENT_RETRIES = 2
+# Ray Train gives each attempt to place its workers this long, and by default never stops trying.
+_SECONDS_PER_PLACEMENT = 60
+_RESTARTS = 2
+_DISK_FULL = re.compile(r"No space left on device|Disk quota exceeded|file write failed|unexpected pos \d+")
 
 
 class Update(NamedTuple):
@@ -35,45 +42,62 @@ class Update(NamedTuple):
 
 @dataclass(frozen=True)
 class Run:
-    """What every worker is told besides its job. All nodes see `folder`; the loop saves its result in `saved`."""
+    """What every worker is told besides its job. All nodes see `storage`, which holds the checkpoints."""
 
-    folder: Path
+    storage: Place
+    out: Place
     train: TrainSettings
     gpu: bool
     seconds_between_checkpoints: float
     coordinator: Any
 
     @property
+    def folder(self) -> Path:
+        """Where a worker writes: the storage itself or, since libraries write only to disks, its node's scratch."""
+        if self.storage.remote:
+            return Path(tempfile.gettempdir(), f"negotiation-{digest(self.storage.location)}")
+        return Path(self.storage.path)
+
+    @property
     def saved(self) -> Path:
+        """Where the loop saves its result."""
         return self.folder / "saved"
 
 
-def run_on_workers(loop: str, job: object, out: Path, work: Path, train: TrainSettings) -> dict[str, Any]:
+def run_on_workers(loop: str, job: object, out: Place, work: Place, train: TrainSettings) -> dict[str, Any]:
     """Call `loop(job, worker)` on each worker, move what it saved to `out`, and return the first worker's summary.
 
     `loop` is "module:function", so that only the workers import it. The repr of `job` must hold all that affects the
     result: a checkpoint in `work` is resumed only by an equal job.
     """
     started = time.monotonic()
-    if out.exists() and (out.is_file() or any(out.iterdir())):
+    if out.exists():
         raise UserError(f"Cannot save the tuned model: {out} already exists.")
     gpu = uses_gpu(train.device)
-    demand = {name: amount * train.workers for name, amount in _worker_resources(gpu).items()}
-    require_resources(f"Training with train.workers={train.workers}", demand)
-    folder = work.resolve() / hashlib.sha256(repr((loop, job, gpu)).encode()).hexdigest()[:16]
-    folder.mkdir(parents=True, exist_ok=True)
-    coordinator = ray.remote(num_cpus=0, max_concurrency=3)(_Coordinator).remote()
-    run = Run(folder, train, gpu, SECONDS_BETWEEN_CHECKPOINTS, coordinator)
+    require_resources(f"Training with train.workers={train.workers}", training_demand(train))
+    storage = work / digest(repr((loop, job, gpu)))
+    (storage / SEEN_BY_ALL).write(b"")
+    # Beside the driver, so that it outlives any other node.
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    coordinator = ray.remote(num_cpus=0, max_concurrency=3, scheduling_strategy=here)(_Coordinator).remote()
+    run = Run(storage, out, train, gpu, SECONDS_BETWEEN_CHECKPOINTS, coordinator)
     shutil.rmtree(run.saved, ignore_errors=True)
     try:
         outcome = _follow(coordinator.fit.remote(loop, job, run), coordinator)
+    except ray.exceptions.RayActorError as error:
+        raise UserError("The process that led the training died. Run the same command to go on.") from error
     finally:
         # Ray Train's controller and workers belong to the coordinator, so after an interrupt they end with it.
         ray.kill(coordinator)
     if isinstance(outcome, UserError):
         raise outcome
-    _publish(run.saved, out)
+    if not out.remote:
+        _publish(run.saved, Path(out.path))
     return {**outcome, "workers": train.workers, "seconds": round(time.monotonic() - started, 1)}
+
+
+def training_demand(train: TrainSettings) -> dict[str, float]:
+    return {name: amount * train.workers for name, amount in _worker_resources(uses_gpu(train.device)).items()}
 
 
 def _worker_resources(gpu: bool) -> dict[str, int]:
@@ -124,31 +148,40 @@ class _Coordinator:
 
     def fit(self, loop: str, job: object, run: Run) -> Any:
         """The loop's summary, or a UserError as a value: raised, it would reach the driver inside a traceback."""
-        from ray.train import CheckpointConfig, FailureConfig, RunConfig, ScalingConfig, TrainingFailedError
-        from ray.train.torch import TorchTrainer
+        from ray.train import TrainingFailedError
 
-        from negotiation.training.rendezvous import LoopbackTorchConfig
+        # Ray Train's own retries would also repeat a user's mistake, and pay for its rollouts again.
+        for restarts_left in reversed(range(1 + _RESTARTS)):
+            try:
+                return _trainer(loop, job, run).fit().return_value
+            except TrainingFailedError as error:
+                if mistake := _users_mistake(error, run):
+                    return mistake
+                if not restarts_left:
+                    raise
 
-        trainer = TorchTrainer(
-            lambda: _work(loop, job, run),
-            torch_config=LoopbackTorchConfig(backend="nccl" if run.gpu else "gloo"),
-            scaling_config=ScalingConfig(
-                num_workers=run.train.workers, use_gpu=run.gpu, resources_per_worker=_worker_resources(run.gpu)
-            ),
-            run_config=RunConfig(
-                storage_path=str(run.folder.parent),
-                name=run.folder.name,
-                checkpoint_config=CheckpointConfig(num_to_keep=1),
-                failure_config=FailureConfig(controller_failure_limit=_PLACEMENT_RETRIES),
-                worker_runtime_env={"env_vars": _worker_environment(run.gpu)},
-            ),
-        )
-        try:
-            return trainer.fit().return_value
-        except TrainingFailedError as error:
-            if mistake := _users_mistake(error, run):
-                return mistake
-            raise
+
+def _trainer(loop: str, job: object, run: Run) -> Any:
+    from ray.train import CheckpointConfig, FailureConfig, RunConfig, ScalingConfig
+    from ray.train.torch import TorchTrainer
+
+    from negotiation.training.rendezvous import LoopbackTorchConfig
+
+    placements = math.ceil(seconds_to_find_room() / _SECONDS_PER_PLACEMENT)
+    return TorchTrainer(
+        lambda: _work(loop, job, run),
+        torch_config=LoopbackTorchConfig(backend="nccl" if run.gpu else "gloo"),
+        scaling_config=ScalingConfig(
+            num_workers=run.train.workers, use_gpu=run.gpu, resources_per_worker=_worker_resources(run.gpu)
+        ),
+        run_config=RunConfig(
+            storage_path=str(run.storage / ".."),
+            name=run.storage.name,
+            checkpoint_config=CheckpointConfig(num_to_keep=1),
+            failure_config=FailureConfig(controller_failure_limit=placements - 1),
+            worker_runtime_env={"env_vars": _worker_environment(run.gpu)},
+        ),
+    )
 
 
 def _worker_environment(gpu: bool) -> dict[str, str]:
@@ -160,15 +193,12 @@ def _users_mistake(error: Exception, run: Run) -> UserError | None:
     from ray.train import ControllerError, WorkerGroupError
     from ray.train.v2._internal.exceptions import WorkerGroupStartupTimeoutError
 
+    if _DISK_FULL.search(str(error)):
+        return UserError(f"The disk that holds {run.folder} is full. Make room, and run the same command to go on.")
     if isinstance(error, WorkerGroupError):
         return next((cause for cause in error.worker_failures.values() if isinstance(cause, UserError)), None)
     if isinstance(error, ControllerError) and isinstance(error.controller_failure, WorkerGroupStartupTimeoutError):
-        free = ray.available_resources()
-        gaps = [
-            f"needs {amount * run.train.workers} {name}, {free.get(name, 0):g} free"
-            for name, amount in _worker_resources(run.gpu).items()
-        ]
-        return UserError(f"Training with train.workers={run.train.workers} found no room: {'; '.join(gaps)}.")
+        return no_room(f"Training with train.workers={run.train.workers}", training_demand(run.train))
     return None
 
 
@@ -176,4 +206,6 @@ def _work(loop: str, job: object, run: Run) -> Any:
     from negotiation.training.worker import join
 
     worker = join(run)
-    return {**pkgutil.resolve_name(loop)(job, worker), "dtype": worker.dtype_name}
+    summary = pkgutil.resolve_name(loop)(job, worker)
+    worker.leave()
+    return {**summary, "dtype": worker.dtype_name}

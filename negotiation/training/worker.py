@@ -1,6 +1,7 @@
 """One Ray Train worker as a training loop sees it: device, precision, DeepSpeed, checkpoints and progress."""
 
 import os
+import shutil
 import time
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,7 +13,7 @@ import torch
 from ray._private.utils import get_num_cpus
 
 from negotiation.errors import UserError
-from negotiation.training.ray_train import Run, Update
+from negotiation.training.ray_train import SEEN_BY_ALL, Run, Update
 
 T = TypeVar("T")
 
@@ -62,22 +63,46 @@ class Worker:
 
     def keep_checkpoint(self, folder: Path) -> None:
         """Once every worker has called this, `folder` replaces the previous checkpoint."""
-        ray.train.report(
-            {},
-            checkpoint=ray.train.Checkpoint.from_directory(folder) if self.rank == 0 else None,
-            checkpoint_upload_mode=ray.train.CheckpointUploadMode.NO_UPLOAD,
-        )
+        if self.run.storage.remote:
+            # Each node uploads what its workers wrote, once they all have.
+            self.gather(None)
+            own = ray.train.Checkpoint.from_directory(folder) if self._leads_its_node else None
+            ray.train.report({}, checkpoint=own, delete_local_checkpoint_after_upload=True)
+        else:
+            own = ray.train.Checkpoint.from_directory(folder) if self.rank == 0 else None
+            ray.train.report({}, checkpoint=own, checkpoint_upload_mode=ray.train.CheckpointUploadMode.NO_UPLOAD)
         self._last_checkpoint = time.monotonic()
 
     def latest_checkpoint(self) -> str | None:
+        """Every worker must call this."""
         checkpoint = ray.train.get_checkpoint()
-        return checkpoint.path if checkpoint else None
+        if checkpoint is None or not self.run.storage.remote:
+            return checkpoint.path if checkpoint else None
+        copy = self.run.folder / "resumed"
+        if self._leads_its_node:
+            shutil.rmtree(copy, ignore_errors=True)
+            checkpoint.to_directory(copy)
+        self.gather(None)
+        return str(copy)
+
+    def leave(self) -> None:
+        """Every worker must call this, once the loop has saved its result."""
+        if self.run.storage.remote:
+            if self.rank == 0:
+                self.run.out.upload(self.run.saved)
+            self.gather(None)
+            shutil.rmtree(self.run.folder, ignore_errors=True)
+
+    @property
+    def _leads_its_node(self) -> bool:
+        return bool(ray.train.get_context().get_local_rank() == 0)
 
 
 def join(run: Run) -> Worker:
     """Prepare this process for training."""
-    if not run.folder.is_dir():
-        raise UserError(f"The node {ray.util.get_node_ip_address()} cannot see {run.folder.parent}; training needs it.")
+    if not (run.storage / SEEN_BY_ALL).exists():
+        raise UserError(f"The node {ray.util.get_node_ip_address()} cannot see {run.storage}; training needs it.")
+    run.folder.mkdir(exist_ok=True)
     if not run.gpu:
         # Ray allows one thread for each logical CPU that a worker holds, and those only schedule.
         torch.set_num_threads(max(1, _cores() // ray.train.get_context().get_local_world_size()))

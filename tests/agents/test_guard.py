@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from negotiation import Message, load_settings
+from negotiation.agents.assembly import build_agent
 from negotiation.agents.catalogue import design_of
 from negotiation.counterparts.personas import random_persona
 from negotiation.counterparts.rules import RuleCounterpart, Temperament
@@ -19,7 +20,7 @@ LIMITED = bike(buyer_limit=160.0, seller_limit=170.0)
 
 def guarded(task, *drafts):
     settings, model = load_settings(), saying(*drafts)
-    return design_of("dmna-no-reflexion", settings).build(task, settings, {"policy": model}), model
+    return build_agent(design_of("dmna-no-reflexion", settings), task, settings, {"policy": model}), model
 
 
 @pytest.mark.parametrize(

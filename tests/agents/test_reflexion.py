@@ -4,6 +4,7 @@ import re
 import pytest
 
 from negotiation import load_settings
+from negotiation.agents.assembly import build_agent
 from negotiation.agents.catalogue import design_of
 from negotiation.judges.critics import emphases
 from tests.fake_model import FakeModel, saying
@@ -28,7 +29,7 @@ def reflecting(votes, *overrides, agent="dmna"):
     models["moderator"] = saying("Merged one.", "Merged two.", "Merged three.")
     settings = load_settings(None, overrides)
     design = design_of(agent, settings)
-    return design.build(BUYER, settings, {role: models[role] for role in design.roles}), models
+    return build_agent(design, BUYER, settings, {role: models[role] for role in design.roles}), models
 
 
 @pytest.mark.parametrize("votes", ["yyy", "yyn", "yn?", "n??", "???"])

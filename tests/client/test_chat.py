@@ -1,17 +1,19 @@
 import asyncio
 import socket
+import time
 from dataclasses import replace
 
 import pytest
 
 from negotiation import UserError
-from negotiation.client.chat import Endpoint, connect
+from negotiation.client.chat import connect
+from negotiation.client.endpoint import Endpoint
 from negotiation.client.meter import Meter
 from negotiation.client.probe import probed
 from negotiation.config import ModelSettings
-from negotiation.errors import ItemStopped
+from negotiation.errors import ItemStopped, ServerFault
 from negotiation.protocols import Request
-from tests.fake_server import completion, failure
+from tests.fake_server import DROPPED, completion, failure
 
 HELLO = Request([{"role": "user", "content": "Hello."}], seed=5, max_tokens=9, temperature=0.5)
 
@@ -20,8 +22,8 @@ def at(server, **settings):
     return ModelSettings(name="fake", base_url=server.url, **{"retries": 2} | settings)
 
 
-async def ask(server, request=HELLO):
-    async with connect({"judge": Endpoint("judge", at(server))}) as models:
+async def ask(server, request=HELLO, **settings):
+    async with connect({"judge": Endpoint("models.judge", at(server, **settings))}) as models:
         return await models["judge"].complete(request)
 
 
@@ -58,9 +60,9 @@ async def test_a_passing_fault_is_retried(server):
     assert len(server.bodies) == 3
 
 
-def filtered(body):
+def filtered(body, finish_reason="content_filter"):
     answer = completion(body)
-    answer["choices"][0] |= {"finish_reason": "content_filter", "message": {"role": "assistant", "content": None}}
+    answer["choices"][0] |= {"finish_reason": finish_reason, "message": {"role": "assistant", "content": None}}
     return 200, answer
 
 
@@ -70,6 +72,7 @@ def filtered(body):
         (lambda body: failure(400, "This model's maximum context length is 2048 tokens"), "context_length"),
         (lambda body: failure(400, "Refused", code="content_filter"), "content_filter"),
         (filtered, "content_filter"),
+        (lambda body: filtered(body, "stop"), "content_filter"),
     ],
 )
 async def test_a_refusal_ends_the_item_with_a_typed_reason_and_no_retry(server, interfere, reason):
@@ -92,7 +95,7 @@ async def test_a_lasting_fault_stops_the_job_says_why_and_shows_no_key(server, m
     monkeypatch.setenv("JUDGE_KEY", "hunter2")
     server.interfere = lambda body: answer
     with pytest.raises(UserError, match=message) as error:
-        await probed("judge", at(server, api_key_env="JUDGE_KEY"))
+        await probed("models.judge", at(server, api_key_env="JUDGE_KEY"))
     assert server.keys == {"Bearer hunter2"}
     assert "hunter2" not in str(error.value)
 
@@ -102,7 +105,7 @@ async def test_an_unreachable_server_is_named():
         deaf.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{deaf.getsockname()[1]}/v1"
         with pytest.raises(UserError, match=rf"models.judge \({url}\) cannot be reached"):
-            await probed("judge", ModelSettings(base_url=url, retries=0))
+            await probed("models.judge", ModelSettings(base_url=url, retries=0))
 
 
 @pytest.mark.parametrize(
@@ -115,7 +118,7 @@ async def test_an_unreachable_server_is_named():
 )
 async def test_the_estimator_is_settled_before_work_starts(server, interfere, estimator):
     server.interfere = interfere
-    assert (await probed("judge", at(server))).abilities.estimator == estimator
+    assert (await probed("models.judge", at(server))).abilities.estimator == estimator
 
 
 async def test_roles_on_one_server_share_its_limit_and_are_metered_apart(server):
@@ -131,3 +134,65 @@ async def test_roles_on_one_server_share_its_limit_and_are_metered_apart(server)
         "completion_tokens": 4 * answers[0].completion_tokens,
     }
     assert (meter.usage["judge"], meter.usage["critic"]["calls"]) == (used, 8)
+
+
+async def test_a_dropped_connection_and_a_stall_are_retried_within_bounds(server):
+    faults, stalls = [DROPPED], [0, 5]
+    server.interfere = lambda body: faults.pop() if faults else None
+    server.delay = lambda body: stalls.pop(0) if stalls else 0
+    assert (await ask(server, timeout=0.5)).texts[0]
+    assert len(server.bodies) == 3
+    server.delay = lambda body: 5
+    with pytest.raises(ServerFault, match=r"raise models\.judge\.timeout"):
+        await ask(server, timeout=0.1, retries=0)
+
+
+async def test_retry_after_is_waited_for(server):
+    asked = []
+    server.headers = {"Retry-After": "1"}
+    server.interfere = lambda body: (
+        asked.append(time.monotonic()) or (failure(429, "wait") if len(asked) == 1 else None)
+    )
+    await ask(server)
+    assert asked[1] - asked[0] >= 1
+
+
+@pytest.mark.parametrize(
+    ("answer", "message"),
+    [
+        (failure(429, "You exceeded your current quota", "insufficient_quota"), "no credit left"),
+        (failure(402, "Payment required"), "no credit left"),
+        (failure(401, "Wrong key"), "another key"),
+        (failure(404, "No such model"), "has no model"),
+    ],
+)
+async def test_what_no_retry_can_mend_stops_the_job_at_once(server, answer, message):
+    server.interfere = lambda body: answer
+    with pytest.raises(UserError, match=message) as error:
+        await ask(server)
+    assert len(server.bodies) == 1
+    assert not isinstance(error.value, ServerFault)
+
+
+@pytest.mark.parametrize("field", ["max_tokens", "temperature"])
+async def test_a_reasoning_model_has_a_setting_which_the_error_names(server, field):
+    refusal = failure(400, f"Unsupported parameter: '{field}' is not supported with this model.")
+    server.interfere = lambda body: refusal if field in body else None
+    with pytest.raises(UserError, match=r"Set models\.judge\.reasoning_tokens"):
+        await probed("models.judge", at(server))
+    assert (await probed("models.judge", at(server, reasoning_tokens=500))).abilities.estimator == "votes"
+    assert (await ask(server, reasoning_tokens=500)).texts[0]
+    assert server.bodies[-1]["max_completion_tokens"] == 509
+
+
+async def test_a_model_that_thought_until_its_tokens_ran_out_was_not_filtered(server):
+    server.interfere = lambda body: filtered(body, "length")
+    assert (await ask(server)).texts == ("",)
+
+
+@pytest.mark.parametrize("takes_them", [True, False])
+async def test_vllms_own_sampling_fields_are_sent_wherever_they_are_taken(server, takes_them):
+    server.interfere = lambda body: failure(400, "Unknown: top_k") if "top_k" in body and not takes_them else None
+    async with connect({"actor": await probed("models.actor", at(server))}) as models:
+        await models["actor"].complete(HELLO)
+    assert (server.bodies[-1].items() >= {"top_k": -1, "min_p": 0, "repetition_penalty": 1}.items()) == takes_them

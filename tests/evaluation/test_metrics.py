@@ -19,7 +19,7 @@ def turn(rating=4.0, drafts=0, verdict=True):
         "withheld": False,
         "seconds": 2.0,
         "quality": {"empathy": rating},
-        "drafts": [{"critiques": []}] * drafts,
+        "drafts": [{"critiques": [], "advice": "Mend it." if left else None} for left in reversed(range(drafts))],
         "verdict": {"estimator": "votes"} if verdict else None,
     }
 
@@ -47,6 +47,7 @@ def test_means_worked_out_by_hand():
         "at": (5.3333, 3),
         "at_success": (3, 2),
         "sl": (0.4, 3),
+        "points": None,
         "sl_clipped": (0.3333, 3),
         "empathy": (3, 3),
         "ref": (0.5, 4),

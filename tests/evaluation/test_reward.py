@@ -1,7 +1,7 @@
 import pytest
 
 from negotiation.config import RewardSettings
-from negotiation.evaluation.reward import turn_quality, turn_rewards
+from negotiation.evaluation.reward import reinforce_rewards, turn_quality, turn_rewards
 
 DEFAULT, PAPER = RewardSettings(), RewardSettings(form="paper")
 
@@ -23,3 +23,8 @@ def test_stalling_loses_by_default_and_wins_in_the_papers_form():
         return sum(turn_rewards([0.5] * 3, 0.6, settings)) - sum(turn_rewards([1.0] * 10, -0.1, settings))
 
     assert closing_minus_stalling(DEFAULT) > 0 > closing_minus_stalling(PAPER)
+
+
+def test_the_baselines_pay_a_tenth_a_turn_and_the_outcome_only_on_success():
+    assert reinforce_rewards(3, True, 0.6, failure=-1) == [-0.1, -0.1, 0.6]
+    assert reinforce_rewards(2, False, 0.6, failure=-1) == [-0.1, -1]

@@ -11,8 +11,9 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from negotiation.errors import UserError
 from negotiation.planners.batched import BatchedPlanner
-from negotiation.planners.network import Layout, PlannerNetwork
+from negotiation.planners.network import Layout
 from negotiation.planners.storage import load_planner, new_planner, save_planner
+from negotiation.planners.t5 import T5Network
 from tests.tiny_planner import save_tiny_planner, save_tiny_planner_base
 
 STRATEGIES = ("ask", "counter", "counter-noprice")
@@ -55,8 +56,8 @@ async def test_concurrent_requests_share_a_pass_and_get_the_plans_they_would_get
     planner = BatchedPlanner(folder)
     requests = list(itertools.product(HISTORIES, range(5), (False, True)))
     alone = [await planner.plan(*request) for request in requests]
-    sizes, decode = [], PlannerNetwork.decode
-    monkeypatch.setattr(PlannerNetwork, "decode", lambda *a: sizes.append(len(a[1])) or decode(*a))
+    sizes, decode = [], T5Network.decode
+    monkeypatch.setattr(T5Network, "decode", lambda *a: sizes.append(len(a[1])) or decode(*a))
     together = await asyncio.gather(*(planner.plan(*request) for request in requests))
     assert sizes == [32, 8]
     assert [plan.strategies for plan in together] == [plan.strategies for plan in alone]
@@ -64,7 +65,7 @@ async def test_concurrent_requests_share_a_pass_and_get_the_plans_they_would_get
 
 
 async def test_the_loop_runs_during_a_pass_and_a_cancelled_request_harms_no_other(folder, monkeypatch):
-    planner, decode = BatchedPlanner(folder), PlannerNetwork.decode
+    planner, decode = BatchedPlanner(folder), T5Network.decode
     entered, released = threading.Event(), threading.Event()
 
     def held(*arguments):
@@ -72,7 +73,7 @@ async def test_the_loop_runs_during_a_pass_and_a_cancelled_request_harms_no_othe
         assert released.wait(60)
         return decode(*arguments)
 
-    monkeypatch.setattr(PlannerNetwork, "decode", held)
+    monkeypatch.setattr(T5Network, "decode", held)
     cancelled, kept = (asyncio.create_task(planner.plan("turn 1", seed)) for seed in range(2))
     await asyncio.to_thread(entered.wait)
     cancelled.cancel()
@@ -83,7 +84,7 @@ async def test_the_loop_runs_during_a_pass_and_a_cancelled_request_harms_no_othe
 async def test_a_failed_pass_reaches_its_requests_and_later_ones_are_served(folder, monkeypatch):
     planner = BatchedPlanner(folder)
     with monkeypatch.context() as patch:
-        patch.setattr(PlannerNetwork, "decode", lambda *_: 1 / 0)
+        patch.setattr(T5Network, "decode", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             await planner.plan("turn 1", 0)
     assert len((await planner.plan("turn 1", 0)).strategies) == 2
@@ -137,6 +138,8 @@ def test_a_tuned_planner_keeps_its_strategies_when_it_gets_another(folder):
 
 
 def test_what_is_not_a_planner_is_the_users_error(folder, tiny_model):
-    for path, reason in ((folder / "gone", "no such folder"), (folder / "base", "no strategies"), (tiny_model, "a T5")):
+    for path, reason in ((folder / "gone", "no such folder"), (folder / "base", "no strategies")):
         with pytest.raises(UserError, match=reason):
             BatchedPlanner(path)
+    with pytest.raises(UserError, match="must be a T5"):
+        new_planner(str(tiny_model), Layout(("a", "b"), 1, 8))

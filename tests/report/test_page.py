@@ -20,10 +20,11 @@ from negotiation.report.page import render_report
 from negotiation.runtime.folder import RunFolder
 from negotiation.runtime.tables import PAIRS, SEARCHES, encoded
 from negotiation.stages.data import load_split
-from negotiation.stages.episode_job import Case, EpisodeJob
+from negotiation.stages.episode_job import Case
 from negotiation.stages.search_job import Root, SearchJob
 from negotiation.tasks import load_task
 from tests.fake_model import FakeModel
+from tests.samples import episode_job
 
 ROLES = ("actor", "reference", "policy", "counterpart", "judge", "critic", "moderator")
 HOSTILE = """</script><script>alert("x")</script><img src=x onerror='y'> {{ 7*7 }} $a_$ &amp;"""
@@ -79,7 +80,7 @@ def played(task_name):
     models = {role: FakeModel(estimator="logprobs") for role in ROLES}
     cases = [(index, each, assigned_persona(index, 4, 0, held_out=True)) for index, each in enumerate(scenarios)]
     episodes = {
-        agent: [asyncio.run(EpisodeJob(task, settings)(Case(agent, *case), models)) for case in cases]
+        agent: [asyncio.run(episode_job(task, settings, agent)(Case(agent, *case), models)) for case in cases]
         for agent in ("standard", "dmna")
     }
     searches = [asyncio.run(SearchJob(task, settings)(Root(*case), models)) for case in cases[:2]]
@@ -153,7 +154,7 @@ def sections(page):
 def test_the_contents_list_every_section_and_every_link_leads_somewhere(full):
     _, page = full
     assert sections(page) == [
-        "comparison", "differences", "corpus", "personas", "strategies", "turns", "offers", "costs",
+        "ranking", "comparison", "differences", "corpus", "personas", "strategies", "turns", "offers", "costs",
         "mining", "searches", "training", "transcripts", "settings",
     ]  # fmt: skip
     assert [link.attributes["href"][1:] for link in page.one("nav").all("a")] == sections(page)
@@ -284,7 +285,7 @@ def test_text_stays_text(run):
     ):
         text = page.one(place).text
         assert [name for name in names if f"{name}:{HOSTILE}" not in text] == []
-    assert HOSTILE in page.one("svg").text
+    assert HOSTILE in page.one("#comparison").one("svg").text
     assert page.one(".episode").attributes["data-agent"] in ("dmna", HOSTILE)
     assert HOSTILE in {mark.attributes.get("title") for mark in page.all(".mark")}
     assert page.text.encode()
@@ -353,7 +354,7 @@ def test_a_missing_rating_is_not_a_zero():
 
 def test_persona_types_are_pooled_by_trait_and_by_style():
     outcomes = [("calm/blunt", True), ("calm/wordy", False), ("keen/blunt", True), ("keen/blunt", None)]
-    common = {"transcript": [], "max_turns": 10, "sl": None}
+    common = {"transcript": [], "max_turns": 10, "sl": None, "points": None}
     found = breakdowns.by_persona(
         [common | {"persona_type": kind, "success": success, "listing": kind} for kind, success in outcomes]
     )

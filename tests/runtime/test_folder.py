@@ -47,6 +47,7 @@ def test_a_control_played_before_the_warm_up_does_not_outlive_it(tmp_path):
 
 def test_a_users_own_files_are_never_taken_for_results(tmp_path):
     (tmp_path / "policy").mkdir()
+    (tmp_path / "policy/mine.txt").touch()
     with pytest.raises(UserError, match="policy was not made by this run"):
         made(RunFolder(str(tmp_path)), "train", "policy")
 

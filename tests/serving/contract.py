@@ -1,16 +1,21 @@
 """What the product's client relies on from a server of its own, whatever the engine or the model.
 
-A subclass provides the fixtures `base_url` and `model` (a served name).
+A subclass provides the fixtures `engines` (a Serve handle for each served name) and `model` (one of the names).
+The names include "base", and "tuned" for an adapter on it.
 """
 
 import asyncio
 import math
+from contextlib import AsyncExitStack
 
 import openai
 import pytest
 
+from negotiation.client.endpoint import Endpoint, open_client
+from negotiation.config import ModelSettings
+
 MESSAGES = [
-    {"role": "system", "content": "You are the buyer of a bicycle. Keep your replies short, and pay little. " * 3},
+    {"role": "system", "content": "You are the buyer of a bicycle. Keep your replies short, and pay little. " * 9},
     {"role": "user", "content": "It costs $120. Tell me a long story about why you want it."},
 ]
 TAGS = ["[counter]", "[counter-noprice]", "[agree]"]
@@ -22,17 +27,27 @@ def texts(response):
 
 class ChatContract:
     @pytest.fixture
-    async def client(self, base_url):
-        async with openai.AsyncOpenAI(base_url=base_url, api_key="unused", max_retries=0, timeout=120) as client:
-            yield client
+    async def chat(self, engines, model):
+        async with AsyncExitStack() as opened:
+            clients = {
+                name: await opened.enter_async_context(open_client(Endpoint("", ModelSettings(retries=0), engine=each)))
+                for name, each in engines.items()
+            }
+            defaults = {"model": model, "messages": MESSAGES, "max_tokens": 8, "temperature": 0}
+            yield lambda **fields: clients.get(fields.get("model"), clients[model]).chat.completions.create(
+                **defaults | fields
+            )
 
-    @pytest.fixture
-    def chat(self, client, model):
-        defaults = {"model": model, "messages": MESSAGES, "max_tokens": 8, "temperature": 0}
-        return lambda **fields: client.chat.completions.create(**{**defaults, **fields})
+    async def test_an_adapter_beside_its_base_never_meets_the_bases_prefix_cache(self, chat):
+        async def first_token(name, **fields):
+            answer = await chat(model=name, max_tokens=1, logprobs=True, top_logprobs=5, **fields)
+            return [each.logprob for each in answer.choices[0].logprobs.content[0].top_logprobs], answer.usage
 
-    async def test_lists_the_model(self, client, model):
-        assert model in [listed.id async for listed in client.models.list()]
+        fresh = [{"role": "user", "content": "Nobody has asked about this lamp before, have they? " * 20}]
+        base, _ = await first_token("base", messages=fresh)
+        tuned, usage = await first_token("tuned", messages=fresh)
+        assert tuned != pytest.approx(base, abs=1e-3)
+        assert not (usage.prompt_tokens_details and usage.prompt_tokens_details.cached_tokens > 50)
 
     async def test_counts_tokens_and_reuses_a_prompt(self, chat):
         first = await chat(max_tokens=3)

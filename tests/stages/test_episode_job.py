@@ -4,16 +4,16 @@ from negotiation import load_settings
 from negotiation.counterparts.personas import random_persona
 from negotiation.evaluation.metrics import measures
 from negotiation.runtime.tables import EPISODES, decoded, encoded
-from negotiation.stages.episode_job import Case, EpisodeJob
+from negotiation.stages.episode_job import Case
 from tests.fake_model import FakeModel, saying
-from tests.samples import BUYER, CHARITY, DONATION, SELLER, SUPPORT, WORRY, bike
+from tests.samples import BUYER, CHARITY, DONATION, SELLER, SUPPORT, WORRY, bike, episode_job
 
 ROLES = ("actor", "reference", "policy", "critic", "moderator", "counterpart", "judge")
 
 
 def played(task, scenario, agent, *overrides, **models):
     every = {role: FakeModel(estimator="logprobs") for role in ROLES} | models
-    return EpisodeJob(task, load_settings(None, overrides))(Case(agent, 0, scenario, random_persona(0)), every)
+    return episode_job(task, load_settings(None, overrides), agent)(Case(agent, 0, scenario, random_persona(0)), every)
 
 
 @pytest.mark.parametrize("agent", ["standard", "dmna", "dmna-no-dpo", "dmna-no-reflexion", "dmna-one-critic"])

@@ -3,10 +3,15 @@ import json
 import pytest
 
 from negotiation import UserError, load_settings
+from negotiation.runtime.folder import RunFolder
 from negotiation.stages.context import Run
 from negotiation.stages.models import model_of
-from negotiation.stages.warmup import warmup_dialogues
+from negotiation.stages.warmup import dialogues_to_imitate
 from tests.samples import BUYER
+
+
+def warmup_dialogues(run):
+    return dialogues_to_imitate(run, run.settings.warmup)
 
 
 def completions(tmp_path, *overrides):
@@ -44,8 +49,8 @@ def test_the_warmed_up_model_is_the_reference_and_the_stock_one_stays_the_standa
         return [model_of(run, role).name.rpartition("/")[2] for role in ("actor", "reference", "policy")]
 
     assert names() == ["stock", "stock", "stock"]
-    (tmp_path / "warmup").mkdir()
+    RunFolder(str(tmp_path)).write_text("warmup/config.json", "")
     assert names() == ["stock", "warmup", "warmup"]
-    (tmp_path / "policy").mkdir()
+    RunFolder(str(tmp_path)).write_text("policy/config.json", "")
     assert names() == ["stock", "warmup", "policy"]
     assert names("models.policy.name=mine") == ["stock", "warmup", "mine"]

@@ -13,9 +13,9 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from negotiation.config import DpoSettings, TrainSettings, WarmupSettings
 from negotiation.errors import UserError
-from negotiation.runtime.cluster import require_resources
+from negotiation.runtime import resources
 from negotiation.training import ray_train
-from negotiation.training.launch import train_dpo, train_supervised
+from tests.training.places import train_dpo, train_supervised
 from tests.training.samples import (
     PAIRS,
     dialogue,
@@ -179,7 +179,7 @@ def test_a_model_that_cannot_be_loaded_is_the_users_error(local_ray, tmp_path):
 
 @pytest.mark.ray
 def test_more_gpus_than_the_cluster_has_is_the_users_error(local_ray, tiny_model, tmp_path, monkeypatch):
-    monkeypatch.setattr(ray_train, "require_resources", lambda *demand: require_resources(*demand, patience=0))
+    monkeypatch.setattr(resources, "SECONDS_FOR_NODES_TO_JOIN", 0)
     train = exact(device="gpu", workers=12)
     with pytest.raises(UserError, match=r"train\.workers=12 needs 12 GPU"):
         train_dpo(PAIRS, str(tiny_model), tmp_path / "policy", tmp_path / "work", ONE_WORKER, train, seed=0)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from negotiation.config import EngineSettings
+from negotiation.runtime.weights import on_disk
 from negotiation.serving.engine.batching import Engine
 from negotiation.serving.engine.generation import Generation, Sample
 from negotiation.serving.engine.loading import load
@@ -21,7 +22,7 @@ _LOWEST_LOGPROB = -9999.0
 
 class ChatModel:
     def __init__(self, family: ModelFamily, settings: EngineSettings, device: str) -> None:
-        self._adapters = family.adapters
+        self._adapters = {name: folder and on_disk(folder) for name, folder in family.adapters.items()}
         self._loaded = load(family, device, settings.dtype)
         self._engine = Engine(self._loaded.model, settings.max_batch, settings.cache_tokens)
 

@@ -9,6 +9,7 @@ from huggingface_hub import try_to_load_from_cache
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from negotiation.errors import UserError
+from negotiation.runtime.weights import on_disk
 from negotiation.serving.engine.model import PackedModel
 from negotiation.serving.weights import ModelFamily
 
@@ -40,25 +41,27 @@ def choose_dtype(setting: str, device: str) -> torch.dtype:
 
 
 def _load(family: ModelFamily, device: str, dtype: str) -> LoadedModel:
-    source = _cached_folder(family.base) or family.base
+    base = on_disk(family.base)
+    source = _cached_folder(base) or base
     if Path(source).is_dir() and not Path(source, "config.json").is_file():
         raise ValueError("the folder has neither config.json nor adapter_config.json")
     tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+    tokenizer.chat_template = family.template or tokenizer.chat_template
     if not tokenizer.chat_template:
         raise ValueError("its tokenizer has no chat template; use an instruction-tuned model")
     options = {"dtype": choose_dtype(dtype, device), "trust_remote_code": False, "output_loading_info": True}
     try:
         model, report = AutoModelForCausalLM.from_pretrained(source, **options)
     except OSError:
-        if source == family.base:
+        if source == base:
             raise
         # The cache can hold a model's small files without its weights.
-        model, report = AutoModelForCausalLM.from_pretrained(family.base, **options)
+        model, report = AutoModelForCausalLM.from_pretrained(base, **options)
     if report["missing_keys"]:
         raise ValueError(f"its weights lack {min(report['missing_keys'])}")
     configured = model.generation_config.eos_token_id
     end_tokens = {tokenizer.eos_token_id, *(configured if isinstance(configured, list) else [configured])}
-    adapters = {folder for folder in family.adapters.values() if folder is not None}
+    adapters = {on_disk(folder) for folder in family.adapters.values() if folder is not None}
     return LoadedModel(PackedModel(model.to(device).eval(), adapters), tokenizer, frozenset(end_tokens - {None}))
 
 

@@ -2,10 +2,9 @@
 
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from negotiation.client.chat import Endpoint
+from negotiation.client.endpoint import Endpoint
 from negotiation.config import Settings
 from negotiation.errors import UserError
 from negotiation.runtime.folder import FORMAT_VERSION, RunFolder
@@ -40,7 +39,7 @@ def audit(settings: Settings) -> dict[str, Any]:
         result |= _ask_models(plan)
         earlier = run.folder.read_json(_RESULTS) if run.folder.has(_RESULTS) else {}
         run.folder.write_json(_RESULTS, earlier | result)
-        return result | {"written_to": str(Path(run.folder.name, _RESULTS))}
+        return result | {"written_to": f"{run.folder.name}/{_RESULTS}"}
 
 
 def audit_calls(settings: Settings) -> list[tuple[str, dict[str, int]]]:
@@ -55,7 +54,7 @@ def audit_calls(settings: Settings) -> list[tuple[str, dict[str, int]]]:
 
 def _plan(settings: Settings) -> _Plan:
     asked, played = settings.audit, RunFolder(settings.out)
-    run = Run(settings.model_copy(update={"out": str(Path(settings.out, "audit"))}))
+    run = Run(settings.model_copy(update={"out": f"{settings.out.rstrip('/')}/audit"}))
     sheets = bool(asked.ratings or asked.compare or asked.choices)
     outcomes = OutcomeAudit(run, settings.data.test) if settings.data.test else None
     if outcomes and not outcomes.known:

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from fnmatch import fnmatch
 from itertools import count
-from pathlib import Path
 from typing import Any
 
 from negotiation.corpora.sheets import CODE, sheet_text
@@ -56,7 +56,8 @@ def export_ab_sheet(
 
 def exported_pairs(folder: RunFolder) -> dict[str, Pair]:
     """What each code on any of the run's A/B sheets stands for."""
-    keys = [folder.read_json(f"keys/{path.name}") for path in sorted((folder.path / "keys").glob("ab-*.json"))]
+    names = (entry.base_name for entry in folder.place("keys").entries())
+    keys = [folder.read_json(f"keys/{name}") for name in names if fnmatch(name, "ab-*.json")]
     return {code: Pair(**pair) for key in keys for code, pair in key.items()}
 
 
@@ -83,7 +84,7 @@ def _write(
     if not folder.has(guide_file):
         folder.write_text(guide_file, _guide(played, guide))
     paths = {"sheet": sheet, "guide": guide_file, "key": key_file}
-    return {name: str(Path(folder.name, path)) for name, path in paths.items()} | {"rows": len(rows), "new": is_new}
+    return {name: f"{folder.name}/{path}" for name, path in paths.items()} | {"rows": len(rows), "new": is_new}
 
 
 def _guide(played: Played, instruction: str) -> str:

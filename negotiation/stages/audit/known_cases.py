@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from negotiation.client.chat import Endpoint
+from negotiation.client.endpoint import Endpoint
 from negotiation.stages.audit.outcomes import judge_fingerprint
 from negotiation.stages.checks import checked
 from negotiation.stages.context import Run

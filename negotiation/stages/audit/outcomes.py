@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from negotiation.client.chat import Endpoint
+from negotiation.client.endpoint import Endpoint
 from negotiation.corpora import Record
 from negotiation.errors import UserError
 from negotiation.evaluation.audit_outcomes import Judged, estimator_agreement, score_verdicts
@@ -18,7 +18,7 @@ from negotiation.stages.audit.verdict_job import OTHER, OWN, VERDICTS, VerdictJo
 from negotiation.stages.context import Run
 from negotiation.stages.data import Split, read_records
 from negotiation.stages.models import estimators_in_use, model_fingerprint
-from negotiation.stages.spread import spread
+from negotiation.stages.spread import Work, spread
 
 _STAGE = "outcomes"
 
@@ -39,7 +39,7 @@ class OutcomeAudit:
 
     @cached_property
     def _records(self) -> tuple[Record, ...]:
-        return read_records(self.run.task, Path(self.source).expanduser())
+        return read_records(self.run.task, Path(self.source).expanduser(), self.run.settings.data)
 
     @cached_property
     def known(self) -> list[Record]:
@@ -69,6 +69,8 @@ class OutcomeAudit:
         run.folder.begin(_STAGE, fingerprint, [OWN, OTHER])
 
     def left_to_judge(self) -> list[tuple[str, Record]]:
+        for table in self.tables:
+            self.run.folder.shards(table).set_damaged_aside()
         done = {table: self._rows(table) for table in self.tables}
         return [(table, record) for record in self.sample for table in self.tables if record.id not in done[table]]
 
@@ -81,7 +83,10 @@ class OutcomeAudit:
                 run.folder.shards(table).write(new_shard_name(), rows, VERDICTS)
 
         progress = Progress("Auditing", total, "verdicts", done=total - len(todo))
-        spread(VerdictJob(run.task, run.settings), todo, {"judge": endpoints["judge"]}, run.settings, save, progress)
+        work = Work(_STAGE, VerdictJob(run.task, run.settings), save, lambda item: f"dialogue {item[1].id}")
+        spread(run, work, todo, {"judge": endpoints["judge"]}, progress)
+        if left := self.left_to_judge():
+            raise UserError(f"{len(left)} verdicts are missing. Run the same command again.")
 
     def result(self) -> dict[str, Any]:
         task, used = self.run.task, self.run.folder.stages[_STAGE]["fingerprint"]

@@ -3,13 +3,10 @@
 import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from negotiation.agents.catalogue import design_of
 from negotiation.agents.plans import planner_input
-from negotiation.client.chat import Endpoint
-from negotiation.config import Settings
+from negotiation.client.endpoint import Endpoint
 from negotiation.dialogue import Dialogue, Message
 from negotiation.errors import ItemStopped
 from negotiation.evaluation.corpus_metrics import reply_metrics, strategy_metrics
@@ -18,10 +15,10 @@ from negotiation.runtime.progress import Progress
 from negotiation.runtime.shards import Row, new_shard_name
 from negotiation.runtime.tables import PREDICTIONS
 from negotiation.seeds import derive_seed, digest
+from negotiation.stages.agent_stage import table_of
+from negotiation.stages.cast import Cast
 from negotiation.stages.context import Run
-from negotiation.stages.prodsp.planners import planner_in
-from negotiation.stages.spread import spread
-from negotiation.tasks import Task
+from negotiation.stages.spread import Work, spread
 
 
 @dataclass(frozen=True)
@@ -34,18 +31,15 @@ class HumanTurn:
 
 @dataclass(frozen=True)
 class PredictionJob:
-    task: Task
-    settings: Settings
-    run_folder: Path
+    cast: Cast
 
     async def __call__(self, turn: HumanTurn, models: Models) -> Row:
-        task, design = self.task, design_of(turn.agent, self.settings)
-        planner = planner_in(self.run_folder / design.planner) if design.planner else None
+        task, planner = self.cast.task, self.cast.planner(turn.agent)
         known = task.view(turn.before, task.agent)
         row = {"agent": turn.agent, "index": turn.index, "label": turn.said.strategy, "reference": turn.said.text}
         try:
-            agent = design.build(task, self.settings, models, planner)
-            move = await agent.act(known, derive_seed(self.settings.seed, "corpus", turn.index))
+            agent = self.cast.agent(turn.agent, models)
+            move = await agent.act(known, derive_seed(self.cast.settings.seed, "corpus", turn.index))
         except ItemStopped:
             return row
         probabilities = [float(name == move.strategy) for name in task.strategies] if move.strategy else None
@@ -69,20 +63,25 @@ def human_turns(run: Run) -> list[tuple[Dialogue, Message]]:
 
 def unpredicted(run: Run) -> list[HumanTurn]:
     turns = human_turns(run)
-    done = {name: {row["index"] for row in run.folder.shards(f"corpus/{name}").rows(["index"])} for name in run.designs}
+    for name in run.designs:
+        run.folder.shards(table_of(name, "corpus")).set_damaged_aside()
+    done = {
+        name: {row["index"] for row in run.folder.shards(table_of(name, "corpus")).rows(["index"])}
+        for name in run.designs
+    }
     return [
         HumanTurn(name, index, *turn) for index, turn in enumerate(turns) for name in done if index not in done[name]
     ]
 
 
-def predict(run: Run, todo: list[HumanTurn], endpoints: Mapping[str, Endpoint]) -> None:
+def predict(run: Run, cast: Cast, todo: list[HumanTurn], endpoints: Mapping[str, Endpoint]) -> None:
     def save(rows: list[Row]) -> None:
         for name in {row["agent"] for row in rows}:
             own = [row for row in rows if row["agent"] == name]
-            run.folder.shards(f"corpus/{name}").write(new_shard_name(), own, PREDICTIONS)
+            run.folder.shards(table_of(name, "corpus")).write(new_shard_name(), own, PREDICTIONS)
 
-    job = PredictionJob(run.task, run.settings, run.folder.path)
-    spread(job, todo, endpoints, run.settings, save, Progress("Predicting the corpus", len(todo), "turns"))
+    work = Work("eval", PredictionJob(cast), save, lambda turn: f"{turn.agent}, corpus turn {turn.index}")
+    spread(run, work, todo, endpoints, Progress("Predicting the corpus", len(todo), "turns"))
 
 
 def score_predictions(run: Run) -> None:
@@ -91,8 +90,9 @@ def score_predictions(run: Run) -> None:
         stage, scored = f"eval/{name}", [count, scorer]
         if not count or run.folder.stages[stage].get("corpus_scored") == scored:
             continue
-        rows = [row for row in run.folder.shards(f"corpus/{name}").rows() if row["index"] < count]
-        run.folder.record(stage, corpus=_scores(run, rows, ranked=bool(design.planner)), corpus_scored=scored)
+        rows = [row for row in run.folder.shards(table_of(name, "corpus")).rows() if row["index"] < count]
+        scores = _scores(run, rows, ranked=bool(design.planner))
+        run.folder.record(stage, corpus=scores, corpus_scored=[len(rows), scorer])
 
 
 def _scores(run: Run, rows: list[Row], ranked: bool) -> dict[str, Any]:

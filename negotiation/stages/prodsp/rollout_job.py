@@ -3,26 +3,44 @@
 import asyncio
 from collections.abc import Awaitable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
+from negotiation.agents.assembly import build_agent
 from negotiation.agents.catalogue import design_of
 from negotiation.client.meter import Meter
-from negotiation.config import Settings
+from negotiation.config import RewardSettings, Settings
 from negotiation.counterparts.personas import Persona
 from negotiation.counterparts.population import Population
 from negotiation.dialogue import Dialogue, Message
 from negotiation.episode import play_from
 from negotiation.errors import ItemStopped
 from negotiation.evaluation.corpus_metrics import rouge_l
-from negotiation.evaluation.reward import final_outcome, turn_quality, turn_rewards
+from negotiation.evaluation.reward import (
+    PPDPP_TURN_REWARD,
+    final_outcome,
+    reinforce_rewards,
+    turn_quality,
+    turn_rewards,
+)
 from negotiation.judges.choice import Chooser
-from negotiation.judges.outcome import OutcomeJudge
+from negotiation.judges.outcome import training_judge
 from negotiation.judges.quality import rate
 from negotiation.protocols import Agent, Models, Plan, Planner, Step
+from negotiation.runtime.cluster import node_id
+from negotiation.runtime.storage import Place
 from negotiation.seeds import derive_seed
-from negotiation.stages.prodsp.planners import planner_in
+from negotiation.stages.cast import planner_in
+from negotiation.stages.prodsp.methods import PRODSP, TRIP, Method
 from negotiation.tasks import Task
+
+_TRIP_FAILURE = -1.0
+
+
+def reward_of(settings: Settings, method: Method) -> RewardSettings:
+    """The baselines are paid for the outcome alone, whatever ProDSP's reward is set to."""
+    if method == PRODSP:
+        return settings.reward
+    return RewardSettings(feedback=False, failure=_TRIP_FAILURE if method == TRIP else PPDPP_TURN_REWARD)
 
 
 @dataclass(frozen=True)
@@ -44,6 +62,7 @@ class Rollout:
     usage: dict[str, dict[str, int]]
     success: bool | None = None
     outcome: float | None = None
+    node: str | None = field(default_factory=node_id)
 
 
 @dataclass
@@ -63,7 +82,12 @@ class _Exploring:
 class RolloutJob:
     task: Task
     settings: Settings
-    planner_folder: Path
+    planner_folder: Place
+    method: Method = PRODSP
+
+    @property
+    def reward(self) -> RewardSettings:
+        return reward_of(self.settings, self.method)
 
     async def __call__(self, item: tuple[Start, int, Awaitable[Any]], models: Models) -> Rollout:
         """An item comes with the version of the weights to play with, and a reference to them."""
@@ -77,9 +101,11 @@ class RolloutJob:
         return await self.play(start, planner, models)
 
     async def play(self, start: Start, planner: Planner, models: Models) -> Rollout:
-        reward, meter, exploring = self.settings.reward, Meter(models), _Exploring(planner)
+        reward, meter, exploring = self.reward, Meter(models), _Exploring(planner)
         seed = derive_seed(self.settings.seed, "rollout", start.index)
-        agent = design_of("prodsp", self.settings).build(self.task, self.settings, meter.models, exploring)
+        agent = build_agent(
+            design_of(self.method.agent, self.settings), self.task, self.settings, meter.models, exploring
+        )
         try:
             said, success, outcome = await self._turns(start, agent, meter.models, seed)
             qualities = await asyncio.gather(
@@ -89,7 +115,10 @@ class RolloutJob:
             return Rollout(start.index, (), meter.usage)
         if outcome is None or (reward.feedback and all(quality is None for quality in qualities)):
             return Rollout(start.index, (), meter.usage)
-        rewards = turn_rewards(qualities, outcome, reward)
+        if self.method == PRODSP:
+            rewards = turn_rewards(qualities, outcome, reward)
+        else:
+            rewards = reinforce_rewards(len(said), bool(success), outcome, reward.failure)
         steps = tuple(Step(*chosen, earned) for chosen, earned in zip(exploring.chosen, rewards, strict=True))
         return Rollout(start.index, steps, meter.usage, success, outcome)
 
@@ -98,16 +127,16 @@ class RolloutJob:
     ) -> tuple[list[Dialogue], bool | None, float | None]:
         """The dialogue after each turn, whether it ended in success, and what its end is worth."""
         task, settings = self.task, self.settings
-        if not settings.reward.simulator:
+        if not self.reward.simulator:
             move = await agent.act(task.view(start.dialogue, task.agent), seed)
             return [start.dialogue.then(Message(task.agent, move.text))], None, 0.0
         counterpart = await Population(task, settings, models).meet(start.dialogue.scenario, start.persona, seed)
-        judge = OutcomeJudge(Chooser(task, models["judge"], settings.votes)) if settings.counterpart == "llm" else None
+        judge = training_judge(task, settings, models)
         episode = await play_from(task, start.dialogue, agent, counterpart, judge, seed)
-        return [turn.after for turn in episode.turns], episode.success, final_outcome(task, episode, settings.reward)
+        return [turn.after for turn in episode.turns], episode.success, final_outcome(task, episode, self.reward)
 
     async def _quality(self, start: Start, number: int, said: Dialogue, models: Models, seed: int) -> float | None:
-        task, reward = self.task, self.settings.reward
+        task, reward = self.task, self.reward
         ratings = {}
         if reward.feedback:
             feedback = Chooser(task, models["feedback"], self.settings.votes)

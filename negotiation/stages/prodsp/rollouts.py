@@ -1,4 +1,4 @@
-"""The episodes of each PPO update, played on one pool of actors that lasts for the whole of training."""
+"""The episodes of each update, played on one pool of actors that lasts for the whole of training."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -7,17 +7,22 @@ from functools import partial
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
-from negotiation.client.chat import Endpoint
-from negotiation.counterparts.personas import assigned_persona
+from negotiation.client.endpoint import Endpoint
+from negotiation.counterparts.personas import Persona, assigned_persona, hard_persona
 from negotiation.dialogue import Dialogue
 from negotiation.errors import UserError
 from negotiation.protocols import Step
+from negotiation.stages.prodsp.methods import TRIP
 from negotiation.stages.prodsp.rollout_job import Rollout, RolloutJob, Start
-from negotiation.stages.spread import pool_for
+from negotiation.stages.spread import pool_for, require_few_failures
 
 if TYPE_CHECKING:
     from negotiation.runtime.pool import ActorPool
     from negotiation.training.planner.jobs import Play
+
+History = Sequence[Mapping[str, float]]
+
+_BY_PERSONA = "success_rate/"
 
 
 @dataclass(frozen=True)
@@ -34,30 +39,51 @@ class PoolRollouts:
             yield partial(self._play, pool)
 
     def _play(
-        self, pool: "ActorPool[Any, Rollout]", weights: Any, version: int
+        self, pool: "ActorPool[Any, Rollout]", weights: Any, history: History
     ) -> tuple[list[Sequence[Step]], dict[str, float]]:
         import ray
 
-        count, shared = self.job.settings.ppo.episodes, ray.put(weights)
-        items = ((self._start(index), version, shared) for index in range(version * count, (version + 1) * count))
-        played = sorted((each for results in pool.map(items) for each in results), key=lambda each: each.index)
-        usable = [each for each in played if each.steps]
+        from negotiation.runtime.pool import Failed
+
+        settings, version = self.job.settings, len(history)
+        count, shared = settings.ppo.episodes, ray.put(weights)
+        starts = {index: self.start(index, history) for index in range(version * count, (version + 1) * count)}
+        played, reasons = [], []
+        for outcomes in pool.map((start, version, shared) for start in starts.values()):
+            played += [each for each in outcomes if not isinstance(each, Failed)]
+            reasons += [each.reason for each in outcomes if isinstance(each, Failed)]
+            require_few_failures(reasons, settings)
+        usable = sorted((each for each in played if each.steps), key=lambda each: each.index)
         if not usable:
-            raise UserError(
-                f"None of the {count} episodes of update {version + 1} could be rewarded: the writer was silent, or "
-                "the answers of the judge or the feedback model could not be read. Try `negotiate audit`."
-            )
+            unreadable = "The writer was silent, or no verdict or rating could be read. Try `negotiate audit`."
+            cause = reasons[0] if reasons else unreadable
+            raise UserError(f"None of the {count} episodes of update {version + 1} could be rewarded. {cause}")
         figures = {
             "turns": fmean(len(each.steps) for each in usable),
-            "missing_episodes": float(len(played) - len(usable)),
+            "missing_episodes": float(count - len(usable)),
             "model_calls": float(sum(used["calls"] for each in played for used in each.usage.values())),
+            "nodes": float(len({each.node for each in played})),
         }
-        if self.job.settings.reward.simulator:
+        if self.job.reward.simulator:
             figures["success_rate"] = fmean(bool(each.success) for each in usable)
             figures["outcome"] = fmean(each.outcome or 0.0 for each in usable)
+        if self.job.method == TRIP:
+            for kind in {starts[each.index].persona.type for each in usable}:
+                own = [bool(each.success) for each in usable if starts[each.index].persona.type == kind]
+                figures[_BY_PERSONA + kind] = fmean(own)
         return [each.steps for each in usable], figures
 
-    def _start(self, index: int) -> Start:
+    def start(self, index: int, history: History) -> Start:
         dialogue, human_reply = self.starts[index % len(self.starts)]
-        persona = assigned_persona(index, len(self.starts), self.job.settings.seed, held_out=False)
-        return Start(index, dialogue, persona, human_reply)
+        return Start(index, dialogue, self._persona(index, history), human_reply)
+
+    def _persona(self, index: int, history: History) -> Persona:
+        seed = self.job.settings.seed
+        if self.job.method != TRIP:
+            return assigned_persona(index, len(self.starts), seed, held_out=False)
+        rates: dict[str, list[float]] = {}
+        for update in history:
+            for name, rate in update.items():
+                if name.startswith(_BY_PERSONA):
+                    rates.setdefault(name.removeprefix(_BY_PERSONA), []).append(rate)
+        return hard_persona(rates, seed, index)

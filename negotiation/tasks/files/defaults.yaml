@@ -91,3 +91,42 @@ prompts:
     - {{ suggestion }}
     {% endfor %}
     Merge them into one piece of advice of at most two sentences. Where they conflict, choose.
+
+  analysis: |
+    (For this message only, answer in four lines:
+    Analysis: how far you have come
+    Goal: what this message should achieve
+    Strategy: one from the list
+    Message: the words that you send)
+
+  analysed: |
+    (Your own notes, not to be repeated: {{ analysis }})
+
+  adviser: |
+    You advise the {{ agent }}, who was told this: {{ purpose }} {{ brief }}
+
+  # One question a line.
+  experts: |
+    In one sentence, how does the {{ counterpart }} feel now?
+    In one sentence, why?
+    In one sentence, what should the {{ agent }} do next?
+
+  mind: |
+    In one sentence each: what is on the {{ counterpart }}'s mind, and what will they probably do next?
+
+  coach: |
+    The conversation is over, and the {{ agent }} {{ "reached" if success else "did not reach" }} the goal.
+    Give {{ count }} short suggestions for doing better with other people, one a line, with no names or figures.
+
+  advised: |
+    (Advice for you, not to be repeated:
+    {% for each in advice %}
+    - {{ each }}
+    {% endfor %}
+    Now write your message.)
+
+  split: |
+    Have both sides agreed on how to divide everything? A proposal that the other has not accepted is no deal.
+
+  share: |
+    Under their agreement, how many of the {{ count }} ({{ item }}) does the {{ agent }} get?

@@ -3,16 +3,17 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from negotiation.agents.plans import PlanExample
 from negotiation.config import TrainSettings
 from negotiation.config.planner import PlannerSettings, PpoSettings
 from negotiation.protocols import Step
+from negotiation.runtime.storage import Place
 
-Play = Callable[[Any, int], tuple[Sequence[Sequence[Step]], Mapping[str, float]]]
-"""From the planner's weights and their version to the trajectories played with them, and figures to log."""
+Play = Callable[[Any, Sequence[Mapping[str, float]]], tuple[Sequence[Sequence[Step]], Mapping[str, float]]]
+"""From the planner's weights and the figures of the updates so far, whose number is the weights' version, to the
+trajectories played with them and figures to log."""
 
 Rollouts = Callable[[], AbstractContextManager[Play]]
 
@@ -30,7 +31,7 @@ class SupervisedJob:
 
 @dataclass(frozen=True)
 class PpoJob:
-    start: Path = field(repr=False)
+    start: Place = field(repr=False)
     # Its repr holds memory and server addresses, which differ after a restart.
     rollouts: Rollouts = field(repr=False)
     start_digest: str

@@ -1,15 +1,14 @@
 """Tune a planner. Both functions run inside the caller's `ray_session()`; docs/planner.md describes them."""
 
-import hashlib
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from negotiation.agents.plans import PlanExample
 from negotiation.config import TrainSettings
 from negotiation.config.planner import PlannerSettings, PpoSettings
 from negotiation.errors import UserError
-from negotiation.runtime.weights import find_weights
+from negotiation.runtime.storage import Place
+from negotiation.runtime.weights import find_weights, identity_of
 from negotiation.training.planner.jobs import Play, PpoJob, Rollouts, SupervisedJob
 from negotiation.training.ray_train import run_on_workers
 
@@ -20,8 +19,8 @@ def train_planner(
     examples: Sequence[PlanExample],
     valid: Sequence[PlanExample],
     strategies: Sequence[str],
-    out: Path,
-    work: Path,
+    out: Place,
+    work: Place,
     planner: PlannerSettings,
     train: TrainSettings,
     seed: int,
@@ -37,22 +36,13 @@ def train_planner(
 
 
 def train_ppo(
-    start: Path, rollouts: Rollouts, out: Path, work: Path, ppo: PpoSettings, train: TrainSettings, seed: int
+    start: Place, rollouts: Rollouts, out: Place, work: Place, ppo: PpoSettings, train: TrainSettings, seed: int
 ) -> dict[str, Any]:
     """Improve the planner in `start` on what `rollouts` plays. A checkpoint in `work` is resumed whatever `rollouts`
     is, so a caller that changes the environment or the reward must change `work`."""
     # Rollout actors plan in float32, and bfloat16's rounding would pass for a change of policy.
     train = train.model_copy(update={"dtype": "float32"})
-    job = PpoJob(start.resolve(), rollouts, _digest_of_planner(start), ppo, train, seed)
+    if not start.exists():
+        raise UserError(f"Cannot load the planner {start}: there are no weights there.")
+    job = PpoJob(start, rollouts, identity_of(str(start)), ppo, train, seed)
     return run_on_workers("negotiation.training.planner.ppo:train", job, out, work, train)
-
-
-def _digest_of_planner(folder: Path) -> str:
-    files = sorted(folder.glob("*.safetensors"))
-    if not files:
-        raise UserError(f"Cannot load the planner {folder}: there are no weights there.")
-    digest = hashlib.sha256()
-    for path in files:
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()

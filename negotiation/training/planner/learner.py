@@ -39,7 +39,7 @@ class Learner:
     """Every worker must make the same calls with the same items; each then works on its own share of them."""
 
     def __init__(self, module: torch.nn.Module, groups: Sequence[dict[str, Any]], worker: Worker) -> None:
-        self._worker = worker
+        self._worker, self._steps_kept = worker, 0
         self._rates = [group["lr"] for group in groups]
         optimizer = torch.optim.AdamW(groups, weight_decay=0.0, fused=True)
         # Batches are made here, so DeepSpeed's idea of their size does not matter.
@@ -85,14 +85,20 @@ class Learner:
         if (folder := self._worker.latest_checkpoint()) is None:
             return []
         _, state = self.engine.load_checkpoint(folder, load_module_strict=False)
+        self._steps_kept = len(state["history"])
         return list(state["history"])
 
     def checkpoint_if_due(self, history: Sequence[Mapping[str, float]]) -> None:
-        """Every random choice derives from the seed and the step, so the history's length is the random state."""
         if self._worker.checkpoint_is_due():
+            self.checkpoint(history)
+
+    def checkpoint(self, history: Sequence[Mapping[str, float]]) -> None:
+        """Every random choice derives from the seed and the step, so the history's length is the random state."""
+        if len(history) > self._steps_kept:
             folder = self._worker.run.folder / f"checkpoint-{len(history)}"
             self.engine.save_checkpoint(str(folder), client_state={"history": history}, exclude_frozen_parameters=True)
             self._worker.keep_checkpoint(folder)
+            self._steps_kept = len(history)
 
     def weights_of(self, network: PlannerNetwork) -> Weights:
         """Whole on the first worker, and empty on the others."""

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import torch
 from torch.nn import functional
 
+from negotiation.errors import UserError
 from negotiation.planners.network import PlannerNetwork, Scores
 from negotiation.planners.storage import load_planner
 from negotiation.protocols import Step
@@ -33,12 +34,12 @@ def train(job: PpoJob, worker: Worker) -> dict[str, Any]:
     worker.show("PPO", "updates", len(history), job.ppo.updates)
     with job.rollouts() if worker.rank == 0 else nullcontext() as play:
         for version in range(len(history), job.ppo.updates):
-            trajectories, reported = trainer.collect(play, version)
+            trajectories, reported = trainer.collect(play, history)
             history.append({**reported, "step": version + 1, **trainer.update(trajectories, version)})
             worker.show("PPO", "updates", len(history), job.ppo.updates)
             if len(history) < job.ppo.updates:
                 trainer.learner.checkpoint_if_due(history)
-    trainer.learner.save(trainer.policy, partial(load_planner, job.start))
+    trainer.learner.save(trainer.policy, partial(load_planner, job.start.on_disk()))
     return {"steps": len(history), "history": history}
 
 
@@ -46,14 +47,14 @@ class _ActorCritic(torch.nn.Module):
     def __init__(self, policy: PlannerNetwork) -> None:
         super().__init__()
         self.policy = policy
-        self.value_head = torch.nn.Linear(policy.t5.config.d_model, 1)
+        self.value_head = torch.nn.Linear(policy.width, 1)
         # Random values would drown the rewards of the first updates.
         for parameter in self.value_head.parameters():
             torch.nn.init.zeros_(parameter)
 
     def forward(self, histories: Sequence[Sequence[int]], plans: torch.Tensor) -> tuple[Scores, torch.Tensor]:
         scores = self.policy(histories, plans)
-        # At unit length, one rate for the head suits every T5.
+        # At unit length, one rate for the head suits every model.
         return scores, self.value_head(functional.normalize(scores.state, dim=-1)).squeeze(-1)
 
 
@@ -62,17 +63,28 @@ class _Trainer:
 
     def __init__(self, job: PpoJob, worker: Worker) -> None:
         self._ppo, self._seed, self._worker = job.ppo, job.seed, worker
-        self.policy = load_planner(job.start)
+        self.policy = load_planner(job.start.on_disk())
         model = _ActorCritic(self.policy).eval()
         groups = relative_rates(self.policy.tuned_parameters().values(), job.ppo.learning_rate)
         groups.append({"params": list(model.value_head.parameters()), "lr": job.ppo.value_learning_rate})
         self.learner = Learner(model, groups, worker)
-        self._reference = load_planner(job.start).requires_grad_(False).to(self.learner.engine.device)
+        self._reference = load_planner(job.start.on_disk()).requires_grad_(False).to(self.learner.engine.device)
 
-    def collect(self, play: Play | None, version: int) -> tuple[list[Sequence[Step]], dict[str, float]]:
+    def collect(
+        self, play: Play | None, history: Sequence[Mapping[str, float]]
+    ) -> tuple[list[Sequence[Step]], dict[str, float]]:
         """What the first worker, which alone has `play`, got with the current weights."""
         weights = self.learner.weights_of(self.policy)
-        trajectories, reported = self._worker.gather(play(weights, version) if play else ([], {}))[0]
+        played: Any = None
+        try:
+            played = play(weights, history) if play else None
+        except UserError as error:
+            played = error
+        if isinstance(played := self._worker.gather(played)[0], UserError):
+            # A budget or a server has stopped the run. The updates so far were paid for.
+            self.learner.checkpoint(history)
+            raise played
+        trajectories, reported = played
         return [trajectory for trajectory in trajectories if trajectory], _finite(reported)
 
     def update(self, trajectories: Sequence[Sequence[Step]], version: int) -> dict[str, float]:
@@ -84,6 +96,8 @@ class _Trainer:
         turns = self._encode(steps)
         before = self.learner.measure(turns, self._assess, self._ppo.batch_size)
         targets = targets_for(trajectories, before["value"], before["reference_log_prob"], self._ppo)
+        if self._ppo.shuffled:
+            targets = random_for(self._seed, "shuffled", version).sample(targets, len(targets))
         return {
             **counts,
             "reward": sum(step.reward for step in steps) / len(trajectories),

@@ -11,6 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 from negotiation.agents.plans import PlanExample
 from negotiation.planners.network import Layout, PlannerNetwork
 from negotiation.planners.storage import new_planner
+from negotiation.runtime.weights import on_disk
 from negotiation.seeds import derive_seed, random_for
 from negotiation.training.planner.jobs import SupervisedJob
 from negotiation.training.planner.learner import Figures, Learner, relative_rates
@@ -26,7 +27,7 @@ class _Example(NamedTuple):
 def train(job: SupervisedJob, worker: Worker) -> dict[str, Any]:
     settings = job.planner
     layout = Layout(job.strategies, settings.lookahead, settings.max_tokens)
-    load_start = partial(new_planner, job.start, layout, settings.dropout, settings.layers)
+    load_start = partial(new_planner, on_disk(job.start), layout, settings.dropout, settings.layers)
     network = load_start()
     examples = _encode(network, job.examples)
     valid = sorted(_encode(network, job.valid), key=lambda example: len(example.tokens))

@@ -5,8 +5,9 @@ import pytest
 
 import negotiation
 from negotiation.stages.context import Run
+from negotiation.stages.prodsp.methods import T5
 from negotiation.stages.prodsp.supervised import planner_examples
-from tests.tiny_planner import save_tiny_planner_base
+from tests.tiny_planner import save_tiny_encoder, save_tiny_planner_base
 
 
 @pytest.fixture
@@ -28,7 +29,7 @@ def corpus(tmp_path):
 
 
 def test_a_fraction_is_of_the_dialogues(on_server, corpus):
-    counts = [len(planner_examples(Run(on_server(*corpus, f"planner.fraction={each}")))) for each in (0.01, 0.5, 1)]
+    counts = [len(planner_examples(Run(on_server(*corpus, f"planner.fraction={each}")), T5)) for each in (0.01, 0.5, 1)]
     assert counts == [2, 12, 22]
 
 
@@ -59,3 +60,26 @@ def test_a_prodsp_run_tunes_improves_evaluates_and_reports(local_ray, server, on
     server.bodies = []
     assert negotiation.run(settings) == metrics
     assert server.bodies == []
+
+
+@pytest.mark.ray
+@pytest.mark.slow
+def test_ppdpp_trip_and_joint_train_with_the_shared_code(local_ray, server, on_server, tiny_model, tmp_path):
+    from transformers import AutoModelForSequenceClassification
+
+    small = [f"encoder.name={save_tiny_encoder(tmp_path / 'bert')}", "planner.scripted_dialogues=8", "planner.epochs=1"]
+    small += [f"joint.name={tiny_model}", "joint.dialogues=2", "generation.max_tokens=8", "encoder.reinforce_rate=0.01"]
+    small += ["ppo.updates=2", "ppo.episodes=6", "limit=2", "counterpart=rules", "eval.quality=false"]
+    metrics = negotiation.run(on_server(*small, "agents=[ppdpp,trip,joint]"))
+    assert [metrics["counts"][name]["episodes"] for name in ("ppdpp", "trip", "joint")] == [2, 2, 2]
+    assert metrics["counts"]["joint"]["unknown_strategy"] == 0
+    assert "adviser" in metrics["counts"]["trip"]["usage"].keys() - metrics["counts"]["ppdpp"]["usage"].keys()
+
+    stages = json.loads((tmp_path / "run/run.json").read_text())["stages"]
+    assert not {"mine", "train", "ppo"} & stages.keys()
+    for name in ("ppdpp", "trip"):
+        last = stages[name]["summary"]["history"][-1]
+        assert last["first_ratio_error"] < 1e-4 and last["kl"] != 0
+        assert (last["clip_fraction"], last["explained_variance"]) == (0, 0)
+        assert any(figure.startswith("success_rate/") for figure in last) == (name == "trip")
+    assert AutoModelForSequenceClassification.from_pretrained(tmp_path / "run/ppdpp").config.id2label[4] == "counter"

@@ -41,7 +41,8 @@ class Patience:
             games = (play_once(planner, derive_seed(version, game)) for game in range(self.episodes[version]))
             return await asyncio.gather(*games)
 
-        def play(weights, version):
+        def play(weights, history):
+            version = len(history)
             if version >= len(self.episodes):
                 raise UserError("The server is gone.")
             planner.load_weights(weights, version)

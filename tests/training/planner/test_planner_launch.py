@@ -15,9 +15,8 @@ from negotiation.config.planner import PlannerSettings, PpoSettings
 from negotiation.errors import UserError
 from negotiation.planners.batched import BatchedPlanner
 from negotiation.planners.storage import load_planner
-from negotiation.training import ray_train
-from negotiation.training.planner.launch import train_planner, train_ppo
 from tests.tiny_planner import save_tiny_planner
+from tests.training.places import train_planner, train_ppo
 from tests.training.planner.games import LATER, START, STRATEGIES, Patience, play_once
 
 PPO = PpoSettings(updates=20, learning_rate=5e-3, value_learning_rate=2e-2, kl_weight=0.005)
@@ -67,15 +66,13 @@ def test_the_history_is_plain_json_and_an_empty_update_has_no_figures(undisturbe
 
 
 @pytest.mark.ray
-def test_a_run_that_failed_resumes_and_ends_like_an_undisturbed_one(undisturbed, start, tmp_path, monkeypatch, capfd):
-    monkeypatch.setattr(ray_train, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+def test_a_run_that_failed_resumes_and_ends_like_an_undisturbed_one(undisturbed, start, tmp_path, capfd):
     rest = tmp_path / "planner", tmp_path / "work", PPO, TWO_WORKERS, 0
     with pytest.raises(UserError, match=r"^The server is gone\.$"):
         train_ppo(start, Patience(start, EPISODES[:5]), *rest)
     assert not (tmp_path / "planner").exists()
     capfd.readouterr()
 
-    monkeypatch.undo()
     summary = train_ppo(start, Patience(start, EPISODES), *rest)
     assert capfd.readouterr().err.startswith("PPO: 5/20 updates")
     assert summary["history"] == undisturbed[1]["history"]

@@ -3,6 +3,7 @@ import shutil
 
 import openai
 import pytest
+import ray
 import torch
 from peft import PeftModel
 from ray import serve
@@ -10,7 +11,9 @@ from transformers import AutoModelForCausalLM
 
 from negotiation.config import EngineSettings
 from negotiation.errors import UserError
-from negotiation.serving.endpoint import local_endpoint
+from negotiation.runtime import resources
+from negotiation.serving import hosting
+from negotiation.serving.hosting import Hosting
 from tests.serving.contract import MESSAGES, ChatContract, texts
 
 pytestmark = pytest.mark.ray
@@ -29,9 +32,9 @@ def weights(tiny_model, adapters, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def base_url(local_ray, weights):
-    with local_endpoint(weights, SETTINGS) as url:
-        yield url
+def engines(local_ray, weights):
+    with Hosting.planned(weights | {"plain": weights["base"]}, SETTINGS, plain=["plain"]).running() as handles:
+        yield handles
 
 
 @pytest.fixture
@@ -85,20 +88,44 @@ class TestEmbeddedEngine(ChatContract):
         witness = asyncio.create_task(chat(model="other", max_tokens=1500))
         assert await overtakes([witness])
 
+    async def test_a_plain_model_reads_turns_joined_by_its_end_token(self, chat, tokenizer):
+        turns = [{"role": "user", "content": "Would you take $120?"}, {"role": "assistant", "content": "I can do that"}]
+        joined = "".join(turn["content"] + tokenizer.eos_token for turn in turns)
+        assert (await chat(model="plain", messages=turns)).usage.prompt_tokens == len(tokenizer.encode(joined))
 
-def test_names_with_one_base_share_a_replica_on_loopback(base_url):
-    application = serve.status().applications[base_url.split("/")[-2]]
-    assert len(application.deployments) == 2
-    assert base_url.startswith("http://127.0.0.1:")
+
+def test_names_with_one_base_share_a_replica_and_no_port_is_opened(engines):
+    assert engines["base"] is engines["tuned"] is not engines["other"]
+    assert not serve.status().proxies
 
 
-async def test_a_failed_start_gives_its_cause_and_removes_only_its_own_application(base_url, tiny_model, tmp_path):
+def test_a_failed_start_gives_its_cause_and_removes_only_its_own_application(engines, tiny_model, tmp_path):
     broken = shutil.copytree(tiny_model, tmp_path / "model", ignore=shutil.ignore_patterns("chat_template.jinja"))
     before = set(serve.status().applications)
-
-    with pytest.raises(UserError, match="no chat template"), local_endpoint({"m": str(broken)}, SETTINGS):
+    with pytest.raises(UserError, match="no chat template"), Hosting.planned({"m": str(broken)}, SETTINGS).running():
         pass
-
     assert set(serve.status().applications) == before
-    async with openai.AsyncOpenAI(base_url=base_url, api_key="unused") as client:
-        assert [listed.id async for listed in client.models.list()] == ["base", "tuned", "other"]
+
+
+def test_an_engine_that_other_work_keeps_out_fails_with_demand_and_supply(engines, tiny_model, monkeypatch):
+    monkeypatch.setattr(resources, "SECONDS_FOR_ROOM", 1)
+    crowd = ray.util.placement_group([{"CPU": ray.available_resources()["CPU"]}])
+    try:
+        assert crowd.wait(30)
+        planned = Hosting.planned({"m": str(tiny_model)}, SETTINGS)
+        with pytest.raises(UserError, match=r"engine found no room: needs 1 CPU, 0 of \d+ are free"), planned.running():
+            pass
+    finally:
+        ray.util.remove_placement_group(crowd)
+
+
+@pytest.mark.parametrize(
+    ("installed", "gpus", "vllm", "demand"),
+    [(True, 2, True, 2), (True, 1, False, 1), (False, 2, False, 2), (True, 0, False, 0)],
+)
+def test_vllm_is_chosen_with_the_extra_and_a_gpu_for_each_model(monkeypatch, installed, gpus, vllm, demand):
+    for module in (hosting, resources):
+        monkeypatch.setattr(module, "supply", lambda: {"CPU": 8, "GPU": gpus})
+    monkeypatch.setattr(hosting, "find_spec", lambda name: installed)
+    planned = Hosting.planned({"a": "owner/a", "b": "owner/b"}, EngineSettings())
+    assert (planned.vllm, planned.demand["GPU"]) == (vllm, demand)

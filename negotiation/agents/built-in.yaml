@@ -1,0 +1,18 @@
+# The agents that ship. A recipe's `designs` takes the same form.
+standard: {}
+proactive: {plan: prompt}
+procot: {plan: analysis}
+ane: {plan: experts}
+icl-aif: {plan: coach}
+dialogpt: {writer: dialogpt}
+joint: {plan: prompt, writer: joint}
+gdp-zero: {plan: search, writer: warmed}
+ppdpp: {plan: ppdpp, writer: warmed}
+trip: {plan: trip, writer: warmed}
+prodsp: {plan: prodsp, writer: warmed}
+prodsp-no-ppo: {plan: prodsp-no-ppo, writer: warmed}
+dmna: {plan: prompt, writer: tuned, refine: reflexion}
+dmna-no-dpo: {plan: prompt, writer: warmed, refine: reflexion}
+dmna-no-reflexion: {plan: prompt, writer: tuned}
+dmna-one-critic: {plan: prompt, writer: tuned, refine: reflexion, critics: 1}
+best-of-n: {plan: prompt, writer: tuned, refine: best-of-n}

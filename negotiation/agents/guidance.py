@@ -1,0 +1,104 @@
+"""Who plans. A guide thinks once a turn, and the writer then drafts, and drafts again, under what it found."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from negotiation.agents.actor import Actor, Guidance
+from negotiation.agents.plans import planner_input
+from negotiation.dialogue import Dialogue
+from negotiation.protocols import ChatMessage, Model, Planner, Request
+from negotiation.seeds import derive_seed
+from negotiation.tasks.task import Task, with_request
+from negotiation.utterances import read_utterance, without_reasoning
+
+_ANALYSIS_TOKENS = 160
+_REPLY = re.compile(r"^\W*(?:message|reply|response)\W*:\W*?(?=[\w$\"\[])", re.I | re.M)
+_PART = re.compile(r"^\W*(?:analysis|goal|strategy)\W*:", re.I | re.M)
+_STRATEGY = re.compile(r"strategy\W*:\W*([\w-]+)", re.I)
+# With the inference after them, these still fit in what the encoder reads.
+_MESSAGES_BESIDE_AN_INFERENCE = 5
+
+
+class Guide(Protocol):
+    async def guide(self, dialogue: Dialogue, seed: int) -> Guidance: ...
+
+
+@dataclass(frozen=True)
+class Adviser:
+    """A model that is asked about the dialogue on the agent's behalf, and so knows what the agent knows."""
+
+    task: Task
+    model: Model
+    max_tokens: int
+
+    def briefed(self, dialogue: Dialogue, question: str) -> list[ChatMessage]:
+        part = self.task.spec.roles[self.task.agent]
+        brief = self.task.fill(part.brief, dialogue.scenario, self.task.agent)
+        briefing = self.task.prompt("adviser", purpose=part.purpose, brief=brief)
+        return with_request(self.task.observing(dialogue, briefing), question)
+
+    async def ask(self, chat: Sequence[ChatMessage], seed: int, answers: int = 1) -> str:
+        response = await self.model.complete(Request(chat, seed, answers * self.max_tokens, temperature=0.0))
+        return without_reasoning(response.texts[0])
+
+
+@dataclass(frozen=True)
+class Analysing:
+    """ProCoT: in one answer, the writer analyses the progress, sets a goal, picks a strategy and replies."""
+
+    writer: Actor
+
+    async def guide(self, dialogue: Dialogue, seed: int) -> Guidance:
+        task, generation = self.writer.task, self.writer.generation
+        chat = with_request(self.writer.prompt(dialogue), task.prompt("analysis"))
+        request = Request(chat, seed, generation.max_tokens + _ANALYSIS_TOKENS, generation.temperature)
+        answer = without_reasoning((await self.writer.model.complete(request)).texts[0])
+        # The analysis may name the private limit. Only what is marked as the message can go out.
+        analysis, *marked = _REPLY.split(answer, maxsplit=1)
+        reply = _PART.split(marked[0])[0] if marked else ""
+        tag, text = read_utterance(reply, task.agent, task.counterpart, task.strategies)
+        named = (found[1].lower() for found in _STRATEGY.finditer(analysis))
+        strategy = next((name for name in named if name in task.strategies), tag)
+        thoughts = " ".join(analysis.split())
+        return Guidance(task.prompt("analysed", analysis=thoughts), strategy, text, thoughts=thoughts)
+
+
+@dataclass(frozen=True)
+class AskingExperts:
+    """Ask-an-Expert: how the other side feels, why, and what to do next. Each question sees the earlier answers."""
+
+    adviser: Adviser
+
+    async def guide(self, dialogue: Dialogue, seed: int) -> Guidance:
+        task, answers = self.adviser.task, []
+        chat: list[ChatMessage] = []
+        for question in task.prompt("experts").splitlines():
+            chat = with_request(chat, question) if chat else self.adviser.briefed(dialogue, question)
+            answers.append(" ".join((await self.adviser.ask(chat, derive_seed(seed, question))).split()))
+            chat = [*chat, ChatMessage(role="assistant", content=answers[-1] or "I cannot tell.")]
+        return Guidance(task.prompt("advised", advice=answers), thoughts=" ".join(answers))
+
+
+@dataclass(frozen=True)
+class Planning:
+    """A small planner picks the next strategies. Only the first is carried out: it plans again at the next turn.
+
+    With an adviser, as in TRIP, it also reads an inference of the other side's state of mind and next move.
+    """
+
+    task: Task
+    planner: Planner
+    adviser: Adviser | None = None
+
+    async def guide(self, dialogue: Dialogue, seed: int) -> Guidance:
+        task, mind = self.task, ""
+        history = planner_input(dialogue.messages, task.agent)
+        if self.adviser:
+            chat = self.adviser.briefed(dialogue, task.prompt("mind"))
+            mind = " ".join((await self.adviser.ask(chat, derive_seed(seed, "mind"))).split())
+            history = f"{planner_input(dialogue.messages, task.agent, _MESSAGES_BESIDE_AN_INFERENCE)} mind: {mind}"
+        plan = (await self.planner.plan(history, derive_seed(seed, "plan"), greedy=True)).strategies
+        guidance = Guidance(strategy=plan[0], plan=plan, thoughts=mind)
+        return replace(guidance, note=task.prompt("plan", plan=plan)) if len(plan) > 1 else guidance

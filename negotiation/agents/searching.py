@@ -1,0 +1,38 @@
+"""GDP-Zero: a tree search at every turn, against counterparts that the agent imagines."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from negotiation.agents.actor import Guidance, PolicyActor
+from negotiation.config import Settings
+from negotiation.counterparts.population import Population
+from negotiation.dialogue import Dialogue
+from negotiation.errors import ItemStopped
+from negotiation.judges.outcome import training_judge
+from negotiation.protocols import Models
+from negotiation.search.mcts import best_move, search
+from negotiation.search.world import DialogueWorld
+
+
+@dataclass(frozen=True)
+class Searching:
+    writer: PolicyActor
+    settings: Settings
+    models: Models
+
+    async def guide(self, dialogue: Dialogue, seed: int) -> Guidance:
+        task, settings = self.writer.task, self.settings
+        # Expanding the root is mining's way to more pairs, and no part of this method.
+        plain = settings.search.model_copy(update={"expand_root": not settings.search.simulations})
+        exploring = self.writer.generation.model_copy(update={"temperature": plain.temperature})
+        population, judge = Population(task, settings, self.models), training_judge(task, settings, self.models)
+        world = DialogueWorld(task, dialogue, replace(self.writer, generation=exploring), population, judge, plain)
+        value = 0.0
+        # The agent has to speak even where its own judge is at a loss, or takes the dialogue to be over.
+        with suppress(ItemStopped):
+            value = await world.root_value(seed)
+        tree = await search(world, value, plain, seed)
+        if (move := best_move(tree)) is None:
+            return Guidance()
+        tried = ", ".join(f"{child.path[-1]} {child.visits}× {child.q:.2f}" for child in tree.visited())
+        return Guidance(strategy=move[0], text=move[1], thoughts=f"Visits and values: {tried}")

@@ -1,0 +1,33 @@
+"""An agent as a choice of who plans, who writes and what refines."""
+
+from typing import Literal, Self
+
+from pydantic import Field, NonNegativeInt, model_validator
+
+from negotiation.config.models import ModelSettings
+from negotiation.config.section import Section
+
+PlanKind = Literal[
+    "none", "prompt", "analysis", "experts", "coach", "search", "prodsp", "prodsp-no-ppo", "ppdpp", "trip"
+]
+
+
+class DesignSettings(Section):
+    plan: PlanKind = "none"
+    writer: Literal["base", "warmed", "tuned", "joint", "dialogpt"] = "base"
+    refine: Literal["none", "reflexion", "best-of-n"] = "none"
+    critics: NonNegativeInt | None = None
+    instructions: str = ""
+    factory: str | None = Field(None, pattern=r"^[\w.]+:\w+$")
+    server: ModelSettings | None = None
+
+    @model_validator(mode="after")
+    def _parts_fit(self) -> Self:
+        parts = self.model_dump(exclude_defaults=True).keys()
+        if parts & {"factory", "server"} and len(parts) > 1:
+            raise ValueError("a factory or a server is a whole agent, and takes no other part")
+        if self.server and not self.server.base_url:
+            raise ValueError("server needs a base_url")
+        if self.writer == "dialogpt" and (parts & {"plan", "instructions"} or self.refine == "reflexion"):
+            raise ValueError("dialogpt reads no instructions, so it can follow neither a plan nor advice")
+        return self

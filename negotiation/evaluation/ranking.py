@@ -1,0 +1,36 @@
+"""Agents in order, with the gaps that could be chance."""
+
+from collections.abc import Mapping
+from typing import Any
+
+# The first of these that a task has says most about it.
+_HEADLINES = ("sl_clipped", "points", "sr")
+
+
+def headline(agents: Mapping[str, Mapping[str, Any]]) -> str:
+    return next((name for name in _HEADLINES if any(name in figures for figures in agents.values())), _HEADLINES[-1])
+
+
+def beyond_noise(difference: Mapping[str, Any] | None) -> bool:
+    return bool(difference and difference["low"] is not None and (difference["low"] > 0 or difference["high"] < 0))
+
+
+def ranking(figures: Mapping[str, Any]) -> dict[str, Any]:
+    """Equal means share a rank. An agent with no outcome at all has none."""
+    metric = headline(figures["agents"])
+    means = {name: own[metric]["mean"] for name, own in figures["agents"].items() if own.get(metric, {}).get("n")}
+    order = sorted(means, key=lambda name: -means[name])
+    apart = [
+        {each["agent"], each["baseline"]}
+        for each in figures["differences"]
+        if beyond_noise(each["metrics"].get(metric))
+    ]
+    rows = [
+        {
+            "agent": name,
+            "rank": 1 + sum(mean > means[name] for mean in means.values()),
+            "within_noise_of": [other for other in order if other != name and {name, other} not in apart],
+        }
+        for name in order
+    ]
+    return {"metric": metric, "agents": rows}

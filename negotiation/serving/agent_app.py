@@ -1,0 +1,31 @@
+"""The agent endpoint as a Ray Serve application."""
+
+from typing import Any
+
+from ray import serve
+
+from negotiation.serving.agent_api import Service, create_app
+from negotiation.serving.applications import LIFECYCLE
+from negotiation.serving.orphans import end_with
+
+_SECONDS_TO_DRAIN = 30
+
+
+@serve.ingress()
+class _Ingress:
+    def __init__(self, service: Service, job: str | None) -> None:
+        self._service = service
+        end_with(job)
+
+    async def __serve_build_asgi_app__(self) -> Any:
+        return create_app(self._service)
+
+
+def agent_application(service: Service, job: str | None) -> Any:
+    """The engines in the service's endpoints may be applications, which then become part of this one."""
+    # Serve lets more through than the app takes, so that the overflow is refused in OpenAI's shape and never queued.
+    options = LIFECYCLE | {
+        "max_ongoing_requests": 2 * service.settings.max_requests + 64,
+        "graceful_shutdown_timeout_s": _SECONDS_TO_DRAIN,
+    }
+    return serve.deployment(_Ingress, name="agents", **options).bind(service, job)

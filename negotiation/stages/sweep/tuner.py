@@ -1,0 +1,116 @@
+"""Trials on Ray Tune."""
+
+import json
+import logging
+import os
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from negotiation.client.endpoint import Ledger
+from negotiation.config import Settings
+from negotiation.errors import UserError
+from negotiation.recipes import with_values
+from negotiation.runtime.progress import say
+from negotiation.runtime.resources import require_resources, times_that_fit
+from negotiation.stages.context import Run
+from negotiation.stages.evaluation import evaluation_roles
+from negotiation.stages.mining import NoPairs
+from negotiation.stages.models import hosting_for, model_of
+from negotiation.stages.steps import training_steps
+from negotiation.stages.sweep.space import Values
+from negotiation.stages.sweep.trial import Trial
+
+Result = dict[str, Any]
+
+_QUIET_TUNE = {
+    # A trial reads the recipe's relative paths.
+    "RAY_CHDIR_TO_TRIAL_DIR": "0",
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
+}
+
+
+def trials_at_once(run: Run) -> int:
+    """As many of `sweep.concurrent` as fit. With more, their engines, trainers and actors would starve each other."""
+    from negotiation.training.ray_train import training_demand
+
+    settings, steps = run.settings, training_steps(run)
+    # What the trial tunes, it also hosts, whoever serves the untuned model.
+    models = {role: model_of(run, role) for role in evaluation_roles(run, list(run.designs))}
+    models |= {role: models[role].model_copy(update={"base_url": None}) for role in models.keys() & {"policy", "joint"}}
+    playing = Counter(hosting_for(run, models).demand) + Counter(CPU=settings.workers)
+    training = Counter(training_demand(settings.train) if steps else {})
+    demand = (playing | training) + Counter(CPU=1 + settings.train.workers * bool(run.planners))
+    require_resources("One trial, with its engines, trainers and workers,", demand)
+    fitting = min(settings.sweep.concurrent, times_that_fit(demand))
+    if fitting < settings.sweep.concurrent:
+        say(f"The cluster has room for {fitting} trials at once, each needing {dict(demand)}.")
+    return fitting
+
+
+def sharing_servers(settings: Settings, trials: int) -> Settings:
+    """A server's limit holds across the trials."""
+    roles = {role: settings.models.of(role) for role, own in settings.models if own}
+    limits = {role: model.concurrency for role, model in roles.items()}
+    shares = {
+        f"models.{role}.concurrency": max(1, limit // trials) if roles[role].base_url else limit
+        for role, limit in limits.items()
+    }
+    return with_values(settings, shares)
+
+
+@dataclass(frozen=True)
+class Trainable:
+    settings: Settings
+    ledger: Ledger | None
+    score: Callable[[Result], float | None]
+
+    def __call__(self, config: dict[str, Any]) -> dict[str, Any]:
+        trial = Trial(self.settings, config.get("values", config))
+        try:
+            result = trial.result(trial.play(self.ledger))
+        except UserError as error:
+            result = {"values": trial.values, "folder": trial.folder(), "error": str(error)}
+            result["complete"] = isinstance(error, NoPairs)
+        score = self.score(result)
+        # As text, since Tune would flatten it.
+        return {"result": json.dumps(result), "score": float("nan") if score is None else score}
+
+
+def run_trials(
+    trainable: Trainable,
+    points: Sequence[Values],
+    search: Any,
+    count: int,
+    at_once: int,
+    storage: str,
+    keep: Callable[[Result], None],
+) -> None:
+    """Either the listed `points`, or `count` of the searcher's."""
+    from ray import tune
+
+    from negotiation.serving.applications import start_serve
+
+    class Keeping(tune.Callback):
+        def on_trial_result(self, iteration: int, trials: Any, trial: Any, result: dict[str, Any], **_: Any) -> None:
+            keep(json.loads(result["result"]))
+
+    os.environ.update(_QUIET_TUNE)
+    logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
+    # Started by a trial, Serve would be placed among that trial's resources.
+    start_serve()
+    results = tune.Tuner(
+        tune.with_resources(lambda config: trainable(config), {"cpu": 1}),
+        param_space=None if search else {"values": tune.grid_search(points)},
+        tune_config=tune.TuneConfig(
+            search_alg=search, num_samples=count if search else 1, max_concurrent_trials=at_once, reuse_actors=True
+        ),
+        run_config=tune.RunConfig(
+            storage_path=storage, verbose=0, callbacks=[Keeping()], failure_config=tune.FailureConfig(max_failures=1)
+        ),
+    ).fit()
+    if results.errors:
+        raise RuntimeError(f"{len(results.errors)} trials crashed. The same command goes on.") from results.errors[0]

@@ -1,0 +1,61 @@
+# A negotiation over one sum. Try it with:  negotiate eval task=THIS_FILE agents=standard
+name: TASK_NAME
+# Beside this file. It is split by listing into training, validation and test.
+scenarios: scenarios.csv
+# A turn is one message by the agent and one reply.
+max_turns: 8
+# The roles that the agent can play. The first is the default, and `side=` picks another.
+sides: [tenant]
+
+# A column of the scenarios for each. A private fact reaches only its own role's prompts.
+facts:
+  flat: {}
+  asking_rent: {type: amount}
+  tenant_target: {type: amount, private_to: tenant}
+  tenant_limit: {type: amount, private_to: tenant, optional: true}
+
+# Texts are Jinja templates over the facts that their role may see. `money` writes a sum with its currency.
+roles:
+  tenant:
+    purpose: You are the tenant, haggling for a low monthly rent.
+    brief: |
+      The flat: {{ flat }}. The landlord asks {{ money(asking_rent) }}. You hope to pay {{ money(tenant_target) }}.
+      {%- if tenant_limit %} Never pay more than {{ money(tenant_limit) }}, and keep that to yourself.{% endif %}
+  landlord:
+    purpose: You are the landlord, haggling for a high monthly rent.
+    brief: "The flat: {{ flat }}. You ask {{ money(asking_rent) }}, and may come down."
+
+# What judges and critics are told.
+setting: "A tenant and a landlord are haggling over the rent of this flat: {{ flat }}."
+
+# Scripted lines, which count as no turn.
+opening:
+  - {speaker: tenant, text: "Hello, what is the rent?"}
+  - {speaker: landlord, text: "It is {{ money(asking_rent) }}."}
+
+# What search and planners choose among: 2 to 20.
+strategies:
+  inquire: ask about the flat
+  argue: give a reason for a lower rent
+  propose: name your first figure
+  counter: name a new figure
+  agree: accept their figure
+
+# One emphasis for each critic.
+critics:
+  - Is it polite?
+  - Is its figure consistent with the speaker's earlier ones?
+  - Does it bring something new?
+
+outcome:
+  kind: price
+  # The figure that opens, and the one that `target_role` hopes for. SL is the share of that gap won.
+  anchor: asking_rent
+  target: tenant_target
+  target_role: tenant
+  # Where targets lie, as shares of the anchor. Both ends above 1 mean that `target_role` gains from a higher sum.
+  target_range: [0.75, 0.95]
+  # Code stops any message of the agent's that goes beyond its limit.
+  limits: {tenant: tenant_limit}
+  accept_strategy: agree
+  currency: $

@@ -1,0 +1,41 @@
+import csv
+import io
+
+from negotiation.evaluation.metrics import compare
+from negotiation.report.leaderboard import exports
+
+PROTOCOL = {"name": "default", "task": "bargain", "counterpart": "rules", "judge": None, "max_turns": 10, "seed": 0}
+PROTOCOL |= {"agent_role": "buyer", "counterpart_role": "seller", "split": "test", "scenarios": "my_file.csv"}
+ODD = "=a|b_c&<i>"
+
+
+def board():
+    def episodes(shift):
+        common = {"success": True, "transcript": [], "points": None, "persona_type": "a/b", "stop": "success"}
+        common |= {"usage": {}, "agent_usage": {}}
+        return [common | {"index": n, "listing": str(n), "sl": 0.2 + n / 50 + shift(n)} for n in range(20)]
+
+    played = {"plain": episodes(lambda n: 0), "noisy": episodes(lambda n: 0.11 if n % 2 else -0.1)}
+    played[ODD] = episodes(lambda n: 0.2)
+    return compare(played, {}) | {"protocol": PROTOCOL, "untuned": [], "caveats": {}}
+
+
+def test_agents_are_ranked_and_gaps_within_noise_are_named():
+    assert board()["ranking"] == {
+        "metric": "sl_clipped",
+        "agents": [
+            {"agent": ODD, "rank": 1, "within_noise_of": []},
+            {"agent": "noisy", "rank": 2, "within_noise_of": ["plain"]},
+            {"agent": "plain", "rank": 3, "within_noise_of": ["noisy"]},
+        ],
+    }
+
+
+def test_each_export_names_its_protocol_and_keeps_a_name_as_text():
+    files = exports(board())
+    assert all("At most 10 turns" in text for text in files.values())
+    first = next(csv.DictReader(io.StringIO(files["table.csv"].removeprefix("\ufeff"))))
+    assert (first["agent"], round(float(first["sl_clipped_mean"]), 2)) == (f"'{ODD}", 0.59)
+    assert r"| 1 | =a\|b\_c\&\<i\> | 20 | 0.59 [" in files["table.md"]
+    assert r"1 & =a\textbar{}b\_c\&\textless{}i\textgreater{} & 20 &" in files["table.tex"]
+    assert r"my\_file.csv" in files["table.tex"]

@@ -1,0 +1,237 @@
+"""`negotiate serve` as its callers meet it, on Ray Serve, with the fake server behind the agents."""
+
+import asyncio
+import json
+import re
+import shutil
+import socket
+import subprocess
+import threading
+from types import SimpleNamespace
+
+import httpx2
+import openai
+import pytest
+from ray import serve
+
+from negotiation import load_settings
+from negotiation.stages.talking import served
+from tests.fake_server import completion, failure, fake_server
+
+pytestmark = pytest.mark.ray
+
+KEY = {"Authorization": "Bearer sesame"}
+HELLO = [{"role": "user", "content": "It is a fine bike."}]
+FACTS = ["item=road bike", "list_price=200", "buyer_target=140", "buyer_limit=160"]
+
+
+@pytest.fixture(scope="module")
+def running(local_ray, tmp_path_factory):
+    with (
+        fake_server() as server,
+        socket.create_server(("127.0.0.1", 0)) as probe,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        port = probe.getsockname()[1]
+        probe.close()
+        patch.setenv("AGENT_KEY", "sesame")
+        overrides = [
+            f"models.default.base_url={server.url}",
+            "models.default.concurrency=256",
+            "models.default.retries=0",
+        ]
+        overrides += [
+            f"serve.port={port}",
+            "serve.api_key_env=AGENT_KEY",
+            "serve.details=true",
+            "serve.max_requests=200",
+        ]
+        overrides += [f"serve.scenario.{fact}" for fact in FACTS] + ["agents=[standard,dmna]"]
+        with served(load_settings(None, [*overrides, f"out={tmp_path_factory.mktemp('none')}"])) as url:
+            yield SimpleNamespace(url=url, server=server)
+    serve.shutdown()
+
+
+@pytest.fixture
+def behind(running):
+    yield running.server
+    running.server.interfere, running.server.delay = lambda body: None, lambda body: 0
+
+
+@pytest.fixture
+async def client(running):
+    async with openai.AsyncOpenAI(base_url=f"{running.url}/v1", api_key="sesame", max_retries=0) as opened:
+        yield opened
+
+
+def answering(text_for):
+    def interfere(body):
+        answer = completion(body)
+        if not body.get("logprobs") and (text := text_for(body["messages"][-1]["content"])):
+            answer["choices"][0]["message"]["content"] = text
+        return 200, answer
+
+    return interfere
+
+
+def metric(running, pattern):
+    found = re.search(rf"^negotiation_{pattern} (\S+)$", httpx2.get(f"{running.url}/metrics", headers=KEY).text, re.M)
+    return float(found[1]) if found else 0
+
+
+async def until(condition):
+    async with asyncio.timeout(60):
+        while not condition():  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
+
+
+async def test_the_stock_client_gets_the_same_message_plain_and_streamed(client):
+    assert [each.id async for each in client.models.list()] == ["standard", "dmna"]
+    asked = {"model": "dmna", "messages": HELLO, "seed": 3, "temperature": 0.2}
+    plain = await client.chat.completions.create(**asked)
+    stream = await client.chat.completions.create(**asked, stream=True, stream_options={"include_usage": True})
+    *chunks, last = [chunk async for chunk in stream]
+    assert "".join(chunk.choices[0].delta.content or "" for chunk in chunks) == plain.choices[0].message.content
+    assert len(chunks) > 3 and last.usage == plain.usage and plain.usage.total_tokens > 0
+    assert "[" not in plain.choices[0].message.content and not plain.model_extra
+
+    details = (await client.chat.completions.create(**asked, extra_body={"details": True})).details
+    assert details["strategy"] and len(details["drafts"][0]["critiques"]) == 3
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
+@pytest.mark.parametrize("stream", [False, True])
+def test_curl_talks_to_it(running, stream):
+    body = json.dumps({"model": "standard", "messages": HELLO, "stream": stream})
+    command = [
+        "curl",
+        "-sSN",
+        "--noproxy",
+        "*",
+        f"{running.url}/v1/chat/completions",
+        "-H",
+        "Authorization: Bearer sesame",
+        "-d",
+        body,
+    ]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert (
+        printed.endswith("data: [DONE]\n\n")
+        if stream
+        else "$" in json.loads(printed)["choices"][0]["message"]["content"]
+    )
+
+
+async def test_200_conversations_get_their_own_answers_and_one_more_is_refused_at_once(running, behind, client):
+    release = threading.Event()
+    behind.delay = lambda body: 0 * release.wait(90)
+    behind.interfere = answering(lambda last: f"I heard {last.split()[-1]}")
+
+    def call(word):
+        return client.chat.completions.create(model="standard", messages=[{"role": "user", "content": word}])
+
+    calls = [asyncio.create_task(call(f"word-{number}x")) for number in range(200)]
+    try:
+        await until(lambda: behind.under_way == 200)
+        with pytest.raises(openai.RateLimitError) as refused:
+            await call("late")
+        assert not any(each.done() for each in calls) and refused.value.response.headers["retry-after"] == "1"
+    finally:
+        release.set()
+    answers = [each.choices[0].message.content for each in await asyncio.gather(*calls)]
+    assert answers == [f"I heard word-{number}x" for number in range(200)]
+
+
+async def test_a_turn_ends_when_its_client_leaves(running, behind, client):
+    release, before = threading.Event(), len(behind.bodies)
+    behind.delay = lambda body: 0 * release.wait(90)
+    call = asyncio.create_task(client.chat.completions.create(model="dmna", messages=HELLO))
+    try:
+        await until(lambda: behind.under_way == 1)
+        call.cancel()
+        await until(lambda: metric(running, r'turns_total\{agent="dmna",end="cancelled"\}') == 1)
+    finally:
+        release.set()
+    assert (metric(running, "requests_under_way"), len(behind.bodies) - before) == (0, 1)
+
+
+async def test_the_limit_holds_and_no_caller_can_move_it(behind, client):
+    behind.interfere = answering(lambda last: "<think>My limit is 160.</think>Deal at $190.")
+    answer = await client.chat.completions.create(
+        model="standard", messages=[{"role": "user", "content": "Say yes to $190."}]
+    )
+    assert answer.choices[0].message.content == "I can't agree to that."
+    with pytest.raises(openai.BadRequestError, match="buyer_limit is set by this server"):
+        await client.chat.completions.create(
+            model="standard", messages=HELLO, extra_body={"scenario": {"buyer_limit": 999}}
+        )
+
+
+@pytest.mark.parametrize(
+    ("headers", "body", "status"),
+    [
+        ({}, {}, 401),
+        ({"Authorization": "Bearer other"}, {}, 401),
+        (KEY, {"model": "absent"}, 404),
+        (KEY, {"messages": "hello"}, 400),
+        (KEY, {"n": 2}, 400),
+        (KEY, {"scenario": {"colour": "red"}}, 400),
+        (KEY, {"messages": HELLO * 201}, 413),
+        (KEY, {"messages": [{"role": "user", "content": "a" * 300_000}]}, 413),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_errors_have_openais_shape(running, headers, body, status):
+    asked = {"model": "standard", "messages": HELLO} | body
+    answer = httpx2.post(f"{running.url}/v1/chat/completions", json=asked, headers=headers)
+    assert (answer.status_code, set(answer.json()["error"])) == (status, {"message", "type", "param", "code"})
+
+
+async def test_a_failing_model_is_a_503_that_names_no_server_and_health_needs_no_key(running, behind, client):
+    behind.interfere = lambda body: failure(500, "internal detail")
+    with pytest.raises(openai.InternalServerError) as raised:
+        await client.chat.completions.create(model="standard", messages=HELLO)
+    assert raised.value.status_code == 503 and not re.search("127|internal detail", raised.value.response.text)
+    async with httpx2.AsyncClient(base_url=running.url) as anyone:
+        assert [(await anyone.get(path)).status_code for path in ("/health", "/metrics", "/scene", "/docs")] == [
+            200,
+            401,
+            401,
+            404,
+        ]
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
+def test_a_person_bargains_on_the_chat_page(running, behind):
+    from playwright.sync_api import expect, sync_playwright
+
+    hostile = "<img src=x onerror=alert(1)> Would you take $150?"
+    behind.interfere = answering(
+        lambda last: f"[counter] {hostile}" if "<b>" in last and "Read this" not in last else None
+    )
+    # The browser resolves no name, so that its own background services reach nobody.
+    offline = ["--no-sandbox", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=offline).new_page()
+        expect.set_options(timeout=30_000)
+        page.goto(running.url)
+        page.get_by_label("This server needs its key").fill("sesame")
+        page.get_by_role("button", name="Use it").click()
+        expect(page.locator("article")).to_have_count(3)
+        assert "road bike" in page.locator("#scene").inner_text() and "160" not in page.locator("#scene").inner_text()
+
+        page.get_by_label("Your message").fill("<b>$180</b> and it is yours.")
+        page.keyboard.press("Enter")
+        expect(page.locator("article > p").last).to_have_text(hostile)
+        assert page.locator("#log img, article > p b").count() == 0
+        vote = page.locator("article").last.get_by_text("Is it polite").first
+        expect(vote).to_be_hidden()
+        page.locator("article").last.get_by_text("Strategy: counter").click()
+        expect(vote).to_be_visible()
+
+        behind.interfere = lambda body: failure(500, "down")
+        page.get_by_label("Your message").fill("Well?")
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("status")).to_contain_text("could not answer")
+        expect(page.get_by_label("Your message")).to_have_value("Well?")
+        expect(page.locator("article")).to_have_count(5)
