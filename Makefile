@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install quickstart test lint
+.PHONY: install quickstart test test-slow lint bench docs
 
 install: .venv/installed
 
@@ -21,3 +21,12 @@ lint: install
 
 test: lint
 	$(BIN)/pytest
+
+test-slow: install
+	$(BIN)/pytest -m slow
+
+bench: install
+	$(BIN)/python -m benchmarks
+
+docs: install
+	$(BIN)/python -m negotiation.config.reference > docs/settings.md

@@ -1,6 +1,6 @@
 # negotiate data download craigslist-bargain
 # negotiate audit jobs/audit-bargain.yaml
-# The judge against the true outcomes of 838 human dialogues. docs/audit.md has this model's figures.
+# The judge against the true outcomes of 838 human dialogues. docs/results.md has this model's figures.
 task: bargain
 out: runs/audit-bargain
 

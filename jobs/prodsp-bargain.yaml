@@ -1,6 +1,6 @@
 # negotiate data download craigslist-bargain-ppdpp
 # negotiate run jobs/prodsp-bargain.yaml
-# ProDSP on CraigslistBargain: a T5 planner for a frozen chat model as the seller. docs/prodsp.md has the ablations.
+# ProDSP on CraigslistBargain: a T5 planner for a frozen chat model as the seller. docs/training.md has the ablations.
 # Never run at this size. It needs OPENAI_API_KEY. The models are the paper's: name ones that your server has.
 task: bargain
 side: seller

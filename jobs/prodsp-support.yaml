@@ -1,6 +1,6 @@
 # negotiate data download esconv
 # negotiate run jobs/prodsp-support.yaml
-# ProDSP on ESConv: a T5 planner for a frozen chat model, rewarded by another. docs/prodsp.md has the ablations.
+# ProDSP on ESConv: a T5 planner for a frozen chat model, rewarded by another. docs/training.md has the ablations.
 # Never run at this size. It needs OPENAI_API_KEY. The models are the paper's: name ones that your server has.
 task: support
 out: runs/prodsp-support

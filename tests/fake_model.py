@@ -44,9 +44,9 @@ def _as_agent(messages, strategy, random):
     stated = [float(each) for each in AMOUNT.findall(messages[0]["content"])]
     if "haggling" not in messages[0]["content"] or strategy not in ("propose", "counter", "agree"):
         return f"Here is remark {random.randrange(1000)}x by way of {strategy}."
-    listed = float(re.search(r"list price is \$([\d.]+\d|\d)", messages[0]["content"])[1])
+    listed = float(AMOUNT.search(messages[0]["content"])[1])
     theirs = [listed, *_prices(messages, "user")][-1]
-    mine = [min(listed, stated[-1]), *_prices(messages, "assistant")][-1]
+    mine = [min(stated), *_prices(messages, "assistant")][-1]
     if strategy == "agree":
         return f"Deal at ${theirs:g}."
     return f"How about ${round(mine + random.uniform(0.1, 0.6) * (theirs - mine), 2):g}?"
@@ -55,7 +55,7 @@ def _as_agent(messages, strategy, random):
 def _as_counterpart(messages, random):
     if "haggling" not in messages[0]["content"]:
         return random.choice(["I am not sure.", "Tell me more.", "No, thanks.", "Yes, I am glad and convinced."])
-    listed = float(re.search(r"list price is \$([\d.]+\d|\d)", messages[0]["content"])[1])
+    listed = float(AMOUNT.search(messages[0]["content"])[1])
     offered = AMOUNT.findall(messages[-1]["content"])
     if offered and len(messages) > 1 and random.random() < 0.4:
         return f"Deal at ${offered[-1]}."

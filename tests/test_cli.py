@@ -131,3 +131,21 @@ def test_the_settings_in_the_manuals_commands_exist():
         words = [word for word in shlex.split(command, comments=True) if word != "--dry-run"]
         recipe = ROOT / words.pop(0) if words and "=" not in words[0] else None
         negotiation.load_settings(recipe, words)
+
+
+def test_every_link_in_the_manual_leads_somewhere():
+    broken = []
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for path, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            titles = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor and target.exists() else []
+            if not target.exists() or anchor not in [
+                "",
+                *(re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in titles),
+            ]:
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert broken == []
+
+
+def test_the_manuals_example_agent_is_the_one_that_is_tested():
+    assert (ROOT / "examples/haggler.py").read_text() in (ROOT / "docs/concepts.md").read_text()

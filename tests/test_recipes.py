@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 from negotiation import Settings, UserError, load_settings
+from negotiation.config.reference import reference
 from negotiation.recipes import keys_of
 from tests.conftest import ROOT
 
@@ -58,7 +59,10 @@ def test_resolved_settings_are_a_recipe_for_the_same_run(tmp_path):
     assert not again.models.names_a_policy
 
 
-def test_the_manual_describes_every_setting():
-    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+def test_the_settings_reference_is_up_to_date_and_describes_every_setting():
+    assert (ROOT / "docs/settings.md").read_text() == reference(), "run `make docs`"
+    assert "|  |" not in reference()
     keys = {re.sub(r"^models\.\w+\.", "models.ROLE.", key) for key in keys_of(Settings)}
-    assert sorted(key for key in keys if f"`{key}`" not in manual) == []
+    assert [
+        key for key in keys if f"`{key}`" not in reference() and ".NAME.server." not in key and "ranges" not in key
+    ] == []

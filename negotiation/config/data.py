@@ -6,12 +6,21 @@ from negotiation.config.section import Section
 
 
 class DataSettings(Section):
+    """Data."""
+
     train: str | None = None
+    """A corpus or scenario file. Without one, a share of the task's own scenarios."""
     valid: str | None = None
+    """The same, for sweeps and for `eval.split=valid`."""
     test: str | None = None
+    """The same, for evaluation and for the audit."""
     pairs: str | None = None
+    """A run folder, or a file of `prompt`, `chosen` and `rejected`, to train on. `run` then skips mining."""
     generated: NonNegativeInt = 0
-    # Each goes from a name in the user's files to the task's name for it, or to None to leave it out.
+    """Generated adverts to add to the built-in ones, up to 9,600."""
     columns: dict[str, str | None] = Field(default_factory=dict)
+    """From a column or key in your files to the task's name for it, or to null to leave it out."""
     roles: dict[str, str | None] = Field(default_factory=dict)
+    """The same, for speakers."""
     labels: dict[str, str | None] = Field(default_factory=dict)
+    """The same, for strategies."""

@@ -13,13 +13,22 @@ PlanKind = Literal[
 
 
 class DesignSettings(Section):
+    """An agent of your own design."""
+
     plan: PlanKind = "none"
+    """Who plans."""
     writer: Literal["base", "warmed", "tuned", "joint", "dialogpt"] = "base"
+    """Who writes."""
     refine: Literal["none", "reflexion", "best-of-n"] = "none"
+    """What refines a draft."""
     critics: NonNegativeInt | None = None
+    """In place of `reflexion.critics`."""
     instructions: str = ""
+    """More for the writer's prompt: a Jinja template over the agent's facts."""
     factory: str | None = Field(None, pattern=r"^[\w.]+:\w+$")
+    """`module:function`: an agent in Python, in place of all the parts above."""
     server: ModelSettings | None = None
+    """An agent behind an address, in place of all the parts above. It has the settings of `models.ROLE`."""
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:

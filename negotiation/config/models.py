@@ -29,18 +29,32 @@ KeyVariable = Annotated[str, AfterValidator(_is_not_the_key_itself)]
 
 
 class ModelSettings(Section):
+    """Models."""
+
     name: str = DEFAULT_MODEL
+    """The name on the server. Without a server: a hub id, a model folder or a LoRA folder."""
     base_url: str | None = None
+    """An OpenAI-compatible address. Without one, the product hosts the model."""
     api_key_env: KeyVariable | None = None
+    """The variable that holds the key. A role with another address does not inherit it."""
     concurrency: PositiveInt = 32
+    """Requests at once, across all the actors. Roles on one server share the lowest among them."""
     estimator: Literal["auto", "logprobs", "votes"] = "auto"
+    """For choices among options. `auto` asks the server before work starts."""
     steer: bool | None = None
+    """Start replies with `[strategy]` and constrain the tag, with vLLM's fields. By default only where hosted."""
     answer_tokens: PositiveInt = 8
+    """Tokens for one vote."""
     reasoning_tokens: NonNegativeInt | None = None
+    """For a reasoning model: tokens to think in. It then gets `max_completion_tokens` and no sampling fields."""
     timeout: PositiveFloat = 600
+    """Seconds for a call."""
     retries: NonNegativeInt = 5
+    """After a 429, a 5xx, a stall or a dropped connection."""
     input_price: NonNegativeFloat | None = None
+    """Money for a million prompt tokens."""
     output_price: NonNegativeFloat | None = None
+    """Money for a million completion tokens. With both prices, reports and budgets count money."""
 
     @field_validator("base_url")
     @classmethod
@@ -84,11 +98,21 @@ class ModelRoles(Section):
 
 
 class EngineSettings(Section):
+    """Hosted models."""
+
     kind: Literal["auto", "transformers", "vllm"] = "auto"
+    """`auto` takes vLLM if it is installed and the cluster has GPUs for every model."""
     device: Literal["auto", "cpu", "gpu"] = "auto"
+    """`auto` takes a GPU if the cluster has one."""
     dtype: Literal["auto", "float32", "bfloat16"] = "auto"
+    """`auto` takes bfloat16 where the hardware computes it."""
     max_batch: PositiveInt = 32
+    """Sequences that a replica works on at once. Beyond it, more replicas are asked for."""
     cache_tokens: NonNegativeInt = 16384
+    """Tokens in the transformers engine's prefix cache. 0 turns reuse between requests off."""
     replicas: PositiveInt = 1
+    """The most replicas of each model. Serve scales from one up to this with the load."""
     tensor_parallel: PositiveInt = 1
+    """GPUs for one replica. vLLM only."""
     vllm: dict[str, Any] = Field(default_factory=dict)
+    """More of vLLM's engine arguments, such as `{max_model_len: 4096}`."""

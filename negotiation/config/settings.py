@@ -1,4 +1,4 @@
-"""Typed settings. docs/settings.md describes each one."""
+"""Typed settings."""
 
 import re
 from typing import Annotated, Any, Literal
@@ -36,33 +36,61 @@ Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 
 
 class GenerationSettings(Section):
+    """Messages."""
+
     temperature: NonNegativeFloat = 0.7
+    """For the agent's and the counterpart's messages."""
     max_tokens: PositiveInt = 80
+    """For a message, a suggestion or a piece of advice."""
 
 
 class VoteSettings(Section):
+    """Choices among options."""
+
     prior_samples: PositiveInt = 15
+    """Votes for the search's prior, which is then smoothed by one."""
     prior_temperature: NonNegativeFloat = 1.0
+    """For those votes."""
     samples: PositiveInt = 10
+    """Votes for a verdict, a rating or a critic."""
     temperature: NonNegativeFloat = 1.1
+    """For those votes."""
     min_mass: float = Field(0.5, ge=0, le=1)
+    """The probability that the letters must hold for `logprobs` to count."""
 
 
 class SearchSettings(Section):
+    """Search."""
+
     states: PositiveInt | None = None
+    """Searches a round. By default every corpus state, or 4 a scenario."""
     roots: Literal["auto", "corpus", "self-play"] = "auto"
+    """`corpus`: open prefixes of human dialogues. `self-play`: a random turn of a dialogue that the actor plays
+    first."""
     simulations: NonNegativeInt = 10
+    """K."""
     c_p: NonNegativeFloat = 1.0
+    """The weight of exploration."""
     use_prior: bool = True
+    """`false` leaves P out, as the paper prints it."""
     initial_q: float | None = None
+    """What an unvisited strategy starts at. By default its parent's value; GDP-Zero uses 0.25."""
     continuations: PositiveInt = 3
+    """Held by a node, which then reuses them."""
     expand_root: bool = True
+    """In mining, try every strategy once before the K simulations."""
     rechecks: NonNegativeInt = 3
+    """Fresh draws on which a pair's order must hold."""
     margin: NonNegativeFloat = 0.02
+    """How much lower a rejected strategy's Q must be."""
     max_rejected: PositiveInt = 4
+    """Rejected replies a state."""
     temperature: NonNegativeFloat = 1.0
+    """For the actor's utterances."""
     open_discount: float = Field(0.95, ge=0, le=1)
+    """An open state is worth this times the clipped SL of the counterpart's latest offer."""
     failure_value: float = -0.1
+    """The worth of a walk-away, the turn cap, or a message beyond the agent's limit."""
 
     @model_validator(mode="after")
     def _searches_something(self) -> "SearchSettings":
@@ -72,48 +100,87 @@ class SearchSettings(Section):
 
 
 class TrainSettings(Section):
-    """What the warm-up and DPO share: where they run, and which weights they change."""
+    """All training."""
 
     workers: PositiveInt = 1
+    """Each takes a CPU, and a GPU when training on GPUs. CPU workers share all the cores of their node."""
     device: Literal["auto", "cpu", "gpu"] = "auto"
+    """`auto` takes GPUs if the cluster has any."""
     dtype: Literal["auto", "float32", "bfloat16"] = "auto"
+    """`auto` takes bfloat16 where the hardware computes it. A chat model is saved in this type."""
     zero_stage: Literal[0, 1, 2, 3] = 2
+    """1 splits the optimiser's state between workers, 2 the gradients too, 3 the weights too."""
     gradient_checkpointing: bool = False
+    """Less memory for more computation."""
     tuning: Literal["lora", "full"] = "lora"
+    """For chat models."""
     lora_rank: PositiveInt = 16
+    """For a new adapter. One that is continued keeps its own."""
     lora_alpha: PositiveInt = 32
+    """The same."""
     max_length: PositiveInt = 1024
+    """Tokens in a prompt and its longest reply. Beyond it the oldest turns go."""
+    # Out of the repr, which decides what checkpoint a job resumes.
+    checkpoint_seconds: NonNegativeFloat = Field(300, repr=False)
+    """Time between checkpoints."""
 
 
 class WarmupSettings(Section):
+    """The warm-up."""
+
     source: Literal["none", "scripted", "corpus", "auto"] = "none"
+    """`corpus`: the labelled turns of `data.train`. `auto`: scripted if the task has a script, else none."""
     dialogues: PositiveInt = 200
+    """How many, at most."""
     epochs: PositiveInt = 1
+    """Passes over them."""
     learning_rate: PositiveFloat = 2e-4
+    """The peak of a cosine."""
     batch_size: PositiveInt = 2
+    """Dialogues for each worker in one pass."""
     accumulation: PositiveInt = 1
+    """Passes in a step."""
 
 
 class JointSettings(WarmupSettings):
+    """The `joint` baseline."""
+
     name: str | None = None
+    """The model to tune. By default the actor."""
     source: Literal["scripted", "corpus", "auto"] = "auto"
+    """`auto` takes the corpus if there is one, else scripted dialogues."""
     dialogues: PositiveInt = 10_000
+    """How many, at most."""
 
 
 class DpoSettings(Section):
+    """DPO."""
+
     beta: PositiveFloat = 0.1
+    """β of the sigmoid loss."""
     epochs: PositiveInt = 3
+    """Passes over the pairs."""
     learning_rate: PositiveFloat = 5e-6
+    """The peak of a cosine. Small models with LoRA need far more than the default."""
     batch_size: PositiveInt = 1
+    """States for each worker in one pass."""
     accumulation: PositiveInt = 4
+    """Passes in a step."""
     one_pass: bool = True
+    """`false` uses TRL's collator, forward pass and loss, on the same steps."""
     shuffled: bool = False
+    """A control: a coin decides which reply of each pair is the chosen one."""
 
 
 class ReflexionSettings(Section):
+    """Reflexion."""
+
     critics: NonNegativeInt = 3
+    """0 turns reflexion and best-of-n off."""
     rounds: NonNegativeInt = 3
+    """Rewrites a turn, at most."""
     best_of: PositiveInt | None = None
+    """The drafts of best-of-n. By default twice `reflexion.rounds` and one: as many calls as reflexion may make."""
 
     @property
     def drafts(self) -> int:
@@ -122,14 +189,24 @@ class ReflexionSettings(Section):
 
 
 class RewardSettings(Section):
+    """ProDSP's reward."""
+
     form: Literal["outcome", "paper"] = "outcome"
+    """`paper` pays the quality each turn, and nothing else."""
     simulator: bool = True
+    """`false` plays one turn from each corpus state, with no counterpart and no outcome."""
     feedback: bool = True
+    """`false` asks for no ratings."""
     weights: dict[str, NonNegativeFloat] = Field(default_factory=dict)
+    """By aspect, such as `{empathy: 2}`. Each is 1 by default."""
     rouge_weight: NonNegativeFloat = 0.0
+    """The weight, among the ratings, of ROUGE-L to the human's reply. Episodes then start from corpus states."""
     quality_weight: NonNegativeFloat = 0.1
+    """A turn earns this times (quality − 1)."""
     turn_cost: NonNegativeFloat = 0.02
+    """And pays this."""
     failure: float = -0.1
+    """The outcome of bargaining without a deal."""
 
     @model_validator(mode="after")
     def _pays_for_something(self) -> "RewardSettings":
@@ -139,32 +216,58 @@ class RewardSettings(Section):
 
 
 class EvalSettings(Section):
+    """Evaluation."""
+
     episodes: PositiveInt | None = None
+    """Episodes an agent. By default one a scenario."""
     split: Literal["test", "valid"] = "test"
+    """`valid` is for choosing settings."""
     max_turns: int | None = Field(None, ge=1, le=MOST_TURNS)
+    """The turn cap. By default the task's."""
     threshold: float = Field(0.5, ge=0, lt=1)
+    """What the probability of success, or in `support` the score, must exceed."""
     quality: bool = True
+    """Rate each of the agent's messages, at a call for each aspect."""
     guard_rewrites: NonNegativeInt = 2
+    """Rewrites of a message beyond the limit, before it is withheld."""
     chains: PositiveInt = 8
+    """Sequences of episodes that a coached agent plays side by side."""
     corpus_turns: NonNegativeInt = 0
+    """Labelled messages of the test corpus that each agent predicts: a seeded sample, not merged."""
     bertscore_model: str | None = None
+    """An encoder for BERTScore on those, such as `roberta-large`."""
 
 
 class Settings(Section):
+    """The run."""
+
     task: str = "bargain"
+    """`bargain`, `donation`, `support`, or the path of a task file."""
     side: str | None = None
+    """The agent's role. By default the task's first: `buyer` in `bargain`."""
     out: str = "runs/default"
+    """The run folder: a path, or `s3://BUCKET/FOLDER`."""
     seed: int = 0
+    """Every request's seed derives from it."""
     limit: PositiveInt | None = None
+    """This many searches, and episodes an agent. It also caps `search.states` and `eval.episodes`."""
     workers: PositiveInt = 1
+    """Ray actors for searches, episodes and rollouts."""
     in_flight: PositiveInt | None = None
+    """Items under way across all the actors. By default the servers' `concurrency`, summed."""
     max_failures: NonNegativeInt = 10
+    """Items that may be set aside before the stage stops."""
     rounds: PositiveInt = 1
+    """Rounds of mining and DPO, each from the latest policy."""
     counterpart: Literal["llm", "rules", "auto"] = "llm"
+    """`llm`, `rules`, or `auto` for the rules where the task has a price."""
     personas: Literal["composed", "paraphrased"] = "composed"
+    """`paraphrased` has the counterpart's model reword its persona, at one call an episode."""
     agents: Names = Field(("standard", "dmna-no-dpo", "dmna"), min_length=1)
+    """Built-in names, names from `designs`, `module:factory`, or `URL#model`."""
     designs: dict[Annotated[str, StringConstraints(pattern=r"^[\w-]+$")], DesignSettings] = Field(default_factory=dict)
     protocol: Literal["default", "ppdpp"] = "default"
+    """`ppdpp` selects that paper's turn cap and votes."""
     data: DataSettings = DataSettings()
     models: ModelRoles = ModelRoles()
     engine: EngineSettings = EngineSettings()

@@ -22,13 +22,22 @@ class Range(Section):
 
 
 class SweepSettings(Section):
+    """Sweeps."""
+
     grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)
+    """Lists of values, keyed by setting."""
     ranges: dict[str, Range] = Field(default_factory=dict)
+    """Ranges, keyed by setting, each with `low`, `high` and perhaps `log`. Whole numbers if both ends are."""
     method: Literal["grid", "random", "optuna"] = "grid"
+    """`grid` tries every combination."""
     trials: PositiveInt = 16
+    """For `random` and `optuna`."""
     concurrent: PositiveInt = 1
+    """Trials at once, at most."""
     agent: str | None = None
+    """The agent that trials play. By default the last of `agents`."""
     metric: str | None = None
+    """What to rank by. By default `sl_clipped`, `points` or `sr`, whichever the task has first."""
 
     @model_validator(mode="before")
     @classmethod

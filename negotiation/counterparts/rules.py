@@ -1,4 +1,4 @@
-"""A bargainer that follows fixed rules, so that its outcome is exact and its optimum known. docs/counterparts.md
+"""A bargainer that follows fixed rules, so that its outcome is exact and its optimum known. docs/concepts.md
 states the rules. Results rest on them: a change here needs a new RULES_VERSION."""
 
 import re

@@ -1,4 +1,4 @@
-"""The run folder: what each stage has made, and from what. docs/run-folder.md describes the format."""
+"""The run folder: what each stage has made, and from what. docs/runs.md describes the format."""
 
 import json
 import posixpath

@@ -33,7 +33,7 @@ def tune_once(
     run.start_ray()
     # Checkpoints are resumed only by the very job that wrote them.
     scratch = folder.place(f"checkpoints/{stage}")
-    summary = tune(folder.place(output), scratch / digest(fingerprint, inputs, run.settings.train.model_dump()))
+    summary = tune(folder.place(output), scratch / digest(fingerprint, inputs, repr(run.settings.train)))
     folder.record(stage, summary=summary)
     scratch.delete()
     if not folder.has("checkpoints"):

@@ -1,4 +1,4 @@
-"""The format of a task file. docs/tasks.md describes each field."""
+"""The format of a task file. docs/data.md describes each field."""
 
 from typing import Annotated, Literal, Self
 

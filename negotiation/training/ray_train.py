@@ -17,12 +17,12 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from negotiation.config import TrainSettings
 from negotiation.errors import UserError
+from negotiation.runtime.cluster import node_id
 from negotiation.runtime.progress import Progress
 from negotiation.runtime.resources import no_room, require_resources, seconds_to_find_room, uses_gpu
 from negotiation.runtime.storage import Place
 from negotiation.seeds import digest
 
-SECONDS_BETWEEN_CHECKPOINTS = 300.0
 SEEN_BY_ALL = ".seen"
 
 # Ray Train gives each attempt to place its workers this long, and by default never stops trying.
@@ -48,7 +48,6 @@ class Run:
     out: Place
     train: TrainSettings
     gpu: bool
-    seconds_between_checkpoints: float
     coordinator: Any
 
     @property
@@ -80,7 +79,7 @@ def run_on_workers(loop: str, job: object, out: Place, work: Place, train: Train
     # Beside the driver, so that it outlives any other node.
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
     coordinator = ray.remote(num_cpus=0, max_concurrency=3, scheduling_strategy=here)(_Coordinator).remote()
-    run = Run(storage, out, train, gpu, SECONDS_BETWEEN_CHECKPOINTS, coordinator)
+    run = Run(storage, out, train, gpu, coordinator)
     shutil.rmtree(run.saved, ignore_errors=True)
     try:
         outcome = _follow(coordinator.fit.remote(loop, job, run), coordinator)
@@ -208,4 +207,4 @@ def _work(loop: str, job: object, run: Run) -> Any:
     worker = join(run)
     summary = pkgutil.resolve_name(loop)(job, worker)
     worker.leave()
-    return {**summary, "dtype": worker.dtype_name}
+    return {**summary, "dtype": worker.dtype_name, "nodes": sorted(set(worker.gather(node_id() or "")))}

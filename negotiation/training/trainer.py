@@ -1,5 +1,6 @@
 """What the warm-up and DPO change in transformers' trainer: batches from a plan, and checkpoints by the clock."""
 
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -54,6 +55,7 @@ class PlannedTrainer(Trainer):
 
     loss_is_scaled_for_ga = True
     label: str
+    began: float
 
     def batch_sums(self, model: Any, items: Sequence[int]) -> dict[str, torch.Tensor]:
         """The loss, and any other figures for the history, summed over the items. Without items, it must still run
@@ -70,8 +72,9 @@ class PlannedTrainer(Trainer):
         self._step_means: dict[str, float] = defaultdict(float)
         self.add_callback(_Reporting(self))
         self.train(resume_from_checkpoint=worker.latest_checkpoint())
+        cost = {"loop_seconds": round(time.monotonic() - self.began, 2), "peak_gib": worker.peak_gib()}
         save_policy(self.deepspeed, self.processing_class, worker.run.saved)
-        return {"steps": self.state.global_step, "history": self.state.log_history}
+        return {"steps": self.state.global_step, "history": self.state.log_history, **cost}
 
     def get_train_dataloader(self) -> DataLoader:
         return DataLoader(self._batches, batch_size=1, collate_fn=lambda batches: {"batch": batches[0]})
@@ -105,6 +108,7 @@ class _Reporting(TrainerCallback):
         self._trainer = trainer
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._trainer.began = time.monotonic()
         self._trainer.before_first_step()
         self._show(state)
 

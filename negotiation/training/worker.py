@@ -1,6 +1,7 @@
 """One Ray Train worker as a training loop sees it: device, precision, DeepSpeed, checkpoints and progress."""
 
 import os
+import resource
 import shutil
 import time
 from pathlib import Path
@@ -52,6 +53,15 @@ class Worker:
             },
         }
 
+    def peak_gib(self) -> float:
+        """The most memory that this worker has held: on its GPU, if it has one."""
+        peak = (
+            torch.cuda.max_memory_allocated()
+            if self.run.gpu
+            else resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+        )
+        return round(float(peak) / 2**30, 2)
+
     def show(self, label: str, unit: str, done: int, total: int) -> None:
         """Move the driver's progress bar; a new label starts a new bar."""
         if self.rank == 0:
@@ -59,7 +69,7 @@ class Worker:
 
     def checkpoint_is_due(self) -> bool:
         """Every worker must call this, and all get the first one's answer."""
-        return self.gather(time.monotonic() - self._last_checkpoint >= self.run.seconds_between_checkpoints)[0]
+        return self.gather(time.monotonic() - self._last_checkpoint >= self.run.train.checkpoint_seconds)[0]
 
     def keep_checkpoint(self, folder: Path) -> None:
         """Once every worker has called this, `folder` replaces the previous checkpoint."""

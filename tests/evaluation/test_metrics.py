@@ -29,7 +29,7 @@ def episode(index, success, sl, *turns, persona="calm"):
         "policy": {"calls": 2 * len(turns), "prompt_tokens": 900 * len(turns), "completion_tokens": 100 * len(turns)}
     }
     row = {"index": index, "listing": str(index), "success": success, "sl": sl, "transcript": turns, "max_turns": 10}
-    return row | {"persona_type": persona, "agent_usage": usage, "usage": {}, "stop": str(success)}
+    return row | {"points": None, "persona_type": persona, "agent_usage": usage, "usage": {}, "stop": str(success)}
 
 
 EPISODES = [

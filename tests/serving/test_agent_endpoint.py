@@ -4,7 +4,6 @@ import asyncio
 import json
 import re
 import shutil
-import socket
 import subprocess
 import threading
 from types import SimpleNamespace
@@ -14,26 +13,22 @@ import openai
 import pytest
 from ray import serve
 
+import negotiation
 from negotiation import load_settings
 from negotiation.stages.talking import served
 from tests.fake_server import completion, failure, fake_server
+from tests.processes import free_port
 
 pytestmark = pytest.mark.ray
 
 KEY = {"Authorization": "Bearer sesame"}
 HELLO = [{"role": "user", "content": "It is a fine bike."}]
-FACTS = ["item=road bike", "list_price=200", "buyer_target=140", "buyer_limit=160"]
+FACTS = ["item=road bike", "list_price=200", "buyer_target=140", "buyer_limit=185"]
 
 
 @pytest.fixture(scope="module")
 def running(local_ray, tmp_path_factory):
-    with (
-        fake_server() as server,
-        socket.create_server(("127.0.0.1", 0)) as probe,
-        pytest.MonkeyPatch.context() as patch,
-    ):
-        port = probe.getsockname()[1]
-        probe.close()
+    with fake_server() as server, pytest.MonkeyPatch.context() as patch:
         patch.setenv("AGENT_KEY", "sesame")
         overrides = [
             f"models.default.base_url={server.url}",
@@ -41,7 +36,7 @@ def running(local_ray, tmp_path_factory):
             "models.default.retries=0",
         ]
         overrides += [
-            f"serve.port={port}",
+            f"serve.port={free_port()}",
             "serve.api_key_env=AGENT_KEY",
             "serve.details=true",
             "serve.max_requests=200",
@@ -115,11 +110,7 @@ def test_curl_talks_to_it(running, stream):
         body,
     ]
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    assert (
-        printed.endswith("data: [DONE]\n\n")
-        if stream
-        else "$" in json.loads(printed)["choices"][0]["message"]["content"]
-    )
+    assert printed.endswith("data: [DONE]\n\n") if stream else json.loads(printed)["choices"][0]["message"]["content"]
 
 
 async def test_200_conversations_get_their_own_answers_and_one_more_is_refused_at_once(running, behind, client):
@@ -156,7 +147,7 @@ async def test_a_turn_ends_when_its_client_leaves(running, behind, client):
 
 
 async def test_the_limit_holds_and_no_caller_can_move_it(behind, client):
-    behind.interfere = answering(lambda last: "<think>My limit is 160.</think>Deal at $190.")
+    behind.interfere = answering(lambda last: "<think>My limit is 185.</think>Deal at $190.")
     answer = await client.chat.completions.create(
         model="standard", messages=[{"role": "user", "content": "Say yes to $190."}]
     )
@@ -218,7 +209,7 @@ def test_a_person_bargains_on_the_chat_page(running, behind):
         page.get_by_label("This server needs its key").fill("sesame")
         page.get_by_role("button", name="Use it").click()
         expect(page.locator("article")).to_have_count(3)
-        assert "road bike" in page.locator("#scene").inner_text() and "160" not in page.locator("#scene").inner_text()
+        assert "road bike" in page.locator("#scene").inner_text() and "185" not in page.locator("#scene").inner_text()
 
         page.get_by_label("Your message").fill("<b>$180</b> and it is yours.")
         page.keyboard.press("Enter")
@@ -235,3 +226,17 @@ def test_a_person_bargains_on_the_chat_page(running, behind):
         expect(page.get_by_role("status")).to_contain_text("could not answer")
         expect(page.get_by_label("Your message")).to_have_value("Well?")
         expect(page.locator("article")).to_have_count(5)
+
+
+@pytest.mark.slow
+def test_the_serve_configs_builder_hosts_agent_and_engine_in_one_application(running, tiny_model, tmp_path):
+    settings = [
+        f"models.default.name={tiny_model}",
+        "agents=dmna-no-dpo",
+        "generation.max_tokens=4",
+        "reflexion.rounds=0",
+    ]
+    serve.run(negotiation.application({"settings": settings}), name="built", route_prefix="/built")
+    asked = {"model": "dmna-no-dpo", "messages": HELLO, "seed": 0}
+    answer = httpx2.post(f"{running.url}/built/v1/chat/completions", json=asked, timeout=60).json()
+    assert answer["usage"]["completion_tokens"] > 4

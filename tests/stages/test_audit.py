@@ -7,9 +7,7 @@ from statistics import fmean
 import pytest
 
 from negotiation import evaluate, load_settings
-from negotiation.config.audit import AuditSettings
 from negotiation.errors import UserError
-from negotiation.recipes import keys_of
 from negotiation.report.audit_terminal import print_audit
 from negotiation.runtime.folder import RunFolder
 from negotiation.runtime.tables import EPISODES, decoded, encoded
@@ -258,8 +256,3 @@ def test_the_ab_sheet_is_balanced_seeded_and_scored_through_its_key(on_server, f
     assert "dmna-no-reflexion against standard" in capsys.readouterr().out
     with pytest.raises(UserError, match="no episodes of dmna, only of standard, dmna-no-reflexion"):
         audit(on_server("audit.compare=[dmna,standard]"))
-
-
-def test_the_manual_names_every_setting():
-    manual = (ROOT / "docs/audit.md").read_text("utf-8")
-    assert [key for key in keys_of(AuditSettings, "audit.") if f"| `{key}` |" not in manual] == []

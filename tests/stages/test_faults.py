@@ -5,7 +5,6 @@ import json
 import os
 import signal
 import subprocess
-import sys
 import threading
 import time
 from collections import Counter
@@ -14,7 +13,6 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
-import ray
 
 import negotiation
 from negotiation import UserError, load_settings
@@ -22,6 +20,7 @@ from negotiation.runtime.pool import ActorPool, Failed
 from negotiation.runtime.storage import Place
 from negotiation.seeds import random_for
 from tests.fake_server import DROPPED, failure, fake_server
+from tests.processes import NEGOTIATE, actors_of, on_the_tests_ray, wait_for
 
 pytestmark = [pytest.mark.ray, pytest.mark.usefixtures("local_ray")]
 
@@ -130,15 +129,6 @@ def test_an_item_that_kills_its_actor_takes_no_other_with_it():
     assert failed.keys() == {0, 3} and "ZeroDivisionError" in failed[0] and "died three times" in failed[3]
 
 
-def actors_of(driver):
-    jobs = {job["JobID"] for job in ray._private.state.jobs() if job["DriverPid"] == driver.pid}
-    return [
-        each["Pid"]
-        for each in ray._private.state.actors().values()
-        if each["JobID"] in jobs and each["State"] == "ALIVE"
-    ]
-
-
 @pytest.mark.parametrize("seed", [pytest.param(seed, marks=[pytest.mark.slow] * (seed >= 3)) for seed in range(20)])
 def test_faults_and_kills_at_random_moments_end_with_the_undisturbed_pairs(seed, server, undisturbed, tmp_path):
     pairs, cost = undisturbed
@@ -151,9 +141,9 @@ def test_faults_and_kills_at_random_moments_end_with_the_undisturbed_pairs(seed,
             answered[attempt] += "Answer with the letter A" not in body["messages"][0]["content"]
 
     server.interfere, server.delay = interfere, lambda body: 0.03
-    command = [sys.executable, "-c", "from negotiation.cli import main; main()", "mine", *SMALL, f"out={tmp_path}"]
+    command = [*NEGOTIATE, "mine", *SMALL, f"out={tmp_path}"]
     command += [f"models.default.base_url={server.url}", "in_flight=2"]
-    environment = os.environ | {"RAY_ADDRESS": ray.get_runtime_context().gcs_address}
+    environment = on_the_tests_ray()
     # Each seed takes a kill of the driver, Ctrl-C or a kill of the actor, and then one of the driver.
     for attempt, blow in enumerate([("driver", "ctrl-c", "actor")[seed % 3], "driver", None]):
         left = sum(calls for index, calls in cost.items() if index not in saved(tmp_path))
@@ -172,8 +162,7 @@ def test_faults_and_kills_at_random_moments_end_with_the_undisturbed_pairs(seed,
             assert answered[attempt] <= left + 2 * max(cost.values())
             break
         # Its actor ends with it.
-        while actors_of(driver):
-            time.sleep(0.1)
+        wait_for(lambda: not actors_of(driver))
         # Nothing that was saved is asked for again.
         assert answered[attempt] <= left if blow else answered[attempt] == left
     assert rows(tmp_path / "pairs") == pairs

@@ -1,13 +1,11 @@
 import csv
 import json
-import os
 import re
 import signal
 import subprocess
 import sys
 
 import pytest
-import ray
 
 import negotiation
 from negotiation import UserError, load_settings
@@ -16,6 +14,7 @@ from negotiation.stages.sweep.command import sweep_calls
 from negotiation.stages.sweep.space import listed_points
 from negotiation.stages.sweep.trial import Trial
 from tests.conftest import ROOT
+from tests.processes import on_the_tests_ray
 
 
 def test_what_a_setting_does_not_touch_is_shared():
@@ -67,7 +66,7 @@ def test_a_2x2x2x2_sweep_mines_4_times_and_trains_8_and_a_kill_repeats_nothing(l
     small += ["dpo.epochs=1", "eval.max_turns=1", "reflexion.rounds=1", "train.max_length=2048", f"out={tmp_path}"]
     command = [sys.executable, ROOT / "tune/sweep.py", ROOT / "tune/grid.yaml", *small]
     command += [f"models.default.name={tiny_model}", f"models.default.base_url={server.url}"]
-    options = {"env": os.environ | {"RAY_ADDRESS": ray.get_runtime_context().gcs_address}, "text": True}
+    options = {"env": on_the_tests_ray(), "text": True}
 
     def made():
         files = [

@@ -14,7 +14,6 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from negotiation.config import DpoSettings, TrainSettings, WarmupSettings
 from negotiation.errors import UserError
 from negotiation.runtime import resources
-from negotiation.training import ray_train
 from tests.training.places import train_dpo, train_supervised
 from tests.training.samples import (
     PAIRS,
@@ -50,9 +49,8 @@ def adapter(tiny_model, tmp_path_factory):
 def one_worker(local_ray, adapter, tmp_path_factory):
     """A finished run, which also left a checkpoint from before its last step."""
     folder = tmp_path_factory.mktemp("one-worker")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(ray_train, "SECONDS_BETWEEN_CHECKPOINTS", 0)
-        summary = train_dpo(PAIRS, str(adapter), folder / "policy", folder / "work", ONE_WORKER, exact(), seed=3)
+    train = exact(checkpoint_seconds=0)
+    summary = train_dpo(PAIRS, str(adapter), folder / "policy", folder / "work", ONE_WORKER, train, seed=3)
     return folder, summary
 
 

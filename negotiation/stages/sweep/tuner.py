@@ -95,8 +95,14 @@ def run_trials(
     from negotiation.serving.applications import start_serve
 
     class Keeping(tune.Callback):
+        def __init__(self, keep: Callable[[Result], None]) -> None:
+            self._keep = keep
+
         def on_trial_result(self, iteration: int, trials: Any, trial: Any, result: dict[str, Any], **_: Any) -> None:
-            keep(json.loads(result["result"]))
+            self._keep(json.loads(result["result"]))
+
+        def __getstate__(self) -> None:
+            """Tune pickles its callbacks for a restore of its own. A sweep resumes from its folder instead."""
 
     os.environ.update(_QUIET_TUNE)
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
@@ -109,7 +115,10 @@ def run_trials(
             search_alg=search, num_samples=count if search else 1, max_concurrent_trials=at_once, reuse_actors=True
         ),
         run_config=tune.RunConfig(
-            storage_path=storage, verbose=0, callbacks=[Keeping()], failure_config=tune.FailureConfig(max_failures=1)
+            storage_path=storage,
+            verbose=0,
+            callbacks=[Keeping(keep)],
+            failure_config=tune.FailureConfig(max_failures=1),
         ),
     ).fit()
     if results.errors:

@@ -1,4 +1,4 @@
-"""Tune a planner. Both functions run inside the caller's `ray_session()`; docs/planner.md describes them."""
+"""Tune a planner. Both functions run inside the caller's `ray_session()`; docs/training.md describes them."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,0 +1,46 @@
+"""Mining with a real model on the transformers engine."""
+
+import time
+
+from benchmarks.common import REPEATS, SMALL_MODEL, Runs, scratch_settings
+from negotiation.runtime.pool import Failed
+from negotiation.stages.context import Run
+from negotiation.stages.mining import mining_roles
+from negotiation.stages.models import serving
+from negotiation.stages.scripted import scripted_episodes
+from negotiation.stages.search_job import Root, SearchJob
+from negotiation.stages.spread import pool_for
+
+_SEARCHES = 6
+_COMMON = (
+    f"models.default.name={SMALL_MODEL}",
+    "counterpart=rules",
+    "search.simulations=4",
+    "generation.max_tokens=20",
+)
+_PLAIN = ("in_flight=1", "models.default.concurrency=1", "models.default.estimator=votes", "engine.cache_tokens=0")
+
+
+def _seconds_per_search(parts: list[slice], *overrides: str) -> list[float]:
+    """On a fresh engine, whose start is not counted."""
+    with scratch_settings(*_COMMON, *overrides) as settings, Run(settings).working() as run:
+        states = [episode.turns[len(episode.turns) // 2].before for episode in scripted_episodes(run, _SEARCHES)]
+        roots, found = [Root(index, state.scenario, state) for index, state in enumerate(states)], []
+        with (
+            serving(run, mining_roles(run)) as endpoints,
+            pool_for(SearchJob(run.task, settings), endpoints, settings) as pool,
+        ):
+            for part in parts:
+                started = None
+                for outcomes in pool.map(roots[part]):
+                    assert not any(isinstance(each, Failed) for each in outcomes), outcomes
+                    started = started or (None if pool.unstarted else time.perf_counter())
+                found.append((time.perf_counter() - started) / len(roots[part]))
+        return found
+
+
+def mining_speed() -> Runs:
+    # One at a time, a search costs the same whatever else there is to do. So each run of the baseline takes a third.
+    for plain in _seconds_per_search([slice(first, None, len(REPEATS)) for first in REPEATS], *_PLAIN):
+        (own,) = _seconds_per_search([slice(None)])
+        yield {"baseline, seconds a search": plain, "seconds a search": own, "speed-up": plain / own}

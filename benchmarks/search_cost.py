@@ -1,0 +1,115 @@
+"""What one search asks of a server, counted in a real tokenizer's tokens."""
+
+import asyncio
+from collections import Counter
+from dataclasses import replace
+from itertools import cycle
+
+from benchmarks.common import REPEATS, SMALL_MODEL, Runs
+from negotiation import Message, load_settings
+from negotiation.protocols import Request, Response
+from negotiation.seeds import random_for
+from negotiation.stages.context import Run
+from negotiation.stages.search_job import Root, SearchJob
+from tests.fake_model import FakeModel
+
+_STATES = 20
+# The reference search's, for one state.
+_THEIR_TOKENS, _THEIR_COMPLETIONS, _THEIR_PAIRS = 48_000, 276, 2.7
+_WORDS = [
+    "we",
+    "can",
+    "help",
+    "the",
+    "children",
+    "who",
+    "need",
+    "it",
+    "most",
+    "and",
+    "a",
+    "small",
+    "gift",
+    "from",
+    "you",
+    "would",
+    "go",
+    "a",
+    "long",
+    "way",
+    "this",
+    "year",
+]
+
+
+def _sentence(*seed: object) -> str:
+    """As long as a chat model's two sentences."""
+    return " ".join(random_for(*seed).choices(_WORDS, k=35)) + "."
+
+
+class _Counting(FakeModel):
+    """Calls move in lockstep, one round trip at a time. A prompt's tokens are reusable if an earlier one began so."""
+
+    def __init__(self, tokenizer: object, estimator: str) -> None:
+        super().__init__(estimator=estimator, steerable=True)
+        self.tokenizer, self.counts, self.seen_tokens, self.waiting = tokenizer, Counter(), {}, []
+
+    async def complete(self, request: Request) -> Response:
+        tokens = self.tokenizer.apply_chat_template(request.messages, add_generation_prompt=True, return_dict=False)
+        node = self.seen_tokens
+        for token in tokens:
+            self.counts["reusable"] += token in node
+            node = node.setdefault(token, {})
+        self.counts.update(calls=1, completions=request.n, tokens=len(tokens))
+        self.waiting.append(turn := asyncio.Event())
+        await turn.wait()
+        response = await super().complete(request)
+        # Nobody ever says that they are convinced, so every state stays open.
+        return replace(response, texts=(_sentence(request.seed),)) if request.max_tokens > 8 else response
+
+    async def lockstep(self, work: asyncio.Task) -> None:
+        while not work.done():
+            for _ in range(50):
+                await asyncio.sleep(0)
+            self.counts["round trips"] += bool(self.waiting)
+            while self.waiting:
+                self.waiting.pop().set()
+
+
+async def _per_search(tokenizer: object, estimator: str, *overrides: str) -> dict[str, float]:
+    run, total = Run(load_settings(None, ["task=donation", *overrides])), Counter()
+    for index, scenario in enumerate(run.training_data.scenarios[:_STATES]):
+        said = map(Message, cycle(run.task.spec.roles), (_sentence(index, n) for n in range(2 * (index % 7))))
+        # A cache of its own for each search, so that none is credited with another's prompts.
+        model, root = _Counting(tokenizer, estimator), Root(index, scenario, run.task.opening(scenario).then(*said))
+        work = asyncio.create_task(
+            SearchJob(run.task, run.settings)(root, dict.fromkeys(("reference", "counterpart", "judge"), model))
+        )
+        await model.lockstep(work)
+        total += model.counts + Counter(pairs=len(work.result()[1]))
+    return {name: count / _STATES for name, count in total.items()}
+
+
+def search_cost() -> Runs:
+    from transformers import AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained(SMALL_MODEL)
+    for seed in REPEATS:
+        papers_way = (f"seed={seed}", "search.expand_root=false", "search.rechecks=0")
+        plain, voted = (asyncio.run(_per_search(tokenizer, each, *papers_way)) for each in ("logprobs", "votes"))
+        default = asyncio.run(_per_search(tokenizer, "logprobs", f"seed={seed}"))
+        yield {
+            "completions": plain["completions"],
+            "completions with votes": voted["completions"],
+            "prompt tokens": plain["tokens"],
+            "prompt tokens, of the reference's": plain["tokens"] / _THEIR_TOKENS,
+            "share reusable": plain["reusable"] / plain["tokens"],
+            "round trips in sequence": plain["round trips"],
+            "defaults: pairs": default["pairs"],
+            "defaults: completions a pair": default["completions"] / default["pairs"],
+            "defaults: prompt tokens a pair": default["tokens"] / default["pairs"],
+            "defaults: new prompt tokens a pair": (default["tokens"] - default["reusable"]) / default["pairs"],
+            "defaults: completions a search": default["completions"],
+            "defaults: round trips in sequence": default["round trips"],
+            "the reference's completions a pair": _THEIR_COMPLETIONS / _THEIR_PAIRS,
+        }

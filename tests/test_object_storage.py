@@ -1,0 +1,152 @@
+"""`out=s3://…` against a real S3 server: SeaweedFS's `weed`, on loopback."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import suppress
+
+import pytest
+from pyarrow.fs import FileSelector, S3FileSystem
+
+from tests.processes import NEGOTIATE, free_port, succeeds, wait_for
+from tests.tiny_planner import save_tiny_planner_base
+
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("weed"), reason="needs SeaweedFS")]
+
+ACCESS, SECRET = "AKIDOFTHETEST", "s3cret-of-the-test"
+
+
+@pytest.fixture(scope="module")
+def s3(tmp_path_factory):
+    folder, port = tmp_path_factory.mktemp("weed"), free_port()
+    user = {"name": "test", "credentials": [{"accessKey": ACCESS, "secretKey": SECRET}], "actions": ["Admin"]}
+    (folder / "s3.json").write_text(json.dumps({"identities": [user]}))
+    ports = [f"-{part}.port{kind}={free_port()}" for part in ("master", "volume", "filer") for kind in ("", ".grpc")]
+    command = [
+        "weed",
+        "server",
+        "-ip=127.0.0.1",
+        f"-dir={folder}",
+        "-master.volumeSizeLimitMB=100",
+        "-volume.max=40",
+        *ports,
+    ]
+    command += ["-s3", f"-s3.port={port}", f"-s3.port.grpc={free_port()}", "-s3.port.iceberg=0", "-s3.config=s3.json"]
+    keys = {
+        "AWS_ACCESS_KEY_ID": ACCESS,
+        "AWS_SECRET_ACCESS_KEY": SECRET,
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
+    }
+    environment = os.environ | keys | {"XDG_CACHE_HOME": str(folder / "cache")}
+    with (
+        subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL) as weed,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        try:
+            patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+            options = {
+                "endpoint_override": keys["AWS_ENDPOINT_URL"],
+                "region": "us-east-1",
+                "allow_bucket_creation": True,
+            }
+            fs = S3FileSystem(access_key=ACCESS, secret_key=SECRET, **options)
+
+            def is_up():
+                with suppress(OSError):
+                    fs.create_dir("runs")
+                    with fs.open_output_stream("runs/probe") as stream:
+                        stream.write(b"probe" * 1000)
+                    return True
+
+            wait_for(is_up)
+            yield fs, environment
+        finally:
+            weed.kill()
+
+
+def stored(fs, folder):
+    files = (
+        each.path
+        for each in fs.get_file_info(FileSelector(folder, recursive=True, allow_not_found=True))
+        if each.is_file
+    )
+    return {path.removeprefix(f"{folder}/"): fs.open_input_stream(path).read() for path in files}
+
+
+def test_every_stage_works_on_s3_resumes_there_and_leaks_no_key(s3, server, tiny_model, tmp_path):
+    fs, environment = s3
+    settings = ["out=s3://runs/first", f"models.default.name={tiny_model}", f"models.default.base_url={server.url}"]
+    settings += ["counterpart=rules", "search.simulations=1", "generation.max_tokens=4", "train.max_length=2048"]
+    settings += ["agents=[dmna-no-reflexion,prodsp]", "eval.quality=false", "eval.max_turns=1", "dpo.accumulation=1"]
+    settings += [f"planner.name={save_tiny_planner_base(tmp_path / 't5')}", "planner.scripted_dialogues=2"]
+    settings += ["ppo.updates=3", "ppo.episodes=2", "reward.feedback=false", "limit=3"]
+
+    # The budget runs out during PPO, whose checkpoint is then fetched again.
+    printed = succeeds([*NEGOTIATE, "mine", *settings], env=environment)
+    stopped = subprocess.run(
+        [*NEGOTIATE, "run", *settings, "budget.calls=21"], env=environment, capture_output=True, text=True
+    )
+    assert "budget.calls=21 is used up" in stopped.stderr, stopped.stderr
+    printed += stopped.stderr + (resumed := succeeds([*NEGOTIATE, "run", *settings], env=environment))
+    assert "Already trained on" in resumed and "PPO: 0/3" not in resumed and "PPO: 3/3" in resumed
+    printed += succeeds([*NEGOTIATE, "audit", *settings, "audit.compare=[prodsp,dmna-no-reflexion]"], env=environment)
+    printed += succeeds([*NEGOTIATE, "chat", *settings], env=environment, input="")
+    files = stored(fs, "runs/first")
+    assert {
+        "report.html",
+        "policy/adapter_model.safetensors",
+        "planner/model.safetensors",
+        "audit/audit.json",
+    } <= files.keys()
+    assert json.loads(files["metrics.json"])["untuned"] == []
+    assert not [name for name in files if name.startswith(("checkpoints", ".lock"))]
+
+    printed += succeeds(
+        [*NEGOTIATE, "train", *settings, "data.pairs=s3://runs/first", "out=s3://runs/second", "agents=dmna"],
+        env=environment,
+    )
+    sweep = ["out=s3://runs/sweep", "agents=standard", "sweep.grid.generation.temperature=[0.1,0.9]"]
+    printed += succeeds([*NEGOTIATE, "sweep", *settings, *sweep], env=environment)
+    assert "best.yaml" in stored(fs, "runs/sweep")
+    everything = b"".join([printed.encode(), *stored(fs, "runs").values()])
+    assert ACCESS.encode() not in everything and SECRET.encode() not in everything
+
+
+def test_a_wrong_key_is_one_message_without_it(s3):
+    refused = subprocess.run(
+        [*NEGOTIATE, "mine", "out=s3://runs/x"],
+        env=s3[1] | {"AWS_SECRET_ACCESS_KEY": "wrong-one"},
+        capture_output=True,
+        text=True,
+    )
+    assert (refused.returncode, len(refused.stderr.splitlines())) == (2, 1)
+    assert "wrong-one" not in refused.stderr and ACCESS not in refused.stderr
+
+
+HOLD = """
+import sys
+from negotiation.runtime import folder, locks
+locks.LEASE_SECONDS = 4
+run = folder.RunFolder("s3://runs/leased")
+with run.locked():
+    print("held", flush=True)
+    sys.stdin.read()
+    run.begin("mine", {}, ["pairs"], "first inputs")
+    run.write_text("pairs/deep/old", "kept")
+    run.begin("mine", {}, ["pairs"], "other inputs")
+"""
+
+
+def test_a_lease_refuses_a_second_process_and_expires_after_a_kill(s3):
+    command, (fs, environment) = [sys.executable, "-c", HOLD], s3
+    with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as first:
+        assert first.stdout.readline() == b"held\n"
+        assert (
+            b"Another process is working"
+            in subprocess.run(command, env=environment, input=b"", capture_output=True).stderr
+        )
+        first.kill()
+    succeeds(command, env=environment, input="")
+    assert stored(fs, "runs/leased").keys() == {"run.json", "superseded/1/run.json", "superseded/1/pairs/deep/old"}
