@@ -9,6 +9,8 @@ import time
 import ray
 
 NEGOTIATE = [sys.executable, "-c", "from negotiation.cli import main; main()"]
+# A process started in a shell's background ignores Ctrl-C, and so would its children.
+INTERRUPTIBLE = ["env", "--default-signal=INT", *NEGOTIATE]
 
 
 def on_the_tests_ray():

@@ -65,7 +65,7 @@ class VllmReplica(LLMServer):
         }
         # Ray's own multiplexing takes only cloud addresses, so the adapters are vLLM's static ones.
         if modules := [LoRAModulePath(name, on_disk(folder)) for folder, name in _adapters(family).items()]:
-            llm_config.update_engine_kwargs(lora_modules=modules)
+            llm_config.get_engine_config().frontend_kwargs["lora_modules"] = modules
         await super().__init__(llm_config)
 
     async def load_error(self) -> None:

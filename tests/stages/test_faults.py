@@ -20,7 +20,7 @@ from negotiation.runtime.pool import ActorPool, Failed
 from negotiation.runtime.storage import Place
 from negotiation.seeds import random_for
 from tests.fake_server import DROPPED, failure, fake_server
-from tests.processes import NEGOTIATE, actors_of, on_the_tests_ray, wait_for
+from tests.processes import INTERRUPTIBLE, actors_of, on_the_tests_ray, wait_for
 
 pytestmark = [pytest.mark.ray, pytest.mark.usefixtures("local_ray")]
 
@@ -141,7 +141,7 @@ def test_faults_and_kills_at_random_moments_end_with_the_undisturbed_pairs(seed,
             answered[attempt] += "Answer with the letter A" not in body["messages"][0]["content"]
 
     server.interfere, server.delay = interfere, lambda body: 0.03
-    command = [*NEGOTIATE, "mine", *SMALL, f"out={tmp_path}"]
+    command = [*INTERRUPTIBLE, "mine", *SMALL, f"out={tmp_path}"]
     command += [f"models.default.base_url={server.url}", "in_flight=2"]
     environment = on_the_tests_ray()
     # Each seed takes a kill of the driver, Ctrl-C or a kill of the actor, and then one of the driver.
