@@ -11,17 +11,15 @@ import secrets
 import shlex
 import signal
 import socket
-import subprocess
 import sys
 import tempfile
-import time
-from contextlib import ExitStack
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from negotiation.runtime.cluster import private_environment
 
 _LOOPBACK = "127.0.0.1"
-_SECONDS_TO_START = 180
 
 
 def free_port() -> int:
@@ -29,25 +27,16 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def start_node(
-    options: list[str], cpus: int, environment: dict[str, str], log: Path, nodes: ExitStack
-) -> subprocess.Popen[bytes]:
+def start_node(cpus: int, head: bool, **options: Any) -> Any:
+    """As `ray start` does, which itself refuses to join a cluster that is kept to loopback."""
+    # Ray reads its switches when it is imported.
+    from ray._private.node import Node
+    from ray._private.parameter import RayParams
+
     # Port 0 is any free one: by default, nodes on one machine would all want the same.
-    ports = [f"--{name}-port=0" for name in ("dashboard-agent-listen", "min-worker", "max-worker")]
-    sizes = [f"--num-cpus={cpus}", f"--object-store-memory={256 * 2**20}"]
-    command = [sys.executable, "-m", "ray.scripts.scripts", "start", "--block", "--disable-usage-stats"]
-    command += [f"--node-ip-address={_LOOPBACK}", *ports, *sizes, *options]
-    node = subprocess.Popen(
-        command, env=environment, stdout=nodes.enter_context(log.open("wb")), stderr=subprocess.STDOUT
-    )
-    nodes.callback(node.wait)
-    nodes.callback(node.terminate)
-    deadline = time.monotonic() + _SECONDS_TO_START
-    while "Ray runtime started" not in log.read_text():
-        if node.poll() is not None or time.monotonic() > deadline:
-            sys.exit(f"A node did not start. See {log}.")
-        time.sleep(0.2)
-    return node
+    ports = {"min_worker_port": 0, "max_worker_port": 0, "dashboard_agent_listen_port": free_port()}
+    sizes = {"num_cpus": cpus, "object_store_memory": 256 * 2**20}
+    return Node(RayParams(node_ip_address=_LOOPBACK, **ports, **sizes, **options), head=head)
 
 
 def client_variables(folder: Path, port: int, dashboard: int) -> dict[str, str]:
@@ -67,47 +56,38 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--nodes", type=int, default=2)
     parser.add_argument("--cpus", type=int, default=4, help="logical CPUs a node")
-    parser.add_argument("--folder", type=Path, default=Path("runs/cluster"), help="for the token, `env` and logs")
+    parser.add_argument("--folder", type=Path, default=Path("runs/cluster"), help="for the token and `env`")
     parser.add_argument("--join", action="store_true", help="add a node to the cluster at RAY_ADDRESS")
     arguments = parser.parse_args()
     if arguments.join and not os.environ.get("RAY_ADDRESS", "").startswith(_LOOPBACK):
         parser.error("--join needs a local cluster: source its `env` first")
     folder = arguments.folder.resolve()
     folder.mkdir(parents=True, exist_ok=True)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
-    with ExitStack() as nodes:
-        home = Path(nodes.enter_context(tempfile.TemporaryDirectory(prefix="negotiation-home-")))
+    with tempfile.TemporaryDirectory(prefix="negotiation-home-") as home:
         # A job's `python` is the one on its node's PATH.
         path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-        environment = os.environ | private_environment(home) | {"PATH": path, "PYTHONUNBUFFERED": "1"}
-        first = None
+        os.environ.update(private_environment(Path(home)) | {"PATH": path})
+        nodes = []
         if not arguments.join:
             port, dashboard = free_port(), free_port()
-            client = client_variables(folder, port, dashboard)
-            environment |= client
-            head = ["--head", f"--port={port}", f"--dashboard-host={_LOOPBACK}", f"--dashboard-port={dashboard}"]
-            first = start_node(
-                [*head, f"--ray-client-server-port={free_port()}"],
-                arguments.cpus,
-                environment,
-                folder / "head.log",
-                nodes,
-            )
+            os.environ.update(client := client_variables(folder, port, dashboard))
+            web = {"include_dashboard": True, "dashboard_host": _LOOPBACK, "dashboard_port": dashboard}
+            nodes.append(start_node(arguments.cpus, head=True, gcs_server_port=port, **web))
             (folder / "env").write_text(
                 "".join(f"export {name}={shlex.quote(each)}\n" for name, each in client.items())
             )
-        for number in range(1 if arguments.join else arguments.nodes - 1):
-            log = folder / f"node-{os.getpid()}-{number}.log"
-            node = start_node([f"--address={environment['RAY_ADDRESS']}"], arguments.cpus, environment, log, nodes)
-            first = first or node
+        for _ in range(1 if arguments.join else arguments.nodes - 1):
+            nodes.append(
+                start_node(arguments.cpus, head=False, gcs_address=os.environ["RAY_ADDRESS"], include_log_monitor=False)
+            )
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
         print("Joined." if arguments.join else f"Ready. In another terminal: source {folder / 'env'}", flush=True)
-        assert first
-        first.wait()
+        with suppress(KeyboardInterrupt):
+            signal.pause()
+        for node in reversed(nodes):
+            node.kill_all_processes(check_alive=False, allow_graceful=True)
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except KeyboardInterrupt:
-        print("Stopped.")
+    main()
