@@ -32,11 +32,15 @@ def start_node(cpus: int, head: bool, **options: Any) -> Any:
     # Ray reads its switches when it is imported.
     from ray._private.node import Node
     from ray._private.parameter import RayParams
+    from ray._private.utils import write_ray_address
 
     # Port 0 is any free one: by default, nodes on one machine would all want the same.
     ports = {"min_worker_port": 0, "max_worker_port": 0, "dashboard_agent_listen_port": free_port()}
     sizes = {"num_cpus": cpus, "object_store_memory": 256 * 2**20}
-    return Node(RayParams(node_ip_address=_LOOPBACK, **ports, **sizes, **options), head=head)
+    node = Node(RayParams(node_ip_address=_LOOPBACK, **ports, **sizes, **options), head=head)
+    # A job finds its cluster by this note, or else takes any Ray on the machine for it.
+    write_ray_address(node.gcs_address)
+    return node
 
 
 def client_variables(folder: Path, port: int, dashboard: int) -> dict[str, str]:
@@ -49,6 +53,8 @@ def client_variables(folder: Path, port: int, dashboard: int) -> dict[str, str]:
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN_PATH": str(token),
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        # For its logs and sockets, whose paths must be short.
+        "RAY_TMPDIR": tempfile.mkdtemp(prefix="ray-"),
     }
 
 

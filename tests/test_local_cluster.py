@@ -62,7 +62,9 @@ def test_mining_and_dpo_use_both_nodes_and_the_upload_is_small(job, tmp_path):
     printed = succeeds(command(0, "limit=16", "in_flight=2", "workers=4"), **options)
     assert len(stages(tmp_path / "dmna")["mine"]["summary"]["nodes"]) == 2
     package = re.search(r"_ray_pkg_\w+", printed)[0]
-    unpacked = next(Path("/tmp/ray").glob(f"session_*/runtime_resources/working_dir_files/{package}"), None)
+    unpacked = next(
+        Path(options["env"]["RAY_TMPDIR"]).glob(f"ray/session_*/runtime_resources/working_dir_files/{package}"), None
+    )
     assert unpacked and sum(path.stat().st_size for path in unpacked.rglob("*")) < 5e6
 
     succeeds(command(1, "train.workers=3"), **options)

@@ -151,7 +151,7 @@ class RuleCounterpart:
         return asking if limit is None else min(asking, limit, key=self._given_up)
 
     async def reply(self, dialogue: Dialogue, seed: int) -> Reply:
-        reactions = list(self._reactions(hear(self.task, dialogue)))
+        reactions = list(self.reactions(hear(self.task, dialogue)))
         reaction, price = reactions[-1] if reactions else ("open", self._start)
         text = random_for(seed, "line").choice(_LINES[reaction]).format(price=self._price.money(price))
         if reaction == "accept":
@@ -161,15 +161,22 @@ class RuleCounterpart:
     def surprise(self, heard: Sequence[Heard]) -> float:
         """How far the answers given so far are from those that it would have given: 0 if it could have given them."""
         surprise = 0.0
-        for turn, (reaction, price) in zip(heard, self._reactions(heard), strict=True):
+        for turn, (reaction, price) in zip(heard, self.reactions(heard), strict=True):
             surprise += (reaction in ("accept", "leave")) + ((reaction == "final") != turn.answered_final)
             if turn.answered is not None:
                 surprise += abs(self._given_up(price) - self._given_up(turn.answered))
         return surprise
 
-    def _reactions(self, heard: Sequence[Heard]) -> Iterator[tuple[Reaction, float]]:
+    def mood_after(self, heard: Sequence[Heard]) -> _Mood:
         # An agent that holds the anchor made its first offer in the opening.
         mood = _Mood(best_offer=None if self._holds_anchor else self._price.anchor_of(self.scenario))
+        for turn in heard:
+            _, mood = self._feeling(turn, mood)
+        return mood
+
+    def reactions(self, heard: Sequence[Heard]) -> Iterator[tuple[Reaction, float]]:
+        """What it answers to each turn, and at what price."""
+        mood = self.mood_after([])
         for turn in heard:
             standing = self._start if turn.standing is None else turn.standing
             reaction, mood = self._feeling(turn, mood)

@@ -1,0 +1,87 @@
+"""Does search find good moves, and are its pairs right?
+
+    python -m benchmarks.search_quality eval.split=valid limit=100 data.generated=1000
+
+Each state is a random turn of a scripted dialogue about a listing of its own. The search is not told the hidden state.
+"""
+
+import asyncio
+import sys
+from statistics import fmean
+
+from benchmarks.solved_game import SolvedGame
+from negotiation import Settings, load_settings
+from negotiation.agents.scripted import ScriptedWriter
+from negotiation.counterparts.personas import assigned_persona
+from negotiation.counterparts.population import Population
+from negotiation.counterparts.rules import RuleCounterpart, Temperament
+from negotiation.episode import play
+from negotiation.evaluation.intervals import estimate
+from negotiation.report.labels import figure
+from negotiation.search.mcts import best_move, search
+from negotiation.search.pairs import pairs_from, rechecked
+from negotiation.search.world import DialogueWorld
+from negotiation.seeds import derive_seed, random_for
+from negotiation.stages.context import Run
+from negotiation.stages.data import stable_order
+
+SIMULATIONS = (5, 10, 20, 50)
+_UTTERANCES = 12
+
+
+async def study_state(run: Run, index: int, simulations: tuple[int, ...]) -> tuple[dict[str, float], list[float]]:
+    """The true value of each way of choosing a strategy, and by how much each mined pair is truly right."""
+    task, settings, writer = run.task, run.settings, ScriptedWriter(run.task)
+    scenarios, seed = stable_order(run.evaluation_data.scenarios, settings.seed), derive_seed(settings.seed, index)
+    scenario = scenarios[index % len(scenarios)]
+    persona = assigned_persona(index, len(scenarios), settings.seed, held_out=settings.eval.split == "test")
+    real = RuleCounterpart(task, scenario, Temperament.drawn(persona, seed))
+    state = random_for(seed).choice((await play(task, scenario, writer, real, None, seed)).turns).before
+    game = SolvedGame(real, settings.search.failure_value)
+    truth = {
+        name: fmean([game.value_of(state, await writer.write(state, name, each)) for each in range(_UTTERANCES)])
+        for name in task.strategies
+    }
+    prior = await writer.prior(state, seed)
+    values = {
+        "optimum": max(truth.values()),
+        "random": fmean(truth.values()),
+        "prior only": truth[max(prior, key=prior.get)],
+    }
+
+    world = DialogueWorld(task, state, writer, Population(task, settings, {}), None, settings.search)
+    start = await world.root_value(seed)
+    for count in simulations:
+        tree = await search(world, start, settings.search.model_copy(update={"simulations": count}), seed)
+        values[f"K = {count}"] = truth[best_move(tree)[0]]
+    found = pairs_from(await search(world, start, settings.search, seed), settings.search)
+    kept, _ = await rechecked(found, world, settings.search.rechecks, seed)
+    return values, [
+        game.value_of(state, each.chosen.utterance) - game.value_of(state, each.rejected.utterance) for each in kept
+    ]
+
+
+def study(settings: Settings, simulations: tuple[int, ...] = SIMULATIONS) -> dict[str, dict]:
+    run = Run(settings.model_copy(update={"counterpart": "rules"}))
+    states = [asyncio.run(study_state(run, index, simulations)) for index in range(settings.limit or 100)]
+    listings = [str(index % len(run.evaluation_data.scenarios)) for index in range(len(states))]
+    figures = {name: estimate([values[name] for values, _ in states], listings) for name in states[0][0]}
+    pairs = [(gap, listing) for (_, gaps), listing in zip(states, listings, strict=True) for gap in gaps]
+    for name, holds in {
+        "pairs right": lambda gap: gap > 0,
+        "pairs wrong by over 0.02": lambda gap: gap < -0.02,
+    }.items():
+        figures[name] = estimate([float(holds(gap)) for gap, _ in pairs], [listing for _, listing in pairs], True)
+    return figures
+
+
+def gap_closed(figures: dict[str, dict], name: str) -> float:
+    best, chance = figures["optimum"]["mean"], figures["random"]["mean"]
+    return (figures[name]["mean"] - chance) / (best - chance)
+
+
+if __name__ == "__main__":
+    results = study(load_settings(None, sys.argv[1:]))
+    for way, result in results.items():
+        closed = f"n = {result['n']}" if way.startswith("pairs") else f"{gap_closed(results, way):.0%} of the gap"
+        print(f"{way}: {figure('unreadable', result)}, {closed}")
