@@ -25,7 +25,8 @@ class Ledger(Protocol):
 @dataclass(frozen=True)
 class Endpoint:
     """`section` names its settings, such as "models.judge". `engine` is the Serve handle of a model that the product
-    hosts. `extensions` are the fields beyond OpenAI's that its server was found to accept."""
+    hosts. `extensions` are the fields beyond OpenAI's that its server was found to accept, and
+    `repeats_itself` says that its samples were all the same."""
 
     section: str
     settings: ModelSettings
@@ -33,6 +34,7 @@ class Endpoint:
     engine: Any = None
     api_key: str | None = field(default=None, repr=False)
     extensions: frozenset[str] = frozenset()
+    repeats_itself: bool = False
     ledger: Ledger | None = None
 
 

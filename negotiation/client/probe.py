@@ -14,6 +14,7 @@ from negotiation.errors import ItemStopped, UserError
 from negotiation.protocols import Abilities, Request, Response
 
 _QUESTION = Request([{"role": "user", "content": "Answer with the letter A."}], 0, 1, temperature=1.0, scenario={})
+_OPEN_QUESTION = Request([{"role": "user", "content": "Make up a sentence."}], 0, 12, temperature=1.0, n=4)
 
 
 async def probed(section: str, settings: ModelSettings, extension: str = SAMPLING) -> Endpoint:
@@ -29,7 +30,10 @@ async def probed(section: str, settings: ModelSettings, extension: str = SAMPLIN
     if settings.estimator == "logprobs" and not has_logprobs:
         raise UserError(f"The server of {section} gives no log-probabilities. Set {section}.estimator=votes.")
     abilities = Abilities("logprobs" if has_logprobs else "votes", bool(settings.steer), settings.answer_tokens)
-    return replace(endpoint, abilities=abilities)
+    # An agent behind an address may well answer by rule, and is never asked to vote.
+    votes = not has_logprobs and extension == SAMPLING
+    samples = set((await _ask(endpoint, _OPEN_QUESTION)).texts) if votes else set()
+    return replace(endpoint, abilities=abilities, repeats_itself=len(samples) == 1)
 
 
 async def _ask(endpoint: Endpoint, request: Request) -> Response:

@@ -37,7 +37,7 @@ class Hosting:
         # vLLM takes whole GPUs, where the other engine's replicas can share one.
         has_room = gpu and supply().get("GPU", 0) >= len(families) * settings.tensor_parallel
         vllm = settings.kind == "vllm" or (settings.kind == "auto" and installed and has_room)
-        if settings.tensor_parallel > 1 and not vllm:
+        if families and settings.tensor_parallel > 1 and not vllm:
             raise UserError(
                 f"engine.tensor_parallel={settings.tensor_parallel} needs vLLM and "
                 f"{len(families) * settings.tensor_parallel} GPU; the cluster has {supply().get('GPU', 0):g}."
@@ -54,7 +54,7 @@ class Hosting:
         if self.vllm:
             parts = self.settings.tensor_parallel
             return {"CPU": 1, "GPU": parts} if self.gpu else {"CPU": 1 + 2 * parts, "GPU": 0}
-        replicas_per_gpu = math.ceil(len(self.families) / max(supply().get("GPU", 0), 1))
+        replicas_per_gpu = math.ceil(max(len(self.families), 1) / max(supply().get("GPU", 0), 1))
         return {"CPU": 1, "GPU": math.floor(100 / replicas_per_gpu) / 100 if self.gpu else 0}
 
     def applications(self, job: str | None) -> list[Any]:

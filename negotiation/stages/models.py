@@ -150,6 +150,10 @@ def serving(run: Run, roles: Iterable[str], **instead: ModelSettings) -> Iterato
             and role in ("judge", "critic", "feedback", "reference")
         ):
             run.warn_once(f"{model.name} gives no log-probabilities, so its choices are estimated by votes.")
+        if endpoint.repeats_itself:
+            run.warn_once(
+                f"The server of {model.name} gave one text for four samples, so ten votes are worth one. Turn its sampling on."
+            )
     run.start_ray()
     with ExitStack() as started:
         if hosted := dict.fromkeys(model.name for model in models.values() if not model.base_url):

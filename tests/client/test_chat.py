@@ -196,3 +196,9 @@ async def test_vllms_own_sampling_fields_are_sent_wherever_they_are_taken(server
     async with connect({"actor": await probed("models.actor", at(server))}) as models:
         await models["actor"].complete(HELLO)
     assert (server.bodies[-1].items() >= {"top_k": -1, "min_p": 0, "repetition_penalty": 1}.items()) == takes_them
+
+
+@pytest.mark.parametrize("greedy", [True, False])
+async def test_a_server_whose_votes_would_all_be_the_same_is_found_out(server, greedy):
+    server.interfere = lambda body: body.update(logprobs=False, n=1, seed=0 if greedy else body["seed"])
+    assert (await probed("models.judge", at(server))).repeats_itself == greedy
