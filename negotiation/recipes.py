@@ -30,7 +30,7 @@ def with_values(settings: Settings, values: Mapping[str, Any]) -> Settings:
 
 
 def settings_from(base: Mapping[str, Any], recipe: str | Path | None, overrides: Sequence[str]) -> Settings:
-    values = _merged(base, _nested(read_yaml(Path(recipe))) if recipe else {})
+    values = _merged(base, _nested(read_yaml(_found(recipe))) if recipe else {})
     for override in overrides:
         if "=" not in override:
             raise UserError(f"{override!r} is not a setting. Give at most one recipe, then key=value pairs.")
@@ -39,6 +39,12 @@ def settings_from(base: Mapping[str, Any], recipe: str | Path | None, overrides:
         except (yaml.YAMLError, OmegaConfBaseException) as error:
             raise UserError(f"Cannot read the setting {override!r}: {str(error).splitlines()[0]}") from error
     return validated(Settings, values, "Settings")
+
+
+def _found(recipe: str | Path) -> Path:
+    """The quick starts are also in the package, by name, for those who have no checkout."""
+    shipped = {path.stem: path for path in (Path(__file__).parent / "quickstarts").glob("*.yaml")}
+    return Path(recipe) if Path(recipe).is_file() else shipped.get(str(recipe), Path(recipe))
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

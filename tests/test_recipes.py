@@ -66,3 +66,8 @@ def test_the_settings_reference_is_up_to_date_and_describes_every_setting():
     assert [
         key for key in keys if f"`{key}`" not in reference() and ".NAME.server." not in key and "ranges" not in key
     ] == []
+
+
+def test_the_quick_starts_are_known_by_name():
+    for name in ("quickstart", "prodsp-quickstart"):
+        assert load_settings(name) == load_settings(ROOT / f"jobs/{name}.yaml")

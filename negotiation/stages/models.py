@@ -152,7 +152,7 @@ def serving(run: Run, roles: Iterable[str], **instead: ModelSettings) -> Iterato
             run.warn_once(f"{model.name} gives no log-probabilities, so its choices are estimated by votes.")
         if endpoint.repeats_itself:
             run.warn_once(
-                f"The server of {model.name} gave one text for four samples, so ten votes are worth one. Turn its sampling on."
+                f"The server of {model.name} gave one text for four samples, so its votes say little. Make it sample."
             )
     run.start_ray()
     with ExitStack() as started:
