@@ -82,6 +82,7 @@ def test_a_2x2x2x2_sweep_mines_4_times_and_trains_8_and_a_kill_repeats_nothing(l
     before = made()
     second = subprocess.run(command, capture_output=True, **options)
     assert second.returncode == 0, second.stderr
+    assert "Search algorithm" not in second.stdout
     assert "Already done: 5 of 16" in second.stderr and len(re.findall("^Trial ", second.stderr, re.M)) == 11
     assert len(before.items() - made().items()) <= 2 and {path.name for path, _ in before.items() - made().items()} <= {
         "metrics.json"

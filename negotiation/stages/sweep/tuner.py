@@ -27,6 +27,8 @@ Result = dict[str, Any]
 _QUIET_TUNE = {
     # A trial reads the recipe's relative paths.
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
+    # The newer reporter prints its own tables whatever the verbosity.
+    "RAY_AIR_NEW_OUTPUT": "0",
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
