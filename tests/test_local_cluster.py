@@ -105,16 +105,16 @@ def test_a_node_that_joins_is_given_work_and_its_loss_loses_nothing(cluster, job
         return [row for path in tmp_path.glob("dmna/searches/part-*") for row in pq.read_table(path).to_pylist()]
 
     # The two nodes have room for four of the five workers.
-    with subprocess.Popen(command(0, "limit=200", "workers=5", "in_flight=5"), **options) as mining:
+    with subprocess.Popen(command(0, "limit=100", "workers=5", "in_flight=5"), **options) as mining:
         wait_for(lambda: len({row["node"] for row in searches()}) == 2)
         with launcher(*cluster, "--join") as third:
             wait_for(lambda: len({row["node"] for row in searches()}) == 3)
             for process in psutil.Process(third.pid).children(recursive=True):
                 process.kill()
-        assert len(searches()) < 200
+        assert len(searches()) < 100
         finish.set()
     assert mining.returncode == 0
-    assert sorted(row["index"] for row in searches()) == list(range(200))
+    assert sorted(row["index"] for row in searches()) == list(range(100))
 
 
 def test_a_folder_that_one_node_cannot_see_is_found_before_any_work(cluster, job, server, tmp_path):

@@ -141,8 +141,13 @@ class ActorPool(Generic[Item, Result]):
 
     def _collect(self, reference: Any) -> Iterator[Result | Failed[Item]]:
         if reference in self._starting:
-            _value_of(reference)
-            self._started.add(self._starting.pop(reference))
+            actor = self._starting.pop(reference)
+            try:
+                _value_of(reference)
+                self._started.add(actor)
+            except ray.exceptions.ActorUnavailableError:
+                # Its node is gone, and no other has room yet.
+                self._await_start(actor)
             return
         actor, attempt = self._running.pop(reference)
         self._load[actor] -= self._weight(attempt)
