@@ -64,7 +64,7 @@ def test_a_run_that_was_cut_short_resumes_to_the_same_pairs_and_pays_only_for_wh
     assert json.loads((tmp_path / "run/run.json").read_text())["settings"]["search"]["c_p"] == 1
 
 
-def test_no_pairs_is_an_error_that_says_what_to_try(server, on_server):
+def test_no_pairs_is_an_error_that_says_what_to_try(server, on_server, capsys):
     def mumble(body):
         answer = completion(body)
         answer["choices"][0]["message"]["content"] = "Hm."
@@ -75,3 +75,4 @@ def test_no_pairs_is_an_error_that_says_what_to_try(server, on_server):
     with pytest.raises(UserError, match=r"No pairs were found .* Raise `limit`"):
         negotiation.mine(settings)
     assert len(rows(Path(settings.out, "searches"))) == 1
+    assert "sibling messages differ" in capsys.readouterr().err

@@ -1,4 +1,4 @@
-"""DPO and PPO, with a worker and then the driver killed, against an undisturbed run."""
+"""DPO and PPO, with a worker and then the driver killed, against an undisturbed run; and what a kill leaves."""
 
 import json
 import os
@@ -47,3 +47,16 @@ def test_killed_and_resumed_it_ends_with_the_same_weights(stage, weights, server
 
     calm, killed = (load_file(f"{folder}/{weights}.safetensors") for folder in (tmp_path / "calm", out))
     assert all(torch.allclose(calm[name], killed[name], atol=1e-5) for name in calm)
+
+
+def test_a_killed_job_takes_its_engine_with_it(tiny_model, tmp_path):
+    from ray import serve
+
+    from negotiation.serving.applications import start_serve
+
+    start_serve()
+    command = [*NEGOTIATE, "eval", f"models.default.name={tiny_model}", f"out={tmp_path}", "limit=1000"]
+    with subprocess.Popen(command, env=on_the_tests_ray()) as driver:
+        wait_for(lambda: any(each.status == "RUNNING" for each in serve.status().applications.values()))
+        driver.kill()
+    wait_for(lambda: not serve.status().applications)
