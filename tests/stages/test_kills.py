@@ -40,7 +40,7 @@ def test_killed_and_resumed_it_ends_with_the_same_weights(stage, weights, server
         os.kill(actors_of(driver, "RayTrainWorker")[0], signal.SIGKILL)
         wait_for(lambda: latest() >= 7)
         driver.kill()
-    wait_for(lambda: not actors_of(driver))
+    wait_for(lambda: not actors_of(driver, "Worker"))
     assert not (out / weights).parent.exists()
     printed = succeeds(command, env=on_the_tests_ray())
     assert " 0/12 updates" not in printed and " 0/60 steps" not in printed
