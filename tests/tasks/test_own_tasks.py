@@ -156,7 +156,14 @@ def test_the_examples_go_through_a_whole_run(local_ray, server, on_server, tiny_
     from tests.fake_server import completion
 
     server.interfere = haggle
-    small = ["limit=3", "search.simulations=1", "dpo.epochs=1", "generation.max_tokens=8", "train.max_length=2048"]
+    small = [
+        "limit=3",
+        "search.rechecks=0",
+        "search.simulations=1",
+        "dpo.epochs=1",
+        "generation.max_tokens=8",
+        "train.max_length=2048",
+    ]
     small += [f"models.actor.name={tiny_model}", "eval.quality=false", "eval.max_turns=2", "agents=[standard,dmna]"]
     metrics = negotiation.run(on_server(f"task={ROOT}/examples/{name}/task.yaml", more, *small))
     assert (metrics["ranking"]["metric"], metrics["untuned"], metrics["agents"]["dmna"][metric]["n"]) == (metric, [], 3)
