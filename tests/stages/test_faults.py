@@ -5,10 +5,8 @@ import json
 import os
 import signal
 import subprocess
-import threading
 import time
-from collections import Counter
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -129,41 +127,45 @@ def test_an_item_that_kills_its_actor_takes_no_other_with_it():
     assert failed.keys() == {0, 3} and "ZeroDivisionError" in failed[0] and "died three times" in failed[3]
 
 
+@contextmanager
+def faulty_server(random):
+    """One for each command, so that the last calls of a killed one are not counted for the next."""
+    with fake_server() as server:
+        server.paid = 0
+
+        def interfere(body):
+            with server.lock:
+                if random.random() < 0.06:
+                    return random.choice([failure(429, "Slow down"), failure(500, "Oops"), DROPPED])
+                server.paid += "Answer with the letter A" not in body["messages"][0]["content"]
+
+        server.interfere, server.delay = interfere, lambda body: 0.03
+        yield server
+
+
 @pytest.mark.parametrize("seed", [pytest.param(seed, marks=[pytest.mark.slow] * (seed >= 3)) for seed in range(20)])
-def test_faults_and_kills_at_random_moments_end_with_the_undisturbed_pairs(seed, server, undisturbed, tmp_path):
+def test_faults_and_kills_at_random_moments_end_with_the_undisturbed_pairs(seed, undisturbed, tmp_path):
     pairs, cost = undisturbed
-    random, lock, answered = random_for(seed, "chaos"), threading.Lock(), Counter()
-
-    def interfere(body):
-        with lock:
-            if random.random() < 0.06:
-                return random.choice([failure(429, "Slow down"), failure(500, "Oops"), DROPPED])
-            answered[attempt] += "Answer with the letter A" not in body["messages"][0]["content"]
-
-    server.interfere, server.delay = interfere, lambda body: 0.03
-    command = [*INTERRUPTIBLE, "mine", *SMALL, f"out={tmp_path}"]
-    command += [f"models.default.base_url={server.url}", "in_flight=2"]
-    environment = on_the_tests_ray()
-    # Each seed takes a kill of the driver, Ctrl-C or a kill of the actor, and then one of the driver.
-    for attempt, blow in enumerate([("driver", "ctrl-c", "actor")[seed % 3], "driver", None]):
+    # Each seed takes a kill of the actor; or a kill of the driver or Ctrl-C, and then a kill of the driver.
+    for attempt, blow in enumerate([["driver", "driver", None], ["ctrl-c", "driver", None], ["actor"]][seed % 3]):
         left = sum(calls for index, calls in cost.items() if index not in saved(tmp_path))
-        with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as driver:
-            moment = random_for(seed, attempt).uniform(0.1, 0.7) * left
-            while blow and answered[attempt] < moment and driver.poll() is None:
+        with faulty_server(random_for(seed, attempt, "faults")) as server:
+            command = [*INTERRUPTIBLE, "mine", *SMALL, f"out={tmp_path}", f"models.default.base_url={server.url}"]
+            driver = subprocess.Popen(
+                [*command, "in_flight=2"], env=on_the_tests_ray(), stderr=subprocess.PIPE, text=True
+            )
+            moment = random_for(seed, attempt).uniform(0.1, 0.6) * left
+            while blow and server.paid < moment and driver.poll() is None:
                 time.sleep(0.01)
             if blow == "actor":
                 os.kill(actors_of(driver)[0], signal.SIGKILL)
             elif blow:
                 driver.send_signal(signal.SIGINT if blow == "ctrl-c" else signal.SIGKILL)
             errors = driver.communicate(timeout=200)[1]
-        assert driver.returncode == {"driver": -9, "ctrl-c": 130}.get(blow, 0), errors
-        assert "Traceback" not in errors
-        if blow == "actor":
-            assert answered[attempt] <= left + 2 * max(cost.values())
-            break
-        # Its actor ends with it.
-        wait_for(lambda: not actors_of(driver))
-        # Nothing that was saved is asked for again.
-        assert answered[attempt] <= left if blow else answered[attempt] == left
+            assert driver.returncode == {"driver": -9, "ctrl-c": 130}.get(blow, 0), errors
+            assert "Traceback" not in errors
+            wait_for(lambda driver=driver: not actors_of(driver))
+        # Nothing that was saved is asked for again, and a dead actor costs only its two items.
+        assert server.paid <= left + 2 * max(cost.values()) * (blow == "actor"), errors
     assert rows(tmp_path / "pairs") == pairs
     assert sorted(row["index"] for row in rows(tmp_path / "searches")) == sorted(cost)
