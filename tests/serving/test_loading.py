@@ -118,5 +118,5 @@ def test_bfloat16_stays_close_to_float32(adapters):
 
 
 def test_the_driver_does_not_import_torch():
-    check = "import sys, negotiation.serving.endpoint; sys.exit('torch' in sys.modules)"
+    check = "import sys, negotiation.serving.hosting; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
