@@ -47,7 +47,6 @@ def test_means_worked_out_by_hand():
         "at": (5.3333, 3),
         "at_success": (3, 2),
         "sl": (0.4, 3),
-        "points": None,
         "sl_clipped": (0.3333, 3),
         "empathy": (3, 3),
         "ref": (0.5, 4),
