@@ -5,6 +5,15 @@ import sys
 from negotiation.cli import main
 from tests.fake_server import fake_server
 
+
+def negotiate(arguments):
+    try:
+        main(arguments)
+    except SystemExit as ended:
+        if ended.code:
+            raise
+
+
 if __name__ == "__main__":
     model, out = sys.argv[1:]
     with fake_server() as server:
@@ -12,7 +21,7 @@ if __name__ == "__main__":
         arguments += ["counterpart=rules", "limit=4", "search.simulations=2", "generation.max_tokens=8"]
         arguments += ["dpo.learning_rate=1e-2", "dpo.epochs=1", "dpo.accumulation=1", "train.max_length=2048"]
         arguments += ["reflexion.critics=0", "eval.quality=false", "eval.max_turns=2"]
-        main(arguments)
+        negotiate(arguments)
         calls = len(server.bodies)
-        main(arguments)
+        negotiate(arguments)
         print(f"Calls on running again: {len(server.bodies) - calls}")

@@ -6,6 +6,7 @@ from ray import serve
 
 from negotiation.serving.agent_api import Service, create_app
 from negotiation.serving.applications import LIFECYCLE
+from negotiation.serving.loopback import keep_replica_on_loopback
 from negotiation.serving.orphans import end_with
 
 _SECONDS_TO_DRAIN = 30
@@ -16,6 +17,7 @@ class _Ingress:
     def __init__(self, service: Service, job: str | None) -> None:
         self._service = service
         end_with(job)
+        keep_replica_on_loopback()
 
     async def __serve_build_asgi_app__(self) -> Any:
         return create_app(self._service)

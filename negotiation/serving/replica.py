@@ -8,6 +8,7 @@ import ray
 
 from negotiation.config import EngineSettings
 from negotiation.errors import UserError
+from negotiation.serving.loopback import keep_replica_on_loopback
 from negotiation.serving.orphans import end_with
 from negotiation.serving.schema import ApiError, parse_request
 from negotiation.serving.weights import ModelFamily
@@ -20,6 +21,7 @@ class ModelReplica:
         self._names = list(family.adapters)
         self._load_error: str | None = None
         end_with(job)
+        keep_replica_on_loopback()
         _use_the_cores()
         from negotiation.serving.engine.chat import ChatModel
 

@@ -11,6 +11,7 @@ from ray.serve.llm.openai_api_models import ChatCompletionRequest
 from negotiation.config import EngineSettings
 from negotiation.runtime.storage import Place
 from negotiation.runtime.weights import on_disk
+from negotiation.serving.loopback import keep_replica_on_loopback
 from negotiation.serving.orphans import end_with
 from negotiation.serving.schema import ApiError, parse_request
 from negotiation.serving.weights import ModelFamily
@@ -60,6 +61,7 @@ class VllmReplica(LLMServer):
         from vllm.entrypoints.openai.models.protocol import LoRAModulePath
 
         end_with(job)
+        keep_replica_on_loopback()
         self._served = {
             name: _adapters(family)[folder] if folder else _BASE for name, folder in family.adapters.items()
         }
