@@ -19,7 +19,7 @@ from tests.tiny_planner import save_tiny_planner
 from tests.training.places import train_planner, train_ppo
 from tests.training.planner.games import LATER, START, STRATEGIES, Patience, play_once
 
-PPO = PpoSettings(updates=20, learning_rate=5e-3, value_learning_rate=2e-2, kl_weight=0.005)
+PPO = PpoSettings(updates=20, learning_rate=3e-2, value_learning_rate=2e-2, kl_weight=0.005)
 # One update has no games, and one has too few to give the second worker any.
 EPISODES = (64, 0, 1, *[64] * 17)
 TWO_WORKERS = TrainSettings(workers=2)
