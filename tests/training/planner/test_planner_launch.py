@@ -66,6 +66,7 @@ def test_the_history_is_plain_json_and_an_empty_update_has_no_figures(undisturbe
 
 
 @pytest.mark.ray
+@pytest.mark.slow
 def test_a_run_that_failed_resumes_and_ends_like_an_undisturbed_one(undisturbed, start, tmp_path, capfd):
     rest = tmp_path / "planner", tmp_path / "work", PPO, TWO_WORKERS, 0
     with pytest.raises(UserError, match=r"^The server is gone\.$"):
