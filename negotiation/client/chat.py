@@ -58,7 +58,7 @@ class ChatModel:
         async with self._slots:
             if ledger:
                 await ledger.admit()
-            # Not `chat.completions.create`, which spends a third of a call's CPU time on walking its type hints.
+            # Not `chat.completions.create`, which walks its type hints for every request.
             answer = await self._client.post("/chat/completions", body=body, cast_to=httpx2.Response)
             response = read_response(answer.content)
             if ledger:
