@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from negotiation.errors import UserError
-from negotiation.planners.cache import local_source
+from negotiation.hub import local_source
 
 
 def bert_score_f1(replies: Sequence[str], references: Sequence[str], model: str) -> float:

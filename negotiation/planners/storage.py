@@ -18,7 +18,7 @@ from transformers import (
 )
 
 from negotiation.errors import UserError
-from negotiation.planners.cache import local_source
+from negotiation.hub import local_source
 from negotiation.planners.encoder import EncoderNetwork
 from negotiation.planners.network import Layout, PlannerNetwork
 from negotiation.planners.t5 import T5Network

@@ -1,6 +1,7 @@
 """Load the policy that is to be tuned, and save it so that plain peft or transformers can load it."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from negotiation.config import TrainSettings
 from negotiation.errors import UserError
+from negotiation.hub import local_source
 from negotiation.runtime.weights import Weights, on_disk
 
 _UNLOADABLE = (OSError, ValueError, RuntimeError, ImportError, SafetensorError)
@@ -21,7 +23,8 @@ _UNLOADABLE = (OSError, ValueError, RuntimeError, ImportError, SafetensorError)
 def load_tokenizer(start: Weights) -> Any:
     adapter = start.adapter and on_disk(start.adapter)
     name = adapter if adapter and Path(adapter, "tokenizer_config.json").is_file() else on_disk(start.base)
-    tokenizer = _load(name, lambda offline: AutoTokenizer.from_pretrained(name, local_files_only=offline))
+    with _loading(name):
+        tokenizer = AutoTokenizer.from_pretrained(local_source(name))
     if not tokenizer.chat_template:
         raise UserError(f"Cannot tune {name}: its tokenizer has no chat template.")
     return tokenizer
@@ -29,16 +32,14 @@ def load_tokenizer(start: Weights) -> Any:
 
 def load_policy(start: Weights, train: TrainSettings, dtype: torch.dtype, seed: int) -> Any:
     """The starting policy without dropout, with gradients on for the weights that `train.tuning` changes."""
-    model = _load(start.base, lambda offline: _base_model(on_disk(start.base), dtype, offline))
+    with _loading(start.base):
+        model = AutoModelForCausalLM.from_pretrained(local_source(on_disk(start.base)), dtype=dtype)
     # ZeRO-3 cannot gather weights of mixed types, and DeepSpeed keeps its own float32 copy of those that it tunes.
     if adapter := start.adapter and on_disk(start.adapter):
-        base = model
-        model = _load(
-            adapter,
-            lambda _: PeftModel.from_pretrained(
-                base, adapter, is_trainable=True, autocast_adapter_dtype=False, torch_device="cpu"
-            ),
-        )
+        with _loading(adapter):
+            model = PeftModel.from_pretrained(
+                model, adapter, is_trainable=True, autocast_adapter_dtype=False, torch_device="cpu"
+            )
         model.peft_config["default"].base_model_name_or_path = start.base
         if train.tuning == "full":
             model = _merged(model)
@@ -53,25 +54,13 @@ def load_policy(start: Weights, train: TrainSettings, dtype: torch.dtype, seed: 
     return model
 
 
-def _base_model(name: str, dtype: torch.dtype, offline: bool) -> Any:
-    # The auto class first looks for an adapter of this name, and that search has a switch of its own.
-    source = {"local_files_only": offline}
-    return AutoModelForCausalLM.from_pretrained(name, dtype=dtype, adapter_kwargs=source, **source)
-
-
-def _load(name: str, load: Callable[[bool], Any]) -> Any:
-    """The cache first: otherwise the hub is asked about every file, even those that are here."""
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
     try:
-        return load(True)
+        yield
     except _UNLOADABLE as error:
-        failure = error
-    if not Path(name).is_dir():
-        try:
-            return load(False)
-        except _UNLOADABLE as error:
-            failure = error
-    reason = str(failure).strip().partition("\n")[0]
-    raise UserError(f"Cannot load the model {name}: {reason}") from failure
+        reason = str(error).strip().partition("\n")[0]
+        raise UserError(f"Cannot load the model {name}: {reason}") from error
 
 
 def _merged(model: Any) -> Any:

@@ -9,6 +9,7 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
 from negotiation.errors import UserError
+from negotiation.hub import local_source
 from negotiation.serving.engine.attention import Chunk
 from negotiation.serving.engine.loading import choose_dtype, load
 from negotiation.serving.weights import ModelFamily, group_by_base
@@ -98,6 +99,9 @@ def test_a_cached_model_loads_from_its_snapshot_folder(tiny_model, tmp_path, mon
     (repository / "refs" / "main").write_text(snapshot.name)
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
     assert load_source("someone/tiny").tokenizer.name_or_path == str(snapshot)
+    # A download that was cut short is left to the hub to finish.
+    (snapshot / "model.safetensors.index.json").write_text(json.dumps({"weight_map": {"head": "2-of-2.safetensors"}}))
+    assert local_source("someone/tiny") == "someone/tiny"
 
 
 @pytest.mark.parametrize(("native", "expected"), [(True, torch.bfloat16), (False, torch.float32)])

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import try_to_load_from_cache
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from negotiation.errors import UserError
+from negotiation.hub import local_source
 from negotiation.runtime.weights import on_disk
 from negotiation.serving.engine.model import PackedModel
 from negotiation.serving.weights import ModelFamily
@@ -41,33 +41,19 @@ def choose_dtype(setting: str, device: str) -> torch.dtype:
 
 
 def _load(family: ModelFamily, device: str, dtype: str) -> LoadedModel:
-    base = on_disk(family.base)
-    source = _cached_folder(base) or base
+    source = local_source(on_disk(family.base))
     if Path(source).is_dir() and not Path(source, "config.json").is_file():
         raise ValueError("the folder has neither config.json nor adapter_config.json")
     tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
     tokenizer.chat_template = family.template or tokenizer.chat_template
     if not tokenizer.chat_template:
         raise ValueError("its tokenizer has no chat template; use an instruction-tuned model")
-    options = {"dtype": choose_dtype(dtype, device), "trust_remote_code": False, "output_loading_info": True}
-    try:
-        model, report = AutoModelForCausalLM.from_pretrained(source, **options)
-    except OSError:
-        if source == base:
-            raise
-        # The cache can hold a model's small files without its weights.
-        model, report = AutoModelForCausalLM.from_pretrained(base, **options)
+    model, report = AutoModelForCausalLM.from_pretrained(
+        source, dtype=choose_dtype(dtype, device), trust_remote_code=False, output_loading_info=True
+    )
     if report["missing_keys"]:
         raise ValueError(f"its weights lack {min(report['missing_keys'])}")
     configured = model.generation_config.eos_token_id
     end_tokens = {tokenizer.eos_token_id, *(configured if isinstance(configured, list) else [configured])}
     adapters = {on_disk(folder) for folder in family.adapters.values() if folder is not None}
     return LoadedModel(PackedModel(model.to(device).eval(), adapters), tokenizer, frozenset(end_tokens - {None}))
-
-
-def _cached_folder(name: str) -> str | None:
-    """Given a folder, transformers asks the hub nothing; given a name, it checks for updates."""
-    if Path(name).is_dir():
-        return None
-    found = [try_to_load_from_cache(name, file) for file in ("config.json", "tokenizer_config.json")]
-    return str(Path(found[0]).parent) if all(isinstance(path, str) for path in found) else None
