@@ -2,18 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from negotiation.config import DataSettings
 from negotiation.corpora import Record, Vocabulary, read_corpus
 from negotiation.dialogue import Scenario
 from negotiation.errors import UserError
+from negotiation.runtime.progress import say
 from negotiation.seeds import digest
 from negotiation.tasks import Task
 from negotiation.tasks.listings import generate_listings
 
 # Where a file serves several splits, its listings are ranked by digest and cut at these shares, whatever the seed.
 _SHARES = {"test": (0.0, 0.3), "valid": (0.3, 0.45), "train": (0.45, 1.0)}
+# A file is read again for every split that it is held out from.
+_say_once = cache(say)
 
 
 @dataclass(frozen=True)
@@ -72,6 +76,8 @@ def read_records(task: Task, path: Path, data: DataSettings | None = None) -> tu
     """The records of a file that have a scenario, each checked against the task. `data` maps the file's names."""
     corpus = read_corpus(path, vocabulary_of(task, data or DataSettings()))
     records = corpus.records
+    if corpus.skipped:
+        _say_once(f"Skipped in {path}: {'; '.join(f'{count} × {why}' for why, count in corpus.skipped.items())}.")
     if not {message.speaker for record in records for message in record.messages} <= set(task.spec.roles):
         raise UserError(f"{path} holds dialogues for task={corpus.task}, and this run has task={task.spec.name}.")
     needed = [name for name, fact in task.spec.facts.items() if not fact.optional]

@@ -38,7 +38,7 @@ def train(job: SupervisedJob, worker: Worker) -> dict[str, Any]:
 
 
 class SupervisedTrainer(PlannedTrainer):
-    label = "Warm-up"
+    label = "Supervised tuning"
 
     def __init__(self, dialogues: Sequence[Sequence[Example]], one_pass: bool, **arguments: Any) -> None:
         super().__init__(**arguments)

@@ -134,3 +134,11 @@ def test_a_bad_pairs_file_is_reported_by_line(tmp_path, content, message):
     (tmp_path / "pairs").write_text(content)
     with pytest.raises(UserError, match=message):
         read_pairs(str(tmp_path / "pairs"))
+
+
+def test_a_run_says_once_what_its_files_hold_that_is_skipped(tmp_path, capsys):
+    path = tmp_path / "own.jsonl"
+    path.write_text(json.dumps({"item": "lamp", "list_price": 100, "buyer_target": 70, "photos": ["a"]}))
+    for _ in range(2):
+        load_split(BUYER, DataSettings(test=str(path)), "test")
+    assert capsys.readouterr().err == f"Skipped in {path}: 1 × value of 'photos' that is neither text nor a number.\n"

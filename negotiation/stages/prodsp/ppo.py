@@ -89,7 +89,8 @@ def improve_planner(run: Run, method: Method) -> None:
             )
             # A checkpoint is resumed only under the estimators that made it.
             own, train = work / digest(abilities), _beside_the_engine(run, roles)
-            return train_ppo(start, rollouts, out, own, method.settings(settings), train, settings.seed)
+            label = "PPO" if method == PRODSP else f"REINFORCE, {method.agent}"
+            return train_ppo(start, rollouts, out, own, method.settings(settings), train, settings.seed, label)
 
     inputs = digest(identity_of(str(start)), weights_of(model_of(run, "reference")))
     after = ["warmup", method.start.stage]

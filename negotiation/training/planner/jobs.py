@@ -38,3 +38,4 @@ class PpoJob:
     ppo: PpoSettings
     train: TrainSettings
     seed: int
+    label: str = field(repr=False)

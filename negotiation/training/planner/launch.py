@@ -36,7 +36,14 @@ def train_planner(
 
 
 def train_ppo(
-    start: Place, rollouts: Rollouts, out: Place, work: Place, ppo: PpoSettings, train: TrainSettings, seed: int
+    start: Place,
+    rollouts: Rollouts,
+    out: Place,
+    work: Place,
+    ppo: PpoSettings,
+    train: TrainSettings,
+    seed: int,
+    label: str = "PPO",
 ) -> dict[str, Any]:
     """Improve the planner in `start` on what `rollouts` plays. A checkpoint in `work` is resumed whatever `rollouts`
     is, so a caller that changes the environment or the reward must change `work`."""
@@ -44,5 +51,5 @@ def train_ppo(
     train = train.model_copy(update={"dtype": "float32"})
     if not start.exists():
         raise UserError(f"Cannot load the planner {start}: there are no weights there.")
-    job = PpoJob(start, rollouts, identity_of(str(start)), ppo, train, seed)
+    job = PpoJob(start, rollouts, identity_of(str(start)), ppo, train, seed, label)
     return run_on_workers("negotiation.training.planner.ppo:train", job, out, work, train)

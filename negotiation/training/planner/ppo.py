@@ -31,12 +31,12 @@ class _Turn(NamedTuple):
 def train(job: PpoJob, worker: Worker) -> dict[str, Any]:
     trainer = _Trainer(job, worker)
     history = trainer.learner.resume()
-    worker.show("PPO", "updates", len(history), job.ppo.updates)
+    worker.show(job.label, "updates", len(history), job.ppo.updates)
     with job.rollouts() if worker.rank == 0 else nullcontext() as play:
         for version in range(len(history), job.ppo.updates):
             trajectories, reported = trainer.collect(play, history)
             history.append({**reported, "step": version + 1, **trainer.update(trajectories, version)})
-            worker.show("PPO", "updates", len(history), job.ppo.updates)
+            worker.show(job.label, "updates", len(history), job.ppo.updates)
             if len(history) < job.ppo.updates:
                 trainer.learner.checkpoint_if_due(history)
     trainer.learner.save(trainer.policy, partial(load_planner, job.start.on_disk()))
