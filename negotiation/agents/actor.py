@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from negotiation.agents.tag_odds import tag_odds
 from negotiation.config import GenerationSettings, VoteSettings
 from negotiation.dialogue import Dialogue
 from negotiation.errors import ItemStopped
@@ -119,7 +120,13 @@ class PolicyActor(Actor):
         return text
 
     async def prior(self, dialogue: Dialogue, seed: int) -> Mapping[str, float] | None:
-        question = with_request(self.prompt(dialogue), self.task.prompt("prior"))
+        abilities, chat = self.model.abilities, self.prompt(dialogue)
+        if abilities.steerable and abilities.estimator == "logprobs":
+            # This adds no question to the prompt, and a model that is tuned on tags no longer answers with a letter.
+            odds = await tag_odds(self.model, chat, self.task.strategies, seed)
+            if (mass := sum(odds.values())) and mass >= self.votes.min_mass:
+                return {strategy: share / mass for strategy, share in odds.items()}
+        question = with_request(chat, self.task.prompt("prior"))
         options = [Option.named(strategy, strategy) for strategy in self.task.strategies]
         choice = await Chooser(self.task, self.model, self.votes).choose(question, options, seed, as_prior=True)
         return dict(zip(self.task.strategies, choice.probabilities, strict=True)) if choice else None

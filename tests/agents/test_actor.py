@@ -1,3 +1,5 @@
+import math
+
 import pytest
 
 from negotiation import Message, Move
@@ -49,3 +51,25 @@ def test_the_policy_prompt_is_the_same_with_or_without_the_tags_of_earlier_turns
         return policy_prompt(BUYER, OPENING.then(Message("buyer", "$150?", strategy), Message("seller", "No.")))
 
     assert after("propose") == after(None)
+
+
+async def test_a_steerable_models_prior_is_the_odds_of_its_own_tags():
+    following = {
+        "[": {"counter": 0.6, "ag": 0.2, "in": 0.04, "Hello": 0.1, "": 0.06},
+        "[counter": {"] ": 0.75, "-": 0.25},
+    }
+    model = FakeModel(
+        estimator="logprobs",
+        steerable=True,
+        first_token=lambda request: {token: math.log(odds) for token, odds in following[request.reply_start].items()},
+    )
+    prior = await PolicyActor(BUYER, model, GenerationSettings(), VoteSettings()).prior(OPENING, seed=0)
+    expected = {"counter": 45, "counter-noprice": 15, "agree": 20, "inquire": 2, "inform": 2}
+    assert prior == pytest.approx({name: expected.get(name, 0) / 84 for name in BUYER.strategies})
+    assert [request.messages for request in model.requests] == [policy_prompt(BUYER, OPENING)] * 2
+
+
+async def test_a_model_that_writes_no_tags_is_asked_for_its_prior_by_letter():
+    model = FakeModel(estimator="logprobs", steerable=True)
+    prior = await PolicyActor(BUYER, model, GenerationSettings(), VoteSettings()).prior(OPENING, seed=0)
+    assert max(prior.values()) == pytest.approx(0.94) and "Answer with one letter" in model.seen
