@@ -15,6 +15,10 @@ from negotiation.errors import UserError
 # Logical CPUs only schedule: model replicas, training workers and rollout actors mostly take turns on a laptop.
 _LOGICAL_CPUS = 32
 
+BRIEF_SPINNING = {"OMP_WAIT_POLICY": "PASSIVE", "GOMP_SPINCOUNT": "5000"}
+"""OpenMP reads these when torch is imported. Threads that spin for long make it many times slower on cores that it
+shares with Ray's other processes, and threads that sleep at once must be woken for every small operation."""
+
 _LOCAL_ONLY = {
     "RAY_USAGE_STATS_ENABLED": "0",
     # Ray posts one report even when reports are off.
@@ -26,8 +30,7 @@ _LOCAL_ONLY = {
     "VLLM_NO_USAGE_STATS": "1",
     "VLLM_HOST_IP": "127.0.0.1",
     "RAY_worker_niceness": "0",
-    # Spinning threads make torch many times slower on cores that it shares with Ray's other processes.
-    "OMP_WAIT_POLICY": "PASSIVE",
+    **BRIEF_SPINNING,
 }
 
 

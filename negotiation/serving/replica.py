@@ -8,6 +8,7 @@ import ray
 
 from negotiation.config import EngineSettings
 from negotiation.errors import UserError
+from negotiation.runtime.cluster import BRIEF_SPINNING
 from negotiation.serving.loopback import keep_replica_on_loopback
 from negotiation.serving.orphans import end_with
 from negotiation.serving.schema import ApiError, parse_request
@@ -48,9 +49,8 @@ class ModelReplica:
 
 def _use_the_cores() -> None:
     """Ray limits an actor's threads to the CPUs that it reserved, which for a replica is one."""
-    # The rollout actors share these cores. Threads that spin while they wait take the core from the one
-    # they wait for, which makes a pass many times slower. OpenMP reads this when torch is imported.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.update(BRIEF_SPINNING)
     import torch
 
     here = ray.get_runtime_context().get_node_id()
