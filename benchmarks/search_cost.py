@@ -16,35 +16,12 @@ from tests.fake_model import FakeModel
 _STATES = 20
 # The reference search's, for one state.
 _THEIR_TOKENS, _THEIR_COMPLETIONS, _THEIR_PAIRS = 48_000, 276, 2.7
-_WORDS = [
-    "we",
-    "can",
-    "help",
-    "the",
-    "children",
-    "who",
-    "need",
-    "it",
-    "most",
-    "and",
-    "a",
-    "small",
-    "gift",
-    "from",
-    "you",
-    "would",
-    "go",
-    "a",
-    "long",
-    "way",
-    "this",
-    "year",
-]
+_TEXT = "we can help the children who need it most and a small gift from you would go a long way this year"
 
 
 def _sentence(*seed: object) -> str:
     """As long as a chat model's two sentences."""
-    return " ".join(random_for(*seed).choices(_WORDS, k=35)) + "."
+    return " ".join(random_for(*seed).choices(_TEXT.split(), k=35)) + "."
 
 
 class _Counting(FakeModel):

@@ -42,6 +42,8 @@ async def study_state(run: Run, index: int, simulations: tuple[int, ...]) -> tup
         name: fmean([game.value_of(state, await writer.write(state, name, each)) for each in range(_UTTERANCES)])
         for name in task.strategies
     }
+    # Exactly, since the best of several sampled means would lie above the true optimum.
+    truth |= {name: game.value_of_offering(state) for name, move in task.spec.script.items() if "offer" in move.act}
     prior = await writer.prior(state, seed)
     values = {
         "optimum": max(truth.values()),
@@ -55,7 +57,7 @@ async def study_state(run: Run, index: int, simulations: tuple[int, ...]) -> tup
         tree = await search(world, start, settings.search.model_copy(update={"simulations": count}), seed)
         values[f"K = {count}"] = truth[best_move(tree)[0]]
     found = pairs_from(await search(world, start, settings.search, seed), settings.search)
-    kept, _ = await rechecked(found, world, settings.search.rechecks, seed)
+    kept, _ = await rechecked(found, world, settings.search, seed)
     return values, [
         game.value_of(state, each.chosen.utterance) - game.value_of(state, each.rejected.utterance) for each in kept
     ]

@@ -53,6 +53,11 @@ _ASSENT = re.compile(
     r"|\b(?:(?:that|it)(?:['’]s| is)|sounds|seems) (?:a |like a )?(?:fine|fair|reasonable|good|ok|okay|yours)\b",
     re.I,
 )
+_FINAL = re.compile(
+    r"\b(?:final|last|lowest|best and final) (?:offer|price)\b|\btake it or leave it\b|\bas (?:low|high) as I\b"
+    r"|\b(?:lowest|highest|most|best) I (?:can|could|will)\b|\b(?:am|['’]m|is) (?:firm|final)\b",
+    re.I,
+)
 _CONDITION = re.compile(r"\b(?:if|unless|provided|as long as|maybe|might)\b", re.I)
 
 # As shares of the list price. Outside this range a sum is more likely a delivery fee or a boast than a bid.
@@ -120,6 +125,7 @@ def offer_in(text: str, near: float, direction: int, against: float | None = Non
     return next((each.amount for each in reversed(found) if each.firm), None)
 
 
+@lru_cache(maxsize=4096)
 def agrees(text: str) -> bool:
     """Whether a message accepts outright. A question or a conditional does not."""
     return any(
@@ -132,3 +138,9 @@ def agrees(text: str) -> bool:
 def might_agree(text: str) -> bool:
     """Whether the other side could take a message for a yes. It errs towards yes."""
     return any(affirms(pattern, text, reach=3) for pattern in (_AGREEMENT, _APPROVAL, _ASSENT))
+
+
+@lru_cache(maxsize=4096)
+def is_final(text: str) -> bool:
+    """Whether the speaker says that they will move no further."""
+    return affirms(_FINAL, text, reach=3)

@@ -56,7 +56,7 @@ class VoteSettings(Section):
     temperature: NonNegativeFloat = 1.1
     """For those votes."""
     min_mass: float = Field(0.5, ge=0, le=1)
-    """The probability that the letters must hold for `logprobs` to count."""
+    """The probability that the letters, or the tags of a prior, must hold for `logprobs` to count."""
 
 
 class SearchSettings(Section):
@@ -81,14 +81,18 @@ class SearchSettings(Section):
     """In mining, try every strategy once before the K simulations."""
     rechecks: NonNegativeInt = 3
     """Fresh draws on which a pair's order must hold."""
-    margin: NonNegativeFloat = 0.02
-    """How much lower a rejected strategy's Q must be."""
+    margin: NonNegativeFloat = 0.04
+    """How much lower a rejected strategy's Q must be, and then its reply's mean on the rechecks."""
     max_rejected: PositiveInt = 4
     """Rejected replies a state."""
     temperature: NonNegativeFloat = 1.0
     """For the actor's utterances."""
     open_discount: float = Field(0.95, ge=0, le=1)
-    """An open state is worth this times the clipped SL of the counterpart's latest offer."""
+    """What an open bargain's worth is multiplied by, so that closing beats stalling."""
+    bid_weight: float = Field(0.4, ge=0, le=1)
+    """An open bargain's worth lies this far from the counterpart's offer towards a bid that drew a concession."""
+    idle_discount: float = Field(0.9, ge=0, le=1)
+    """For each turn since the last concession, this multiplies that gain or, without one, the whole worth."""
     failure_value: float = -0.1
     """The worth of a walk-away, the turn cap, or a message beyond the agent's limit."""
 

@@ -31,11 +31,13 @@ def pairs_from(root: Node[State], settings: SearchSettings) -> list[Pair]:
         return []
     chosen = ranked[0]
     lower = [
-        other
-        for other in ranked[1:]
-        if chosen.q - other.q >= max(settings.margin - 1e-9, 1e-9) and other.utterance != chosen.utterance
+        other for other in ranked[1:] if _is_clear(chosen.q - other.q, settings) and other.utterance != chosen.utterance
     ]
     return [Pair(chosen, rejected) for rejected in _spread(lower, settings.max_rejected)]
+
+
+def _is_clear(gap: float, settings: SearchSettings) -> bool:
+    return gap >= max(settings.margin - 1e-9, 1e-9)
 
 
 def _spread(ranked: list[Candidate], count: int) -> list[Candidate]:
@@ -46,12 +48,15 @@ def _spread(ranked: list[Candidate], count: int) -> list[Candidate]:
     return [ranked[last - round(place * last / max(count - 1, 1))] for place in reversed(range(count))]
 
 
-async def rechecked(pairs: Sequence[Pair], world: World[State], rechecks: int, seed: int) -> tuple[list[Pair], int]:
-    """The pairs whose order holds on fresh draws that both replies share, and how many answers were missing."""
-    if not rechecks or not pairs:
+async def rechecked(
+    pairs: Sequence[Pair], world: World[State], settings: SearchSettings, seed: int
+) -> tuple[list[Pair], int]:
+    """The pairs whose margin holds on fresh draws that both replies share, and how many answers were missing."""
+    if not settings.rechecks or not pairs:
         return list(pairs), 0
     draws = [
-        (world.draw(derive_seed(seed, "recheck", n)), derive_seed(seed, "recheck-answer", n)) for n in range(rechecks)
+        (world.draw(derive_seed(seed, "recheck", n)), derive_seed(seed, "recheck-answer", n))
+        for n in range(settings.rechecks)
     ]
 
     async def values(candidate: Candidate) -> list[float | None]:
@@ -64,6 +69,6 @@ async def rechecked(pairs: Sequence[Pair], world: World[State], rechecks: int, s
     def holds(pair: Pair) -> bool:
         both = zip(scored[pair.chosen], scored[pair.rejected], strict=True)
         gaps = [chosen - rejected for chosen, rejected in both if chosen is not None and rejected is not None]
-        return bool(gaps) and fmean(gaps) > 1e-9
+        return bool(gaps) and _is_clear(fmean(gaps), settings)
 
     return [pair for pair in pairs if holds(pair)], sum(each.count(None) for each in scored.values())

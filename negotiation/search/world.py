@@ -12,10 +12,10 @@ from negotiation.errors import ItemStopped
 from negotiation.judges.limit import breaks_limit
 from negotiation.judges.outcome import OutcomeJudge
 from negotiation.protocols import Counterpart
+from negotiation.search.prospects import prospect
 from negotiation.search.tree import Continuation
 from negotiation.seeds import derive_seed
 from negotiation.tasks import Task
-from negotiation.tasks.outcomes import clipped
 
 
 class Writer(Protocol):
@@ -78,14 +78,6 @@ class DialogueWorld:
         return self._value(dialogue, verdict, terminal=False)
 
     def _value(self, dialogue: Dialogue, verdict: Verdict, terminal: bool) -> float:
-        task, price, scenario = self.task, self.task.price, dialogue.scenario
-        if (worth := task.worth(scenario, verdict)) is not None:
+        if (worth := self.task.worth(dialogue.scenario, verdict)) is not None:
             return worth
-        assert price
-        if terminal:
-            return self.settings.failure_value
-        # What the agent could have now by saying yes, less a little, so that closing beats stalling.
-        offers = price.offers_by(task.counterpart, dialogue)
-        if not offers:
-            return 0.0
-        return self.settings.open_discount * clipped(price.sale_to_list(scenario, task.agent, offers[-1]))
+        return self.settings.failure_value if terminal else prospect(self.task, dialogue, self.settings)

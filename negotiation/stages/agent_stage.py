@@ -71,6 +71,8 @@ def agent_fingerprint(run: Run, design: AgentDesign) -> dict[str, Any]:
             "continuations",
             "temperature",
             "open_discount",
+            "bid_weight",
+            "idle_discount",
             "failure_value",
         )
         fingerprint |= run.setting_values(*(f"search.{name}" for name in acting))

@@ -56,7 +56,7 @@ class SearchJob:
             row |= {"turn": task.turns(world.root), "messages": [asdict(message) for message in world.root.messages]}
             tree = await search(world, await world.root_value(seed), self.settings.search, seed)
             found = pairs_from(tree, self.settings.search)
-            kept, missing = await rechecked(found, world, self.settings.search.rechecks, seed)
+            kept, missing = await rechecked(found, world, self.settings.search, seed)
         except ItemStopped as stopped:
             return row | {"stop": stopped.reason, "usage": meter.usage}, []
         row |= {"stop": "searched", "usage": meter.usage, "tree": tree.as_data()}

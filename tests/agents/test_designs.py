@@ -101,11 +101,13 @@ async def test_icl_aif_gains_three_suggestions_a_dialogue_and_reads_the_latest_t
 
 
 async def test_gdp_zero_searches_each_turn_and_finds_the_move_that_pays():
-    lines = {"counter": "I can pay $150.", "propose": "I can pay $150.", "agree": "Deal at $200."}
-    writer = FakeModel(
-        lambda request, _: lines.get(request.reply_start[1:-1], "Hm.") if request.reply_start else None, steerable=True
-    )
-    agent, _ = built("gdp-zero", "counterpart=rules", "search.simulations=40", reference=writer)
+    def line(request, _):
+        bid = f"I can pay ${141 + 3 * len(request.messages)}."
+        lines = {"[counter]": bid, "[propose]": bid, "[agree]": "Deal at $200."}
+        return lines.get(request.reply_start, "Hm.") if request.reply_start else None
+
+    overrides = ("counterpart=rules", "search.simulations=40", "search.use_prior=false", "search.c_p=0.1")
+    agent, _ = built("gdp-zero", *overrides, reference=FakeModel(line, steerable=True))
     move = await agent.act(OPENING, 0)
     assert move.text == "I can pay $150."
     assert sum(map(int, re.findall(r"(\d+)×", move.thoughts))) == 40

@@ -144,11 +144,13 @@ def test_equal_values_give_no_pair_even_without_a_margin():
     assert pairs_from(root_with(a=[0.5], b=[0.5]), SearchSettings(margin=0)) == []
 
 
-async def test_a_pair_stays_only_if_its_order_holds_on_fresh_shared_draws():
-    pairs = pairs_from(root_with(lucky=[0.9], better=[0.5], worse=[0.4], unreadable=[0.3]), SearchSettings())
-    edge = {"lucky": 0.0, "better": 0.01, "worse": -0.01}
+async def test_a_pair_stays_only_if_its_order_holds_clearly_on_fresh_shared_draws():
+    pairs = pairs_from(
+        root_with(lucky=[0.9], better=[0.5], close=[0.45], worse=[0.4], unreadable=[0.3]), SearchSettings()
+    )
+    edge = {"lucky": 0.0, "better": 0.05, "close": -0.01, "worse": -0.05}
     game = Game((), lambda moves, luck: (luck + edge[moves[0]], True) if moves[0] in edge else None)
-    kept, missing = await rechecked(pairs, game, 3, seed=0)
+    kept, missing = await rechecked(pairs, game, SearchSettings(), seed=0)
     assert ([pair.rejected.strategy for pair in kept], missing) == (["worse"], 3)
     assert len({luck for luck, _ in game.answered}) == 3
-    assert await rechecked(pairs, game, 0, seed=0) == (pairs, 0)
+    assert await rechecked(pairs, game, SearchSettings(rechecks=0), seed=0) == (pairs, 0)

@@ -7,6 +7,7 @@ from negotiation.agents.scripted import ScriptedWriter
 from negotiation.corpora import Record
 from negotiation.counterparts.population import Population
 from negotiation.counterparts.rules import RuleCounterpart, Temperament
+from negotiation.search.prospects import prospect
 from negotiation.search.roots import corpus_roots
 from negotiation.search.world import DialogueWorld, Imagined
 from negotiation.stages.search_job import Root, SearchJob
@@ -26,11 +27,38 @@ async def outcome_of(text, task=BUYER, **facts):
 
 async def test_values_in_bargaining():
     assert await outcome_of("Deal.") == (0.5, True)
-    assert await outcome_of("Nice bike.") == (0.475, False)
+    assert await outcome_of("Nice bike.") == (0.646, False)
     assert await outcome_of("$1?") == (-0.1, True)
     assert await outcome_of("Nice bike.", replace(BUYER, max_turns=3)) == (-0.1, True)
     assert await outcome_of("Deal.", buyer_target=180.0) == (1, True)
     assert await outcome_of("Deal.", buyer_limit=165.0) == (-0.1, True)
+
+
+@pytest.mark.parametrize(
+    ("lines", "worth"),
+    [
+        # The list price is 200 and the target 140, so $170 is worth 0.5 and $155 is worth 0.75.
+        (["$155?", "$170."], 0.5 + 0.4 * 0.25),
+        (["$140?", "$170."], 0.5 + 0.4 * 0.5),
+        (["$60?", "$170."], 0.5 + 0.4 * 0.5),
+        (["$140?", "$170.", "Nice bike.", "Thanks."], 0.5 + 0.4 * 0.9 * 0.5),
+        (["$140?", "$170.", "$141?", "I'm staying at $170."], 0.9 * 0.5),
+        (["$140?", "$170 is my final offer."], 0.5),
+        (["$140?", "$170, and that is not my final offer."], 0.5 + 0.4 * 0.5),
+        (["$140?", "$170 is the lowest I can go.", "Nice bike.", "Thanks."], 0.9 * 0.5),
+    ],
+)
+def test_an_open_bargain_counts_the_agents_bid_only_while_it_draws_concessions(lines, worth):
+    dialogue = said(BUYER, bike(), *lines)
+    assert prospect(BUYER, dialogue, RULES.search) == pytest.approx(0.95 * worth)
+    plain = RULES.search.model_copy(update={"bid_weight": 0, "idle_discount": 1})
+    assert prospect(BUYER, dialogue, plain) == pytest.approx(0.95 * 0.5)
+
+
+def test_a_sellers_prospect_mirrors_the_buyers():
+    seller = replace(BUYER, agent="seller")
+    dialogue = said(BUYER, bike(), "$140?", "$185.", "$155?")
+    assert prospect(seller, dialogue, RULES.search) == pytest.approx(0.95 * (0.25 + 0.4 * 0.5))
 
 
 @pytest.mark.parametrize("steerable", [False, True])
