@@ -11,7 +11,7 @@ from negotiation.stages.scripted import scripted_episodes
 from negotiation.stages.search_job import Root, SearchJob
 from negotiation.stages.spread import pool_for
 
-_SEARCHES = 6
+_SEARCHES = 16
 _COMMON = (
     f"models.default.name={SMALL_MODEL}",
     "counterpart=rules",
@@ -40,7 +40,7 @@ def _seconds_per_search(parts: list[slice], *overrides: str) -> list[float]:
 
 
 def mining_speed() -> Runs:
-    # One at a time, a search costs the same whatever else there is to do. So each run of the baseline takes a third.
-    for plain in _seconds_per_search([slice(first, None, len(REPEATS)) for first in REPEATS], *_PLAIN):
+    # One at a time, a search costs the same whatever else there is to do. So each run of the baseline takes one.
+    for plain in _seconds_per_search([slice(index, index + 1) for index in REPEATS], *_PLAIN):
         (own,) = _seconds_per_search([slice(None)])
         yield {"baseline, seconds a search": plain, "seconds a search": own, "speed-up": plain / own}

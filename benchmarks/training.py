@@ -16,8 +16,8 @@ from negotiation.stages.scripted import scripted_episodes
 from negotiation.training.launch import train_dpo
 from negotiation.utterances import tagged
 
-# The quick start's mining gives 3.3 pairs for each state that has any.
-_AS_MINED = (4, 4, 2)
+# Mining against the rules gives about three pairs for each state that has any.
+_AS_MINED = (4, 3, 2)
 _STRATEGIES = ("counter", "agree", "propose", "inquire", "disagree")
 
 

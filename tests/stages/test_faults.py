@@ -166,6 +166,9 @@ def test_faults_and_kills_at_random_moments_end_with_the_undisturbed_pairs(seed,
             assert "Traceback" not in errors
             wait_for(lambda driver=driver: not actors_of(driver))
         # Nothing that was saved is asked for again, and a dead actor costs only its two items.
-        assert server.paid <= left + 2 * max(cost.values()) * (blow == "actor"), errors
+        if blow is None:
+            assert server.paid == left, errors
+        else:
+            assert server.paid <= left + 2 * max(cost.values()) * (blow == "actor"), errors
     assert rows(tmp_path / "pairs") == pairs
     assert sorted(row["index"] for row in rows(tmp_path / "searches")) == sorted(cost)
