@@ -1,5 +1,6 @@
 """Metrics from stored episodes. A value that is missing is left out and counted; it never becomes a zero."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
@@ -37,7 +38,9 @@ def measures(episode: EpisodeRow, prices: Prices) -> dict[str, float | None]:
         values[aspect] = fmean(ratings) if ratings else None
     usage = episode["agent_usage"]
     answers = _answers(episode)
+    distinct = {tuple(re.findall(r"\w+", turn["text"].lower())) for turn in turns}
     values |= {
+        "repeats": 1 - len(distinct) / len(turns),
         "ref": sum(draft["advice"] is not None for turn in turns for draft in turn["drafts"]),
         "calls_per_turn": sum(used["calls"] for used in usage.values()) / len(turns),
         "tokens_per_turn": sum(used["prompt_tokens"] + used["completion_tokens"] for used in usage.values())

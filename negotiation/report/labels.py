@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 GOAL_METRICS = ("sr", "at", "at_success", "sl", "sl_clipped", "points", "pareto")
-COST_METRICS = ("ref", "calls_per_turn", "tokens_per_turn", "seconds_per_turn", "cost_per_turn", "unreadable")
+COST_METRICS = ("repeats", "ref", "calls_per_turn", "tokens_per_turn", "seconds_per_turn", "cost_per_turn", "unreadable")
 
 _LABELS = {
     "sr": "SR",
@@ -14,6 +14,7 @@ _LABELS = {
     "sl_clipped": "SL, clipped",
     "pareto": "Pareto-efficient deals",
     "non_repetition": "Non-repetition",
+    "repeats": "Repeated messages",
     "ref": "Rewrites",
     "calls_per_turn": "Calls a turn",
     "tokens_per_turn": "Tokens a turn",

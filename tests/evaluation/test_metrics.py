@@ -11,8 +11,9 @@ from tests.fake_model import FakeModel, saying
 from tests.samples import BUYER, DONATION, SUPPORT
 
 
-def turn(rating=4.0, drafts=0, verdict=True):
+def turn(rating=4.0, drafts=0, verdict=True, text="How about $5?"):
     return {
+        "text": text,
         "strategy": "counter",
         "unknown_strategy": False,
         "blocked": [],
@@ -34,7 +35,7 @@ def episode(index, success, sl, *turns, persona="calm"):
 
 EPISODES = [
     episode(0, True, 1.5, turn(5.0, drafts=3), turn(3.0, drafts=1)),
-    episode(1, True, -0.3, turn(), turn(), turn(), turn(None)),
+    episode(1, True, -0.3, turn(), turn(text="how about $5"), turn(text="How about $6?"), turn(None)),
     episode(2, False, 0.0, turn(1.0), persona="tense"),
     episode(3, None, None, turn(None, verdict=False)),
 ]
@@ -49,6 +50,7 @@ def test_means_worked_out_by_hand():
         "sl": (0.4, 3),
         "sl_clipped": (0.3333, 3),
         "empathy": (3, 3),
+        "repeats": (0.25, 4),
         "ref": (0.5, 4),
         "calls_per_turn": (2, 4),
         "tokens_per_turn": (1000, 4),
