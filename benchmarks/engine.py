@@ -5,8 +5,8 @@ import time
 from benchmarks.common import REPEATS, SMALL_MODEL, Runs, scratch_settings
 from negotiation.runtime.pool import Failed
 from negotiation.stages.context import Run
+from negotiation.stages.endpoints import serving
 from negotiation.stages.mining import mining_roles
-from negotiation.stages.models import serving
 from negotiation.stages.scripted import scripted_episodes
 from negotiation.stages.search_job import Root, SearchJob
 from negotiation.stages.spread import pool_for
@@ -31,7 +31,7 @@ def _seconds_per_search(parts: list[slice], *overrides: str) -> list[float]:
             pool_for(SearchJob(run.task, settings), endpoints, settings) as pool,
         ):
             for part in parts:
-                started = None
+                started = None if pool.unstarted else time.perf_counter()
                 for outcomes in pool.map(roots[part]):
                     assert not any(isinstance(each, Failed) for each in outcomes), outcomes
                     started = started or (None if pool.unstarted else time.perf_counter())

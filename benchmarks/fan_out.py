@@ -14,7 +14,7 @@ from benchmarks.common import REPEATS, Runs, scratch_settings
 from benchmarks.fake_server import FakeServer, fake_server
 from negotiation.agents.actor import policy_prompt
 from negotiation.stages.context import Run
-from negotiation.stages.models import probe_servers
+from negotiation.stages.endpoints import probe_servers
 from negotiation.stages.prodsp.methods import PRODSP
 from negotiation.stages.prodsp.ppo import rollout_roles, rollout_starts
 from negotiation.stages.prodsp.rollout_job import RolloutJob

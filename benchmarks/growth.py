@@ -1,11 +1,12 @@
 """Ten times the searches, pairs and episodes."""
 
-import os
 import shutil
-import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
+
+import psutil
 
 import negotiation
 from benchmarks.common import REPEATS, Runs, scratch_settings, seconds
@@ -28,8 +29,14 @@ def _mine(count: int, overrides: list[str]) -> tuple[float, float]:
             "search.simulations=2",
             *overrides,
         ]
-        driver, usage = subprocess.Popen(command, env=on_the_tests_ray(), stdout=sys.stderr), []
-        return seconds(lambda: usage.extend(os.wait4(driver.pid, 0))), usage[2].ru_maxrss / 2**10
+        started, peak = time.perf_counter(), 0
+        # Sampled, since the kernel's own peak for a child starts at the size of this process.
+        driver = psutil.Popen(command, env=on_the_tests_ray(), stdout=sys.stderr)
+        while driver.poll() is None:
+            time.sleep(0.2)
+            peak = max(peak, driver.memory_info().rss)
+        assert driver.returncode == 0
+        return time.perf_counter() - started, peak / 2**20
 
 
 def _evaluate(count: int, overrides: list[str]) -> tuple[float, float, float]:
@@ -52,19 +59,22 @@ def _seconds_to_open(page: Path) -> float:
         return seconds(lambda: tab.goto(page.as_uri()))
 
 
-def ten_times_the_work() -> Runs:
+def ten_times_the_searches() -> Runs:
+    with fake_server(0) as server:
+        for _ in REPEATS:
+            few, many = (_mine(times * _SEARCHES, server.overrides) for times in (1, 10))
+            yield {"time": many[0] / few[0], "the driver's MiB": many[1], "the driver's memory": many[1] / few[1]}
+
+
+def ten_times_the_pairs_and_episodes() -> Runs:
     from tests.tiny_model import save_tiny_model
 
     with fake_server(0) as server, tempfile.TemporaryDirectory() as folder:
         model = str(save_tiny_model(Path(folder)))
         for _ in REPEATS:
-            few, many = (_mine(times * _SEARCHES, server.overrides) for times in (1, 10))
             short, long = (_evaluate(times * _EPISODES, server.overrides) for times in (1, 10))
             brief, full = (ours(scripted_pairs((4,) * times * _STATES), model)["loop_seconds"] for times in (1, 10))
             yield {
-                "mining, time": many[0] / few[0],
-                "mining, the driver's MiB": many[1],
-                "mining, the driver's memory": many[1] / few[1],
                 "DPO, time": full / brief,
                 "evaluation, time": long[0] / short[0],
                 "report, MB": long[1],

@@ -41,8 +41,11 @@ class _Counting(FakeModel):
         self.waiting.append(turn := asyncio.Event())
         await turn.wait()
         response = await super().complete(request)
-        # Nobody ever says that they are convinced, so every state stays open.
-        return replace(response, texts=(_sentence(request.seed),)) if request.max_tokens > 8 else response
+        if request.max_tokens > 8:
+            # Nobody ever says that they are convinced, so every state stays open.
+            response = replace(response, texts=(_sentence(request.seed),))
+        self.counts["written"] += sum(len(self.tokenizer.encode(text)) for text in response.texts)
+        return response
 
     async def lockstep(self, work: asyncio.Task) -> None:
         while not work.done():
@@ -87,6 +90,9 @@ def search_cost() -> Runs:
             "defaults: prompt tokens a pair": default["tokens"] / default["pairs"],
             "defaults: new prompt tokens a pair": (default["tokens"] - default["reusable"]) / default["pairs"],
             "defaults: completions a search": default["completions"],
+            "defaults: prompt tokens a search": default["tokens"],
+            "defaults: new prompt tokens a search": default["tokens"] - default["reusable"],
+            "defaults: written tokens a search": default["written"],
             "defaults: round trips in sequence": default["round trips"],
             "the reference's completions a pair": _THEIR_COMPLETIONS / _THEIR_PAIRS,
         }

@@ -11,7 +11,7 @@ from negotiation.agents.scripted import ScriptedWriter
 from negotiation.config import DpoSettings, TrainSettings
 from negotiation.runtime.storage import Place
 from negotiation.stages.context import Run
-from negotiation.stages.models import finish
+from negotiation.stages.endpoints import finish
 from negotiation.stages.scripted import scripted_episodes
 from negotiation.training.launch import train_dpo
 from negotiation.utterances import tagged

@@ -54,7 +54,7 @@ _ASSENT = re.compile(
     re.I,
 )
 _FINAL = re.compile(
-    r"\b(?:final|last|lowest|best and final) (?:offer|price)\b|\btake it or leave it\b|\bas (?:low|high) as I\b"
+    r"(?<!your )\b(?:final|last|lowest) (?:offer|price)\b|\btake it or leave it\b|\bas (?:low|high) as I\b"
     r"|\b(?:lowest|highest|most|best) I (?:can|could|will)\b|\b(?:am|['’]m|is) (?:firm|final)\b",
     re.I,
 )
@@ -143,4 +143,4 @@ def might_agree(text: str) -> bool:
 @lru_cache(maxsize=4096)
 def is_final(text: str) -> bool:
     """Whether the speaker says that they will move no further."""
-    return affirms(_FINAL, text, reach=3)
+    return any(affirms(_FINAL, sentence, reach=3) for sentence in _SENTENCE.findall(text) if "?" not in sentence)

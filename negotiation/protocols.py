@@ -1,7 +1,7 @@
 """What a model, an agent, a planner and a counterpart are."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal, Protocol, TypedDict
 
 from negotiation.dialogue import Dialogue, Fact, Verdict
@@ -91,6 +91,7 @@ class Move:
 
     text: str
     strategy: str | None = None
+    _: KW_ONLY
     unknown_strategy: bool = False
     drafts: tuple[Draft, ...] = ()
     blocked: tuple[str, ...] = ()

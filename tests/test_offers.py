@@ -1,6 +1,6 @@
 import pytest
 
-from negotiation.offers import agrees, might_agree, offer_in
+from negotiation.offers import agrees, is_final, might_agree, offer_in
 
 
 @pytest.mark.parametrize(
@@ -75,3 +75,19 @@ def test_agreement(text):
 )
 def test_what_is_not_agreement(text):
     assert not agrees(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "final"),
+    [
+        ("$150 is my final offer.", True),
+        ("I'm firm at $150. Do you want it?", True),
+        ("That's as low as I can go.", True),
+        ("I can do $150. What's your lowest price?", False),
+        ("Your last offer was too high.", False),
+        ("This is not my final price.", False),
+        ("Finally, a fair bid.", False),
+    ],
+)
+def test_only_the_speakers_own_last_word_is_final(text, final):
+    assert is_final(text) == final

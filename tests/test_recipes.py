@@ -5,7 +5,9 @@ import yaml
 
 from negotiation import Settings, UserError, load_settings
 from negotiation.config.reference import reference
-from negotiation.recipes import keys_of
+from negotiation.documents import keys_of
+from negotiation.runtime.folder import RunFolder
+from negotiation.stages.talking import settings_over_run
 from tests.conftest import ROOT
 
 
@@ -71,3 +73,10 @@ def test_the_settings_reference_is_up_to_date_and_describes_every_setting():
 def test_the_quick_starts_are_known_by_name():
     for name in ("quickstart", "prodsp-quickstart"):
         assert load_settings(name) == load_settings(ROOT / f"jobs/{name}.yaml")
+
+
+def test_a_runs_key_does_not_follow_a_role_to_another_server(tmp_path):
+    first = ["models.default.base_url=http://127.0.0.1:1/v1", "models.default.api_key_env=KEY", "models.critic.name=x"]
+    RunFolder(str(tmp_path)).record_settings(load_settings(None, first).resolved())
+    models = settings_over_run(None, [f"out={tmp_path}", "models.critic.base_url=http://127.0.0.1:2/v1"]).models
+    assert (models.of("actor").api_key_env, models.of("critic").api_key_env) == ("KEY", None)

@@ -124,7 +124,8 @@ class PolicyActor(Actor):
         if abilities.steerable and abilities.estimator == "logprobs":
             # This adds no question to the prompt, and a model that is tuned on tags no longer answers with a letter.
             odds = await tag_odds(self.model, chat, self.task.strategies, seed)
-            if (mass := sum(odds.values())) and mass >= self.votes.min_mass:
+            # However little that is: when it acts, it is held to the tags too.
+            if mass := sum(odds.values()):
                 return {strategy: share / mass for strategy, share in odds.items()}
         question = with_request(chat, self.task.prompt("prior"))
         options = [Option.named(strategy, strategy) for strategy in self.task.strategies]

@@ -8,8 +8,8 @@ from pathlib import Path
 from negotiation.agents.own import Factory, load_factory
 from negotiation.config import Settings
 from negotiation.config.design import DesignSettings
+from negotiation.documents import read_yaml, validated
 from negotiation.errors import UserError
-from negotiation.recipes import read_yaml, validated
 
 _WRITER_ROLES = {"base": "actor", "warmed": "reference", "tuned": "policy", "joint": "joint", "dialogpt": "dialogpt"}
 _PLANNER_FOLDERS = {"prodsp": "planner", "prodsp-no-ppo": "planner-supervised", "ppdpp": "ppdpp", "trip": "trip"}

@@ -2,7 +2,7 @@
 
 from pydantic import field_validator
 
-from negotiation.config.section import Section
+from negotiation.config.section import Names, Section
 
 
 class AuditSettings(Section):
@@ -12,17 +12,12 @@ class AuditSettings(Section):
     """Whether to ask the known cases. By default they are asked unless the command only handles sheets."""
     both_estimators: bool = False
     """Judge each dialogue by `logprobs` and by `votes`, and report their agreement."""
-    ratings: tuple[str, ...] = ()
+    ratings: Names = ()
     """A file of people's ratings, or a list of files."""
-    compare: tuple[str, ...] = ()
+    compare: Names = ()
     """Two agents of the run, for an A/B sheet. Wins are the first one's."""
-    choices: tuple[str, ...] = ()
+    choices: Names = ()
     """A filled-in A/B sheet, or a list of them."""
-
-    @field_validator("ratings", "compare", "choices", mode="before")
-    @classmethod
-    def _one_or_several(cls, value: object) -> object:
-        return () if value is None else [value] if isinstance(value, str) else value
 
     @field_validator("compare")
     @classmethod

@@ -4,7 +4,6 @@ import re
 from typing import Annotated, Any, Literal
 
 from pydantic import (
-    BeforeValidator,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
@@ -21,18 +20,11 @@ from negotiation.config.data import DataSettings
 from negotiation.config.design import DesignSettings
 from negotiation.config.models import EngineSettings, ModelRoles
 from negotiation.config.planner import EncoderSettings, PlannerSettings, PpoSettings
-from negotiation.config.section import Section
+from negotiation.config.section import Names, Section
 from negotiation.config.serve import ServeSettings
 from negotiation.config.sweep import SweepSettings
 
 MOST_TURNS = 200
-
-
-def _listed(value: object) -> object:
-    return [value] if isinstance(value, str) else value
-
-
-Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 
 
 class GenerationSettings(Section):
@@ -56,7 +48,7 @@ class VoteSettings(Section):
     temperature: NonNegativeFloat = 1.1
     """For those votes."""
     min_mass: float = Field(0.5, ge=0, le=1)
-    """The probability that the letters, or the tags of a prior, must hold for `logprobs` to count."""
+    """The probability that the letters must hold for `logprobs` to count."""
 
 
 class SearchSettings(Section):
@@ -80,7 +72,7 @@ class SearchSettings(Section):
     expand_root: bool = True
     """In mining, try every strategy once before the K simulations."""
     rechecks: NonNegativeInt = 3
-    """Fresh draws on which a pair's order must hold."""
+    """Fresh draws on which a pair's margin must hold."""
     margin: NonNegativeFloat = 0.04
     """How much lower a rejected strategy's Q must be, and then its reply's mean on the rechecks."""
     max_rejected: PositiveInt = 4

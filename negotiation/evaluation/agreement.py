@@ -4,15 +4,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 
-from negotiation.evaluation.intervals import Estimate
+from negotiation.evaluation.intervals import BLOCK, RESAMPLES, Estimate, bounds
 
 Weights = NDArray[np.float64]
 """A row for each resample, holding how often each observation was drawn."""
-
-_RESAMPLES, _BLOCK = 2000, 100
-_TAIL = 0.025
 
 
 def auc(scores: Sequence[float], truths: Sequence[bool], clusters: Sequence[str]) -> Estimate:
@@ -60,12 +56,10 @@ def _bootstrapped(statistic: Callable[[Weights], Weights], clusters: Sequence[st
     if count < 2:
         return Estimate(mean=value, low=None, high=None, n=n)
     random = np.random.default_rng(0)
-    blocks = (random.multinomial(count, np.full(count, 1 / count), _BLOCK) for _ in range(_RESAMPLES // _BLOCK))
+    blocks = (random.multinomial(count, np.full(count, 1 / count), BLOCK) for _ in range(RESAMPLES // BLOCK))
     resampled = np.concatenate([statistic(drawn[:, membership].astype(float)) for drawn in blocks])
-    # With few clusters the plain percentiles are too narrow, so they are widened as Student's t widens the normal.
-    tail = special.ndtr(np.sqrt(count / (count - 1)) * special.stdtrit(count - 1, _TAIL))
-    low, high = np.nanquantile(resampled, [tail, 1 - tail])
+    low, high = bounds(resampled, count)
     if np.isclose(low, high):
         # Every resample of a perfect ordering is perfect too, and an interval of no width would claim certainty.
         return Estimate(mean=value, low=None, high=None, n=n)
-    return Estimate(mean=value, low=min(value, float(low)), high=max(value, float(high)), n=n)
+    return Estimate(mean=value, low=min(value, low), high=max(value, high), n=n)

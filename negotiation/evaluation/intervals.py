@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from typing import TypedDict
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
-_RESAMPLES = 2000
+RESAMPLES, BLOCK = 2000, 100
 _TAIL = 0.025
 
 
@@ -35,9 +36,14 @@ def estimate(values: Sequence[float], clusters: Sequence[str], proportion: bool 
     sums, sizes = np.bincount(membership, weights=values), np.bincount(membership)
     random = np.random.default_rng(0)
     # In blocks, so that memory stays small with thousands of clusters.
-    blocks = (random.integers(count, size=(100, count)) for _ in range(_RESAMPLES // 100))
+    blocks = (random.integers(count, size=(BLOCK, count)) for _ in range(RESAMPLES // BLOCK))
     means = np.concatenate([sums[drawn].sum(axis=1) / sizes[drawn].sum(axis=1) for drawn in blocks])
+    low, high = bounds(means, count)
+    return Estimate(mean=mean, low=min(mean, low), high=max(mean, high), n=len(values))
+
+
+def bounds(resampled: NDArray[np.float64], clusters: int) -> tuple[float, float]:
     # With few clusters the plain percentiles are too narrow, so they are widened as Student's t widens the normal.
-    tail = special.ndtr(np.sqrt(count / (count - 1)) * special.stdtrit(count - 1, _TAIL))
-    low, high = np.quantile(means, [tail, 1 - tail])
-    return Estimate(mean=mean, low=min(mean, float(low)), high=max(mean, float(high)), n=len(values))
+    tail = special.ndtr(np.sqrt(clusters / (clusters - 1)) * special.stdtrit(clusters - 1, _TAIL))
+    low, high = np.nanquantile(resampled, [tail, 1 - tail])
+    return float(low), float(high)

@@ -23,17 +23,11 @@ class _Request:
 
 
 class BatchedPlanner:
-    """Requests that arrive during a forward pass make up the next one. It serves one event loop at a time.
+    """Requests that arrive during a forward pass make up the next one. It serves one event loop at a time."""
 
-    `threads` sets torch's thread count, which holds for the whole process.
-    """
-
-    def __init__(self, folder: Path, threads: int | None = None) -> None:
-        if threads is not None:
-            torch.set_num_threads(threads)
+    def __init__(self, folder: Path) -> None:
         self._network = load_planner(Path(folder))
         self.strategies = tuple(self._network.layout.strategies)
-        self.lookahead = self._network.layout.lookahead
         self.version = 0
         # Held for a whole batch, so that a plan's version is that of all the weights that chose it.
         self._in_use = threading.Lock()

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from negotiation.errors import UserError
-from negotiation.hub import local_source
+from negotiation.hub import loading, local_source
 
 
 def bert_score_f1(replies: Sequence[str], references: Sequence[str], model: str) -> float:
@@ -19,13 +18,10 @@ def bert_score_f1(replies: Sequence[str], references: Sequence[str], model: str)
     pairs = [pair for pair in zip(replies, references, strict=True) if all(text.strip() for text in pair)]
     if not pairs:
         return 0.0
-    try:
+    with loading(f"the model {model} for BERTScore"):
         source = local_source(model)
         layers = model2layers.get(model) or AutoConfig.from_pretrained(source).num_hidden_layers
         scorer = BERTScorer(model_type=source, num_layers=layers)
-    except (OSError, ValueError) as error:
-        reason = str(error).strip().partition("\n")[0]
-        raise UserError(f"Cannot load the model {model} for BERTScore: {reason}") from error
     if isinstance(scorer._tokenizer, RobertaTokenizer):
         # bert-score asks for this on each call, where transformers now ignores it.
         scorer._tokenizer = RobertaTokenizer.from_pretrained(source, add_prefix_space=True)

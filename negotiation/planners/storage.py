@@ -1,8 +1,6 @@
 """Make a planner from a T5 or an encoder, and keep it in a folder that plain transformers loads."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -18,7 +16,7 @@ from transformers import (
 )
 
 from negotiation.errors import UserError
-from negotiation.hub import local_source
+from negotiation.hub import loading, local_source
 from negotiation.planners.encoder import EncoderNetwork
 from negotiation.planners.network import Layout, PlannerNetwork
 from negotiation.planners.t5 import T5Network
@@ -29,7 +27,7 @@ _FIRST_LOGIT_SCALE = 0.2
 
 def new_planner(name: str, layout: Layout, dropout: float = 0.0, layers: int | None = None) -> PlannerNetwork:
     """`name` is a hub id or a folder."""
-    with _loading(name):
+    with loading(f"the planner {name}"):
         source = local_source(name)
         config = AutoConfig.from_pretrained(source, trust_remote_code=False)
         tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
@@ -79,7 +77,7 @@ def _new_t5(t5: Any, tokenizer: Any, layout: Layout, layers: int | None) -> T5Ne
 def load_planner(folder: Path) -> PlannerNetwork:
     if not folder.is_dir():
         raise UserError(f"Cannot load the planner {folder}: there is no such folder.")
-    with _loading(str(folder)):
+    with loading(f"the planner {folder}"):
         config, tokenizer = AutoConfig.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
         if not hasattr(config, "planner"):
             raise ValueError("its config.json names no strategies. Tune it first.")
@@ -131,13 +129,3 @@ def _grow_vocabulary(t5: Any, size: int) -> None:
     for table in tables:
         table.data = torch.cat([table.data, table.new_zeros(size - len(table), table.shape[1])])
     t5.config.vocab_size = size
-
-
-@contextmanager
-def _loading(name: str) -> Iterator[None]:
-    # The libraries report a bad folder through a dozen unrelated exception types.
-    try:
-        yield
-    except Exception as error:
-        reason = str(error).strip().partition("\n")[0]
-        raise UserError(f"Cannot load the planner {name}: {reason}") from error

@@ -1,10 +1,18 @@
 """How figures are named and written, wherever they are shown."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 GOAL_METRICS = ("sr", "at", "at_success", "sl", "sl_clipped", "points", "pareto")
-COST_METRICS = ("repeats", "ref", "calls_per_turn", "tokens_per_turn", "seconds_per_turn", "cost_per_turn", "unreadable")
+COST_METRICS = (
+    "repeats",
+    "ref",
+    "calls_per_turn",
+    "tokens_per_turn",
+    "seconds_per_turn",
+    "cost_per_turn",
+    "unreadable",
+)
 
 _LABELS = {
     "sr": "SR",
@@ -76,3 +84,8 @@ def protocol_line(protocol: Mapping[str, Any]) -> str:
         f"At most {protocol['max_turns']} turns; "
         f"{protocol['split']} split of {protocol['scenarios']}; protocol {protocol['name']}; seed {protocol['seed']}."
     )
+
+
+def doubts_in(caveats: Mapping[str, Mapping[str, Sequence[str]]]) -> list[str]:
+    """Each distinct caveat of any agent and metric, in the order in which they are numbered."""
+    return list(dict.fromkeys(text for own in caveats.values() for texts in own.values() for text in texts))

@@ -67,7 +67,7 @@ class _Caveats:
     by_agent: Mapping[str, Mapping[str, Sequence[str]]]
 
     def on(self, metrics: Iterable[str], agents: Iterable[str]) -> list[tuple[int, str]]:
-        every = dict.fromkeys(text for own in self.by_agent.values() for texts in own.values() for text in texts)
+        every = labels.doubts_in(self.by_agent)
         found = {text for name in agents for metric in metrics for text in self.by_agent.get(name, {}).get(metric, ())}
         return [(number, text) for number, text in enumerate(every, 1) if text in found]
 

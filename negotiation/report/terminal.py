@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 
 from negotiation.evaluation.ranking import beyond_noise
-from negotiation.report.labels import figure, label, metrics_in, protocol_line
+from negotiation.report.labels import doubts_in, figure, label, metrics_in, protocol_line
 from negotiation.report.leaderboard import ranked_table
 
 _PAIRED = ("sr", "at", "sl_clipped", "points")
@@ -27,9 +27,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 
 def print_results(metrics: Mapping[str, Any]) -> None:
-    doubts = list(
-        dict.fromkeys(text for each in metrics["caveats"].values() for texts in each.values() for text in texts)
-    )
+    doubts = doubts_in(metrics["caveats"])
     print(f"\n{protocol_line(metrics['protocol'])}")
     side_by_side = len(metrics["agents"]) <= _MOST_AGENTS_SIDE_BY_SIDE
     if side_by_side:

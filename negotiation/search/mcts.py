@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic
 
 from negotiation.config import SearchSettings
@@ -40,6 +40,7 @@ class _Search(Generic[State]):
     seed: int
     root_value: float
     root: Node[State]
+    draws: dict[int, State] = field(default_factory=dict)
 
     async def expand_root(self) -> None:
         children = [self.root.child(strategy) for strategy in self.world.strategies]
@@ -110,4 +111,6 @@ class _Search(Generic[State]):
 
     def _draw(self, index: int) -> State:
         """The nth continuation of every root strategy meets the nth draw."""
-        return self.world.draw(derive_seed(self.seed, "draw", index))
+        if index not in self.draws:
+            self.draws[index] = self.world.draw(derive_seed(self.seed, "draw", index))
+        return self.draws[index]

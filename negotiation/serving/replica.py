@@ -4,8 +4,6 @@ import json
 import logging
 import os
 
-import ray
-
 from negotiation.config import EngineSettings
 from negotiation.errors import UserError
 from negotiation.runtime.cluster import BRIEF_SPINNING
@@ -53,9 +51,6 @@ def _use_the_cores() -> None:
         os.environ.update(BRIEF_SPINNING)
     import torch
 
-    here = ray.get_runtime_context().get_node_id()
-    # In a container, Ray's count for the node is the CPU quota.
-    granted = next(node["Resources"].get("CPU", 1) for node in ray.nodes() if node["NodeID"] == here)
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    physical = torch.cpu.get_capabilities().get("num_physical_cores") or allowed
-    torch.set_num_threads(max(1, int(min(granted, allowed, physical))))
+    from negotiation.runtime.hardware import usable_cores
+
+    torch.set_num_threads(usable_cores())

@@ -92,6 +92,7 @@ def begin_agent(run: Run, name: str, endpoints: Mapping[str, Endpoint] | None = 
     if endpoints:
         fingerprint |= steering_in_use(endpoints, design.writer) if design.tags else {}
         fingerprint |= estimators_in_use(endpoints, ["critic"]) if design.critics else {}
+        fingerprint |= estimators_in_use(endpoints, [design.writer]) if design.parts.plan == "search" else {}
     after = {"reference": ["warmup"], "joint": ["joint"], "policy": [] if names_a_policy(run) else ["warmup", "train"]}
     inputs, stages = [weights_of(model_of(run, design.writer)), code_of(design)], after.get(design.writer, [])
     if design.planner:

@@ -12,7 +12,7 @@ from negotiation.judges.choice import Chooser
 from negotiation.judges.critics import Panel
 from negotiation.runtime.progress import say
 from negotiation.stages.context import Run
-from negotiation.stages.models import finish
+from negotiation.stages.endpoints import finish
 
 
 def checked(run: Run, endpoints: Mapping[str, Endpoint], role: str, critics: int = 0) -> CheckResult | None:

@@ -37,6 +37,8 @@ class Run:
         self._resources, self._ledger = ExitStack(), ledger
         self._warned: set[str] = set()
         self._has_ray = False
+        self.set_aside: dict[str, dict[str, str]] = {}
+        """By stage, why each item failed. A stage may spread several kinds of item."""
         name = self.task.spec.name
         if settings.counterpart == "rules" and not self.task.price:
             raise UserError(f"counterpart=rules only bargains over a price. For task={name}, set counterpart=llm.")

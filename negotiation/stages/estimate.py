@@ -6,7 +6,7 @@ from negotiation.stages.context import Run
 from negotiation.stages.evaluation import episode_count
 from negotiation.stages.mining import plan_roots, uses_corpus
 from negotiation.stages.models import model_of
-from negotiation.stages.prodsp.corpus import human_turns
+from negotiation.stages.predictions import human_turns
 from negotiation.stages.prodsp.methods import METHODS, TRIP, Method
 from negotiation.stages.prodsp.rollout_job import reward_of
 from negotiation.stages.rounds import rounds_of

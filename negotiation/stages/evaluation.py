@@ -14,13 +14,10 @@ from negotiation.stages.checks import checked
 from negotiation.stages.context import Run
 from negotiation.stages.counterpart import counterpart_fingerprint, counterpart_roles
 from negotiation.stages.data import stable_order
+from negotiation.stages.endpoints import serving
 from negotiation.stages.episode_job import Case, EpisodeJob
-from negotiation.stages.models import (
-    estimators_in_use,
-    model_fingerprint,
-    serving,
-)
-from negotiation.stages.prodsp.corpus import predict, score_predictions, unpredicted
+from negotiation.stages.models import estimators_in_use, model_fingerprint
+from negotiation.stages.predictions import predict, score_predictions, unpredicted
 from negotiation.stages.spread import Work, spread
 
 

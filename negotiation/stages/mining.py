@@ -8,7 +8,7 @@ from negotiation.counterparts.personas import assigned_persona
 from negotiation.errors import UserError
 from negotiation.evaluation.metrics import total_usage
 from negotiation.runtime.progress import Progress, say
-from negotiation.runtime.shards import Shards, new_shard_name
+from negotiation.runtime.shards import Row, Shards, new_shard_name
 from negotiation.runtime.tables import PAIRS, SEARCHES, decoded, encoded
 from negotiation.search.roots import corpus_roots
 from negotiation.seeds import derive_seed
@@ -16,16 +16,10 @@ from negotiation.stages.checks import checked
 from negotiation.stages.context import Run
 from negotiation.stages.counterpart import counterpart_fingerprint, counterpart_roles
 from negotiation.stages.data import stable_order
-from negotiation.stages.models import (
-    estimators_in_use,
-    model_fingerprint,
-    serving,
-    starting_model,
-    steering_in_use,
-    weights_of,
-)
+from negotiation.stages.endpoints import serving
+from negotiation.stages.models import estimators_in_use, model_fingerprint, starting_model, steering_in_use, weights_of
 from negotiation.stages.rounds import Round
-from negotiation.stages.search_job import Root, Row, SearchJob
+from negotiation.stages.search_job import Root, SearchJob
 from negotiation.stages.spread import Work, spread
 
 _STATES_PER_SCENARIO = 4

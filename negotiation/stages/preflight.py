@@ -6,9 +6,10 @@ from negotiation.errors import UserError
 from negotiation.runtime.weights import require_weights
 from negotiation.stages.context import Run
 from negotiation.stages.dpo import dpo_fingerprint
+from negotiation.stages.endpoints import probe_servers
 from negotiation.stages.evaluation import evaluation_roles
 from negotiation.stages.mining import mining_roles
-from negotiation.stages.models import model_of, names_a_policy, probe_servers
+from negotiation.stages.models import model_of, names_a_policy
 from negotiation.stages.prodsp.methods import METHODS
 from negotiation.stages.prodsp.ppo import rollout_roles
 from negotiation.stages.steps import Step

@@ -9,7 +9,7 @@ from negotiation.episode import Episode, play
 from negotiation.seeds import derive_seed
 from negotiation.stages.context import Run
 from negotiation.stages.data import stable_order
-from negotiation.stages.models import finish
+from negotiation.stages.endpoints import finish
 
 
 def scripted_episodes(run: Run, count: int) -> list[Episode]:

@@ -1,7 +1,6 @@
 """What a mining actor does with one root: search it, and make rows of the tree and its pairs."""
 
 from dataclasses import asdict, dataclass
-from typing import Any
 
 from negotiation.agents.actor import PolicyActor, policy_prompt
 from negotiation.client.meter import Meter
@@ -14,14 +13,13 @@ from negotiation.errors import ItemStopped
 from negotiation.judges.outcome import training_judge
 from negotiation.protocols import Models
 from negotiation.runtime.cluster import node_id
+from negotiation.runtime.shards import Row
 from negotiation.search.mcts import search
 from negotiation.search.pairs import Candidate, Pair, pairs_from, rechecked
 from negotiation.search.world import DialogueWorld
 from negotiation.seeds import derive_seed, digest, random_for
 from negotiation.tasks import Task
 from negotiation.utterances import tagged
-
-Row = dict[str, Any]
 
 
 @dataclass(frozen=True)

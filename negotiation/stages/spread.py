@@ -63,7 +63,8 @@ def spread(
     from negotiation.runtime.pool import Failed
 
     unsaved: list[Any] = []
-    failures: dict[str, str] = {}
+    failures = run.set_aside.setdefault(work.stage, {})
+    earlier = len(failures)
     last_save, remark_at = time.monotonic(), time.monotonic() + _SECONDS_BEFORE_NAMING_IDLE_WORKERS
     run.folder.record(work.stage, set_aside=failures)
     with pool_for(work.job, endpoints, run.settings) as pool, progress:
@@ -88,7 +89,8 @@ def spread(
         finally:
             if unsaved:
                 work.save(unsaved)
-    if failures and not progress.done:
-        raise UserError(next(iter(failures.values())))
-    for name, reason in failures.items():
+    own = list(failures.items())[earlier:]
+    if own and not progress.done:
+        raise UserError(own[0][1])
+    for name, reason in own:
         say(f"Set aside, for the next run to try again: {name}. {reason}")

@@ -24,7 +24,8 @@ from negotiation.stages.agent_stage import cast_of, table_of
 from negotiation.stages.cast import Cast
 from negotiation.stages.context import Run
 from negotiation.stages.data import load_split, stable_order
-from negotiation.stages.models import hosted_endpoints, hosting_for, is_tuned, model_of, probe_servers, serving
+from negotiation.stages.endpoints import hosted_endpoints, hosting_for, probe_servers, serving
+from negotiation.stages.models import is_tuned, model_of
 
 if TYPE_CHECKING:
     from negotiation.serving.agent_api import Service
@@ -40,6 +41,10 @@ def settings_over_run(recipe: str | None, overrides: Sequence[str]) -> Settings:
     stored = {
         name: part for name, part in folder.manifest["settings"].items() if name not in ("serve", "budget", "out")
     }
+    for role, own in stored.get("models", {}).items():
+        # A key is a secret between the user and one server: another address does not inherit it.
+        if (given := getattr(asked.models, role)) and given.base_url not in (None, own["base_url"]):
+            own["api_key_env"] = None
     return settings_from(stored, recipe, overrides)
 
 

@@ -11,9 +11,9 @@ from jinja2 import StrictUndefined, Template, TemplateError, meta
 from jinja2.sandbox import SandboxedEnvironment
 
 from negotiation.dialogue import Dialogue, Fact, Message, Scenario, Verdict
+from negotiation.documents import read_yaml, validated
 from negotiation.errors import UserError
 from negotiation.protocols import ChatMessage
-from negotiation.recipes import read_yaml, validated
 from negotiation.seeds import digest
 from negotiation.tasks.outcomes import PriceOutcome, SplitOutcome, clipped
 from negotiation.tasks.schema import TaskSpec

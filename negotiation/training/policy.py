@@ -1,7 +1,5 @@
 """Load the policy that is to be tuned, and save it so that plain peft or transformers can load it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -9,21 +7,18 @@ import torch
 from deepspeed.runtime.zero import GatheredParameters
 from peft import LoraConfig, PeftModel, get_peft_model
 from peft.tuners.tuners_utils import BaseTunerLayer
-from safetensors import SafetensorError
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from negotiation.config import TrainSettings
 from negotiation.errors import UserError
-from negotiation.hub import local_source
+from negotiation.hub import loading, local_source
 from negotiation.runtime.weights import Weights, on_disk
-
-_UNLOADABLE = (OSError, ValueError, RuntimeError, ImportError, SafetensorError)
 
 
 def load_tokenizer(start: Weights) -> Any:
     adapter = start.adapter and on_disk(start.adapter)
     name = adapter if adapter and Path(adapter, "tokenizer_config.json").is_file() else on_disk(start.base)
-    with _loading(name):
+    with loading(f"the model {name}"):
         tokenizer = AutoTokenizer.from_pretrained(local_source(name))
     if not tokenizer.chat_template:
         raise UserError(f"Cannot tune {name}: its tokenizer has no chat template.")
@@ -32,11 +27,11 @@ def load_tokenizer(start: Weights) -> Any:
 
 def load_policy(start: Weights, train: TrainSettings, dtype: torch.dtype, seed: int) -> Any:
     """The starting policy without dropout, with gradients on for the weights that `train.tuning` changes."""
-    with _loading(start.base):
+    with loading(f"the model {start.base}"):
         model = AutoModelForCausalLM.from_pretrained(local_source(on_disk(start.base)), dtype=dtype)
     # ZeRO-3 cannot gather weights of mixed types, and DeepSpeed keeps its own float32 copy of those that it tunes.
     if adapter := start.adapter and on_disk(start.adapter):
-        with _loading(adapter):
+        with loading(f"the model {adapter}"):
             model = PeftModel.from_pretrained(
                 model, adapter, is_trainable=True, autocast_adapter_dtype=False, torch_device="cpu"
             )
@@ -52,15 +47,6 @@ def load_policy(start: Weights, train: TrainSettings, dtype: torch.dtype, seed: 
         model.peft_config["default"].base_model_name_or_path = start.base
     _disable_dropout(model)
     return model
-
-
-@contextmanager
-def _loading(name: str) -> Iterator[None]:
-    try:
-        yield
-    except _UNLOADABLE as error:
-        reason = str(error).strip().partition("\n")[0]
-        raise UserError(f"Cannot load the model {name}: {reason}") from error
 
 
 def _merged(model: Any) -> Any:

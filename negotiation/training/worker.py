@@ -1,6 +1,5 @@
 """One Ray Train worker as a training loop sees it: device, precision, DeepSpeed, checkpoints and progress."""
 
-import os
 import resource
 import shutil
 import time
@@ -11,9 +10,9 @@ import deepspeed
 import ray
 import ray.train
 import torch
-from ray._private.utils import get_num_cpus
 
 from negotiation.errors import UserError
+from negotiation.runtime.hardware import has_fast_bfloat16, usable_cores
 from negotiation.training.ray_train import SEEN_BY_ALL, Run, Update
 
 T = TypeVar("T")
@@ -29,7 +28,7 @@ class Worker:
         self.count: int = torch.distributed.get_world_size()
         self.dtype_name: str = run.train.dtype
         if run.train.dtype == "auto":
-            self.dtype_name = "bfloat16" if all(self.gather(_has_fast_bfloat16(run.gpu))) else "float32"
+            self.dtype_name = "bfloat16" if all(self.gather(has_fast_bfloat16(run.gpu))) else "float32"
         self.dtype = getattr(torch, self.dtype_name)
         self._last_checkpoint = time.monotonic()
 
@@ -115,21 +114,8 @@ def join(run: Run) -> Worker:
     run.folder.mkdir(exist_ok=True)
     if not run.gpu:
         # Ray allows one thread for each logical CPU that a worker holds, and those only schedule.
-        torch.set_num_threads(max(1, _cores() // ray.train.get_context().get_local_world_size()))
+        torch.set_num_threads(max(1, usable_cores() // ray.train.get_context().get_local_world_size()))
         # Otherwise DeepSpeed spends minutes compiling a shared-memory all-reduce.
         deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
     deepspeed.init_distributed(auto_mpi_discovery=False)
     return Worker(run)
-
-
-def _cores() -> int:
-    """Ray's count respects a container's quota, but not the affinity that Slurm or taskset gives."""
-    allowed: int = get_num_cpus()
-    return min(allowed, len(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else allowed
-
-
-def _has_fast_bfloat16(gpu: bool) -> bool:
-    if gpu:
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    capabilities = torch.cpu.get_capabilities()
-    return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))

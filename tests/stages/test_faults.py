@@ -15,8 +15,11 @@ import pytest
 import negotiation
 from negotiation import UserError, load_settings
 from negotiation.runtime.pool import ActorPool, Failed
+from negotiation.runtime.progress import Progress
 from negotiation.runtime.storage import Place
 from negotiation.seeds import random_for
+from negotiation.stages.context import Run
+from negotiation.stages.spread import Work, spread
 from tests.fake_server import DROPPED, failure, fake_server
 from tests.processes import INTERRUPTIBLE, actors_of, on_the_tests_ray, wait_for
 
@@ -125,6 +128,17 @@ def test_an_item_that_kills_its_actor_takes_no_other_with_it():
     failed = {each.item: each.reason for each in outcomes if isinstance(each, Failed)}
     assert sorted(each for each in outcomes if not isinstance(each, Failed)) == [1 / 5, 1 / 4, 1 / 2, 1]
     assert failed.keys() == {0, 3} and "ZeroDivisionError" in failed[0] and "died three times" in failed[3]
+
+
+def test_a_stage_keeps_the_failures_of_every_kind_of_item_that_it_spreads(on_server):
+    async def job(item, models):
+        return 1 / item
+
+    with Run(on_server("in_flight=2")).working() as run:
+        run.folder.begin("eval", {}, [])
+        for items in ([0, 1], [2]):
+            spread(run, Work("eval", job, lambda results: None, str), items, {}, Progress("Dividing", 2, "numbers"))
+    assert list(run.folder.stages["eval"]["set_aside"]) == ["0"]
 
 
 @contextmanager

@@ -26,9 +26,6 @@ class ChatModel:
         self._loaded = load(family, device, settings.dtype)
         self._engine = Engine(self._loaded.model, settings.max_batch, settings.cache_tokens)
 
-    def close(self) -> None:
-        self._engine.close()
-
     async def complete(self, request: ChatRequest) -> dict[str, Any]:
         prompt = render_prompt(self._loaded.tokenizer, request)
         codec = ReplyCodec(self._loaded.tokenizer, prompt)

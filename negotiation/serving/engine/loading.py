@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from negotiation.errors import UserError
-from negotiation.hub import local_source
+from negotiation.hub import loading, local_source
+from negotiation.runtime.hardware import has_fast_bfloat16
 from negotiation.runtime.weights import on_disk
 from negotiation.serving.engine.model import PackedModel
 from negotiation.serving.weights import ModelFamily
@@ -22,22 +22,14 @@ class LoadedModel:
 
 
 def load(family: ModelFamily, device: str, dtype: str) -> LoadedModel:
-    # The libraries report a bad folder through a dozen unrelated exception types.
-    try:
+    with loading(f"the model {family.base}"):
         return _load(family, device, dtype)
-    except Exception as error:
-        raise UserError(f"Cannot load the model {family.base}: {' '.join(str(error).split())}") from error
 
 
 def choose_dtype(setting: str, device: str) -> torch.dtype:
     if setting != "auto":
         return getattr(torch, setting)
-    if device == "cpu":
-        features = torch.cpu.get_capabilities()
-        native = features.get("avx512_bf16") or features.get("amx_bf16")
-    else:
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.bfloat16 if native else torch.float32
+    return torch.bfloat16 if has_fast_bfloat16(device != "cpu") else torch.float32
 
 
 def _load(family: ModelFamily, device: str, dtype: str) -> LoadedModel:

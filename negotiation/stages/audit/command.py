@@ -13,7 +13,8 @@ from negotiation.stages.audit.known_cases import check_calls, check_results, che
 from negotiation.stages.audit.outcomes import OutcomeAudit
 from negotiation.stages.audit.people import ask_people
 from negotiation.stages.context import Run
-from negotiation.stages.models import model_of, probe_servers, serving
+from negotiation.stages.endpoints import probe_servers, serving
+from negotiation.stages.models import model_of
 
 _RESULTS = "audit.json"
 

@@ -17,15 +17,8 @@ from negotiation.stages.checks import checked
 from negotiation.stages.context import Run
 from negotiation.stages.counterpart import counterpart_fingerprint, counterpart_roles
 from negotiation.stages.data import stable_order
-from negotiation.stages.models import (
-    estimators_in_use,
-    hosting_for,
-    model_fingerprint,
-    model_of,
-    serving,
-    steering_in_use,
-    weights_of,
-)
+from negotiation.stages.endpoints import hosting_for, serving
+from negotiation.stages.models import estimators_in_use, model_fingerprint, model_of, steering_in_use, weights_of
 from negotiation.stages.prodsp.methods import PRODSP, TRIP, Method
 from negotiation.stages.prodsp.rollout_job import RolloutJob, reward_of
 from negotiation.stages.prodsp.rollouts import PoolRollouts

@@ -15,9 +15,10 @@ from negotiation.recipes import with_values
 from negotiation.runtime.progress import say
 from negotiation.runtime.resources import require_resources, times_that_fit
 from negotiation.stages.context import Run
+from negotiation.stages.endpoints import hosting_for
 from negotiation.stages.evaluation import evaluation_roles
 from negotiation.stages.mining import NoPairs
-from negotiation.stages.models import hosting_for, model_of
+from negotiation.stages.models import model_of
 from negotiation.stages.steps import training_steps
 from negotiation.stages.sweep.space import Values
 from negotiation.stages.sweep.trial import Trial

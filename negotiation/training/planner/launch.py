@@ -9,10 +9,8 @@ from negotiation.config.planner import PlannerSettings, PpoSettings
 from negotiation.errors import UserError
 from negotiation.runtime.storage import Place
 from negotiation.runtime.weights import find_weights, identity_of
-from negotiation.training.planner.jobs import Play, PpoJob, Rollouts, SupervisedJob
+from negotiation.training.planner.jobs import PpoJob, Rollouts, SupervisedJob
 from negotiation.training.ray_train import run_on_workers
-
-__all__ = ["Play", "Rollouts", "train_planner", "train_ppo"]
 
 
 def train_planner(

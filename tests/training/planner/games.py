@@ -35,7 +35,7 @@ class Patience:
 
     @contextmanager
     def __call__(self):
-        planner = BatchedPlanner(self.start, threads=1)
+        planner = BatchedPlanner(self.start)
 
         async def play_all(version):
             games = (play_once(planner, derive_seed(version, game)) for game in range(self.episodes[version]))

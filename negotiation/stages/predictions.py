@@ -1,52 +1,20 @@
 """How well each agent predicts the humans of a corpus: their next strategy, and their words."""
 
-import asyncio
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
-from negotiation.agents.plans import planner_input
 from negotiation.client.endpoint import Endpoint
 from negotiation.dialogue import Dialogue, Message
-from negotiation.errors import ItemStopped
 from negotiation.evaluation.corpus_metrics import reply_metrics, strategy_metrics
-from negotiation.protocols import Models
 from negotiation.runtime.progress import Progress
 from negotiation.runtime.shards import Row, new_shard_name
 from negotiation.runtime.tables import PREDICTIONS
-from negotiation.seeds import derive_seed, digest
+from negotiation.seeds import digest
 from negotiation.stages.agent_stage import table_of
 from negotiation.stages.cast import Cast
 from negotiation.stages.context import Run
+from negotiation.stages.prediction_job import HumanTurn, PredictionJob
 from negotiation.stages.spread import Work, spread
-
-
-@dataclass(frozen=True)
-class HumanTurn:
-    agent: str
-    index: int
-    before: Dialogue
-    said: Message
-
-
-@dataclass(frozen=True)
-class PredictionJob:
-    cast: Cast
-
-    async def __call__(self, turn: HumanTurn, models: Models) -> Row:
-        task, planner = self.cast.task, self.cast.planner(turn.agent)
-        known = task.view(turn.before, task.agent)
-        row = {"agent": turn.agent, "index": turn.index, "label": turn.said.strategy, "reference": turn.said.text}
-        try:
-            agent = self.cast.agent(turn.agent, models)
-            move = await agent.act(known, derive_seed(self.cast.settings.seed, "corpus", turn.index))
-        except ItemStopped:
-            return row
-        probabilities = [float(name == move.strategy) for name in task.strategies] if move.strategy else None
-        if planner:
-            history = planner_input(known.messages, task.agent)
-            (probabilities,) = await asyncio.to_thread(planner.first_step_probabilities, [history])
-        return row | {"reply": move.text, "probabilities": probabilities}
 
 
 def human_turns(run: Run) -> list[tuple[Dialogue, Message]]:

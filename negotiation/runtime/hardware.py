@@ -1,0 +1,20 @@
+"""What this process's own machine can do. Only replicas and training workers ask: it brings in torch."""
+
+import os
+
+import torch
+from ray._private.utils import get_num_cpus
+
+
+def usable_cores() -> int:
+    """Ray's count respects a container's quota, but not the affinity that Slurm or taskset gives."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    physical = torch.cpu.get_capabilities().get("num_physical_cores") or allowed
+    return max(1, int(min(get_num_cpus(), allowed, physical)))
+
+
+def has_fast_bfloat16(gpu: bool) -> bool:
+    if gpu:
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    capabilities = torch.cpu.get_capabilities()
+    return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
