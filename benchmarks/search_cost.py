@@ -1,6 +1,8 @@
 """What one search asks of a server, counted in a real tokenizer's tokens."""
 
 import asyncio
+import math
+import re
 from collections import Counter
 from dataclasses import replace
 from itertools import cycle
@@ -11,7 +13,7 @@ from negotiation.protocols import Request, Response
 from negotiation.seeds import random_for
 from negotiation.stages.context import Run
 from negotiation.stages.search_job import Root, SearchJob
-from tests.fake_model import FakeModel
+from tests.fake_model import FakeModel, fake_first_token
 
 _STATES = 20
 # The reference search's, for one state.
@@ -24,11 +26,20 @@ def _sentence(*seed: object) -> str:
     return " ".join(random_for(*seed).choices(_TEXT.split(), k=35)) + "."
 
 
+def _first_token(request: Request) -> dict[str, float]:
+    if not request.reply_start:
+        return fake_first_token(request.messages)
+    # As with a lettered prior, one strategy holds most of the odds.
+    names = re.findall(r"^\[(.+?\])", request.messages[0]["content"], re.M)
+    favourite = random_for(request.seed).choice(names)
+    return {name: math.log(0.94 if name == favourite else 0.06 / (len(names) - 1)) for name in names}
+
+
 class _Counting(FakeModel):
     """Calls move in lockstep, one round trip at a time. A prompt's tokens are reusable if an earlier one began so."""
 
     def __init__(self, tokenizer: object, estimator: str) -> None:
-        super().__init__(estimator=estimator, steerable=True)
+        super().__init__(estimator=estimator, steerable=True, first_token=_first_token)
         self.tokenizer, self.counts, self.seen_tokens, self.waiting = tokenizer, Counter(), {}, []
 
     async def complete(self, request: Request) -> Response:
