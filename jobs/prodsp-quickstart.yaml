@@ -1,6 +1,6 @@
 # negotiate run jobs/prodsp-quickstart.yaml
 # ProDSP's whole chain on two cores: t5-small plans and a frozen 135M model writes. Too short to show a gain.
-# For another task, add a corpus:  task=support data.train=train.txt data.test=test.txt out=runs/prodsp-support
+# For another task, add a corpus and a folder:  task=support data.train=FILE data.test=FILE out=FOLDER
 task: bargain
 out: runs/prodsp-quickstart
 limit: 12
