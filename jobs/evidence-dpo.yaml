@@ -1,0 +1,46 @@
+# Does DPO teach? Compare dmna with dmna-no-dpo; docs/results.md has the figures.
+#   negotiate run jobs/evidence-dpo.yaml
+#   negotiate run jobs/evidence-dpo.yaml dpo.shuffled=true out=runs/evidence-dpo-shuffled    # the control
+# Choose settings with eval.split=valid, in another folder.
+task: bargain
+counterpart: rules
+out: runs/evidence-dpo
+agents: [dmna-no-dpo, dmna]
+rounds: 2
+
+models:
+  default:
+    name: HuggingFaceTB/SmolLM2-135M-Instruct
+    concurrency: 64
+in_flight: 48
+engine:
+  max_batch: 64
+  cache_tokens: 40000
+
+data:
+  generated: 1000
+
+generation:
+  max_tokens: 24
+
+warmup:
+  source: scripted
+  dialogues: 160
+  learning_rate: 1.5e-3
+
+search:
+  states: 120
+  simulations: 4
+
+dpo:
+  epochs: 1
+  beta: 0.3
+  learning_rate: 2.0e-4
+  accumulation: 2
+
+# A model this small is at chance as a critic and as a judge.
+reflexion:
+  critics: 0
+eval:
+  episodes: 120
+  quality: false
