@@ -11,7 +11,8 @@ from negotiation.stages.scripted import scripted_episodes
 from negotiation.stages.search_job import Root, SearchJob
 from negotiation.stages.spread import pool_for
 
-_SEARCHES = 16
+# As many as mining has in flight by default.
+_SEARCHES = 32
 _COMMON = (
     f"models.default.name={SMALL_MODEL}",
     "counterpart=rules",
