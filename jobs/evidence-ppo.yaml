@@ -1,4 +1,4 @@
-# Does PPO teach? Compare prodsp with prodsp-no-ppo; docs/results.md has the figures.
+# Does PPO teach? Compare prodsp with prodsp-no-ppo. It has never run, and its rates are untuned.
 #   negotiate run jobs/evidence-ppo.yaml
 #   negotiate run jobs/evidence-ppo.yaml ppo.shuffled=true out=runs/evidence-ppo-shuffled    # the control
 # Choose settings with eval.split=valid, in another folder.
@@ -32,7 +32,7 @@ planner:
   max_tokens: 32
   epochs: 1
   scripted_dialogues: 400
-  # A writer this small does not read the rest of a plan.
+  # The warm-up never shows the writer a plan.
   lookahead: 1
 
 ppo:
