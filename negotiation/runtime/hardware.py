@@ -18,3 +18,8 @@ def has_fast_bfloat16(gpu: bool) -> bool:
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     capabilities = torch.cpu.get_capabilities()
     return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+
+
+def expect_varied_lengths() -> None:
+    """On an H100 torch prefers cuDNN's attention, which plans for 150 ms for each new shape. Nearly all are new."""
+    torch.backends.cuda.enable_cudnn_sdp(False)

@@ -12,7 +12,7 @@ import ray.train
 import torch
 
 from negotiation.errors import UserError
-from negotiation.runtime.hardware import has_fast_bfloat16, usable_cores
+from negotiation.runtime.hardware import expect_varied_lengths, has_fast_bfloat16, usable_cores
 from negotiation.training.ray_train import SEEN_BY_ALL, Run, Update
 
 T = TypeVar("T")
@@ -112,6 +112,7 @@ def join(run: Run) -> Worker:
     if not (run.storage / SEEN_BY_ALL).exists():
         raise UserError(f"The node {ray.util.get_node_ip_address()} cannot see {run.storage}; training needs it.")
     run.folder.mkdir(exist_ok=True)
+    expect_varied_lengths()
     if not run.gpu:
         # Ray allows one thread for each logical CPU that a worker holds, and those only schedule.
         torch.set_num_threads(max(1, usable_cores() // ray.train.get_context().get_local_world_size()))

@@ -8,7 +8,7 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from negotiation.hub import loading, local_source
-from negotiation.runtime.hardware import has_fast_bfloat16
+from negotiation.runtime.hardware import expect_varied_lengths, has_fast_bfloat16
 from negotiation.runtime.weights import on_disk
 from negotiation.serving.engine.model import PackedModel
 from negotiation.serving.weights import ModelFamily
@@ -22,6 +22,7 @@ class LoadedModel:
 
 
 def load(family: ModelFamily, device: str, dtype: str) -> LoadedModel:
+    expect_varied_lengths()
     with loading(f"the model {family.base}"):
         return _load(family, device, dtype)
 
