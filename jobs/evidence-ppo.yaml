@@ -1,4 +1,4 @@
-# Does PPO teach? Compare prodsp with prodsp-no-ppo. It has never run, and its rates are untuned.
+# Does PPO teach? Compare prodsp with prodsp-no-ppo; docs/results.md has the figures.
 #   negotiate run jobs/evidence-ppo.yaml
 #   negotiate run jobs/evidence-ppo.yaml ppo.shuffled=true out=runs/evidence-ppo-shuffled    # the control
 # Choose settings with eval.split=valid, in another folder.
@@ -36,12 +36,18 @@ planner:
   lookahead: 1
 
 ppo:
-  updates: 12
+  updates: 10
   episodes: 64
+  # Ten updates are few, so they are bolder than the defaults.
+  learning_rate: 1.0e-3
+  kl_weight: 0.005
+  gae_lambda: 0.7
 
 # A model this small rates at chance, so the reward is the outcome alone.
 reward:
   feedback: false
+  # SL charges nothing for a turn. With a cost, the planner agrees a turn early.
+  turn_cost: 0
 eval:
   episodes: 150
   quality: false

@@ -36,6 +36,8 @@ warmup:
 reflexion:
   critics: 1
   rounds: 1
+  # Reflexion also chooses between two drafts at most.
+  best_of: 2
 eval:
   episodes: 100
   quality: false
