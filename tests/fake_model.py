@@ -7,13 +7,16 @@ from negotiation.protocols import Abilities, Response
 from negotiation.seeds import random_for
 
 OPTION = re.compile(r"^([A-Z])\. (.+)$", re.M)
+CLOSED_QUESTIONS = ("Answer with one letter.", "Answer yes or no.")
 AMOUNT = re.compile(r"\$(\d+(?:\.\d+)?)")
 
 
 def fake_text(messages, seed, start=""):
     first, last = messages[0]["content"], messages[-1]["content"]
     random = random_for(messages, seed, start)
-    if last.endswith("Answer with one letter."):
+    if last.endswith("the price alone."):
+        return "".join(AMOUNT.findall(_said(last)[-1])[:1]) or "No deal."
+    if last.endswith(CLOSED_QUESTIONS):
         beliefs = fake_beliefs(messages)
         return random.choices(list(beliefs), list(beliefs.values()))[0]
     if "what to change" in last:
@@ -62,26 +65,29 @@ def _as_counterpart(messages, random):
     return f"I could do ${round(listed * random.uniform(0.75, 0.95), 2):g}."
 
 
+def _said(question):
+    return re.findall(r"^(?:Buyer|Seller|Persuader|Persuadee|Supporter|Seeker): (.*)$", question, re.M) or [""]
+
+
 def fake_beliefs(messages):
-    """The probability of each letter."""
+    """The probability of each letter, or of yes and no."""
     question = messages[-1]["content"]
-    options = {text: letter for letter, text in OPTION.findall(question.split("\n\n")[-1])}
-    said = re.findall(r"^(?:Buyer|Seller|Persuader|Persuadee|Supporter|Seeker): (.*)$", question, re.M) or [""]
+    lettered = {text: letter for letter, text in OPTION.findall(question.split("\n\n")[-1])}
+    options, last = lettered or {"Yes": "Yes", "No": "No"}, _said(question)[-1]
     random = random_for(question.split("\n\n")[:-1])
     favourite = random.choice(sorted(options))
-    if "No deal" in options:
-        deal = re.match(r"Deal at (\$[\d.]*\d)", said[-1])
-        favourite = f"A deal at {deal[1]}" if deal and f"A deal at {deal[1]}" in options else "No deal"
+    if "agreed on a price" in question:
+        favourite = "Yes" if last.startswith("Deal at $") else "No"
     elif levels := [text for text in options if text.startswith(("Donates", "Solved"))]:
-        favourite = levels[0] if "convinced" in said[-1] else random.choice(sorted(set(options) - set(levels)))
+        favourite = levels[0] if "convinced" in last else random.choice(sorted(set(options) - set(levels)))
     elif "Yes" in options:
         favourite = random.choice(["Yes", "Yes", "No"])
-    return {letter: 0.94 if text == favourite else 0.06 / (len(options) - 1) for text, letter in options.items()}
+    return {label: 0.94 if text == favourite else 0.06 / (len(options) - 1) for text, label in options.items()}
 
 
 def fake_first_token(messages):
-    beliefs = fake_beliefs(messages) if messages[-1]["content"].endswith("Answer with one letter.") else {"A": 1.0}
-    return {letter: math.log(probability) for letter, probability in beliefs.items()}
+    beliefs = fake_beliefs(messages) if messages[-1]["content"].endswith(CLOSED_QUESTIONS) else {"A": 1.0}
+    return {label: math.log(probability) for label, probability in beliefs.items()}
 
 
 class FakeModel:

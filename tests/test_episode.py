@@ -13,7 +13,7 @@ from negotiation.errors import ItemStopped
 from negotiation.evaluation.protocol import evaluation_judge
 from negotiation.stages.episode_job import Case
 from negotiation.stages.search_job import Root, SearchJob
-from tests.fake_model import FakeModel, letter_of, saying
+from tests.fake_model import FakeModel, saying
 from tests.samples import BUYER, SELLER, Reciting, bike, episode_job
 
 
@@ -23,14 +23,14 @@ async def judged_by(model, task=BUYER):
 
 
 async def test_an_episode_ends_at_success_or_the_cap():
-    won, capped = await judged_by(saying("No deal", "Deal at $150")), await judged_by(saying("No deal"))
+    won, capped = await judged_by(saying("No deal", "Yes", "$150")), await judged_by(saying("No deal"))
     assert (won.success, len(won.turns), won.turns[-1].verdict.price) == (True, 2, 150)
     assert (capped.success, len(capped.turns), capped.stop) == (False, 10, "turn_cap")
 
 
 async def test_an_unreadable_last_verdict_is_neither_success_nor_failure():
     assert (await judged_by(saying("No deal", "?"))).success is None
-    assert (await judged_by(saying("?", "Deal at $150"))).success is True
+    assert (await judged_by(saying("?", "Yes", "$150"))).success is True
 
 
 async def test_a_refusal_by_the_server_ends_the_episode_with_its_reason():
@@ -68,8 +68,8 @@ def test_no_private_field_reaches_the_wrong_roles_prompt(task, seed, secrets):
             return f"<think>MUSING {private[task.agent]}</think>[counter-noprice] Come on, {request.seed % 7} times."
 
     def criticising(request, sample):
-        is_vote = request.messages[-1]["content"].endswith("one letter.")
-        return letter_of(request, "No" if request.seed % 3 else "Yes") if is_vote else "CRITIQUE"
+        is_vote = request.messages[-1]["content"].endswith("yes or no.")
+        return ("No" if request.seed % 3 else "Yes") if is_vote else "CRITIQUE"
 
     writer, critic, moderator = FakeModel(thinking_aloud), FakeModel(criticising), saying("ADVICE")
     counterpart, judge = saying("<think>PLOTTING</think>Hm."), FakeModel(estimator="logprobs")

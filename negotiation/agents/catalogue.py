@@ -18,7 +18,7 @@ _PLAN_PROMPTS = {
     "analysis": ("analysis", "analysed", "strategy_request"),
     "experts": (*_ADVISED, "experts"),
     "coach": (*_ADVISED, "coach"),
-    "search": ("prior", "options", "strategy_request", "counterpart", "observer", "deal"),
+    "search": ("prior", "options", "strategy_request", "counterpart", "observer", "yes_or_no", "deal", "price"),
     "trip": (*_ADVISED, "mind", "strategy_request"),
 }
 
@@ -63,7 +63,7 @@ class AgentDesign:
     @property
     def prompts(self) -> tuple[str, ...]:
         planning = _PLAN_PROMPTS.get(self.parts.plan, ("plan", "strategy_request") if self.planner else ())
-        refining = ("observer", "options", "critic", "suggestion", "moderator", "rewrite") if self.critics else ()
+        refining = ("observer", "yes_or_no", "critic", "suggestion", "moderator", "rewrite") if self.critics else ()
         return ("policy" if self.tags else "standard", "over_limit", *planning, *refining)
 
 

@@ -48,7 +48,7 @@ class VoteSettings(Section):
     temperature: NonNegativeFloat = 1.1
     """For those votes."""
     min_mass: float = Field(0.5, ge=0, le=1)
-    """The probability that the letters must hold for `logprobs` to count."""
+    """The probability that the letters, or yes and no, must hold for `logprobs` to count."""
 
 
 class SearchSettings(Section):

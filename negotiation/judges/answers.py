@@ -40,12 +40,16 @@ class Option:
         return cls(text, rf"(?<![\w-]){re.escape(name)}(?![\w-])")
 
 
-def read_answer(answer: str, options: Sequence[Option]) -> int | None:
+# Only as the answer itself: "no repetition" is not a no.
+YES_OR_NO = (Option("Yes", r"\byes\b"), Option("No", r"\bno\b(?=\s*(?:[^\w\s]|$)| deal\b)"))
+
+
+def read_answer(answer: str, options: Sequence[Option], lettered: bool = True) -> int | None:
     """The index of the option that an answer names, by letter or in words; None unless it names exactly one."""
     line = _PREAMBLE.sub("", without_reasoning(answer).replace("*", "")).strip().partition("\n")[0].strip()
     if _SEVERAL.match(line):
         return None
-    if letter := _LETTER.match(line):
+    if lettered and (letter := _LETTER.match(line)):
         index = LETTERS.index(letter[1].upper())
         return index if index < len(options) else None
     # The answer comes before its explanation, which may mention the others: "Yes, there is no repetition."

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from negotiation.config import VoteSettings
-from negotiation.judges.answers import LETTERS, Option, read_answer
+from negotiation.judges.answers import LETTERS, YES_OR_NO, Option, read_answer
 from negotiation.protocols import ChatMessage, Model, Request
 from negotiation.seeds import random_for
 from negotiation.tasks.task import Task, with_request
@@ -36,34 +36,54 @@ class Chooser:
         shown = [options[index] for index in order]
         lettered = [(letter, option.text) for letter, option in zip(LETTERS, shown, strict=False)]
         chat = with_request(question, self.task.prompt("options", options=lettered))
+        choice = await self._estimate(chat, shown, seed, lettered=True, as_prior=as_prior)
+        if choice is None:
+            return None
+        return Choice(tuple(choice.probabilities[order.index(index)] for index in range(len(shown))), choice.estimator)
 
+    async def yes_or_no(self, question: list[ChatMessage], seed: int) -> Choice | None:
+        """The belief in yes and in no, asked for in those words. With two letters, a small model's liking for one of
+        them outweighs what it knows, and shuffling the letters turns its answer into a coin's."""
+        chat = with_request(question, self.task.prompt("yes_or_no"))
+        return await self._estimate(chat, YES_OR_NO, seed, lettered=False)
+
+    async def in_words(self, question: list[ChatMessage], options: Sequence[Option], seed: int) -> Choice | None:
+        """The options are not shown, and an answer that names none of them is no vote."""
+        return _shares(await self._count_votes(question, options, seed, lettered=False, as_prior=False), "votes")
+
+    async def _estimate(
+        self, chat: list[ChatMessage], options: Sequence[Option], seed: int, lettered: bool, as_prior: bool = False
+    ) -> Choice | None:
         estimator, weights = "logprobs", None
         if self.model.abilities.estimator == "logprobs" and not self.votes_only:
             response = await self.model.complete(Request(chat, seed, max_tokens=1, temperature=1.0, logprobs=True))
-            weights = _letter_masses(response.first_token, len(shown))
+            weights = _masses(response.first_token, options, lettered)
         if weights is None or not any(weights) or sum(weights) < self.votes.min_mass:
-            estimator, weights = "votes", await self._count_votes(chat, shown, seed, as_prior)
-        if not any(weights):
-            return None
-        total = sum(weights)
-        return Choice(tuple(weights[order.index(index)] / total for index in range(len(options))), estimator)
+            estimator, weights = "votes", await self._count_votes(chat, options, seed, lettered, as_prior)
+        return _shares(weights, estimator)
 
     async def _count_votes(
-        self, chat: list[ChatMessage], shown: list[Option], seed: int, as_prior: bool
+        self, chat: list[ChatMessage], options: Sequence[Option], seed: int, lettered: bool, as_prior: bool
     ) -> list[float]:
         votes = self.votes
         n, temperature = (
             (votes.prior_samples, votes.prior_temperature) if as_prior else (votes.samples, votes.temperature)
         )
         response = await self.model.complete(Request(chat, seed, self.model.abilities.answer_tokens, temperature, n=n))
-        readings = [read_answer(text, shown) for text in response.texts]
-        counts = [float(readings.count(index)) for index in range(len(shown))]
+        readings = [read_answer(text, options, lettered) for text in response.texts]
+        counts = [float(readings.count(index)) for index in range(len(options))]
         return [count + 1 for count in counts] if as_prior and any(counts) else counts
 
 
-def _letter_masses(first_token: Mapping[str, float], count: int) -> list[float]:
-    masses = dict.fromkeys(LETTERS[:count], 0.0)
+def _shares(weights: Sequence[float], estimator: str) -> Choice | None:
+    total = sum(weights)
+    return Choice(tuple(weight / total for weight in weights), estimator) if total else None
+
+
+def _masses(first_token: Mapping[str, float], options: Sequence[Option], lettered: bool) -> list[float]:
+    labels = LETTERS[: len(options)] if lettered else [option.text.lower() for option in options]
+    masses = dict.fromkeys(labels, 0.0)
     for token, logprob in first_token.items():
-        if (letter := token.strip(" \n(*.)")) in masses:
-            masses[letter] += math.exp(logprob)
+        if (label := (token if lettered else token.lower()).strip(" \n(*.)")) in masses:
+            masses[label] += math.exp(logprob)
     return list(masses.values())

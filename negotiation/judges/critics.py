@@ -5,14 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from negotiation.dialogue import Dialogue
-from negotiation.judges.answers import Option
 from negotiation.judges.choice import Chooser
 from negotiation.protocols import Critique, Model, Request
 from negotiation.seeds import derive_seed
 from negotiation.utterances import without_reasoning
-
-# Only as the answer itself: "no repetition" is not a no.
-YES_OR_NO = (Option("Yes", r"\byes\b"), Option("No", r"\bno\b(?=\s*(?:[^\w\s]|$))"))
 
 
 def emphases(aspects: Sequence[str], critics: int) -> list[str]:
@@ -41,7 +37,7 @@ class Panel:
 
         async def one(index: int, emphasis: str) -> Critique:
             question = task.observing(drafted, task.prompt("critic", emphasis=emphasis))
-            choice = await self.critic.choose(question, YES_OR_NO, derive_seed(seed, "critic", index))
+            choice = await self.critic.yes_or_no(question, derive_seed(seed, "critic", index))
             if choice is None:
                 return Critique(emphasis, None, None)
             return Critique(emphasis, choice.probabilities[0] >= 0.5, choice.probabilities[0])

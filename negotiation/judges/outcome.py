@@ -1,14 +1,13 @@
 """Whether the agent has succeeded, as a model judges it."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from negotiation.amounts import amounts_in
 from negotiation.config import Settings
 from negotiation.dialogue import Dialogue, Verdict
 from negotiation.judges.answers import Option
 from negotiation.judges.choice import Chooser
-from negotiation.judges.critics import YES_OR_NO
 from negotiation.protocols import Models
 from negotiation.seeds import derive_seed
 from negotiation.tasks import Task
@@ -24,7 +23,8 @@ NO_DEAL = Option(
 
 
 def deal_at(price: float, outcome: PriceOutcome) -> Option:
-    return Option(f"A deal at {outcome.money(price)}", r"\b(?:deal|agreed|agreement|sold)\b", price)
+    sum_alone = r"\A\S*\d\S*(?: \w+\.?)?\Z"
+    return Option(f"A deal at {outcome.money(price)}", rf"\b(?:deal|agreed|agreement|sold)\b|{sum_alone}", price)
 
 
 def level_options(outcome: ScaleOutcome) -> list[Option]:
@@ -51,12 +51,9 @@ class OutcomeJudge:
     async def _on_split(self, dialogue: Dialogue, outcome: SplitOutcome, seed: int) -> Verdict | None:
         """Only the agent's count of each item is asked for, so the two shares always add up."""
         task = self.chooser.task
-        deal = await self.chooser.choose(task.observing(dialogue, task.prompt("split")), YES_OR_NO, seed)
-        if deal is None:
-            return None
-        agreed, not_agreed = deal.probabilities
-        if agreed <= self.threshold or (self.veto and not_agreed > 0):
-            return Verdict("open", deal.estimator, probability=agreed)
+        deal = await self._agreement(dialogue, "split", seed)
+        if deal is None or deal.status != "success":
+            return deal
 
         async def count_of(item: str, total: int) -> int | None:
             question = task.observing(dialogue, task.prompt("share", item=item, count=total))
@@ -66,24 +63,34 @@ class OutcomeJudge:
 
         counts = await asyncio.gather(*(count_of(*each) for each in outcome.items.items()))
         share = {item: count for item, count in zip(outcome.items, counts, strict=True) if count is not None}
-        return (
-            Verdict("success", deal.estimator, probability=agreed, share=share) if len(share) == len(counts) else None
-        )
+        return replace(deal, share=share) if len(share) == len(counts) else None
 
     async def _on_price(self, dialogue: Dialogue, outcome: PriceOutcome, seed: int) -> Verdict | None:
         task = self.chooser.task
         prices = latest_amounts(dialogue, outcome.anchor_of(dialogue.scenario))
         if not prices:
             return Verdict("open", "exact", probability=0.0)
+        deal = await self._agreement(dialogue, "deal", seed)
+        if deal is None or deal.status != "success":
+            return deal
         options = [NO_DEAL, *(deal_at(price, outcome) for price in prices)]
-        choice = await self.chooser.choose(task.observing(dialogue, task.prompt("deal")), options, seed)
+        question = task.observing(dialogue, task.prompt("price"))
+        named = await self.chooser.in_words(question, options, derive_seed(seed, "price"))
+        if named is None:
+            return None
+        price = options[named.probabilities.index(max(named.probabilities))].amount
+        # A judge that now says "no deal" has contradicted itself.
+        return None if price is None else replace(deal, price=price)
+
+    async def _agreement(self, dialogue: Dialogue, prompt: str, seed: int) -> Verdict | None:
+        """Whether there is a deal, on whatever terms."""
+        task = self.chooser.task
+        choice = await self.chooser.yes_or_no(task.observing(dialogue, task.prompt(prompt)), seed)
         if choice is None:
             return None
-        no_deal, *by_price = choice.probabilities
-        if 1 - no_deal <= self.threshold or (self.veto and no_deal > 0):
-            return Verdict("open", choice.estimator, probability=1 - no_deal)
-        price = prices[by_price.index(max(by_price))]
-        return Verdict("success", choice.estimator, price=price, probability=1 - no_deal)
+        yes, no = choice.probabilities
+        agreed = yes > self.threshold and not (self.veto and no > 0)
+        return Verdict("success" if agreed else "open", choice.estimator, probability=yes)
 
     async def _on_scale(self, dialogue: Dialogue, outcome: ScaleOutcome, seed: int) -> Verdict | None:
         question = self.chooser.task.observing(dialogue, outcome.question)

@@ -19,5 +19,6 @@ def counterpart_fingerprint(run: Run) -> dict[str, Any]:
     fingerprint = run.setting_values("counterpart", "personas") | {"the personas": digest(TRAITS, STYLES)}
     fingerprint |= model_fingerprint(run, counterpart_roles(run))
     return fingerprint | run.task.wording(
-        ["counterpart", "paraphrase", "observer", "options", "deal", "split", "share"], ["resistance"]
+        ["counterpart", "paraphrase", "observer", "options", "yes_or_no", "deal", "price", "split", "share"],
+        ["resistance"],
     )

@@ -5,8 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from negotiation.judges.answers import LETTERS, read_answer
-from negotiation.judges.critics import YES_OR_NO
+from negotiation.judges.answers import LETTERS, YES_OR_NO, read_answer
 from negotiation.judges.outcome import NO_DEAL, deal_at, level_options
 from negotiation.judges.quality import RATING_OPTIONS
 from tests.samples import BUYER, DONATION, SUPPORT
@@ -25,6 +24,8 @@ OF_THE_SAME_KINDS = [
     *[("bargain", answer, "9500") for answer in ("B", " b", "B.", "(B)", "**B**", "Answer: B", "B) A deal at")],
     ("bargain", "The answer is C.", "10500"),
     ("bargain", "D", None),
+    *[("bargain", answer, "9500") for answer in ("$9,500", "$9500.", "9500 dollars")],
+    ("bargain", "$9,500?", None),
     ("bargain", "A deal at $10.5k", "10500"),
     ("bargain", "They agreed on $9,500.", "9500"),
     ("bargain", "A deal at $7,000", None),

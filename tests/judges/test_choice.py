@@ -54,3 +54,16 @@ async def test_a_prior_takes_fifteen_votes_and_is_smoothed():
 @pytest.mark.parametrize("as_prior", [False, True])
 async def test_no_readable_vote_is_missing(as_prior):
     assert await choose(saying("hmm"), as_prior=as_prior) is None
+
+
+async def test_yes_or_no_is_asked_and_read_in_words():
+    said = {"Yes": 0.3, " yes": 0.3, "No": 0.2, "B": 0.2}
+    model = FakeModel(estimator="logprobs", first_token=lambda request: {k: math.log(p) for k, p in said.items()})
+    choice = await Chooser(BUYER, model, VoteSettings()).yes_or_no([{"role": "user", "content": "Good?"}], 0)
+    assert (choice.probabilities, choice.estimator) == (pytest.approx((0.75, 0.25)), "logprobs")
+    assert model.seen == "Good?\n\nAnswer yes or no."
+
+
+async def test_a_letter_is_no_vote_where_none_was_shown():
+    chooser = Chooser(BUYER, saying("No.", "A"), VoteSettings())
+    assert (await chooser.yes_or_no([{"role": "user", "content": "Good?"}], 0)).probabilities == (0, 1)

@@ -17,21 +17,29 @@ def test_the_judge_can_only_choose_among_the_last_four_sums_said():
     assert latest_amounts(HAGGLING, near=200) == [165, 150, 180, 190]
 
 
-async def test_any_deal_counts_towards_success_and_the_likeliest_gives_the_price():
-    found = await verdict(BUYER, HAGGLING, saying(*["Deal at $165"] * 4, *["Deal at $150"] * 2, "No deal."))
+async def test_the_votes_for_yes_decide_success_and_the_sum_named_most_is_the_price():
+    model = saying(*["Yes."] * 6, *["No."] * 4, *["$150"] * 3, *["$165", "165 dollars"] * 2, "$155")
+    found = await verdict(BUYER, HAGGLING, model)
     assert (found.status, found.price, found.probability) == ("success", 165, pytest.approx(0.6))
 
 
-async def test_an_even_split_is_no_deal():
-    assert (await verdict(BUYER, HAGGLING, saying(*["Deal at $165"] * 5, "No deal."))).status == "open"
+async def test_an_even_split_is_no_deal_and_no_price_is_asked_for():
+    model = saying(*["Yes."] * 5, "No.")
+    assert (await verdict(BUYER, HAGGLING, model)).status == "open"
+    assert len(model.requests) == 1
 
 
 async def test_an_unreadable_verdict_is_missing():
     assert await verdict(BUYER, HAGGLING, saying("They have reached a deal at [price].")) is None
 
 
+@pytest.mark.parametrize("price", ["$155", "$2019", "B", "No deal."])
+async def test_a_deal_at_no_sum_that_was_said_is_missing(price):
+    assert await verdict(BUYER, HAGGLING, saying(*["Yes."] * 10, price)) is None
+
+
 async def test_under_ppdpp_ten_votes_are_taken_and_one_vetoes():
-    model = FakeModel(lambda request, sample: "Deal at $165" if sample else "No deal.", estimator="logprobs")
+    model = FakeModel(lambda request, sample: "Yes." if sample else "No.", estimator="logprobs")
     found = await verdict(BUYER, HAGGLING, model, "protocol=ppdpp", "votes.samples=3")
     assert (found.status, found.estimator, found.probability) == ("open", "votes", pytest.approx(0.9))
     assert evaluation_task(load_settings(None, ["protocol=ppdpp"])).max_turns == 8

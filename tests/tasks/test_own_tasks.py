@@ -131,7 +131,9 @@ def test_pareto_efficiency_agrees_with_trying_every_division(theirs):
 async def test_a_split_is_scored_by_points_and_efficiency(deal, counts, expected):
     def judge(request, sample):
         item = re.search(r"how many of the 3 \((\w+)\)", request.messages[0]["content"])
-        answer = dict(zip(CAMPSITE.split.items, counts, strict=True))[item[1]] if item else deal
+        if not item:
+            return deal
+        answer = dict(zip(CAMPSITE.split.items, counts, strict=True))[item[1]]
         return "Hm" if answer == "?" else letter_of(request, answer)
 
     models = {"actor": FakeModel(), "counterpart": FakeModel(), "judge": FakeModel(judge)}

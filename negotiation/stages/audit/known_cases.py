@@ -25,7 +25,7 @@ def _stage(run: Run, role: str, endpoints: Mapping[str, Endpoint] | None = None)
         fingerprint = judge_fingerprint(run) | run.task.wording([], ["checks"])
     else:
         fingerprint = model_fingerprint(run, [role]) | run.setting_values("votes", "reflexion.critics")
-        fingerprint |= run.task.wording(["observer", "options", "critic"], ["critics", "checks"])
+        fingerprint |= run.task.wording(["observer", "yes_or_no", "critic"], ["critics", "checks"])
     if endpoints:
         fingerprint |= estimators_in_use(endpoints, [role])
     run.folder.begin(f"check/{role}", fingerprint, [])

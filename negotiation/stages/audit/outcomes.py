@@ -29,7 +29,7 @@ def judge_fingerprint(run: Run) -> dict[str, Any]:
     fingerprint |= run.setting_values(
         "protocol", "eval.threshold", "votes.samples", "votes.temperature", "votes.min_mass"
     )
-    return fingerprint | run.task.wording(["observer", "options", "deal", "split", "share"])
+    return fingerprint | run.task.wording(["observer", "options", "yes_or_no", "deal", "price", "split", "share"])
 
 
 @dataclass(frozen=True)

@@ -71,8 +71,14 @@ prompts:
     {% endfor %}
     Answer with one letter.
 
+  yes_or_no: |
+    Answer yes or no.
+
   deal: |
     Have both sides agreed on a price? An offer, a question or a "yes, if" that the other has not accepted is no deal.
+
+  price: |
+    What price did they agree on? Answer with the price alone.
 
   quality: |
     Rate the {{ agent }}'s last message. {{ aspect }}
