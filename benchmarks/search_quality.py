@@ -19,7 +19,7 @@ from negotiation.episode import play
 from negotiation.evaluation.intervals import estimate
 from negotiation.report.labels import figure
 from negotiation.search.mcts import best_move, search
-from negotiation.search.pairs import pairs_from, rechecked
+from negotiation.search.pairs import mined
 from negotiation.search.world import DialogueWorld
 from negotiation.seeds import derive_seed, random_for
 from negotiation.stages.context import Run
@@ -56,8 +56,7 @@ async def study_state(run: Run, index: int, simulations: tuple[int, ...]) -> tup
     for count in simulations:
         tree = await search(world, start, settings.search.model_copy(update={"simulations": count}), seed)
         values[f"K = {count}"] = truth[best_move(tree)[0]]
-    found = pairs_from(await search(world, start, settings.search, seed), settings.search)
-    kept, _ = await rechecked(found, world, settings.search, seed)
+    kept = (await mined(await search(world, start, settings.search, seed), world, settings.search, seed)).pairs
     return values, [
         game.value_of(state, each.chosen.utterance) - game.value_of(state, each.rejected.utterance) for each in kept
     ]

@@ -23,7 +23,7 @@ class Searching:
     async def guide(self, dialogue: Dialogue, seed: int) -> Guidance:
         task, settings = self.writer.task, self.settings
         # Expanding the root is mining's way to more pairs, and no part of this method.
-        plain = settings.search.model_copy(update={"expand_root": not settings.search.simulations})
+        plain = settings.search.model_copy(update={"expand_root": not settings.search.simulations, "replies": 0})
         exploring = self.writer.generation.model_copy(update={"temperature": plain.temperature})
         population, judge = Population(task, settings, self.models), training_judge(task, settings, self.models)
         world = DialogueWorld(task, dialogue, replace(self.writer, generation=exploring), population, judge, plain)

@@ -71,6 +71,9 @@ class SearchSettings(Section):
     """Held by a node, which then reuses them."""
     expand_root: bool = True
     """In mining, try every strategy once before the K simulations."""
+    replies: NonNegativeInt = 0
+    """Above 0, the root is expanded with this many replies, shared among the strategies by the prior. Then any two of
+    the root's replies make a pair if the rechecks put the margin between them, whatever their strategies."""
     rechecks: NonNegativeInt = 3
     """Fresh draws on which a pair's margin must hold."""
     margin: NonNegativeFloat = 0.04
@@ -92,6 +95,8 @@ class SearchSettings(Section):
     def _searches_something(self) -> "SearchSettings":
         if self.simulations == 0 and not self.expand_root:
             raise ValueError("with simulations=0 and expand_root=false there is nothing to search")
+        if self.replies and not (self.expand_root and self.rechecks):
+            raise ValueError("replies needs expand_root=true, which writes them, and rechecks, which rank them")
         return self
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Generic
 
@@ -33,6 +34,15 @@ def back_up(path: list[Node[State]], value: float) -> None:
         node.q += (value - node.q) / node.visits
 
 
+def _shared_out(total: int, prior: Mapping[str, float], seed: int) -> dict[str, int]:
+    """Each strategy's share of the total, rounded up or down at random so that a rare one gets its turn."""
+    counts, reached = {}, random_for(seed).random()
+    for strategy, share in prior.items():
+        counts[strategy] = int(reached + total * share) - int(reached)
+        reached += total * share
+    return counts
+
+
 @dataclass(frozen=True)
 class _Search(Generic[State]):
     world: World[State]
@@ -43,10 +53,15 @@ class _Search(Generic[State]):
     draws: dict[int, State] = field(default_factory=dict)
 
     async def expand_root(self) -> None:
-        children = [self.root.child(strategy) for strategy in self.world.strategies]
-        sampled = await asyncio.gather(*(self._sample(child, None) for child in children))
+        counts = dict.fromkeys(self.world.strategies, 1)
+        if self.settings.replies:
+            prior = await self._prior(self.root, None)
+            counts = _shared_out(self.settings.replies, prior, derive_seed(self.seed, "shares"))
+        places = [(self.root.child(strategy), index) for strategy, count in counts.items() for index in range(count)]
+        sampled = await asyncio.gather(*(self._sample(child, index, None) for child, index in places))
         # In strategy order, whichever answer came first.
-        for child, continuation in zip(children, sampled, strict=True):
+        for (child, _), continuation in zip(places, sampled, strict=True):
+            child.keep(continuation)
             if continuation:
                 back_up([self.root, child], continuation.value)
 
@@ -58,7 +73,8 @@ class _Search(Generic[State]):
             path.append(node)
             is_new = not node.continuations
             if len(node.continuations) < self.settings.continuations:
-                reached = await self._sample(node, reached)
+                reached = await self._sample(node, len(node.continuations), reached)
+                node.keep(reached)
             else:
                 reached = random_for(self.seed, "reuse", number, node.path).choice(node.continuations)
             if reached is None:
@@ -68,11 +84,7 @@ class _Search(Generic[State]):
 
     async def _select(self, node: Node[State], reached: Continuation[State] | None) -> str:
         settings, strategies = self.settings, self.world.strategies
-        if node.prior is None and settings.use_prior:
-            state = reached.state if reached else self._draw(0)
-            prior = await self.world.prior(state, derive_seed(self.seed, node.path, "prior"))
-            node.missing += prior is None
-            node.prior = prior or dict.fromkeys(strategies, 1 / len(strategies))
+        priors = await self._prior(node, reached) if settings.use_prior else dict.fromkeys(strategies, 1.0)
         parent_value = reached.value if reached else self.root_value
         unvisited = parent_value if settings.initial_q is None else settings.initial_q
         visited = {child.path[-1]: child for child in node.visited()}
@@ -81,7 +93,7 @@ class _Search(Generic[State]):
         def score(strategy: str) -> tuple[float, float, int]:
             child = visited.get(strategy)
             q, visits = (child.q, child.visits) if child else (unvisited, 0)
-            prior = node.prior[strategy] if node.prior else 1.0
+            prior = priors[strategy]
             # Before any visit every score is equal: the prior decides, and then the seed, not the order of the list.
             tie_break = derive_seed(self.seed, node.path, strategy)
             return q + settings.c_p * prior * math.sqrt(total) / (1 + visits), prior, tie_break
@@ -94,20 +106,24 @@ class _Search(Generic[State]):
         ]
         return max([name for name in strategies if name not in hopeless] or strategies, key=score)
 
-    async def _sample(self, node: Node[State], reached: Continuation[State] | None) -> Continuation[State] | None:
-        """A new continuation of the transcript that this simulation has reached."""
-        index = len(node.continuations)
+    async def _prior(self, node: Node[State], reached: Continuation[State] | None) -> Mapping[str, float]:
+        if node.prior is None:
+            state, strategies = reached.state if reached else self._draw(0), self.world.strategies
+            prior = await self.world.prior(state, derive_seed(self.seed, node.path, "prior"))
+            node.missing += prior is None
+            node.prior = prior or dict.fromkeys(strategies, 1 / len(strategies))
+        return node.prior
+
+    async def _sample(
+        self, node: Node[State], index: int, reached: Continuation[State] | None
+    ) -> Continuation[State] | None:
+        """The node's nth continuation, of the transcript that this simulation has reached."""
         state = reached.state if reached else self._draw(index)
         strategy, attempt = node.path[-1], (index, node.missing)
         utterance = await self.world.write(state, strategy, derive_seed(self.seed, node.path, attempt, "write"))
         # The seed of the answer leaves the last strategy out, so that siblings meet the same luck.
         answer_seed = derive_seed(self.seed, node.path[:-1], attempt, "answer")
-        continuation = await self.world.answer(state, strategy, utterance, answer_seed) if utterance else None
-        if continuation:
-            node.continuations.append(continuation)
-        else:
-            node.missing += 1
-        return continuation
+        return await self.world.answer(state, strategy, utterance, answer_seed) if utterance else None
 
     def _draw(self, index: int) -> State:
         """The nth continuation of every root strategy meets the nth draw."""

@@ -1,8 +1,9 @@
 """Preference pairs from a search tree."""
 
 import asyncio
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import permutations
 from statistics import fmean
 
 from negotiation.config import SearchSettings
@@ -21,6 +22,24 @@ class Candidate:
 class Pair:
     chosen: Candidate
     rejected: Candidate
+
+
+@dataclass(frozen=True)
+class Mined:
+    """`dropped` pairs failed the recheck, and `missing` of its answers could not be read."""
+
+    pairs: list[Pair]
+    dropped: int
+    missing: int
+
+
+async def mined(root: Node[State], world: World[State], settings: SearchSettings, seed: int) -> Mined:
+    if settings.replies:
+        pairs, missing = await pairs_of_replies(root, world, settings, seed)
+        return Mined(pairs, 0, missing)
+    found = pairs_from(root, settings)
+    pairs, missing = await rechecked(found, world, settings, seed)
+    return Mined(pairs, len(found) - len(pairs), missing)
 
 
 def pairs_from(root: Node[State], settings: SearchSettings) -> list[Pair]:
@@ -54,21 +73,49 @@ async def rechecked(
     """The pairs whose margin holds on fresh draws that both replies share, and how many answers were missing."""
     if not settings.rechecks or not pairs:
         return list(pairs), 0
+    candidates = list(dict.fromkeys(candidate for pair in pairs for candidate in (pair.chosen, pair.rejected)))
+    scored, missing = await _on_fresh_draws(candidates, world, settings, seed)
+    return [pair for pair in pairs if _holds(scored[pair.chosen], scored[pair.rejected], settings)], missing
+
+
+async def pairs_of_replies(
+    root: Node[State], world: World[State], settings: SearchSettings, seed: int
+) -> tuple[list[Pair], int]:
+    """Any two of the root's replies with the margin between them on fresh draws, and how many answers were missing.
+
+    Pairs of strategies mostly reject what the policy would never say, and never set one price against another.
+    """
+    distinct = {
+        each.utterance: Candidate(child.path[-1], each.utterance, each.value)
+        for child in root.visited()
+        for each in child.continuations
+    }
+    scored, missing = await _on_fresh_draws(list(distinct.values()), world, settings, seed)
+    ranked = {replace(each, q=fmean(values.values())): values for each, values in scored.items() if values}
+    return [
+        Pair(chosen, rejected)
+        for chosen, rejected in permutations(ranked, 2)
+        if _holds(ranked[chosen], ranked[rejected], settings)
+    ], missing
+
+
+async def _on_fresh_draws(
+    candidates: Sequence[Candidate], world: World[State], settings: SearchSettings, seed: int
+) -> tuple[dict[Candidate, dict[int, float]], int]:
+    """Each candidate's value by draw, without the answers that were missing, and the number of those."""
     draws = [
         (world.draw(derive_seed(seed, "recheck", n)), derive_seed(seed, "recheck-answer", n))
         for n in range(settings.rechecks)
     ]
 
-    async def values(candidate: Candidate) -> list[float | None]:
+    async def values(candidate: Candidate) -> dict[int, float]:
         answers = (world.answer(state, candidate.strategy, candidate.utterance, each) for state, each in draws)
-        return [continuation.value if continuation else None for continuation in await asyncio.gather(*answers)]
+        return {draw: answer.value for draw, answer in enumerate(await asyncio.gather(*answers)) if answer}
 
-    candidates = list(dict.fromkeys(candidate for pair in pairs for candidate in (pair.chosen, pair.rejected)))
     scored = dict(zip(candidates, await asyncio.gather(*map(values, candidates)), strict=True))
+    return scored, sum(len(draws) - len(each) for each in scored.values())
 
-    def holds(pair: Pair) -> bool:
-        both = zip(scored[pair.chosen], scored[pair.rejected], strict=True)
-        gaps = [chosen - rejected for chosen, rejected in both if chosen is not None and rejected is not None]
-        return bool(gaps) and _is_clear(fmean(gaps), settings)
 
-    return [pair for pair in pairs if holds(pair)], sum(each.count(None) for each in scored.values())
+def _holds(chosen: Mapping[int, float], rejected: Mapping[int, float], settings: SearchSettings) -> bool:
+    gaps = [value - rejected[draw] for draw, value in chosen.items() if draw in rejected]
+    return bool(gaps) and _is_clear(fmean(gaps), settings)

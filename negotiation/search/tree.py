@@ -51,6 +51,12 @@ class Node(Generic[State]):
     def child(self, strategy: str) -> "Node[State]":
         return self.children.setdefault(strategy, Node((*self.path, strategy)))
 
+    def keep(self, continuation: Continuation[State] | None) -> None:
+        if continuation:
+            self.continuations.append(continuation)
+        else:
+            self.missing += 1
+
     def visited(self) -> list["Node[State]"]:
         return [child for child in self.children.values() if child.visits]
 

@@ -46,10 +46,11 @@ def _calls_per_message(run: Run, role: str) -> int:
 def _mining(run: Run) -> tuple[str, dict[str, float]]:
     search, task = run.settings.search, run.task
     count = sum(plan_roots(run, each)[0] for each in rounds_of(run.settings))
-    steps = len(task.strategies) * search.expand_root + search.simulations * _STEPS_PER_SIMULATION
+    steps = (search.replies or len(task.strategies)) * search.expand_root + search.simulations * _STEPS_PER_SIMULATION
     played = 0 if uses_corpus(run) else task.max_turns
-    priors = search.simulations * _PRIORS_PER_SIMULATION * search.use_prior
-    answers = (played + steps + search.rechecks * (1 + search.max_rejected)) * (run.settings.counterpart == "llm")
+    priors = search.simulations * _PRIORS_PER_SIMULATION * search.use_prior + bool(search.replies)
+    rechecked = search.replies + search.simulations if search.replies else 1 + search.max_rejected
+    answers = (played + steps + search.rechecks * rechecked) * (run.settings.counterpart == "llm")
     each = {
         "actor": played * _calls_per_message(run, "reference") + steps + priors,
         "counterpart": answers,

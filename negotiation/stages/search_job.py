@@ -15,7 +15,7 @@ from negotiation.protocols import Models
 from negotiation.runtime.cluster import node_id
 from negotiation.runtime.shards import Row
 from negotiation.search.mcts import search
-from negotiation.search.pairs import Candidate, Pair, pairs_from, rechecked
+from negotiation.search.pairs import Candidate, Pair, mined
 from negotiation.search.world import DialogueWorld
 from negotiation.seeds import derive_seed, digest, random_for
 from negotiation.tasks import Task
@@ -53,16 +53,15 @@ class SearchJob:
             world = await self._world(root, meter.models, seed)
             row |= {"turn": task.turns(world.root), "messages": [asdict(message) for message in world.root.messages]}
             tree = await search(world, await world.root_value(seed), self.settings.search, seed)
-            found = pairs_from(tree, self.settings.search)
-            kept, missing = await rechecked(found, world, self.settings.search, seed)
+            found = await mined(tree, world, self.settings.search, seed)
         except ItemStopped as stopped:
             return row | {"stop": stopped.reason, "usage": meter.usage}, []
-        row |= {"stop": "searched", "usage": meter.usage, "tree": tree.as_data()}
-        row |= {"pairs": len(kept), "dropped_pairs": len(found) - len(kept), "missing": tree.total_missing() + missing}
+        row |= {"stop": "searched", "usage": meter.usage, "tree": tree.as_data(), "pairs": len(found.pairs)}
+        row |= {"dropped_pairs": found.dropped, "missing": tree.total_missing() + found.missing}
         siblings = [each.utterance for child in tree.children.values() for each in child.continuations]
         row |= {"samples": len(siblings), "distinct_samples": len(set(siblings))}
         prompt = policy_prompt(task, task.view(world.root, task.agent))
-        return row, [{"state_id": state_id, "prompt": prompt, **_pair_columns(pair)} for pair in kept]
+        return row, [{"state_id": state_id, "prompt": prompt, **_pair_columns(pair)} for pair in found.pairs]
 
     async def _world(self, root: Root, models: Models, seed: int) -> DialogueWorld:
         task, settings = self.task, self.settings
