@@ -1,5 +1,5 @@
 # Does reflexion help? Compare SL and repeated messages without critics, with them, and with best-of-n.
-# It has never run.
+# docs/results.md has the figures.
 #   negotiate run jobs/evidence-reflexion.yaml
 # One critic and one rewrite, since a vote of the 1.7B model takes seconds on two cores.
 task: bargain
