@@ -6,7 +6,7 @@ task: bargain
 counterpart: rules
 out: runs/evidence-dpo
 agents: [dmna-no-dpo, dmna]
-rounds: 2
+rounds: 3
 
 models:
   default:
@@ -29,18 +29,20 @@ warmup:
   learning_rate: 1.5e-3
 
 search:
-  states: 120
-  simulations: 4
+  states: 100
+  replies: 10
+  # These pairs are ranked by the rechecks alone, so a deeper tree would only add time.
+  simulations: 0
 
 dpo:
   epochs: 1
-  beta: 0.3
-  learning_rate: 2.0e-4
+  beta: 0.5
+  learning_rate: 3.0e-4
   accumulation: 2
 
 # A model this small is at chance as a critic and as a judge.
 reflexion:
   critics: 0
 eval:
-  episodes: 120
+  episodes: 150
   quality: false
