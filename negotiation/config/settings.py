@@ -72,8 +72,8 @@ class SearchSettings(Section):
     expand_root: bool = True
     """In mining, try every strategy once before the K simulations."""
     replies: NonNegativeInt = 0
-    """Above 0, the root is expanded with this many replies, shared among the strategies by the prior. Then any two of
-    the root's replies make a pair if the rechecks put the margin between them, whatever their strategies."""
+    """Above 0, the root is expanded with this many replies, shared among the strategies by the prior, and one that
+    accepts if none does. Then any two of them make a pair if the rechecks put the margin between them."""
     rechecks: NonNegativeInt = 3
     """Fresh draws on which a pair's margin must hold."""
     margin: NonNegativeFloat = 0.04
@@ -86,10 +86,12 @@ class SearchSettings(Section):
     """What an open bargain's worth is multiplied by, so that closing beats stalling."""
     bid_weight: float = Field(0.4, ge=0, le=1)
     """An open bargain's worth lies this far from the counterpart's offer towards a bid that drew a concession."""
+    lasting_bids: bool = True
+    """`false` counts a bid only on the turn that it drew a concession, so that small talk never beats accepting."""
     idle_discount: float = Field(0.9, ge=0, le=1)
     """For each turn since the last concession, this multiplies that gain or, without one, the whole worth."""
     failure_value: float = -0.1
-    """The worth of a walk-away, the turn cap, or a message beyond the agent's limit."""
+    """The worth of a walk-away, the turn cap, a message beyond the agent's limit, or accepting a price never offered."""
 
     @model_validator(mode="after")
     def _searches_something(self) -> "SearchSettings":

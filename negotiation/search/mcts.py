@@ -57,6 +57,9 @@ class _Search(Generic[State]):
         if self.settings.replies:
             prior = await self._prior(self.root, None)
             counts = _shared_out(self.settings.replies, prior, derive_seed(self.seed, "shares"))
+            # Early turns teach a policy not to close. Left to its own odds, it would never be shown when to.
+            if closing := self.world.closing_strategy:
+                counts[closing] = max(1, counts.get(closing, 0))
         places = [(self.root.child(strategy), index) for strategy, count in counts.items() for index in range(count)]
         sampled = await asyncio.gather(*(self._sample(child, index, None) for child, index in places))
         # In strategy order, whichever answer came first.

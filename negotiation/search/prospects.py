@@ -27,7 +27,7 @@ def prospect(task: Task, dialogue: Dialogue, settings: SearchSettings) -> float:
         conceded = standing is not None and (theirs is None or gain * (standing - theirs) > 0)
         if bid is not None:
             hope = clipped(price.sale_to_list(scenario, task.agent, bid)) * conceded
-        if is_final(message.text):
+        if is_final(message.text) or not (conceded or settings.lasting_bids):
             hope = 0.0
         theirs, bid, idle = standing, None, 0 if conceded else idle + 1
     now = 0.0 if theirs is None else clipped(price.sale_to_list(scenario, task.agent, theirs))

@@ -25,6 +25,11 @@ class World(Protocol[State]):
     @property
     def strategies(self) -> Sequence[str]: ...
 
+    @property
+    def closing_strategy(self) -> str | None:
+        """The one that accepts what is on the table, if there is one."""
+        ...
+
     def draw(self, seed: int) -> State:
         """The root, with the counterpart's hidden state drawn afresh."""
         ...

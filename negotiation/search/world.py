@@ -43,6 +43,10 @@ class DialogueWorld:
     def strategies(self) -> Sequence[str]:
         return self.task.strategies
 
+    @property
+    def closing_strategy(self) -> str | None:
+        return self.task.price.accept_strategy if self.task.price else None
+
     def draw(self, seed: int) -> Imagined:
         return Imagined(*self.population.imagine(self.root, seed))
 
@@ -55,7 +59,7 @@ class DialogueWorld:
     async def answer(self, state: Imagined, strategy: str, utterance: str, seed: int) -> Continuation[Imagined] | None:
         task = self.task
         message = Message(task.agent, utterance, strategy)
-        if breaks_limit(task, state.dialogue, message):
+        if breaks_limit(task, state.dialogue, message) or self._feigns_acceptance(state.dialogue, message):
             return Continuation(state, utterance, "", self.settings.failure_value, terminal=True)
         dialogue, verdict = await exchange(task, state.dialogue, message, state.counterpart, self.judge, seed)
         if verdict is None:
@@ -76,6 +80,15 @@ class DialogueWorld:
         if verdict.status != "open":
             raise ItemStopped("already_over")
         return self._value(dialogue, verdict, terminal=False)
+
+    def _feigns_acceptance(self, dialogue: Dialogue, message: Message) -> bool:
+        """Accepting a price that was never offered works as a bid, and a policy that is paid for it learns to do so."""
+        price = self.task.price
+        if price is None or message.strategy != price.accept_strategy:
+            return False
+        named = price.offers(dialogue.then(message))[-1]
+        offered = [price.anchor_of(dialogue.scenario), *price.offers_by(self.task.counterpart, dialogue)]
+        return named is not None and named not in offered
 
     def _value(self, dialogue: Dialogue, verdict: Verdict, terminal: bool) -> float:
         if (worth := self.task.worth(dialogue.scenario, verdict)) is not None:

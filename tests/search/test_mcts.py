@@ -14,6 +14,8 @@ from negotiation.seeds import random_for
 class Game:
     """A state is (hidden luck, moves so far). `payoff` gives (value, terminal), or None for an unreadable verdict."""
 
+    closing_strategy = None
+
     def __init__(self, strategies, payoff, prior=None, pause=lambda: 0):
         self.strategies, self.payoff, self.fixed_prior, self.pause = strategies, payoff, prior, pause
         self.priors_asked, self.answered = [], []
@@ -162,6 +164,14 @@ async def test_replies_are_shared_out_by_the_prior_and_each_is_written_afresh(se
     root = await search(game, 0.5, SearchSettings(simulations=0, replies=10), seed)
     written = {name: len({each.utterance for each in child.continuations}) for name, child in root.children.items()}
     assert (written, root.visits, game.priors_asked) == ({"a": 7, "b": 3}, 10, [()])
+
+
+@pytest.mark.parametrize(("share", "replies"), [(0.0, 1), (0.3, 3)])
+async def test_closing_is_tried_even_by_a_policy_that_has_given_it_up(share, replies):
+    game = Game("ab", lambda moves, luck: (luck, True), prior={"a": 1 - share, "b": share})
+    game.closing_strategy = "b"
+    root = await search(game, 0.5, SearchSettings(simulations=0, replies=10), 0)
+    assert root.children["b"].visits == replies
 
 
 async def test_a_strategy_too_rare_for_one_reply_gets_one_in_its_share_of_searches():

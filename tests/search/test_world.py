@@ -18,10 +18,10 @@ RULES = load_settings(None, ["counterpart=rules"])
 STEADY = Temperament(room=0.4, steps=4, curve=1, patience=2, tolerance=0.6)
 
 
-async def outcome_of(text, task=BUYER, **facts):
+async def outcome_of(text, task=BUYER, strategy="counter", **facts):
     root = said(task, bike(**facts), "$120?", "$190.", "$130?", "$170.")
     world = DialogueWorld(task, root, ScriptedWriter(task), Population(task, RULES, {}), None, RULES.search)
-    continuation = await world.answer(Imagined(root, RuleCounterpart(task, root.scenario, STEADY)), "counter", text, 0)
+    continuation = await world.answer(Imagined(root, RuleCounterpart(task, root.scenario, STEADY)), strategy, text, 0)
     return round(continuation.value, 9), continuation.terminal
 
 
@@ -32,6 +32,13 @@ async def test_values_in_bargaining():
     assert await outcome_of("Nice bike.", replace(BUYER, max_turns=3)) == (-0.1, True)
     assert await outcome_of("Deal.", buyer_target=180.0) == (1, True)
     assert await outcome_of("Deal.", buyer_limit=165.0) == (-0.1, True)
+
+
+async def test_accepting_a_price_that_was_never_offered_is_a_failure():
+    assert await outcome_of("I accept $140.", strategy="agree") == (-0.1, True)
+    assert await outcome_of("I accept $170.", strategy="agree") == (0.5, True)
+    assert await outcome_of("Deal.", strategy="agree") == (0.5, True)
+    assert await outcome_of("Would you accept $140?") == (0.4275, False)
 
 
 @pytest.mark.parametrize(
@@ -53,6 +60,15 @@ def test_an_open_bargain_counts_the_agents_bid_only_while_it_draws_concessions(l
     assert prospect(BUYER, dialogue, RULES.search) == pytest.approx(0.95 * worth)
     plain = RULES.search.model_copy(update={"bid_weight": 0, "idle_discount": 1})
     assert prospect(BUYER, dialogue, plain) == pytest.approx(0.95 * 0.5)
+
+
+@pytest.mark.parametrize(
+    ("lines", "worth"),
+    [(["$140?", "$170."], 0.5 + 0.4 * 0.5), (["$140?", "$170.", "Nice bike.", "Thanks."], 0.9 * 0.5)],
+)
+def test_without_lasting_bids_small_talk_is_worth_less_than_accepting(lines, worth):
+    settings = RULES.search.model_copy(update={"lasting_bids": False})
+    assert prospect(BUYER, said(BUYER, bike(), *lines), settings) == pytest.approx(0.95 * worth)
 
 
 def test_a_sellers_prospect_mirrors_the_buyers():
