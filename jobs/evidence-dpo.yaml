@@ -6,7 +6,6 @@ task: bargain
 counterpart: rules
 out: runs/evidence-dpo
 agents: [dmna-no-dpo, dmna]
-rounds: 3
 
 models:
   default:
@@ -31,6 +30,9 @@ warmup:
 search:
   states: 100
   replies: 10
+  temperature: 0.8
+  # Small talk costs a perfect player nothing, but this model does not make up for it later.
+  lasting_bids: false
   # These pairs are ranked by the rechecks alone, so a deeper tree would only add time.
   simulations: 0
 

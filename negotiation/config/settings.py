@@ -91,7 +91,7 @@ class SearchSettings(Section):
     idle_discount: float = Field(0.9, ge=0, le=1)
     """For each turn since the last concession, this multiplies that gain or, without one, the whole worth."""
     failure_value: float = -0.1
-    """The worth of a walk-away, the turn cap, a message beyond the agent's limit, or accepting a price never offered."""
+    """The worth of a walk-away, the turn cap, a message beyond the agent's limit, or a feigned acceptance."""
 
     @model_validator(mode="after")
     def _searches_something(self) -> "SearchSettings":
