@@ -88,7 +88,7 @@ def oracle(cases, answer):
 
 @pytest.mark.parametrize(
     ("task", "yes", "no"),
-    [(BUYER, "Deal at ${}", "No deal"), (DONATION, "donates", "neutral"), (SUPPORT, "solved", "same")],
+    [(BUYER, "Yes, a deal at ${}", "No deal"), (DONATION, "donates", "neutral"), (SUPPORT, "solved", "same")],
 )
 async def test_the_known_cases_pass_a_right_judge_and_fail_one_that_always_says_the_same(task, yes, no):
     def check(model):

@@ -111,7 +111,9 @@ def test_a_corpus_audit_resumes_and_leaves_the_run_in_its_folder_alone(on_server
 
     questions = questions_on_lamps(server)
     assert audit_calls(on_server(corpus, "audit.both_estimators=true"))[-1] == ("audit, 4 dialogues", {"judge": 8})
-    assert len(questions) == 8
+    prices = [question for question in questions if question.endswith("the price alone.")]
+    # Each estimator also asks the price of the two deals that it sees, which no estimate can know of.
+    assert (len(questions) - len(prices), len(prices)) == (8, 4)
     seen = "Seller: The price is $100.\nBuyer: Hello. How about $80?\nSeller: Deal at $80.\n\nHave both"
     assert sum(seen in question for question in questions) == 2
     assert not [question for question in questions if any(hidden in question for hidden in ("61", "77", "flickers"))]
