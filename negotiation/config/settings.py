@@ -73,7 +73,7 @@ class SearchSettings(Section):
     """In mining, try every strategy once before the K simulations."""
     replies: NonNegativeInt = 0
     """Above 0, the root is expanded with this many replies, shared among the strategies by the prior, and one that
-    accepts if none does. Then any two of them make a pair if the rechecks put the margin between them."""
+    accepts if none does. Then any two of the root's replies make a pair if the rechecks put the margin between them."""
     rechecks: NonNegativeInt = 3
     """Fresh draws on which a pair's margin must hold."""
     margin: NonNegativeFloat = 0.04
