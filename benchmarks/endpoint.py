@@ -7,7 +7,7 @@ from ray import serve
 
 from benchmarks.common import REPEATS, Runs, scratch_settings, seconds
 from benchmarks.fake_server import fake_server
-from negotiation.stages.talking import served
+from negotiation.pipeline.serve import served
 from tests.processes import free_port
 
 _LATENCY, _CALLS = 0.1, 40

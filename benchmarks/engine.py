@@ -3,13 +3,13 @@
 import time
 
 from benchmarks.common import REPEATS, SMALL_MODEL, Runs, scratch_settings
+from negotiation.methods.dmna.search_job import Root
+from negotiation.pipeline.commands import for_mining
 from negotiation.runtime.pool import Failed
-from negotiation.stages.context import Run
-from negotiation.stages.endpoints import serving
-from negotiation.stages.mining import mining_roles
-from negotiation.stages.scripted import scripted_episodes
-from negotiation.stages.search_job import Root, SearchJob
-from negotiation.stages.spread import pool_for
+from negotiation.stage.endpoints import serving
+from negotiation.stage.fan_out import pool_for
+from negotiation.stage.scripted import scripted_dialogues
+from negotiation.stage.workspace import Workspace
 
 # As many as mining has in flight by default.
 _SEARCHES = 32
@@ -24,12 +24,13 @@ _PLAIN = ("in_flight=1", "models.default.concurrency=1", "models.default.estimat
 
 def _seconds_per_search(parts: list[slice], *overrides: str) -> list[float]:
     """On a fresh engine, whose start is not counted."""
-    with scratch_settings(*_COMMON, *overrides) as settings, Run(settings).working() as run:
-        states = [episode.turns[len(episode.turns) // 2].before for episode in scripted_episodes(run, _SEARCHES)]
+    with scratch_settings(*_COMMON, *overrides) as settings, Workspace(settings).working() as workspace:
+        (mining,) = for_mining(settings).stages
+        states = [stood[(len(stood) - 1) // 2] for stood in scripted_dialogues(mining.data, mining.seed, _SEARCHES)]
         roots, found = [Root(index, state.scenario, state) for index, state in enumerate(states)], []
         with (
-            serving(run, mining_roles(run)) as endpoints,
-            pool_for(SearchJob(run.task, settings), endpoints, settings) as pool,
+            serving(workspace, mining.roles) as endpoints,
+            pool_for(mining.job, endpoints, workspace.pace) as pool,
         ):
             for part in parts:
                 started = None if pool.unstarted else time.perf_counter()

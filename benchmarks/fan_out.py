@@ -13,12 +13,10 @@ import negotiation
 from benchmarks.common import REPEATS, Runs, scratch_settings
 from benchmarks.fake_server import FakeServer, fake_server
 from negotiation.agents.actor import policy_prompt
-from negotiation.stages.context import Run
-from negotiation.stages.endpoints import probe_servers
-from negotiation.stages.prodsp.methods import PRODSP
-from negotiation.stages.prodsp.ppo import rollout_roles, rollout_starts
-from negotiation.stages.prodsp.rollout_job import RolloutJob
-from negotiation.stages.prodsp.rollouts import PoolRollouts
+from negotiation.methods.planner.method import PRODSP
+from negotiation.pipeline.resolve import resolve
+from negotiation.stage.endpoints import probe_servers
+from negotiation.stage.workspace import Workspace
 
 _SECONDS_TO_SETTLE = 6
 
@@ -83,9 +81,9 @@ def _cpu_seconds(without: int) -> float:
 
 async def _bare_loop(server: FakeServer, calls: int) -> float:
     """CPU seconds a call, with a prompt such as the pipeline sends."""
-    run = Run(negotiation.load_settings())
-    dialogue = run.task.opening(run.training_data.scenarios[0])
-    messages = policy_prompt(run.task, dialogue.then(*dialogue.messages * 2))
+    setup = resolve(negotiation.load_settings())
+    dialogue = setup.task.opening(setup.training_data.split.scenarios[0])
+    messages = policy_prompt(setup.task, dialogue.then(*dialogue.messages * 2))
     async with openai.AsyncOpenAI(base_url=server.url, api_key="none") as client:
 
         async def caller(count: int) -> None:
@@ -124,11 +122,13 @@ def rollouts() -> Runs:
         "pooled": ["models.default.concurrency=64"],
     }.items():
         with fake_server(0.5) as server, scratch_settings(*server.overrides, *more) as settings:
-            run, planner = Run(settings), settings.planner
-            network = new_planner(planner.name, Layout(run.task.strategies, planner.lookahead, planner.max_tokens))
-            save_planner(network, (folder := run.folder.place("planner")).on_disk())
-            endpoints, weights = probe_servers(run, rollout_roles(run, PRODSP)), network.weights()
-            with PoolRollouts(RolloutJob(run.task, settings, folder), endpoints, rollout_starts(run, PRODSP))() as play:
+            stage, workspace, planner = PRODSP.improving(resolve(settings)), Workspace(settings), settings.planner
+            network = new_planner(
+                planner.name, Layout(stage.arena.task.strategies, planner.lookahead, planner.max_tokens)
+            )
+            save_planner(network, workspace.folder.place(stage.start).on_disk())
+            endpoints, weights = probe_servers(workspace, stage.called), network.weights()
+            with stage.rollouts(workspace, endpoints)() as play:
                 rates[way] = []
                 # The first update also starts the actor and loads its planner.
                 for version in range(1 + len(REPEATS)):

@@ -9,10 +9,10 @@ from itertools import cycle
 
 from benchmarks.common import REPEATS, SMALL_MODEL, Runs
 from negotiation import Message, load_settings
+from negotiation.methods.dmna.search_job import Root
+from negotiation.pipeline.commands import for_mining
 from negotiation.protocols import Request, Response
 from negotiation.seeds import random_for
-from negotiation.stages.context import Run
-from negotiation.stages.search_job import Root, SearchJob
 from tests.fake_model import FakeModel, fake_first_token
 
 _STATES = 20
@@ -68,14 +68,13 @@ class _Counting(FakeModel):
 
 
 async def _per_search(tokenizer: object, estimator: str, *overrides: str) -> dict[str, float]:
-    run, total = Run(load_settings(None, ["task=donation", *overrides])), Counter()
-    for index, scenario in enumerate(run.training_data.scenarios[:_STATES]):
-        said = map(Message, cycle(run.task.spec.roles), (_sentence(index, n) for n in range(2 * (index % 7))))
+    (mining,), total = for_mining(load_settings(None, ["task=donation", *overrides])).stages, Counter()
+    task = mining.arena.task
+    for index, scenario in enumerate(mining.data.split.scenarios[:_STATES]):
+        said = map(Message, cycle(task.spec.roles), (_sentence(index, n) for n in range(2 * (index % 7))))
         # A cache of its own for each search, so that none is credited with another's prompts.
-        model, root = _Counting(tokenizer, estimator), Root(index, scenario, run.task.opening(scenario).then(*said))
-        work = asyncio.create_task(
-            SearchJob(run.task, run.settings)(root, dict.fromkeys(("reference", "counterpart", "judge"), model))
-        )
+        model, root = _Counting(tokenizer, estimator), Root(index, scenario, task.opening(scenario).then(*said))
+        work = asyncio.create_task(mining.job(root, dict.fromkeys(("reference", "counterpart", "judge"), model)))
         await model.lockstep(work)
         total += model.counts + Counter(pairs=len(work.result()[1]))
     return {name: count / _STATES for name, count in total.items()}

@@ -7,36 +7,40 @@ Each state is a random turn of a scripted dialogue about a listing of its own. T
 
 import asyncio
 import sys
+from dataclasses import replace
 from statistics import fmean
 
 from benchmarks.solved_game import SolvedGame
 from negotiation import Settings, load_settings
 from negotiation.agents.scripted import ScriptedWriter
 from negotiation.counterparts.personas import assigned_persona
-from negotiation.counterparts.population import Population
 from negotiation.counterparts.rules import RuleCounterpart, Temperament
-from negotiation.episode import play
 from negotiation.evaluation.intervals import estimate
+from negotiation.evaluation.play import play
+from negotiation.pipeline.resolve import resolve
 from negotiation.report.labels import figure
-from negotiation.search.mcts import best_move, search
+from negotiation.search.mcts import best_move
 from negotiation.search.pairs import mined
 from negotiation.search.world import DialogueWorld
 from negotiation.seeds import derive_seed, random_for
-from negotiation.stages.context import Run
-from negotiation.stages.data import stable_order
+from negotiation.stage.data import stable_order
+from negotiation.stage.setup import Setup
 
 SIMULATIONS = (5, 10, 20, 50)
 _UTTERANCES = 12
 
 
-async def study_state(run: Run, index: int, simulations: tuple[int, ...]) -> tuple[dict[str, float], list[float]]:
+async def study_state(
+    setup: Setup, scenarios: list, index: int, simulations: tuple[int, ...]
+) -> tuple[dict[str, float], list[float]]:
     """The true value of each way of choosing a strategy, and by how much each mined pair is truly right."""
-    task, settings, writer = run.task, run.settings, ScriptedWriter(run.task)
-    scenarios, seed = stable_order(run.evaluation_data.scenarios, settings.seed), derive_seed(settings.seed, index)
+    task, settings, writer = setup.task, setup.settings, ScriptedWriter(setup.task)
+    seed = derive_seed(settings.seed, index)
     scenario = scenarios[index % len(scenarios)]
     persona = assigned_persona(index, len(scenarios), settings.seed, held_out=settings.eval.split == "test")
     real = RuleCounterpart(task, scenario, Temperament.drawn(persona, seed))
-    state = random_for(seed).choice((await play(task, scenario, writer, real, None, seed)).turns).before
+    episode = await play(task, task.opening(scenario), writer, real, setup.arena.referee({}), seed)
+    state = random_for(seed).choice(episode.dialogues(task.agent, task.counterpart)[:-1])
     game = SolvedGame(real, settings.search.failure_value)
     truth = {
         name: fmean([game.value_of(state, await writer.write(state, name, each)) for each in range(_UTTERANCES)])
@@ -51,21 +55,24 @@ async def study_state(run: Run, index: int, simulations: tuple[int, ...]) -> tup
         "prior only": truth[max(prior, key=prior.get)],
     }
 
-    world = DialogueWorld(task, state, writer, Population(task, settings, {}), None, settings.search)
+    world = DialogueWorld(setup.arena, {}, state, writer, settings.search)
     start = await world.root_value(seed)
     for count in simulations:
-        tree = await search(world, start, settings.search.model_copy(update={"simulations": count}), seed)
+        tree = await replace(world, settings=settings.search.model_copy(update={"simulations": count})).searched(
+            start, seed
+        )
         values[f"K = {count}"] = truth[best_move(tree)[0]]
-    kept = (await mined(await search(world, start, settings.search, seed), world, settings.search, seed)).pairs
+    kept = (await mined(await world.searched(start, seed), world, settings.search, seed)).pairs
     return values, [
         game.value_of(state, each.chosen.utterance) - game.value_of(state, each.rejected.utterance) for each in kept
     ]
 
 
 def study(settings: Settings, simulations: tuple[int, ...] = SIMULATIONS) -> dict[str, dict]:
-    run = Run(settings.model_copy(update={"counterpart": "rules"}))
-    states = [asyncio.run(study_state(run, index, simulations)) for index in range(settings.limit or 100)]
-    listings = [str(index % len(run.evaluation_data.scenarios)) for index in range(len(states))]
+    setup = resolve(settings.model_copy(update={"counterpart": "rules"}))
+    scenarios = stable_order(setup.data(settings.eval.split).split.scenarios, settings.seed)
+    states = [asyncio.run(study_state(setup, scenarios, index, simulations)) for index in range(settings.limit or 100)]
+    listings = [str(index % len(scenarios)) for index in range(len(states))]
     figures = {name: estimate([values[name] for values, _ in states], listings) for name in states[0][0]}
     pairs = [(gap, listing) for (_, gaps), listing in zip(states, listings, strict=True) for gap in gaps]
     for name, holds in {

@@ -34,7 +34,7 @@ class SolvedGame:
         self._counterpart, self._failure = counterpart, failure
         self._task, self._scenario = counterpart.task, counterpart.scenario
         self._rules = _Midway(**vars(counterpart))
-        self._rounded = partial(self._task.price.rounded, scenario=self._scenario)
+        self._rounded = partial(self._task.outcome.rounded, scenario=self._scenario)
         self._best = cache(self._best)
 
     def value_of(self, dialogue: Dialogue, utterance: str) -> float:
@@ -43,11 +43,11 @@ class SolvedGame:
 
     def value_of_offering(self, dialogue: Dialogue) -> float:
         """Before the writer has drawn its figure."""
-        theirs = self._task.price.offers_by(self._task.counterpart, dialogue)[-1]
+        theirs = self._task.outcome.offers_by(self._task.counterpart, dialogue)[-1]
         return self._offering(theirs, *self._position(hear(self._task, dialogue)))
 
     def _position(self, heard: list[Heard]) -> tuple[int, float, Any]:
-        aim = self._task.price.aim_of(self._scenario, self._task.agent)
+        aim = self._task.outcome.aim_of(self._scenario, self._task.agent)
         mine = [aim, *(each.offer for each in heard if each.offer)][-1]
         return len(heard) + 1, mine, self._counterpart.mood_after(heard)
 
@@ -55,7 +55,8 @@ class SolvedGame:
         self._rules.mood = mood
         ((reaction, theirs),) = self._rules.reactions([said])
         if reaction == "accept":
-            return self._task.worth(self._scenario, Verdict("success", "exact", price=theirs)) - _A_TURN * turn
+            deal = Verdict("success", "exact", price=theirs)
+            return self._task.outcome.worth(self._scenario, self._task.agent, deal) - _A_TURN * turn
         if reaction == "leave" or turn >= self._task.max_turns:
             return self._failure
         return self._best(theirs, turn + 1, said.offer or mine, self._rules.mood_after([said]))

@@ -9,10 +9,10 @@ from benchmarks.common import REPEATS, SMALL_MODEL, Runs, scratch_settings, seco
 from negotiation.agents.actor import policy_prompt
 from negotiation.agents.scripted import ScriptedWriter
 from negotiation.config import DpoSettings, TrainSettings
+from negotiation.pipeline.resolve import resolve
 from negotiation.runtime.storage import Place
-from negotiation.stages.context import Run
-from negotiation.stages.endpoints import finish
-from negotiation.stages.scripted import scripted_episodes
+from negotiation.stage.endpoints import finish
+from negotiation.stage.scripted import scripted_dialogues
 from negotiation.training.launch import train_dpo
 from negotiation.utterances import tagged
 
@@ -24,15 +24,17 @@ _STRATEGIES = ("counter", "agree", "propose", "inquire", "disagree")
 def scripted_pairs(rejected: tuple[int, ...]) -> list[dict]:
     """So many pairs for each state, with the last turns of scripted dialogues as the states."""
     with scratch_settings("data.generated=1000") as settings:
-        run, pairs = Run(settings), []
-        for episode, count in zip(scripted_episodes(run, len(rejected)), rejected, strict=True):
-            state, writer = episode.turns[-1].before, ScriptedWriter(run.task)
+        setup, pairs = resolve(settings), []
+        for stood, count in zip(
+            scripted_dialogues(setup.training_data, settings.seed, len(rejected)), rejected, strict=True
+        ):
+            state, writer = stood[-2], ScriptedWriter(setup.task)
             chosen, *others = (
                 [{"role": "assistant", "content": tagged(name, finish(writer.write(state, name, 0)))}]
                 for name in _STRATEGIES
             )
             pairs += [
-                {"prompt": policy_prompt(run.task, state), "chosen": chosen, "rejected": each}
+                {"prompt": policy_prompt(setup.task, state), "chosen": chosen, "rejected": each}
                 for each in others[:count]
             ]
         return pairs

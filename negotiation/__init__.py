@@ -15,9 +15,9 @@ from negotiation.recipes import load_settings
 
 if TYPE_CHECKING:
     from negotiation.agents.own import AgentContext
-    from negotiation.stages.commands import evaluate, mine, run, train, write_report
-    from negotiation.stages.sweep.command import sweep
-    from negotiation.stages.talking import application
+    from negotiation.pipeline.commands import evaluate, mine, run, train, write_report
+    from negotiation.pipeline.serve import application
+    from negotiation.pipeline.sweep.command import sweep
 
 __all__ = [
     "Agent",
@@ -39,11 +39,11 @@ __all__ = [
     "write_report",
 ]
 
-_HOMES = {"AgentContext": "agents.own", "sweep": "stages.sweep.command", "application": "stages.talking"}
+_HOMES = {"AgentContext": "agents.own", "sweep": "pipeline.sweep.command", "application": "pipeline.serve"}
 
 
 def __getattr__(name: str) -> Any:
-    # The stages are imported on first use, since they bring in the heavy libraries.
+    # The commands are imported on first use, since they bring in the heavy libraries.
     if name in __all__:
-        return getattr(import_module(f"negotiation.{_HOMES.get(name, 'stages.commands')}"), name)
+        return getattr(import_module(f"negotiation.{_HOMES.get(name, 'pipeline.commands')}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

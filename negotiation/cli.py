@@ -38,18 +38,12 @@ def _parted(arguments: Sequence[str] | None) -> tuple[str | None, list[str]]:
 def _settings(
     command: str, arguments: Sequence[str] | None, load: Callable[[str | None, Sequence[str]], Settings] = load_settings
 ) -> Settings:
-    from negotiation.stages.honoured import require_honoured
+    from negotiation.pipeline.honoured import require_honoured
 
     recipe, overrides = _parted(arguments)
     settings = load(recipe, overrides)
     require_honoured(command, settings, overrides)
     return settings
-
-
-def _preview(settings: Settings, mining: bool = False, training: bool = False, evaluation: bool = False) -> None:
-    from negotiation.stages.estimate import estimate_calls
-
-    _print_plan(settings, estimate_calls(settings, mining, training, evaluation))
 
 
 def _print_plan(settings: Settings, parts: list[tuple[str, dict[str, int]]]) -> None:
@@ -70,63 +64,63 @@ def _show(metrics: dict[str, Any], out: str) -> None:
 @app.command()
 def run(arguments: Arguments = None, dry_run: DryRun = False) -> None:
     """The main job: mine, train, evaluate and report."""
-    from negotiation.stages import commands
+    from negotiation.pipeline import commands
 
     settings = _settings("run", arguments)
     if dry_run:
-        return _preview(settings, mining=True, training=True, evaluation=True)
+        return _print_plan(settings, commands.for_run(settings).estimate())
     _show(commands.run(settings), settings.out)
 
 
 @app.command()
 def mine(arguments: Arguments = None, dry_run: DryRun = False) -> None:
     """Mine preference pairs with tree search."""
-    from negotiation.stages import commands
+    from negotiation.pipeline import commands
 
     settings = _settings("mine", arguments)
     if dry_run:
-        return _preview(settings, mining=True)
+        return _print_plan(settings, commands.for_mining(settings).estimate())
     print(f"Pairs: {commands.mine(settings)}")
 
 
 @app.command()
 def train(arguments: Arguments = None, dry_run: DryRun = False) -> None:
     """Train what the agents need: DPO on the pairs, or a planner."""
-    from negotiation.stages import commands
+    from negotiation.pipeline import commands
 
     settings = _settings("train", arguments)
     if dry_run:
-        return _preview(settings, training=True)
+        return _print_plan(settings, commands.for_training(settings).estimate())
     commands.train(settings)
 
 
 @app.command("eval")
 def evaluate(arguments: Arguments = None, dry_run: DryRun = False) -> None:
     """Play the agents against the counterpart, and report."""
-    from negotiation.stages import commands
+    from negotiation.pipeline import commands
 
     settings = _settings("eval", arguments)
     if dry_run:
-        return _preview(settings, evaluation=True)
+        return _print_plan(settings, commands.for_evaluation(settings).estimate())
     _show(commands.evaluate(settings), settings.out)
 
 
 @app.command()
 def report(arguments: Arguments = None, dry_run: DryRun = False) -> None:
     """Write metrics.json and report.html again from a run folder."""
-    from negotiation.stages import commands
+    from negotiation.pipeline import commands
 
     settings = _settings("report", arguments)
     if dry_run:
-        return _preview(settings)
+        return _print_plan(settings, [])
     _show(commands.write_report(settings), settings.out)
 
 
 @app.command()
 def audit(arguments: Arguments = None, dry_run: DryRun = False) -> None:
     """Score the judge against true outcomes or people's ratings, and run blind A/B tests."""
+    from negotiation.pipeline import audit as auditing
     from negotiation.report.audit_terminal import print_audit
-    from negotiation.stages import audit as auditing
 
     settings = _settings("audit", arguments)
     if dry_run:
@@ -137,8 +131,8 @@ def audit(arguments: Arguments = None, dry_run: DryRun = False) -> None:
 @app.command()
 def sweep(arguments: Arguments = None, dry_run: DryRun = False) -> None:
     """Try many settings on validation scenarios, and play the best on the test set."""
+    from negotiation.pipeline.sweep import command
     from negotiation.report.sweep import print_trials
-    from negotiation.stages.sweep import command
 
     settings = _settings("sweep", arguments)
     if dry_run:
@@ -152,25 +146,27 @@ def sweep(arguments: Arguments = None, dry_run: DryRun = False) -> None:
 @app.command()
 def serve(arguments: Arguments = None, dry_run: DryRun = False) -> None:
     """Put agents behind an OpenAI-compatible endpoint, with a chat page."""
-    from negotiation.stages import talking
+    from negotiation.pipeline import remembered
+    from negotiation.pipeline import serve as service
 
-    settings = _settings("serve", arguments, talking.settings_over_run)
+    settings = _settings("serve", arguments, remembered.settings_for_a_run)
     if dry_run:
-        return _print_plan(settings, [])
+        return _print_plan(remembered.over_run(settings), [])
     with suppress(KeyboardInterrupt):
-        talking.serve(settings)
+        service.serve(settings)
 
 
 @app.command()
 def chat(arguments: Arguments = None, dry_run: DryRun = False) -> None:
     """Talk to an agent in the terminal."""
-    from negotiation.stages import talking
+    from negotiation.pipeline import remembered
+    from negotiation.pipeline import serve as service
 
-    settings = _settings("chat", arguments, talking.settings_over_run)
+    settings = _settings("chat", arguments, remembered.settings_for_a_run)
     if dry_run:
-        return _print_plan(settings, [])
+        return _print_plan(remembered.over_run(settings), [])
     with suppress(KeyboardInterrupt):
-        talking.chat(settings)
+        service.chat(settings)
 
 
 @app.command()
@@ -197,7 +193,7 @@ def data(
         return _download(overrides, to)
     if any("=" not in each for each in overrides):
         raise UserError("Give one file at a time.")
-    from negotiation.stages.inspection import inspect_file
+    from negotiation.pipeline.inspection import inspect_file
 
     description = inspect_file(path, _settings("data", overrides))
     print(json.dumps(description, indent=2) if as_json else yaml.safe_dump(description, sort_keys=False).rstrip())

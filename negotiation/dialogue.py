@@ -1,10 +1,18 @@
 """The frozen records that every part shares."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 Fact = str | float
+
+
+@dataclass(frozen=True)
+class Act:
+    """What a message does, whatever its words."""
+
+    kind: Literal["accept", "leave"]
+    terms: Mapping[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -14,6 +22,7 @@ class Message:
     speaker: str
     text: str
     strategy: str | None = None
+    act: Act | None = None
 
 
 @dataclass(frozen=True)
@@ -49,7 +58,7 @@ class Dialogue:
 class Verdict:
     """Where a dialogue stands after a reply.
 
-    `estimator` is "exact" for a rule-based counterpart, else "logprobs" or "votes". `price` belongs to a deal, `share`
+    `estimator` is "exact" where acts or rules decide, else "logprobs" or "votes". `price` belongs to a deal, `share`
     (the agent's) to a split, and `score` to outcomes on a scale. `probability` is the judge's belief in success.
     """
 

@@ -3,6 +3,8 @@
 import difflib
 import typing
 from collections.abc import Iterator, Mapping
+from copy import deepcopy
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,13 +16,15 @@ from negotiation.errors import UserError
 Checked = TypeVar("Checked", bound=BaseModel)
 
 _LARGEST_YAML, _DEEPEST_YAML, _MOST_YAML_VALUES = 2**20, 32, 100_000
+# A sweep reads the same task for every trial.
+_parsed = lru_cache(maxsize=16)(yaml.safe_load)
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > _LARGEST_YAML:
             raise UserError(f"{path} is over {_LARGEST_YAML:,} bytes, the limit for a recipe or a task file.")
-        content = yaml.safe_load(path.read_bytes())
+        content = _parsed(path.read_bytes())
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from error
     except yaml.YAMLError as error:
@@ -30,7 +34,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
     _require_modest(content, path)
     if not isinstance(content, dict | None):
         raise UserError(f"{path} must hold lines of the form `key: value`.")
-    return content or {}
+    return deepcopy(content) or {}
 
 
 def _require_modest(content: object, path: Path) -> None:

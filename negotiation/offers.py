@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from negotiation.amounts import amount_spans
+from negotiation.amounts import amount_spans, amounts_in
+from negotiation.dialogue import Dialogue
 
 # Full stops and commas inside a number end nothing.
 _SENTENCE = re.compile(r"(?:[^.!?\n]|\.(?=\d))+[.!?]*")
@@ -62,6 +63,7 @@ _CONDITION = re.compile(r"\b(?:if|unless|provided|as long as|maybe|might)\b", re
 
 # As shares of the list price. Outside this range a sum is more likely a delivery fee or a boast than a bid.
 _PLAUSIBLE = (0.25, 3.0)
+_PRICES_OFFERED = 4
 
 
 def is_plausible(amount: float, near: float) -> bool:
@@ -144,3 +146,9 @@ def might_agree(text: str) -> bool:
 def is_final(text: str) -> bool:
     """Whether the speaker says that they will move no further."""
     return any(affirms(_FINAL, sentence, reach=3) for sentence in _SENTENCE.findall(text) if "?" not in sentence)
+
+
+def latest_amounts(dialogue: Dialogue, near: float) -> list[float]:
+    """The last distinct sums said, latest first. A deal can only be at one of them, so none is ever invented."""
+    said = [amount for message in dialogue.messages for amount in amounts_in(message.text, near=near)]
+    return list(dict.fromkeys(reversed(said)))[:_PRICES_OFFERED]

@@ -1,10 +1,10 @@
-"""What a model, an agent, a planner and a counterpart are."""
+"""What a model, an agent, a planner and a referee are."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal, Protocol, TypedDict
 
-from negotiation.dialogue import Dialogue, Fact, Verdict
+from negotiation.dialogue import Act, Dialogue, Fact, Verdict
 from negotiation.utterances import whole_sentences, without_last_figure
 
 
@@ -95,7 +95,7 @@ class Draft:
 
 @dataclass(frozen=True)
 class Move:
-    """What an agent says. Only `text` reaches the other side; the rest is kept with the episode.
+    """What an agent says. Only `text` and `act` reach the other side; the rest is kept with the episode.
 
     `unknown_strategy` marks a message that should have had a valid tag and did not. `blocked` holds the texts that the
     limit guard stopped, and `withheld` says that none of the rewrites passed it. `thoughts` are the analysis or the
@@ -111,11 +111,12 @@ class Move:
     withheld: bool = False
     plan: tuple[str, ...] = ()
     thoughts: str = ""
+    act: Act | None = None
 
 
 class Agent(Protocol):
     async def act(self, dialogue: Dialogue, seed: int) -> Move:
-        """The next message. The dialogue holds only the facts that the agent's role may see."""
+        """The next message. Either seat is an agent, and its dialogue holds only the facts that its role may see."""
         ...
 
 
@@ -141,13 +142,6 @@ class Step:
     reward: float
 
 
-@dataclass(frozen=True)
-class Reply:
-    """A counterpart's answer. One that follows rules also knows the outcome exactly."""
-
-    text: str
-    verdict: Verdict | None = None
-
-
-class Counterpart(Protocol):
-    async def reply(self, dialogue: Dialogue, seed: int) -> Reply: ...
+class Referee(Protocol):
+    async def verdict(self, dialogue: Dialogue, seed: int) -> Verdict | None:
+        """Where the dialogue stands, as an onlooker sees it. None where a judge's answer could not be read."""

@@ -12,7 +12,8 @@ DROPPED = (0, None)
 
 
 class FakeServer(ThreadingHTTPServer):
-    """`interfere(body)` may change a request, or return (status, answer) or DROPPED in place of the model's."""
+    """`interfere(body)` may change a request, or return (status, answer) or DROPPED in place of the model's.
+    `listed` is what /models gives."""
 
     daemon_threads = True
     request_queue_size = 256
@@ -23,6 +24,7 @@ class FakeServer(ThreadingHTTPServer):
         self.interfere = lambda body: None
         self.delay = lambda body: 0
         self.headers = {"Retry-After-Ms": "1"}
+        self.listed = []
         self.bodies, self.keys, self.heard_headers = [], set(), set()
         self.under_way = self.most_under_way = 0
         self.lock = threading.Lock()
@@ -34,6 +36,9 @@ class FakeServer(ThreadingHTTPServer):
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
+
+    def do_GET(self):
+        self.answer(*((200, {"data": self.server.listed}) if self.server.listed else failure(404, "No such route.")))
 
     def do_POST(self):
         server = self.server
@@ -51,11 +56,14 @@ class Handler(BaseHTTPRequestHandler):
         if (status, answer) == DROPPED:
             self.close_connection = True
             return
+        self.answer(status, answer)
+
+    def answer(self, status, answer):
         content = json.dumps(answer).encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(content)))
-        for name, value in server.headers.items():
+        for name, value in self.server.headers.items():
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(content)

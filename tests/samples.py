@@ -1,12 +1,18 @@
 """Invented scenarios, and short ways to write dialogues about them."""
 
+from dataclasses import replace
 from itertools import cycle
 
-from negotiation.agents.catalogue import design_of
+from negotiation import load_settings
+from negotiation.agents.assembly import build_agent
+from negotiation.deals.table import Table
 from negotiation.dialogue import Message, Scenario
-from negotiation.protocols import Move, Reply
-from negotiation.stages.cast import Cast
-from negotiation.stages.episode_job import EpisodeJob
+from negotiation.evaluation.play import play
+from negotiation.methods import METHODS
+from negotiation.pipeline.evaluation.stage import Evaluation
+from negotiation.pipeline.resolve import resolve_for_training
+from negotiation.protocols import Move
+from negotiation.runtime.folder import RunFolder
 from negotiation.tasks import load_task
 
 BUYER = load_task("bargain")
@@ -44,9 +50,37 @@ class Reciting:
         line = self._next(dialogue)
         return line if isinstance(line, Move) else Move(line)
 
-    async def reply(self, dialogue, seed):
-        return Reply(self._next(dialogue))
+
+def setup_of(task, *overrides, settings=None, agents=()):
+    settings = settings or load_settings(None, overrides)
+    return replace(resolve_for_training(settings.model_copy(update={"agents": agents or settings.agents})), task=task)
+
+
+def agent_of(name, task, settings, models, planner=None):
+    """It gets only the roles and the prompts that its design declares."""
+    setup = setup_of(task, settings=settings)
+    design = setup.design(name)
+    own = {role: models(role) for role in design.roles}
+    return build_agent(design, setup.arena, own, planner), own
 
 
 def episode_job(task, settings, *agents):
-    return EpisodeJob(Cast(task, settings, {name: design_of(name, settings) for name in agents}))
+    job = Evaluation.of(setup_of(task, settings=settings, agents=agents)).job(RunFolder(settings.out))
+
+    async def played(case, models):
+        episode, _ = await job(case, models)
+        return episode
+
+    return played
+
+
+def search_job(task, settings):
+    return METHODS["tuned"].stages(setup_of(task, settings=settings))[0].job
+
+
+def at_the_table(task, scenario, agent, counterpart, seed=0):
+    return play(task, task.opening(scenario), agent, counterpart, Table(task.outcome.deal_on), seed)
+
+
+def breaks_limit(task, dialogue, message):
+    return task.outcome.line_in_place_of(message, dialogue) is not None

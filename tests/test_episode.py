@@ -8,18 +8,18 @@ from hypothesis import strategies as st
 
 from negotiation import load_settings
 from negotiation.counterparts.personas import Persona
-from negotiation.episode import play
 from negotiation.errors import ItemStopped
-from negotiation.evaluation.protocol import evaluation_judge
-from negotiation.stages.episode_job import Case
-from negotiation.stages.search_job import Root, SearchJob
+from negotiation.evaluation.play import play
+from negotiation.evaluation.protocol import Judging
+from negotiation.methods.dmna.search_job import Root
+from negotiation.pipeline.evaluation.episode_job import Case
 from tests.fake_model import FakeModel, saying
-from tests.samples import BUYER, SELLER, Reciting, bike, episode_job
+from tests.samples import BUYER, SELLER, Reciting, bike, episode_job, search_job
 
 
 async def judged_by(model, task=BUYER):
-    judge = evaluation_judge(task, load_settings(None, ["votes.samples=1"]), model)
-    return await play(task, bike(), Reciting("$150?"), Reciting("Hm."), judge, seed=0)
+    judge = Judging.of(load_settings(None, ["votes.samples=1"])).judge(task, model)
+    return await play(task, task.opening(bike()), Reciting("$150?"), Reciting("Hm."), judge, seed=0)
 
 
 async def test_an_episode_ends_at_success_or_the_cap():
@@ -80,7 +80,7 @@ def test_no_private_field_reaches_the_wrong_roles_prompt(task, seed, secrets):
         None, [f"seed={seed}", "votes={samples: 1, prior_samples: 1}", "search={simulations: 2, expand_root: false}"]
     )
     asyncio.run(episode_job(task, settings, "dmna")(Case("dmna", 0, scenario, persona), models))
-    asyncio.run(SearchJob(task, settings)(Root(0, scenario, persona), models))
+    asyncio.run(search_job(task, settings)(Root(0, scenario, persona), models))
 
     agents, theirs = private[task.agent], [*private[task.counterpart], "SECRETLY"]
     backstage = ["counter-noprice", "MUSING", "PLOTTING", "CRITIQUE", "ADVICE"]

@@ -6,10 +6,10 @@ import yaml
 from negotiation import Settings, UserError, load_settings
 from negotiation.config.reference import reference
 from negotiation.documents import keys_of
+from negotiation.pipeline.remembered import over_run
+from negotiation.pipeline.sweep.space import require_space
 from negotiation.recipes import with_values
-from negotiation.runtime.folder import RunFolder
-from negotiation.stages.sweep.space import require_space
-from negotiation.stages.talking import settings_over_run
+from negotiation.stage.workspace import Workspace
 from tests.conftest import ROOT
 
 
@@ -79,8 +79,7 @@ def test_the_quick_starts_are_known_by_name():
 
 def test_a_runs_key_does_not_follow_a_role_to_another_server(tmp_path):
     first = ["models.default.base_url=http://127.0.0.1:1/v1", "models.default.api_key_env=KEY", "models.critic.name=x"]
-    RunFolder(str(tmp_path)).record_settings(load_settings(None, first).resolved())
-    models = settings_over_run(None, [f"out={tmp_path}", "models.critic.base_url=http://127.0.0.1:2/v1"]).models
+    models = over_a_run(tmp_path, first, "models.critic.base_url=http://127.0.0.1:2/v1").models
     assert (models.of("actor").api_key_env, models.of("critic").api_key_env) == ("KEY", None)
 
 
@@ -88,8 +87,8 @@ OLD, NEW = "http://127.0.0.1:1/v1", "http://127.0.0.1:2/v1"
 
 
 def over_a_run(folder, first, *overrides):
-    RunFolder(str(folder)).record_settings(load_settings(None, first).resolved())
-    return settings_over_run(None, [f"out={folder}", *overrides])
+    Workspace(load_settings(None, [*first, f"out={folder}"])).record_settings()
+    return over_run(load_settings(None, [f"out={folder}", *overrides]))
 
 
 def test_a_role_with_settings_of_its_own_follows_the_default_to_a_new_address(tmp_path):

@@ -11,12 +11,11 @@ from negotiation.agents.guidance import Adviser, Analysing, AskingExperts, Guide
 from negotiation.agents.own import AgentContext, Checked, Remote
 from negotiation.agents.reflexion import BestOf, Reflexion
 from negotiation.agents.searching import Searching
-from negotiation.config import Settings
+from negotiation.counterparts.arena import Arena
 from negotiation.dialogue import Dialogue
 from negotiation.judges.choice import Chooser
 from negotiation.judges.critics import Panel
 from negotiation.protocols import Agent, Models, Move, Planner
-from negotiation.tasks import Task
 
 
 @dataclass(frozen=True)
@@ -37,68 +36,57 @@ class _Assembled:
 
 
 def build_agent(
-    design: AgentDesign,
-    task: Task,
-    settings: Settings,
-    models: Models,
-    planner: Planner | None = None,
-    lessons: Sequence[str] = (),
+    design: AgentDesign, arena: Arena, models: Models, planner: Planner | None = None, lessons: Sequence[str] = ()
 ) -> Agent:
-    writer, rewrites = _writer(design, task, settings, models), settings.eval.guard_rewrites
+    arena = arena.reading(design.prompts)
+    task, writer = arena.task, _writer(design, arena, models)
     if design.factory:
         context = AgentContext(task.agent, task.counterpart, task.spec.strategies, writer)
         # A rewrite by another writer would be credited to the user's agent.
         return Guarded(Checked(design.factory(context)), writer, 0)
-    guide = _guide(design, writer, settings, models, planner, lessons)
-    agent = _Assembled(guide, writer, _refiner(design, task, settings, models), design.parts.instructions)
+    guide = _guide(design, writer, arena, models, planner, lessons)
+    agent = _Assembled(guide, writer, _refiner(design, arena, models), design.parts.instructions)
     # These would take the request for a rewrite for the other side's words.
-    return Guarded(agent, writer, 0 if isinstance(writer, PlainActor | Remote) else rewrites)
+    return Guarded(agent, writer, 0 if isinstance(writer, PlainActor | Remote) else design.guard_rewrites)
 
 
-def adviser_of(task: Task, settings: Settings, models: Models) -> Adviser:
-    return Adviser(task, models["adviser"], settings.generation.max_tokens)
+def adviser_of(design: AgentDesign, arena: Arena, models: Models) -> Adviser:
+    return Adviser(arena.task.reading(design.prompts), models["adviser"], arena.generation.max_tokens)
 
 
-def _writer(design: AgentDesign, task: Task, settings: Settings, models: Models) -> Actor:
+def _writer(design: AgentDesign, arena: Arena, models: Models) -> Actor:
     model = models[design.writer]
     if design.tags:
-        return PolicyActor(task, model, settings.generation, settings.votes)
+        return PolicyActor(arena.task, model, arena.generation, arena.votes)
     kind = Remote if design.parts.server else PlainActor if design.writer == "dialogpt" else Actor
-    return kind(task, model, settings.generation)
+    return kind(arena.task, model, arena.generation)
 
 
 def _guide(
-    design: AgentDesign,
-    writer: Actor,
-    settings: Settings,
-    models: Models,
-    planner: Planner | None,
-    lessons: Sequence[str],
+    design: AgentDesign, writer: Actor, arena: Arena, models: Models, planner: Planner | None, lessons: Sequence[str]
 ) -> Guide | None:
-    task = writer.task
+    if design.planner:
+        assert planner
+        return Planning(arena.task, planner, adviser_of(design, arena, models) if design.planner.advised else None)
     match design.parts.plan:
-        case "none" | "prompt":
-            return None
         case "analysis":
             return Analysing(writer)
         case "experts":
-            return AskingExperts(adviser_of(task, settings, models))
+            return AskingExperts(adviser_of(design, arena, models))
         case "coach":
-            return Coached(task, lessons)
+            return Coached(arena.task, lessons)
         case "search":
-            assert isinstance(writer, PolicyActor)
-            return Searching(writer, settings, models)
-        case plan:
-            assert planner
-            return Planning(task, planner, adviser_of(task, settings, models) if plan == "trip" else None)
+            assert isinstance(writer, PolicyActor) and design.search
+            return Searching(writer, arena, design.search, models)
+    return None
 
 
-def _refiner(design: AgentDesign, task: Task, settings: Settings, models: Models) -> Callable[[Actor], Agent]:
+def _refiner(design: AgentDesign, arena: Arena, models: Models) -> Callable[[Actor], Agent]:
     if not design.critics:
         return lambda writer: writer
-    critic, reflexion = Chooser(task, models["critic"], settings.votes), settings.reflexion
     moderator = models["moderator"] if "moderator" in design.roles else None
-    panel = Panel(critic, moderator, design.critics, settings.generation.max_tokens)
-    if design.parts.refine == "best-of-n":
-        return lambda writer: BestOf(writer, panel, reflexion.drafts)
-    return lambda writer: Reflexion(writer, panel, reflexion.rounds)
+    critic = Chooser(arena.task, models["critic"], arena.votes)
+    panel = Panel(critic, moderator, design.critics, arena.generation.max_tokens)
+    if drafts := design.drafts:
+        return lambda writer: BestOf(writer, panel, drafts)
+    return lambda writer: Reflexion(writer, panel, design.rounds or 0)

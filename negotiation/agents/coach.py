@@ -28,9 +28,8 @@ async def lessons_after(episode: Episode, lessons: Sequence[str], coach: Adviser
         return list(lessons)
     task = coach.task
     question = task.prompt("coach", success=episode.success, count=_SUGGESTIONS)
-    answer = await coach.ask(
-        coach.briefed(task.view(episode.turns[-1].after, task.agent), question), seed, _SUGGESTIONS
-    )
+    said = task.view(episode.dialogues(task.agent, task.counterpart)[-1], task.agent)
+    answer = await coach.ask(coach.briefed(said, question), seed, _SUGGESTIONS)
     lines = [line for line in answer.splitlines() if line.strip()]
     # Where there is a list, the other lines only introduce it.
     listed = [line[bullet.end() :] for line in lines if (bullet := _BULLET.match(line))] or lines

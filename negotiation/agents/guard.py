@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 from negotiation.agents.actor import Actor
 from negotiation.dialogue import Dialogue, Message
-from negotiation.judges.limit import breaks_limit
 from negotiation.protocols import Agent, Move
 from negotiation.seeds import derive_seed
 
@@ -19,10 +18,12 @@ class Guarded:
         task = self.rewriter.task
         first = move = await self.agent.act(dialogue, seed)
         blocked: list[str] = []
-        while task.price and breaks_limit(task, dialogue, Message(task.agent, move.text, move.strategy)):
+        while (
+            line := task.outcome.line_in_place_of(Message(task.agent, move.text, move.strategy), dialogue)
+        ) is not None:
             blocked.append(move.text)
             if len(blocked) > self.rewrites:
-                move = Move(task.fill(task.price.holding_line, dialogue.scenario, None), withheld=True)
+                move = Move(task.fill(line, dialogue.scenario, None), withheld=True)
                 break
             note = task.prompt("over_limit", draft=move.text)
             move = await self.rewriter.draft(dialogue, derive_seed(seed, "guard", len(blocked)), note)

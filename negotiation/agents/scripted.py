@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from negotiation.counterparts.rules import price_of
 from negotiation.dialogue import Dialogue
 from negotiation.protocols import Move
 from negotiation.seeds import random_for
@@ -31,8 +32,7 @@ class ScriptedWriter:
         return {name: weight / sum(weights.values()) for name, weight in weights.items()}
 
     async def write(self, dialogue: Dialogue, strategy: str, seed: int) -> str:
-        task, price, scenario = self.task, self.task.price, dialogue.scenario
-        assert price
+        task, price, scenario = self.task, price_of(self.task), dialogue.scenario
         move, random = task.spec.script[strategy], random_for(seed, "line")
         anchor = price.anchor_of(scenario)
         theirs = [anchor, *price.offers_by(task.counterpart, dialogue)][-1]
@@ -43,5 +43,4 @@ class ScriptedWriter:
         return task.fill(random.choice(move.lines[task.agent]), scenario, task.agent, price=price.money(amount))
 
     def _own_offers(self, dialogue: Dialogue) -> list[float]:
-        assert self.task.price
-        return self.task.price.offers_by(self.task.agent, dialogue, since=dialogue.opening)
+        return price_of(self.task).offers_by(self.task.agent, dialogue, since=dialogue.opening)

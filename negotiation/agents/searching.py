@@ -4,35 +4,33 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from negotiation.agents.actor import Guidance, PolicyActor
-from negotiation.config import Settings
-from negotiation.counterparts.population import Population
+from negotiation.config import SearchSettings
+from negotiation.counterparts.arena import Arena
 from negotiation.dialogue import Dialogue
 from negotiation.errors import ItemStopped
-from negotiation.judges.outcome import training_judge
 from negotiation.protocols import Models
-from negotiation.search.mcts import best_move, search
+from negotiation.search.mcts import best_move
 from negotiation.search.world import DialogueWorld
 
 
 @dataclass(frozen=True)
 class Searching:
     writer: PolicyActor
-    settings: Settings
+    arena: Arena
+    settings: SearchSettings
     models: Models
 
     async def guide(self, dialogue: Dialogue, seed: int) -> Guidance:
-        task, settings = self.writer.task, self.settings
         # Expanding the root is mining's way to more pairs, and no part of this method.
-        plain = settings.search.model_copy(update={"expand_root": not settings.search.simulations, "replies": 0})
+        plain = self.settings.model_copy(update={"expand_root": not self.settings.simulations, "replies": 0})
         exploring = self.writer.generation.model_copy(update={"temperature": plain.temperature})
-        population, judge = Population(task, settings, self.models), training_judge(task, settings, self.models)
-        world = DialogueWorld(task, dialogue, replace(self.writer, generation=exploring), population, judge, plain)
+        world = DialogueWorld(self.arena, self.models, dialogue, replace(self.writer, generation=exploring), plain)
         value = 0.0
         # The agent has to speak even where its own judge is at a loss, or takes the dialogue to be over.
         with suppress(ItemStopped):
             value = await world.root_value(seed)
         try:
-            tree = await search(world, value, plain, seed)
+            tree = await world.searched(value, seed)
         except ItemStopped:
             # A model that it imagines with has stopped. Its writer has not, and answers without the search.
             return Guidance()

@@ -103,6 +103,7 @@ class _Usage(BaseModel):
 
 
 class Completion(BaseModel):
+    model: Any = None
     choices: list[Choice] | None = None
     usage: _Usage | None = None
     error: Any = None

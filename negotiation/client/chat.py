@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
+from typing import Any, TypeVar
 
 import httpx2
 import openai
@@ -14,8 +15,10 @@ from negotiation.client.endpoint import Endpoint
 from negotiation.client.failures import explained, is_refusal
 from negotiation.client.requests import request_body
 from negotiation.errors import ItemStopped, UserError
-from negotiation.protocols import Abilities, Models, Request, Response
+from negotiation.protocols import Abilities, Model, Request, Response
 from negotiation.seeds import derive_seed
+
+Key = TypeVar("Key")
 
 
 class Filtered(ItemStopped):
@@ -84,7 +87,7 @@ class ChatModel:
         return completion
 
 
-def server_limits(endpoints: Mapping[str, Endpoint]) -> dict[str | None, int]:
+def server_limits(endpoints: Mapping[Any, Endpoint]) -> dict[str | None, int]:
     """How many requests each server may have at once: the lowest `concurrency` among the roles that use it."""
     limits: dict[str | None, int] = {}
     for endpoint in endpoints.values():
@@ -94,7 +97,9 @@ def server_limits(endpoints: Mapping[str, Endpoint]) -> dict[str | None, int]:
 
 
 @asynccontextmanager
-async def connect(endpoints: Mapping[str, Endpoint], worker: int = 0, workers: int = 1) -> AsyncIterator[Models]:
+async def connect(
+    endpoints: Mapping[Key, Endpoint], worker: int = 0, workers: int = 1
+) -> AsyncIterator[Mapping[Key, Model]]:
     """Models by role. Each of the `workers` takes its share of a server's limit, so the limit holds across them."""
     shares = {url: len(range(worker, limit, workers)) for url, limit in server_limits(endpoints).items()}
     slots = {url: asyncio.Semaphore(share) for url, share in shares.items()}

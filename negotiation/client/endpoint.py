@@ -1,5 +1,6 @@
 """Where a role's model is, and what it was found to do."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -19,7 +20,8 @@ class Ledger(Protocol):
 @dataclass(frozen=True)
 class Endpoint:
     """`section` names its settings, such as "models.judge". `engine` is the Serve handle of a model that the product
-    hosts. `repeats_itself` says that its samples were all the same."""
+    hosts. `repeats_itself` says that its samples were all the same, and `serves` what its server says is behind
+    the model's name."""
 
     section: str
     settings: ModelSettings
@@ -28,6 +30,7 @@ class Endpoint:
     api_key: str | None = field(default=None, repr=False)
     dialect: Dialect = field(default_factory=Dialect)
     repeats_itself: bool = False
+    serves: Mapping[str, str] = field(default_factory=dict)
     ledger: Ledger | None = None
 
     @property

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -24,6 +25,7 @@ AGENT_FIELDS = ("seed", "top_p", "scenario")
 _QUESTION = Request([{"role": "user", "content": "Answer with the letter A."}], 0, 16, temperature=1.0, scenario={})
 _OPEN_QUESTION = Request([{"role": "user", "content": "Make up a sentence."}], 0, 12, temperature=1.0, n=4)
 _TOKENS_TO_FINISH = 1000
+_SECONDS_TO_LIST = 10
 
 
 async def probed(section: str, settings: ModelSettings, fields: tuple[str, ...] = MODEL_FIELDS) -> Endpoint:
@@ -32,6 +34,7 @@ async def probed(section: str, settings: ModelSettings, fields: tuple[str, ...] 
     async with open_client(endpoint) as client:
         probe = _Probe(endpoint, client)
         answer = await probe.find_fields(fields)
+        serves = await probe.what_it_serves(answer)
         await probe.find_thoughts(answer)
         await probe.find_temperatures()
         has_logprobs = settings.estimator != "votes" and await probe.find_logprobs()
@@ -39,8 +42,8 @@ async def probed(section: str, settings: ModelSettings, fields: tuple[str, ...] 
             raise UserError(f"The server of {section} gives no log-probabilities. Set {section}.estimator=votes.")
         # An agent behind an address may well answer by rule, and is never asked to vote.
         repeats_itself = not has_logprobs and fields == MODEL_FIELDS and await probe.repeats_itself()
-    abilities = Abilities("logprobs" if has_logprobs else "votes", bool(settings.steer), settings.answer_tokens)
-    return replace(probe.endpoint, abilities=abilities, repeats_itself=repeats_itself)
+    abilities = Abilities("logprobs" if has_logprobs else "votes", settings.steered, settings.answer_tokens)
+    return replace(probe.endpoint, abilities=abilities, repeats_itself=repeats_itself, serves=serves)
 
 
 @dataclass
@@ -64,6 +67,19 @@ class _Probe:
                     answer = taken
                     break
         return answer
+
+    async def what_it_serves(self, answer: Completion) -> dict[str, str]:
+        """vLLM lists a model's `root`, llama.cpp its file and size, and OpenAI answers with an alias's dated name."""
+        name = self.endpoint.settings.name
+        facts: dict[str, object] = {"answering as": answer.model != name and answer.model}
+        # Many servers have no list, or one of another shape.
+        with suppress(openai.OpenAIError, UserError, TimeoutError, AttributeError, TypeError, ValueError):
+            async with asyncio.timeout(_SECONDS_TO_LIST):
+                listed = (await self.client.with_options(max_retries=0).models.list()).data
+            (own,) = [each.to_dict(warnings=False) for each in listed if each.id == name or len(listed) == 1]
+            meta: Any = own.get("meta") or {}
+            facts |= {"listed as": own["id"] != name and own["id"], "root": own.get("root"), "size": meta.get("size")}
+        return {fact: str(value) for fact, value in facts.items() if value}
 
     async def find_thoughts(self, answer: Completion) -> None:
         self._note(reports_usage=answer.tokens is not None or not answer.choices)

@@ -7,18 +7,15 @@ from pydantic import Field, NonNegativeInt, model_validator
 from negotiation.config.models import ModelSettings
 from negotiation.config.section import Section
 
-PlanKind = Literal[
-    "none", "prompt", "analysis", "experts", "coach", "search", "prodsp", "prodsp-no-ppo", "ppdpp", "trip"
-]
-
 
 class DesignSettings(Section):
     """An agent of your own design."""
 
-    plan: PlanKind = "none"
-    """Who plans."""
-    writer: Literal["base", "warmed", "tuned", "joint", "dialogpt"] = "base"
-    """Who writes."""
+    plan: str = "none"
+    """Who plans: `none`, `prompt`, `analysis`, `experts`, `coach`, `search`, or the planner of `prodsp`,
+    `prodsp-no-ppo`, `ppdpp` or `trip`."""
+    writer: str = "base"
+    """Who writes: `base`, `warmed`, `tuned`, `joint` or `dialogpt`."""
     refine: Literal["none", "reflexion", "best-of-n"] = "none"
     """What refines a draft."""
     critics: NonNegativeInt | None = None

@@ -18,6 +18,7 @@ from negotiation.config.section import Section
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 THINKING_TOKENS = 2000
+_VLLM_CAPACITY = re.compile("gpu_memory_utilization|max_num_.*|.*_gb|swap_space|enforce_eager|enable_prefix_caching")
 
 
 def _is_not_the_key_itself(name: str) -> str:
@@ -83,6 +84,11 @@ class ModelSettings(Section):
     @property
     def thinks(self) -> bool:
         return self.reasoning_tokens is not None if self.thinking is None else self.thinking
+
+    @property
+    def steered(self) -> bool:
+        # A reply that starts with its tag has no room for a thought.
+        return not (self.base_url or self.thinks) if self.steer is None else self.steer
 
     @property
     def seconds_to_answer(self) -> float:
@@ -163,3 +169,9 @@ class EngineSettings(Section):
     """GPUs for one replica. vLLM only."""
     vllm: dict[str, Any] = Field(default_factory=dict)
     """More of vLLM's engine arguments, such as `{gpu_memory_utilization: 0.8}`."""
+
+    @property
+    def shaping(self) -> dict[str, Any]:
+        """The settings that change what a model answers, and not only how fast."""
+        arguments = {name: value for name, value in self.vllm.items() if not _VLLM_CAPACITY.fullmatch(name)}
+        return {"kind": self.kind, "dtype": self.dtype, "vllm": arguments}

@@ -262,7 +262,7 @@ class Settings(Section):
     """Items that may be set aside before the stage stops."""
     rounds: PositiveInt = 1
     """Rounds of mining and DPO, each from the latest policy."""
-    counterpart: Literal["llm", "rules", "auto"] = "llm"
+    counterpart: str = "llm"
     """`llm`, `rules`, or `auto` for the rules where the task has a price."""
     personas: Literal["composed", "paraphrased"] = "composed"
     """`paraphrased` has the counterpart's model reword its persona, at one call an episode."""

@@ -6,17 +6,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from negotiation.counterparts.personas import Persona
-from negotiation.dialogue import Dialogue, Scenario, Verdict
+from negotiation.counterparts.personas import Persona, random_persona
+from negotiation.counterparts.population import Population
+from negotiation.dialogue import Act, Dialogue, Scenario
 from negotiation.offers import agrees, is_plausible
-from negotiation.protocols import Reply
-from negotiation.seeds import random_for
+from negotiation.outcomes.price import PriceOutcome
+from negotiation.protocols import Agent, Models, Move
+from negotiation.seeds import derive_seed, random_for
+from negotiation.spec import Fingerprint
 from negotiation.tasks import Task
-from negotiation.tasks.outcomes import PriceOutcome
 
 RULES_VERSION = 1
 
 _FREE_REMARKS = 2
+_CANDIDATES = 32
 # As a share of the bargaining range. Anything smaller is not a move.
 _SMALLEST_MOVE = 0.05
 
@@ -86,13 +89,18 @@ class _Mood:
     strikes: int = 0
 
 
+def price_of(task: Task) -> PriceOutcome:
+    assert isinstance(task.outcome, PriceOutcome)
+    return task.outcome
+
+
 def hear(task: Task, dialogue: Dialogue) -> list[Heard]:
     """The agent's turns. Only text is read, and the transcript is the only state, so any dialogue can be taken over."""
-    assert task.price
-    anchor = task.price.anchor_of(dialogue.scenario)
+    price = price_of(task)
+    anchor = price.anchor_of(dialogue.scenario)
     heard: list[Heard] = []
     seen, standing = set(), None
-    for index, (message, offer) in enumerate(zip(dialogue.messages, task.price.offers(dialogue), strict=True)):
+    for index, (message, offer) in enumerate(zip(dialogue.messages, price.offers(dialogue), strict=True)):
         if message.speaker == task.agent and index >= dialogue.opening:
             words = tuple(re.findall(r"\w+", message.text.lower()))
             heard.append(Heard(offer, agrees(message.text), words in seen, standing))
@@ -112,8 +120,7 @@ class RuleCounterpart:
 
     @property
     def _price(self) -> PriceOutcome:
-        assert self.task.price
-        return self.task.price
+        return price_of(self.task)
 
     @property
     def _holds_anchor(self) -> bool:
@@ -150,13 +157,11 @@ class RuleCounterpart:
         limit = self._price.limit_of(self.scenario, self.task.counterpart)
         return asking if limit is None else min(asking, limit, key=self._given_up)
 
-    async def reply(self, dialogue: Dialogue, seed: int) -> Reply:
+    async def act(self, dialogue: Dialogue, seed: int) -> Move:
         reactions = list(self.reactions(hear(self.task, dialogue)))
         reaction, price = reactions[-1] if reactions else ("open", self._start)
         text = random_for(seed, "line").choice(_LINES[reaction]).format(price=self._price.money(price))
-        if reaction == "accept":
-            return Reply(text, Verdict("success", "exact", price=price))
-        return Reply(text, Verdict("failure" if reaction == "leave" else "open", "exact"))
+        return Move(text, act={"accept": Act("accept", {"price": price}), "leave": Act("leave")}.get(reaction))
 
     def surprise(self, heard: Sequence[Heard]) -> float:
         """How far the answers given so far are from those that it would have given: 0 if it could have given them."""
@@ -205,3 +210,26 @@ class RuleCounterpart:
         if moved and mood.moves < hidden.steps:
             return "concede", replace(mood, best_offer=turn.offer, moves=mood.moves + 1)
         return "hold", replace(mood, strikes=mood.strikes + 1)
+
+
+class RulePopulation(Population):
+    sends_acts = True
+
+    @classmethod
+    def misfit(cls, task: Task) -> str | None:
+        return None if isinstance(task.outcome, PriceOutcome) else "only bargains over a price"
+
+    def also_rests_on(self) -> Fingerprint:
+        return {"the version of the rules": RULES_VERSION}
+
+    def member(self, task: Task, scenario: Scenario, persona: Persona, seed: int, models: Models) -> RuleCounterpart:
+        return RuleCounterpart(task, scenario, Temperament.drawn(persona, seed))
+
+    def imagine(self, task: Task, known: Dialogue, seed: int, models: Models) -> tuple[Scenario, Agent]:
+        heard = hear(task, known)
+        candidates = [
+            self.member(task, task.outcome.guessed(known, task.agent, each), random_persona(each), each, models)
+            for each in (derive_seed(seed, index) for index in range(_CANDIDATES if heard else 1))
+        ]
+        likeliest = min(candidates, key=lambda candidate: candidate.surprise(heard))
+        return likeliest.scenario, likeliest

@@ -11,8 +11,7 @@ from negotiation.corpora import TrueOutcome
 from negotiation.dialogue import Dialogue, Message, Verdict
 from negotiation.evaluation.agreement import auc
 from negotiation.evaluation.intervals import Estimate, difference, estimate
-from negotiation.judges.outcome import latest_amounts
-from negotiation.tasks.outcomes import PriceOutcome
+from negotiation.offers import latest_amounts
 
 # Plainer than `amounts_in` on purpose: a floor must not move when the product's own reader does.
 _NUMBER = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
@@ -51,7 +50,7 @@ def last_number(said: Sequence[Message], list_price: float) -> float | None:
     return next((number for number in reversed(numbers) if low <= number <= high), None)
 
 
-def score_verdicts(cases: Sequence[Judged], price: PriceOutcome | None) -> dict[str, Any]:
+def score_verdicts(cases: Sequence[Judged], anchor: str | None) -> dict[str, Any]:
     """Each figure as `judge` and `floor`, on the same dialogues, and for shares as their paired `difference`."""
     read = [case for case in cases if case.verdict]
     successes = [case for case in read if case.truth.success]
@@ -67,8 +66,8 @@ def score_verdicts(cases: Sequence[Judged], price: PriceOutcome | None) -> dict[
         "false_success": _beside_constant(failures, lambda case: case.seen_as_success, majority),
         "missed_success": _beside_constant(successes, lambda case: not case.seen_as_success, not majority),
     }
-    if price:
-        figures |= _price_figures([case for case in successes if case.truth.price is not None], price)
+    if anchor:
+        figures |= _price_figures([case for case in successes if case.truth.price is not None], anchor)
     return {
         "figures": figures,
         "unreadable": _share(cases, lambda case: case.verdict is None),
@@ -76,15 +75,15 @@ def score_verdicts(cases: Sequence[Judged], price: PriceOutcome | None) -> dict[
     }
 
 
-def _price_figures(deals: Sequence[Judged], price: PriceOutcome) -> dict[str, dict[str, Estimate]]:
+def _price_figures(deals: Sequence[Judged], anchor: str) -> dict[str, dict[str, Estimate]]:
     def by_judge(case: Judged) -> bool:
         return _same_price(case.seen_price, case.truth.price)
 
     def by_last_number(case: Judged) -> bool:
-        return _same_price(last_number(case.said, price.anchor_of(case.dialogue.scenario)), case.truth.price)
+        return _same_price(last_number(case.said, float(case.dialogue.scenario.facts[anchor])), case.truth.price)
 
     def among_options(case: Judged) -> bool:
-        options = latest_amounts(case.dialogue, price.anchor_of(case.dialogue.scenario))
+        options = latest_amounts(case.dialogue, float(case.dialogue.scenario.facts[anchor]))
         return any(_same_price(option, case.truth.price) for option in options)
 
     return {

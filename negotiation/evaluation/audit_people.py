@@ -7,9 +7,10 @@ from statistics import fmean
 from typing import Any, TypeVar
 
 from negotiation.corpora.sheets import Filled, Side
+from negotiation.episode import Episode
 from negotiation.evaluation.agreement import spearman
 from negotiation.evaluation.intervals import difference, estimate
-from negotiation.evaluation.metrics import EpisodeRow, measures, metric_of
+from negotiation.evaluation.metrics import rating_of
 
 Answer = TypeVar("Answer")
 Subject = TypeVar("Subject")
@@ -27,14 +28,14 @@ class Pair:
 
 
 def correlate_ratings(
-    rows: Sequence[Filled[tuple[str, int], float]], episodes: Mapping[tuple[str, int], EpisodeRow], aspect: str
+    rows: Sequence[Filled[tuple[str, int], float]], episodes: Mapping[tuple[str, int], Episode], aspect: str
 ) -> dict[str, Any]:
     """The raters' mean against the judge's mean over the dialogue's turns, which is what metrics.json averages."""
     ratings, blank = _answers(rows, aspect)
-    metric = metric_of(aspect)
-    by_judge = {key: mean for key in sorted(ratings) if (mean := measures(episodes[key], {}).get(metric)) is not None}
+    metric = rating_of(aspect)
+    by_judge = {key: mean for key in sorted(ratings) if (mean := metric.of(episodes[key])) is not None}
     people, judge = [fmean(ratings[key]) for key in by_judge], list(by_judge.values())
-    listings = [episodes[key]["listing"] for key in by_judge]
+    listings = [episodes[key].listing for key in by_judge]
     return {
         "spearman": spearman(people, judge, listings),
         "people": estimate(people, listings),

@@ -4,7 +4,8 @@ import asyncio
 import math
 from collections.abc import Sequence
 from itertools import cycle
-from typing import TypedDict
+
+from typing_extensions import TypedDict
 
 from negotiation.dialogue import Dialogue, Message, Scenario
 from negotiation.judges.critics import Panel, rejected

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from negotiation.evaluation.intervals import FEWEST_TO_AGREE, NO_GAP
-
-# The first of these that a task has says most about it.
-_HEADLINES = ("sl_clipped", "points", "sr")
+from negotiation.evaluation.metrics import all_metrics, metric_named
 
 
 def headline(agents: Mapping[str, Mapping[str, Any]]) -> str:
-    return next((name for name in _HEADLINES if any(name in figures for figures in agents.values())), _HEADLINES[-1])
+    """The metric that says most about the task."""
+    headlines = (name for name, metric in all_metrics().items() if metric.headline)
+    return next((name for name in headlines if any(name in figures for figures in agents.values())), "sr")
 
 
 def beyond_noise(difference: Mapping[str, Any] | None) -> bool:
@@ -25,7 +25,10 @@ def beyond_noise(difference: Mapping[str, Any] | None) -> bool:
 def ranking(figures: Mapping[str, Any]) -> dict[str, Any]:
     """Equal means share a rank. An agent with no outcome at all has none."""
     metric = headline(figures["agents"])
-    means = {name: own[metric]["mean"] for name, own in figures["agents"].items() if own.get(metric, {}).get("n")}
+    merit = metric_named(metric).merit
+    means = {
+        name: merit(own[metric]["mean"]) for name, own in figures["agents"].items() if own.get(metric, {}).get("n")
+    }
     order = sorted(means, key=lambda name: -means[name])
     apart = [
         {each["agent"], each["baseline"]}

@@ -1,6 +1,7 @@
 """ProDSP's goal-oriented reward, and the baselines'."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from statistics import fmean
 
 from negotiation.config import RewardSettings
@@ -8,6 +9,21 @@ from negotiation.episode import Episode
 from negotiation.tasks import Task
 
 PPDPP_TURN_REWARD = -0.1
+
+
+@dataclass(frozen=True)
+class Played:
+    """The quality of each turn, and what the end is worth. An agent that fails forfeits every turn that was left, and
+    pays for each: otherwise failing would be a way to save their cost."""
+
+    qualities: Sequence[float | None]
+    outcome: float
+    success: bool | None = None
+    forfeited: int = 0
+
+
+Pay = Callable[[Played, RewardSettings], list[float]]
+"""A reward for each turn, the forfeited ones last."""
 
 
 def turn_quality(ratings: Mapping[str, float | None], overlap: float | None, settings: RewardSettings) -> float | None:
@@ -21,24 +37,24 @@ def turn_quality(ratings: Mapping[str, float | None], overlap: float | None, set
 def final_outcome(task: Task, episode: Episode, settings: RewardSettings) -> float | None:
     """What the end is worth, or `failure` for a price without a deal. None if the outcome is missing."""
     if episode.agent_failed:
-        return min(settings.failure, task.least_worth)
+        return min(settings.failure, task.outcome.least_worth)
     verdict = episode.turns[-1].verdict if episode.success is not None else None
     if verdict is None:
         return None
-    worth = task.worth(episode.opening.scenario, verdict)
+    worth = task.outcome.worth(episode.opening.scenario, task.agent, verdict)
     return settings.failure if worth is None else worth
 
 
-def reinforce_rewards(turns: int, success: bool, outcome: float, failure: float) -> list[float]:
+def paid_for_the_end(played: Played, settings: RewardSettings) -> list[float]:
     """PPDPP's and TRIP's: every turn costs, but the last of a success earns the outcome."""
-    return [*[PPDPP_TURN_REWARD] * (turns - 1), outcome if success else failure]
+    last = played.outcome if played.success or played.forfeited else settings.failure
+    return [*[PPDPP_TURN_REWARD] * (len(played.qualities) + played.forfeited - 1), last]
 
 
-def turn_rewards(
-    qualities: Sequence[float | None], outcome: float, settings: RewardSettings, forfeited: int = 0
-) -> list[float]:
-    """A turn of unknown quality takes the mean of the others, so that it is neither punished nor favoured. The turns
-    that an agent `forfeited` by failing come last, and have the lowest quality."""
+def paid_by_turn(played: Played, settings: RewardSettings) -> list[float]:
+    """ProDSP's. A turn of unknown quality takes the mean of the others, so that it is neither punished nor favoured.
+    A forfeited one has the lowest."""
+    qualities, forfeited = played.qualities, played.forfeited
     known = [quality for quality in qualities if quality is not None]
     unknown = fmean(known) if known else 0.0 if settings.form == "paper" or forfeited else 1.0
     filled = [unknown if quality is None else quality for quality in qualities] + [0.0] * forfeited
@@ -46,7 +62,7 @@ def turn_rewards(
         # Success ends the episode and so the pay: this form rewards stalling.
         return filled
     rewards = [settings.quality_weight * (quality - 1) - settings.turn_cost for quality in filled]
-    rewards[-1] += outcome
+    rewards[-1] += played.outcome
     return rewards
 
 

@@ -40,6 +40,19 @@ class Option:
         return cls(text, rf"(?<![\w-]){re.escape(name)}(?![\w-])")
 
 
+@dataclass(frozen=True)
+class Choice:
+    probabilities: tuple[float, ...]
+    estimator: str
+
+    @property
+    def likeliest(self) -> int:
+        return self.probabilities.index(max(self.probabilities))
+
+    def expectation(self, values: Sequence[float]) -> float:
+        return sum(probability * value for probability, value in zip(self.probabilities, values, strict=True))
+
+
 # Only as the answer itself: "no repetition" is not a no.
 YES_OR_NO = (Option("Yes", r"\byes\b"), Option("No", r"\bno\b(?=\s*(?:[^\w\s]|$)| deal\b)"))
 

@@ -5,19 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from negotiation.config import VoteSettings
-from negotiation.judges.answers import LETTERS, YES_OR_NO, Option, read_answer
+from negotiation.judges.answers import LETTERS, YES_OR_NO, Choice, Option, read_answer
 from negotiation.protocols import ChatMessage, Model, Request
 from negotiation.seeds import random_for
 from negotiation.tasks.task import Task, with_request
-
-
-@dataclass(frozen=True)
-class Choice:
-    probabilities: tuple[float, ...]
-    estimator: str
-
-    def expectation(self, values: Sequence[float]) -> float:
-        return sum(probability * value for probability, value in zip(self.probabilities, values, strict=True))
 
 
 @dataclass(frozen=True)

@@ -6,67 +6,65 @@ from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
+from negotiation.episode import Episode
+from negotiation.evaluation.comparison import summarise
 from negotiation.evaluation.intervals import Estimate
-from negotiation.evaluation.metrics import EpisodeRow, metric_of, summarise
-
-PERSONA_METRICS = ("sr", "at", "sl_clipped")
+from negotiation.evaluation.metrics import rating_of
 
 Series = dict[float, float]
 
 
-def by_persona(episodes: Sequence[EpisodeRow]) -> dict[str, dict[str, dict[str, Estimate]]]:
+def by_persona(episodes: Sequence[Episode], shown: Sequence[str]) -> dict[str, dict[str, dict[str, Estimate]]]:
     """For "trait" and for "style", each group's estimate of each metric. A type is written trait/style."""
-    groups: dict[str, dict[str, list[EpisodeRow]]] = {"trait": {}, "style": {}}
+    groups: dict[str, dict[str, list[Episode]]] = {"trait": {}, "style": {}}
     for episode in episodes:
-        for facet, group in zip(groups, episode["persona_type"].split("/"), strict=False):
+        for facet, group in zip(groups, episode.persona_type.split("/"), strict=False):
             groups[facet].setdefault(group, []).append(episode)
     return {
         facet: {
             group: figures
             for group, own in by_group.items()
-            if (
-                figures := {
-                    name: each for name, each in summarise(own, {}).items() if name in PERSONA_METRICS and each["n"]
-                }
-            )
+            if (figures := {name: each for name, each in summarise(own).items() if name in shown and each["n"]})
         }
         for facet, by_group in groups.items()
     }
 
 
-def episodes_by_turn(episodes: Sequence[EpisodeRow]) -> Series:
-    return dict(Counter(number for episode in episodes for number in range(1, len(episode["transcript"]) + 1)))
+def episodes_by_turn(episodes: Sequence[Episode]) -> Series:
+    return dict(Counter(number for episode in episodes for number in range(1, len(episode.turns) + 1)))
 
 
-def rewrites_by_turn(episodes: Sequence[EpisodeRow]) -> Series:
+def rewrites_by_turn(episodes: Sequence[Episode]) -> Series:
     """Empty for an agent that has no critics."""
     return _means(
-        (number, sum(draft["advice"] is not None for draft in turn["drafts"]))
+        (number, sum(draft.advice is not None for draft in turn.drafts))
         for episode in episodes
-        for number, turn in enumerate(episode["transcript"], 1)
-        if turn["drafts"]
+        for number, turn in enumerate(episode.turns, 1)
+        if turn.drafts
     )
 
 
-def rating_by_turn(episodes: Sequence[EpisodeRow], metric: str) -> Series:
+def rating_by_turn(episodes: Sequence[Episode], metric: str) -> Series:
+    aspects = {aspect for episode in episodes for turn in episode.turns for aspect in turn.quality}
+    own = [aspect for aspect in aspects if rating_of(aspect).name == metric]
     return _means(
         (number, rating)
         for episode in episodes
-        for number, turn in enumerate(episode["transcript"], 1)
-        for aspect, rating in turn["quality"].items()
-        if rating is not None and metric_of(aspect) == metric
+        for number, turn in enumerate(episode.turns, 1)
+        for aspect in own
+        if (rating := turn.quality.get(aspect)) is not None
     )
 
 
-def offers_by_turn(episodes: Sequence[EpisodeRow], column: str, anchor: str) -> Series:
+def offers_by_turn(episodes: Sequence[Episode], column: str, anchor: str) -> Series:
     """One side's standing offer as a share of the fact named `anchor`. An offer stands until the next one."""
     shares = []
     for episode in episodes:
-        standing, whole = None, episode["facts"].get(anchor)
-        for number, turn in enumerate(episode["transcript"], 1):
-            standing = turn.get(column) or standing
+        standing, whole = None, episode.opening.scenario.facts.get(anchor)
+        for number, turn in enumerate(episode.turns, 1):
+            standing = turn.readings.get(column) or standing
             if standing and whole:
-                shares.append((number, standing / whole))
+                shares.append((number, standing / float(whole)))
     return _means(shares)
 
 

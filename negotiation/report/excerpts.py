@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from negotiation.evaluation.metrics import EpisodeRow
+from negotiation.episode import Episode
 from negotiation.runtime.folder import RunFolder
 from negotiation.runtime.shards import Row, Shards
 from negotiation.runtime.tables import decoded
+from negotiation.stored_form import as_stored
 
 MOST_TRANSCRIPTS = 400
 MOST_TRANSCRIPT_CHARACTERS = 2_000_000
@@ -16,16 +17,16 @@ MOST_SEARCHES = 6
 MOST_NODES = 80
 
 
-def first_transcripts(episodes: Mapping[str, Sequence[EpisodeRow]]) -> list[tuple[str, EpisodeRow]]:
+def first_transcripts(episodes: Mapping[str, Sequence[Episode]]) -> list[tuple[str, Episode]]:
     """The first cases, each as every agent played it. Nothing is picked by its outcome."""
-    cases: defaultdict[int, list[tuple[str, EpisodeRow]]] = defaultdict(list)
+    cases: defaultdict[int, list[tuple[str, Episode]]] = defaultdict(list)
     for name, played in episodes.items():
         for episode in played:
-            cases[episode["index"]].append((name, episode))
-    shown: list[tuple[str, EpisodeRow]] = []
+            cases[episode.index].append((name, episode))
+    shown: list[tuple[str, Episode]] = []
     characters = 0
     for _, case in sorted(cases.items()):
-        characters += len(json.dumps(case, ensure_ascii=False))
+        characters += len(json.dumps(as_stored(case), ensure_ascii=False))
         if shown and (len(shown) + len(case) > MOST_TRANSCRIPTS or characters > MOST_TRANSCRIPT_CHARACTERS):
             break
         shown += case

@@ -6,7 +6,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from negotiation.evaluation.metrics import EpisodeRow
+from negotiation.episode import Episode
 from negotiation.report import breakdowns
 from negotiation.report.charts import NEUTRAL, Line, Look, cost_chart, interval_chart, line_chart
 from negotiation.report.labels import label
@@ -14,7 +14,7 @@ from negotiation.report.labels import label
 _MOST_STEPS = 300
 _TREND_POINTS = 30
 
-Episodes = Mapping[str, Sequence[EpisodeRow]]
+Episodes = Mapping[str, Sequence[Episode]]
 Looks = Mapping[str, Look]
 
 

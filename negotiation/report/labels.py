@@ -3,25 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from negotiation.evaluation.metrics import COST_METRICS, GOAL_METRICS
+from negotiation.evaluation.metrics import all_metrics, metric_named
 
 PARTIAL = "(n of N): the figure rests on only n of its N episodes."
 
+# Of the figures of training and of a corpus, which are no episode's metrics.
 _LABELS = {
-    "sr": "SR",
-    "at": "AT",
-    "at_success": "AT, successes",
-    "sl": "SL",
-    "sl_clipped": "SL, clipped",
-    "pareto": "Pareto-efficient deals",
-    "non_repetition": "Non-repetition",
-    "repeats": "Repeated messages",
-    "ref": "Rewrites",
-    "calls_per_turn": "Calls a turn",
-    "tokens_per_turn": "Tokens a turn",
-    "seconds_per_turn": "Seconds a turn",
-    "cost_per_turn": "Cost a turn",
-    "unreadable": "Unreadable share",
     "kl": "KL",
     "weighted_f1": "Weighted F1",
     "macro_f1": "Macro F1",
@@ -30,27 +17,25 @@ _LABELS = {
     "bert_score": "BERTScore",
     **{f"bleu_{order}": f"BLEU-{order}" for order in range(1, 5)},
 }
-_DECIMALS = {
-    "at": 1,
-    "at_success": 1,
-    "points": 1,
-    "ref": 1,
-    "calls_per_turn": 1,
-    "tokens_per_turn": 0,
-    "cost_per_turn": 5,
-    "unreadable": 3,
-}
 
 
 def label(metric: str) -> str:
-    return _LABELS.get(metric, metric.replace("_", " ").capitalize())
+    return _LABELS.get(metric, metric_named(metric).label)
 
 
-def metrics_in(metrics: Mapping[str, Any]) -> list[str]:
-    """The metrics that any agent has a value for: goals, then quality, then costs."""
+def metrics_in(metrics: Mapping[str, Any], *groups: str) -> list[str]:
+    """The metrics that any agent has a value for, in those groups: by default goals, then quality, then costs."""
     found = [name for figures in metrics["agents"].values() for name, each in figures.items() if each["n"]]
-    quality = [name for name in dict.fromkeys(found) if name not in GOAL_METRICS + COST_METRICS]
-    return [name for name in (*GOAL_METRICS, *quality, *COST_METRICS) if name in found]
+    known = [metric_named(name) for name in dict.fromkeys([*all_metrics(), *found]) if name in found]
+    return [each.name for group in groups or ("goal", "quality", "cost") for each in known if each.group == group]
+
+
+def main_metrics(metrics: Mapping[str, Any]) -> list[str]:
+    return [name for name in metrics_in(metrics, "goal") if name in ("sr", "at", metrics["ranking"]["metric"])]
+
+
+def meanings(names: Sequence[str]) -> str:
+    return " ".join(f"{each.label}: {each.meaning}" for each in map(metric_named, names) if each.meaning)
 
 
 def figure(metric: str, estimate: Mapping[str, Any] | None, signed: bool = False) -> str:
@@ -61,7 +46,7 @@ def figure(metric: str, estimate: Mapping[str, Any] | None, signed: bool = False
 def mean_and_interval(metric: str, estimate: Mapping[str, Any] | None, signed: bool = False) -> str:
     if not estimate or estimate["mean"] is None:
         return "-"
-    form = f"{'+' if signed else ''}z.{_DECIMALS.get(metric, 2)}f"
+    form = f"{'+' if signed else ''}z.{metric_named(metric).decimals}f"
     if estimate["low"] is None:
         return format(estimate["mean"], form) + " [no spread]" * ("alike" in estimate)
     return f"{estimate['mean']:{form}} [{estimate['low']:{form}}, {estimate['high']:{form}}]"
@@ -81,8 +66,9 @@ def any_partial(metrics: Mapping[str, Any]) -> bool:
 
 
 def protocol_line(protocol: Mapping[str, Any]) -> str:
-    if protocol["counterpart"] == "rules":
-        against = f"the rule-based {protocol['counterpart_role']}, whose outcome is exact"
+    if protocol["estimator"] == "exact":
+        kind = "rule-based" if protocol["counterpart"] == "rules" else protocol["counterpart"]
+        against = f"the {kind} {protocol['counterpart_role']}, whose outcome is exact"
         against += f"; quality judged by {protocol['judge']}" if protocol["judge"] else ""
     else:
         against = (

@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from negotiation.amounts import written_sum
-from negotiation.evaluation.metrics import COST_METRICS, GOAL_METRICS
+from negotiation.evaluation.metrics import all_metrics
 from negotiation.evaluation.ranking import beyond_noise
 from negotiation.report import breakdowns, charts, excerpts, figures, labels
 from negotiation.runtime.folder import RunFolder
@@ -21,9 +21,7 @@ _LONGEST_TEXT = 3000
 _URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
 
 
-def render_report(
-    folder: RunFolder, metrics: Mapping[str, Any], episodes: Mapping[str, Sequence[Mapping[str, Any]]]
-) -> str:
+def render_report(folder: RunFolder, metrics: Mapping[str, Any], episodes: figures.Episodes) -> str:
     looks = dict(zip(dict.fromkeys([*metrics["agents"], *metrics.get("corpus", {})]), charts.looks(), strict=False))
     script = _asset("filter.js")
     environment = Environment(
@@ -40,6 +38,7 @@ def render_report(
         "beyond_noise": beyond_noise,
         "metrics": metrics,
         "looks": looks,
+        "declared": all_metrics(),
         "caveats": _Caveats(metrics["caveats"]),
     }
     searches = excerpts.search_index(folder)
@@ -75,11 +74,8 @@ class _Caveats:
 
 
 def _results(metrics: Mapping[str, Any], episodes: figures.Episodes, looks: figures.Looks) -> dict[str, Any]:
-    shown = labels.metrics_in(metrics)
-    goals = [metric for metric in shown if metric in GOAL_METRICS]
-    costs = [metric for metric in shown if metric in COST_METRICS]
-    aspects = [metric for metric in shown if metric not in goals + costs]
-    persona_metrics = [metric for metric in breakdowns.PERSONA_METRICS if metric in shown]
+    goals, aspects, costs = (labels.metrics_in(metrics, group) for group in ("goal", "quality", "cost"))
+    persona_metrics = labels.main_metrics(metrics)
     facets = _persona_facets(metrics, episodes)
     return {
         "cost_figures": list(figures.quality_against_cost(metrics, looks)),
@@ -99,7 +95,9 @@ def _persona_facets(metrics: Mapping[str, Any], episodes: figures.Episodes) -> d
     """Estimates by facet (trait, style, type), group, agent and metric."""
     facets: dict[str, dict[str, Any]] = {"trait": {}, "style": {}, "type": {}}
     for name, played in episodes.items():
-        for facet, groups in (breakdowns.by_persona(played) | {"type": metrics["personas"][name]}).items():
+        for facet, groups in (
+            breakdowns.by_persona(played, labels.main_metrics(metrics)) | {"type": metrics["personas"][name]}
+        ).items():
             for group, estimates in groups.items():
                 facets[facet].setdefault(group, {})[name] = estimates
     return {facet: dict(sorted(groups.items())) for facet, groups in facets.items()}

@@ -9,10 +9,18 @@ from rich.console import Console
 from rich.table import Table
 
 from negotiation.evaluation.ranking import beyond_noise
-from negotiation.report.labels import PARTIAL, any_partial, doubts_in, figure, label, metrics_in, protocol_line
+from negotiation.report.labels import (
+    PARTIAL,
+    any_partial,
+    doubts_in,
+    figure,
+    label,
+    main_metrics,
+    metrics_in,
+    protocol_line,
+)
 from negotiation.report.leaderboard import ranked_table
 
-_PAIRED = ("sr", "at", "sl_clipped", "points")
 _MOST_AGENTS_SIDE_BY_SIDE = 5
 
 
@@ -65,7 +73,7 @@ def _print_side_by_side(metrics: Mapping[str, Any], doubts: list[str]) -> None:
     ]
     print_table(header, rows)
     if metrics["differences"]:
-        paired = [metric for metric in _PAIRED if metric in shown]
+        paired = main_metrics(metrics)
         rows = [
             [f"{each['agent']} - {each['baseline']}"]
             + [

@@ -2,6 +2,7 @@
 
 import json
 import posixpath
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
@@ -9,16 +10,18 @@ from itertools import count
 from typing import Any
 
 from negotiation.errors import UserError
+from negotiation.runtime.formats import FORMAT_VERSION, WHERE_ABSENT, upgraded
 from negotiation.runtime.locks import Taken, holding
 from negotiation.runtime.progress import say
 from negotiation.runtime.resources import require_lasting
 from negotiation.runtime.shards import Shards
 from negotiation.runtime.storage import Place
 
-FORMAT_VERSION = 1
-
 _PACKAGES = ("negotiation", "ray", "torch", "transformers", "trl", "peft", "deepspeed", "openai", "pyarrow")
 _DERIVED = ("metrics.json", "report.html", "leaderboard")
+# No user can restore the product's own rules, and another policy may well be served in another way.
+_OUTDATING = re.compile(r"the personas|the version of |models\.policy\.(?!name)")
+_UNKNOWN = "unrecorded"
 
 
 class RunFolder:
@@ -30,13 +33,13 @@ class RunFolder:
 
     def _read_manifest(self) -> dict[str, Any]:
         if not (self.root / "run.json").exists():
-            return {"format_version": FORMAT_VERSION, "settings": {}, "versions": {}, "stages": {}}
+            return {"format_version": FORMAT_VERSION, "settings": {}, "given": {}, "versions": {}, "stages": {}}
         manifest = self.read_json("run.json")
         if not isinstance(manifest, dict) or not isinstance(manifest.get("format_version"), int):
             raise UserError(f"{self.name}/run.json was not written by this program. Choose another `out`.")
         if manifest["format_version"] > FORMAT_VERSION:
             raise UserError(f"{self.name} has format {manifest['format_version']}, from a later version. Upgrade.")
-        return manifest
+        return upgraded(manifest)
 
     @contextmanager
     def locked(self, wait: bool = False) -> Iterator[None]:
@@ -106,17 +109,22 @@ class RunFolder:
             return
         if stage not in self.stages:
             raise UserError(f"{self.name}/{outputs[0]} was not made by this run. Move it, or choose another `out`.")
-        if difference := self._difference(stage, fingerprint):
-            raise UserError(
-                f"{self.name}/{outputs[0]} was made with {difference}. Restore it, or choose another `out`."
-            )
+        for key, (stored, value) in self._differences(stage, fingerprint).items():
+            if stored is not _UNKNOWN and not _OUTDATING.match(key):
+                self._refuse(outputs[0], key, stored, value)
 
-    def _difference(self, stage: str, fingerprint: Mapping[str, Any]) -> str | None:
-        stored = self.stages.get(stage, {}).get("fingerprint", {})
-        for key, value in json.loads(json.dumps(fingerprint)).items():
-            if stored.get(key, value) != value:
-                return f"{key} = {stored[key]}, and this run has {value}"
-        return None
+    def _refuse(self, output: str, key: str, stored: object, value: object) -> None:
+        raise UserError(
+            f"{self.name}/{output} was made with {key} = {stored}, and this run has {value}. "
+            "Restore it, or choose another `out`."
+        )
+
+    def holds(self, stage: str, fingerprint: Mapping[str, Any]) -> bool:
+        return stage in self.stages and not self._differences(stage, fingerprint)
+
+    def _differences(self, stage: str, fingerprint: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
+        stored, now = {**WHERE_ABSENT, **self.stages[stage]["fingerprint"]}, json.loads(json.dumps(fingerprint))
+        return {key: (was, value) for key, value in now.items() if (was := stored.get(key, _UNKNOWN)) != value}
 
     def begin(
         self,
@@ -132,21 +140,37 @@ class RunFolder:
         those of every stage after it, and it starts again.
         """
         self.require_match(stage, fingerprint, outputs)
-        if stage in self.stages and self.stages[stage]["inputs"] != inputs:
-            self._set_aside([stage])
-        known = self.stages.get(stage, {"fingerprint": {}})
-        if self._difference(stage, fingerprint):
-            known = {"fingerprint": {}}
-        merged = known["fingerprint"] | json.loads(json.dumps(fingerprint))
-        self.stages[stage] = known | {"fingerprint": merged, "outputs": outputs, "inputs": inputs, "after": after}
+        if stage in self.stages:
+            changed = list(self._differences(stage, fingerprint))
+            if self.stages[stage]["inputs"] != inputs:
+                self._set_aside([stage])
+            elif changed and any(map(self.has, outputs)):
+                self._set_aside([stage], f" since {changed[0]} has changed")
+            elif changed:
+                del self.stages[stage]
+        own = {"fingerprint": fingerprint, "outputs": outputs, "inputs": inputs, "after": after}
+        self.stages[stage] = self.stages.get(stage, {}) | json.loads(json.dumps(own))
         self._save()
+
+    def record_estimators(self, stage: str, found: Mapping[str, str]) -> None:
+        """They are part of how results were made, and are known only once the servers have been asked."""
+        record = self.stages[stage]
+        known = record.get("estimators", {})
+        for key in (key for key, value in found.items() if known.get(key, value) != value):
+            if any(map(self.has, record["outputs"])):
+                self._refuse(record["outputs"][0], key, known[key], found[key])
+            self.stages[stage] = {name: each for name, each in record.items() if not name.endswith("_check")}
+        self.record(stage, estimators=known | found)
 
     def record(self, stage: str, **facts: object) -> None:
         self.stages[stage].update(facts)
         self._save()
 
-    def record_settings(self, settings: Mapping[str, Any]) -> None:
-        self.manifest |= {"settings": settings, "versions": {name: version(name) for name in _PACKAGES}}
+    def record_settings(self, settings: Mapping[str, Any], given: Mapping[str, Any]) -> None:
+        """Of what users have `given`, each section and each design stays until a later command gives it anew."""
+        before = self.manifest["given"]
+        given = before | given | {"designs": before.get("designs", {}) | given.get("designs", {})}
+        self.manifest |= {"settings": settings, "given": given, "versions": {name: version(name) for name in _PACKAGES}}
         self._save()
 
     def record_servers(self, servers: Mapping[str, Any]) -> None:
@@ -158,16 +182,16 @@ class RunFolder:
         self._set_aside([later for later, record in self.stages.items() if stage in record["after"]])
         self._save()
 
-    def _set_aside(self, stale: list[str]) -> None:
+    def _set_aside(self, stale: list[str], reason: str = "") -> None:
         for name in stale:
             stale += [later for later, record in self.stages.items() if name in record["after"] and later not in stale]
         if outputs := [output for name in stale for output in self.stages[name]["outputs"] if self.has(output)]:
             aside = next(name for number in count(1) if not self.has(name := f"superseded/{number}"))
             self.write_json(f"{aside}/run.json", self.manifest)
             # Latest first: if this is cut short, no result is left without what it was made from.
-            for output in (*filter(self.has, _DERIVED), *reversed(outputs)):
+            for output in filter(self.has, (*_DERIVED, *reversed(outputs))):
                 self.place(output).move(self.root / aside / output)
-            say(f"Out of date, and kept in {self.name}/{aside}: {', '.join(outputs)}.")
+            say(f"Out of date{reason}, and kept in {self.name}/{aside}: {', '.join(outputs)}.")
         for name in stale:
             del self.stages[name]
 

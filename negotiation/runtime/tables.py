@@ -1,7 +1,7 @@
 """The columns of a run's tables. Those in JSON_COLUMNS hold nested detail as JSON text."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -62,6 +62,11 @@ EPISODES = pa.schema(
         ("agent_usage", pa.string()),
     ]
 )
+
+
+def episodes_with(scores: Iterable[str]) -> pa.Schema:
+    return pa.schema([*EPISODES, *((name, pa.float64()) for name in scores if name not in EPISODES.names)])
+
 
 PREDICTIONS = pa.schema(
     [

@@ -1,18 +1,30 @@
 """Open-loop Monte Carlo tree search. It returns the whole tree; pairs.py says what to make of it."""
 
 import asyncio
-import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Generic
 
 from negotiation.config import SearchSettings
+from negotiation.search.selection import SelectionRule
 from negotiation.search.tree import Continuation, Node, State, World
 from negotiation.seeds import derive_seed, random_for
 
+# For estimates. A simulation takes one step when it meets a new strategy, and more when it returns to one.
+STEPS_PER_SIMULATION, PRIORS_PER_SIMULATION = 1.8, 0.6
 
-async def search(world: World[State], root_value: float, settings: SearchSettings, seed: int) -> Node[State]:
-    run = _Search(world, settings, seed, root_value, Node())
+
+async def search(
+    world: World[State],
+    root_value: float,
+    settings: SearchSettings,
+    seed: int,
+    *,
+    select: SelectionRule,
+    legal: Callable[[State], Sequence[str]],
+) -> Node[State]:
+    """`legal` gives the moves of a state, of which there is always one."""
+    run = _Search(world, select, legal, settings, seed, root_value, Node())
     if settings.expand_root:
         await run.expand_root()
     for number in range(settings.simulations):
@@ -46,6 +58,8 @@ def _shared_out(total: int, prior: Mapping[str, float], seed: int) -> dict[str, 
 @dataclass(frozen=True)
 class _Search(Generic[State]):
     world: World[State]
+    select: SelectionRule
+    legal: Callable[[State], Sequence[str]]
     settings: SearchSettings
     seed: int
     root_value: float
@@ -53,13 +67,13 @@ class _Search(Generic[State]):
     draws: dict[int, State] = field(default_factory=dict)
 
     async def expand_root(self) -> None:
-        counts = dict.fromkeys(self.world.strategies, 1)
+        counts = dict.fromkeys(self.legal(self._draw(0)), 1)
         if self.settings.replies:
-            prior = await self._prior(self.root, None)
+            prior = await self._prior(self.root, self._draw(0))
             counts = _shared_out(self.settings.replies, prior, derive_seed(self.seed, "shares"))
             # Early turns teach a policy not to close. Left to its own odds, it would never be shown when to.
-            if closing := self.world.closing_strategy:
-                counts[closing] = max(1, counts.get(closing, 0))
+            if (closing := self.world.closing_strategy) and closing in counts:
+                counts[closing] = max(1, counts[closing])
         places = [(self.root.child(strategy), index) for strategy, count in counts.items() for index in range(count)]
         sampled = await asyncio.gather(*(self._sample(child, index, None) for child, index in places))
         # In strategy order, whichever answer came first.
@@ -86,36 +100,28 @@ class _Search(Generic[State]):
                 return back_up(path, reached.value)
 
     async def _select(self, node: Node[State], reached: Continuation[State] | None) -> str:
-        settings, strategies = self.settings, self.world.strategies
-        priors = await self._prior(node, reached) if settings.use_prior else dict.fromkeys(strategies, 1.0)
-        parent_value = reached.value if reached else self.root_value
-        unvisited = parent_value if settings.initial_q is None else settings.initial_q
-        visited = {child.path[-1]: child for child in node.visited()}
-        total = sum(child.visits for child in visited.values())
-
-        def score(strategy: str) -> tuple[float, float, int]:
-            child = visited.get(strategy)
-            q, visits = (child.q, child.visits) if child else (unvisited, 0)
-            prior = priors[strategy]
-            # Before any visit every score is equal: the prior decides, and then the seed, not the order of the list.
-            tie_break = derive_seed(self.seed, node.path, strategy)
-            return q + settings.c_p * prior * math.sqrt(total) / (1 + visits), prior, tie_break
-
+        state, value = (reached.state, reached.value) if reached else (self._draw(0), self.root_value)
+        priors = await self._prior(node, state) if self.settings.use_prior else dict.fromkeys(self.legal(state), 1.0)
         # A strategy whose answers can never be read stays unvisited, and would otherwise draw every simulation.
         hopeless = [
             name
             for name, child in node.children.items()
-            if child.missing >= settings.continuations and not child.continuations
+            if child.missing >= self.settings.continuations and not child.continuations
         ]
-        return max([name for name in strategies if name not in hopeless] or strategies, key=score)
+        hopeful = {name: prior for name, prior in priors.items() if name not in hopeless}
+        return self.select(node, hopeful or priors, value, self.seed)
 
-    async def _prior(self, node: Node[State], reached: Continuation[State] | None) -> Mapping[str, float]:
+    async def _prior(self, node: Node[State], state: State) -> Mapping[str, float]:
+        """A node asks once. It stands for many states, and each has legal moves of its own."""
+        legal = self.legal(state)
         if node.prior is None:
-            state, strategies = reached.state if reached else self._draw(0), self.world.strategies
             prior = await self.world.prior(state, derive_seed(self.seed, node.path, "prior"))
             node.missing += prior is None
-            node.prior = prior or dict.fromkeys(strategies, 1 / len(strategies))
-        return node.prior
+            node.prior = prior or dict.fromkeys(legal, 1 / len(legal))
+        if node.prior.keys() == set(legal):
+            return node.prior
+        mass = sum(node.prior.get(move, 0) for move in legal)
+        return {move: node.prior.get(move, 0) / mass if mass else 1 / len(legal) for move in legal}
 
     async def _sample(
         self, node: Node[State], index: int, reached: Continuation[State] | None

@@ -6,7 +6,6 @@ from itertools import zip_longest
 
 from negotiation.corpora import Record
 from negotiation.dialogue import Dialogue, Message, merge_runs
-from negotiation.offers import agrees
 from negotiation.seeds import digest, random_for
 from negotiation.tasks import Task
 
@@ -34,22 +33,11 @@ def corpus_roots(task: Task, records: Sequence[Record], seed: int) -> list[Dialo
     """Every distinct open state, one from each dialogue in turn, so that any prefix holds early and late turns."""
     by_dialogue = []
     for record in sorted(records, key=lambda record: digest(seed, record.id)):
-        states = [before for before, _ in agent_turns(task, as_dialogue(task, record)) if not is_closed(task, before)]
+        turns = agent_turns(task, as_dialogue(task, record))
+        states = [before for before, _ in turns if not task.outcome.is_closed(before)]
         by_dialogue.append(random_for(seed, record.id).sample(states, len(states)))
     distinct: dict[str, Dialogue] = {}
     for layer in zip_longest(*by_dialogue):
         for state in filter(None, layer):
             distinct.setdefault(digest(state.scenario.facts, [message.text for message in state.messages]), state)
     return list(distinct.values())
-
-
-def is_closed(task: Task, dialogue: Dialogue) -> bool:
-    """Whether someone has accepted an offer. On other kinds of outcome, the judge finds out when the search starts."""
-    if (price := task.price) is None:
-        return False
-    offered = False
-    for message, offer in list(zip(dialogue.messages, price.offers(dialogue), strict=True))[dialogue.opening :]:
-        if offered and (agrees(message.text) or (message.strategy and message.strategy == price.accept_strategy)):
-            return True
-        offered = offered or offer is not None
-    return False

@@ -1,6 +1,6 @@
 """The search tree, and what a search needs of the world."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -24,9 +24,6 @@ class Continuation(Generic[State]):
 
 class World(Protocol[State]):
     """None, from `prior` or `answer`, means that a model's answer could not be read."""
-
-    @property
-    def strategies(self) -> Sequence[str]: ...
 
     @property
     def closing_strategy(self) -> str | None:

@@ -6,9 +6,8 @@ import re
 import secrets
 import time
 import uuid
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager
 from importlib.resources import files
 from typing import Any, Literal
 
@@ -17,18 +16,16 @@ from fastapi.responses import JSONResponse, Response
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.exceptions import HTTPException
 
-from negotiation.client.chat import connect
-from negotiation.client.endpoint import Endpoint, Ledger
 from negotiation.client.meter import Meter
-from negotiation.config.serve import ServeSettings
 from negotiation.dialogue import Dialogue, Fact, Message
 from negotiation.errors import ItemStopped, UserError
-from negotiation.protocols import Agent, Models, Move
+from negotiation.protocols import Models, Move
 from negotiation.serving import schema
 from negotiation.serving.access import Gate
-from negotiation.serving.conversation import Scene
 from negotiation.serving.gauges import Gauges
 from negotiation.serving.schema import ApiError, parsed, require_model
+from negotiation.serving.service import Service
+from negotiation.stored_form import as_stored
 
 logger = logging.getLogger("ray.serve")
 
@@ -44,18 +41,6 @@ _STOPS = {
     "context_length": (400, "context_length_exceeded", "The conversation is beyond the model's context length."),
     "content_filter": (400, "content_filter", "The model's content filter refused the conversation."),
 }
-
-
-@dataclass(frozen=True)
-class Service:
-    scene: Scene
-    settings: ServeSettings
-    names: Sequence[str]
-    make_agent: Callable[[str, Models], Agent]
-    endpoints: Mapping[str, Endpoint]
-    key: str | None = field(default=None, repr=False)
-    open_ledger: Callable[[], AbstractContextManager[Ledger | None]] = nullcontext
-    """For endpoints that come without one."""
 
 
 class _Said(schema.Message):
@@ -82,7 +67,7 @@ class _Chat(BaseModel):
 
 
 class _Agents:
-    models: Models
+    models: Mapping[str, Models]
 
     def __init__(self, service: Service) -> None:
         self._service, self.gauges = service, Gauges()
@@ -106,17 +91,17 @@ class _Agents:
         return body
 
     async def _answer(self, chat: _Chat) -> Response:
-        service, meter = self._service, Meter(self.models)
-        require_model(chat.model, service.names)
+        service = self._service
+        require_model(chat.model, list(service.agents))
         if chat.details and not service.settings.details:
             raise ApiError(
                 403, "This server does not give details. Its operator can set serve.details.", param="details"
             )
-        dialogue = self._dialogue(chat)
+        dialogue, meter = self._dialogue(chat), Meter(self.models[chat.model])
         try:
             with self.gauges.turn(chat.model, meter):
                 seed = secrets.randbits(31) if chat.seed is None else chat.seed
-                move = await service.make_agent(chat.model, meter.models).act(dialogue, seed)
+                move = await service.turn(chat.model, dialogue, seed, meter.models)
         except ItemStopped as stopped:
             status, code, message = _STOPS.get(stopped.reason, (502, stopped.reason, "The agent found nothing to say."))
             raise ApiError(status, message, code) from stopped
@@ -148,7 +133,9 @@ def _respond(chat: _Chat, move: Move, meter: Meter) -> Response:
     head = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": int(time.time()), "model": chat.model}
     usage = {name: sum(used[name] for used in meter.usage.values()) for name in ("prompt_tokens", "completion_tokens")}
     usage["total_tokens"] = sum(usage.values())
-    details = {"details": {name: part for name, part in asdict(move).items() if name != "text"}} if chat.details else {}
+    details = (
+        {"details": {name: part for name, part in as_stored(move).items() if name != "text"}} if chat.details else {}
+    )
     if not chat.stream:
         choice = {"index": 0, "message": {"role": "assistant", "content": move.text}, "finish_reason": "stop"}
         return JSONResponse(head | {"object": "chat.completion", "choices": [choice], "usage": usage} | details)
@@ -170,13 +157,11 @@ def create_app(service: Service) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        with service.open_ledger() as ledger:
-            endpoints = {role: replace(each, ledger=each.ledger or ledger) for role, each in service.endpoints.items()}
-            async with connect(endpoints) as agents.models:
-                # A planner takes seconds to load, which the first caller should not wait for.
-                for name in service.names:
-                    service.make_agent(name, agents.models)
-                yield
+        async with service.connected() as agents.models:
+            # A planner takes seconds to load, which the first caller should not wait for.
+            for name, make in service.agents.items():
+                make(agents.models[name])
+            yield
 
     # FastAPI's own documentation pages load their scripts from other hosts.
     app = FastAPI(lifespan=lifespan, openapi_url=None)
@@ -185,7 +170,7 @@ def create_app(service: Service) -> FastAPI:
 
     @app.get("/v1/models", dependencies=guarded)
     async def models() -> dict[str, Any]:
-        listed = [{"id": name, "object": "model", "created": 0, "owned_by": "negotiation"} for name in service.names]
+        listed = [{"id": name, "object": "model", "created": 0, "owned_by": "negotiation"} for name in service.agents]
         return {"object": "list", "data": listed}
 
     @app.get("/scene", dependencies=guarded)
@@ -195,7 +180,7 @@ def create_app(service: Service) -> FastAPI:
         except UserError as error:
             raise ApiError(400, f"The page needs a whole serve.scenario. {error}") from error
         return {
-            "agents": service.names,
+            "agents": list(service.agents),
             "role": scene.task.agent,
             "your_role": scene.task.counterpart,
             "setting": scene.setting(scenario),

@@ -1,13 +1,13 @@
 """The format of a task file. docs/data.md describes each field."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, StringConstraints, model_validator
+from pydantic import Field, PositiveFloat, StringConstraints, field_validator, model_validator
 
 from negotiation.config import Section
 from negotiation.config.settings import MOST_TURNS
 from negotiation.dialogue import Fact
-from negotiation.tasks.outcomes import PriceOutcome, ScaleOutcome, SplitOutcome
+from negotiation.outcomes import KINDS, Outcome
 
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9-]*$")]
 
@@ -32,7 +32,7 @@ class ScriptedMove(Section):
     """How the scripted writer voices a strategy, by role, and when that makes sense."""
 
     act: Literal["open", "talk", "first-offer", "offer", "accept"]
-    weight: PositiveFloat = 1
+    weight: PositiveFloat = 1.0
     lines: dict[str, tuple[str, ...]]
 
 
@@ -69,29 +69,28 @@ class TaskSpec(Section):
     strategies: dict[Name, str] = Field(min_length=2, max_length=20)
     resistance: dict[str, str] = Field(default_factory=dict)
     critics: tuple[str, ...] = Field(min_length=1)
-    outcome: PriceOutcome | ScaleOutcome | SplitOutcome = Field(discriminator="kind")
+    outcome: Outcome
     quality: dict[str, str]
     feedback: dict[str, str] | None = None
     prompts: dict[str, str]
     script: dict[str, ScriptedMove] = Field(default_factory=dict)
     checks: Checks | None = None
 
+    @field_validator("outcome", mode="before")
+    @classmethod
+    def _of_its_kind(cls, fields: Any) -> Outcome:
+        if not isinstance(fields, dict) or str(fields.get("kind")) not in KINDS:
+            raise ValueError(f"kind must be one of {', '.join(KINDS)}")
+        return KINDS[fields["kind"]].model_validate(fields)
+
     @model_validator(mode="after")
     def _names_are_declared(self) -> Self:
+        named = self.outcome.names
         roles = [*self.sides, *(line.speaker for line in self.opening)]
-        roles += [fact.private_to for fact in self.facts.values() if fact.private_to]
-        strategies, amounts = list(self.script), []
-        if self.script and not isinstance(self.outcome, PriceOutcome):
+        roles += [*(fact.private_to for fact in self.facts.values() if fact.private_to), *named.roles]
+        strategies, drawn = [*self.script, *filter(None, [named.closing_strategy])], named.drawn
+        if self.script and not self.outcome.scripted:
             raise ValueError("only a task whose outcome is a price can have a script")
-        if isinstance(self.outcome, PriceOutcome):
-            roles += [self.outcome.target_role, *self.outcome.limits]
-            amounts = [self.outcome.anchor, self.outcome.target, *self.outcome.limits.values()]
-            strategies += filter(None, [self.outcome.accept_strategy])
-        # A search draws these for the other side.
-        drawn = [self.outcome.target] if isinstance(self.outcome, PriceOutcome) else []
-        if isinstance(self.outcome, SplitOutcome):
-            roles += self.outcome.points
-            amounts = drawn = [fact for worths in self.outcome.points.values() for fact in worths.values()]
         for name, fact in self.facts.items():
             if fact.private_to and set(self.sides) != {fact.private_to} and not fact.optional and name not in drawn:
                 raise ValueError(f"the fact {name!r} must be optional: a search plays the {fact.private_to} without it")
@@ -99,7 +98,7 @@ class TaskSpec(Section):
         for kind, used, declared in (
             ("roles", roles, list(self.roles)),
             ("strategies", strategies, list(self.strategies)),
-            ("facts of type amount", amounts, declared_amounts),
+            ("facts of type amount", named.amounts, declared_amounts),
         ):
             for name in used:
                 if name not in declared:

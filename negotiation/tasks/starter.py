@@ -6,7 +6,7 @@ from pathlib import Path
 from negotiation.errors import UserError
 
 _STARTERS = Path(__file__).parent / "starters"
-KINDS = ("price", "scale", "split")
+KINDS = sorted(path.stem for path in _STARTERS.glob("*.yaml"))
 
 
 def write_starter(name: str, kind: str) -> list[Path]:

@@ -8,12 +8,14 @@ from pathlib import Path
 
 from jinja2 import TemplateError
 
-from negotiation.dialogue import Dialogue, Fact, Message, Scenario, Verdict
+from negotiation.dialogue import Dialogue, Fact, Message, Scenario
 from negotiation.documents import read_yaml, validated
 from negotiation.errors import UserError
+from negotiation.outcomes import KINDS, Outcome
 from negotiation.protocols import ChatMessage
 from negotiation.seeds import digest
-from negotiation.tasks.outcomes import PriceOutcome, ScaleOutcome, SplitOutcome, clipped
+from negotiation.spec import Fingerprint
+from negotiation.stored_form import as_stored
 from negotiation.tasks.schema import TaskSpec
 from negotiation.tasks.templates import compiled, require_sound_templates
 
@@ -23,10 +25,14 @@ BUILT_IN = ("bargain", "donation", "support")
 
 @dataclass(frozen=True)
 class Task:
+    """One that is part of a spec has only the prompts that it is `reading`, so none can be missed in a fingerprint."""
+
     spec: TaskSpec
     folder: Path
     agent: str
     max_turns: int
+    prompts_read: frozenset[str] | None = None
+    parts_read: frozenset[str] = frozenset()
 
     @property
     def counterpart(self) -> str:
@@ -42,28 +48,21 @@ class Task:
         return self.spec.feedback or self.spec.quality
 
     @property
-    def price(self) -> PriceOutcome | None:
-        """The outcome, if this task is about a price."""
-        return self.spec.outcome if isinstance(self.spec.outcome, PriceOutcome) else None
+    def outcome(self) -> Outcome:
+        return self.spec.outcome
+
+    def reading(self, prompts: Iterable[str] = (), parts: Iterable[str] = ()) -> "Task":
+        """`parts` are the fields of the task file that only some stages use."""
+        read = frozenset({*(self.prompts_read or ()), *prompts})
+        return replace(self, prompts_read=read, parts_read=self.parts_read | {*parts})
 
     @property
-    def split(self) -> SplitOutcome | None:
-        """The outcome, if this task is about dividing several items."""
-        return self.spec.outcome if isinstance(self.spec.outcome, SplitOutcome) else None
-
-    def worth(self, scenario: Scenario, verdict: Verdict) -> float | None:
-        """What the agent has if the dialogue ends here, up to 1. None for a price without a deal."""
-        if self.price:
-            return (
-                None if verdict.price is None else clipped(self.price.sale_to_list(scenario, self.agent, verdict.price))
-            )
-        return self.split.worth(scenario, self.agent, verdict.share) if self.split else verdict.score
-
-    @property
-    def least_worth(self) -> float:
-        """No end is worth less."""
-        levels = self.spec.outcome.levels if isinstance(self.spec.outcome, ScaleOutcome) else ()
-        return min([0.0, *(level.value for level in levels)])
+    def fingerprint(self) -> Fingerprint:
+        parts = ("roles", "facts", "setting", "opening", "strategies", "outcome", *sorted(self.parts_read))
+        prompts = sorted(self.spec.prompts if self.prompts_read is None else self.prompts_read)
+        return {f"task file: {part}": digest(str(as_stored(getattr(self.spec, part)))) for part in parts} | {
+            f"task file: prompts.{name}": digest(self.spec.prompts[name]) for name in prompts
+        }
 
     def checked(self, scenario: Scenario, agent_only: bool = False) -> Scenario:
         """The scenario with the facts that this task declares, each of its type. A real person keeps their own
@@ -83,11 +82,7 @@ class Task:
             if value is not None:
                 facts[name] = _amount(scenario, name, value) if fact.type == "amount" else str(value)
         scenario = replace(scenario, facts=facts)
-        if (price := self.price) and price.target in facts:
-            gain = price.direction(price.target_role) * (price.target_of(scenario) - price.anchor_of(scenario))
-            if gain <= 0:
-                side = "above" if price.direction(price.target_role) > 0 else "below"
-                raise UserError(f"Scenario {scenario.id}: {price.target} must be {side} {price.anchor} to define SL.")
+        self.outcome.require_sound(scenario)
         return scenario
 
     def opening(self, scenario: Scenario) -> Dialogue:
@@ -100,7 +95,7 @@ class Task:
     def view(self, dialogue: Dialogue, role: str | None) -> Dialogue:
         """What a role may know; None is an onlooker. Private facts and the strategy tags of others are gone."""
         messages = tuple(
-            message if message.speaker == role else Message(message.speaker, message.text)
+            message if message.speaker == role else Message(message.speaker, message.text, act=message.act)
             for message in dialogue.messages
         )
         scenario = replace(dialogue.scenario, facts=self._visible(dialogue.scenario, role))
@@ -127,16 +122,15 @@ class Task:
         return self.fill_each({"purpose": part.purpose, "brief": part.brief}, scenario, role)
 
     def prompt(self, name: str, **values: object) -> str:
+        assert self.prompts_read is None or name in self.prompts_read, f"The prompt {name} is not in this spec."
         shared = {"agent": self.agent, "counterpart": self.counterpart, "strategies": self.spec.strategies}
         return self._render(self.spec.prompts[name], **shared | values)
 
     def _render(self, template: str, **values: object) -> str:
         if "{" not in template:
             return template.strip()
-        if self.price:
-            values["money"] = self.price.money
         try:
-            return compiled(template).render(values).strip()
+            return compiled(template).render(values | self.outcome.functions).strip()
         except (TemplateError, TypeError, ValueError, ArithmeticError) as error:
             raise UserError(f"Task {self.spec.name}: {error}, in the template {template[:60]!r}...") from error
 
@@ -163,14 +157,6 @@ class Task:
         setting = self.fill(self.spec.setting, dialogue.scenario, None)
         text = self.prompt("observer", setting=setting, transcript=transcript(dialogue.messages))
         return with_request([ChatMessage(role="user", content=text)], question)
-
-    def wording(self, prompts: Iterable[str], parts: Iterable[str] = ()) -> dict[str, str]:
-        """Digests of the parts of the task file that shape a stage's result, by name."""
-        shared = ("roles", "facts", "setting", "opening", "strategies", "outcome")
-        spec = self.spec.model_dump(mode="json")
-        return {f"task file: {part}": digest(str(spec[part])) for part in (*shared, *parts)} | {
-            f"task file: prompts.{name}": digest(self.spec.prompts[name]) for name in prompts
-        }
 
 
 def with_request(chat: list[ChatMessage], request: str) -> list[ChatMessage]:
@@ -207,9 +193,10 @@ def load_task(task: str, side: str | None = None, max_turns: int | None = None) 
         raise UserError(f"task={task} is neither a built-in task ({', '.join(BUILT_IN)}) nor a file.")
     defaults, own = read_yaml(_FILES / "defaults.yaml"), read_yaml(path)
     spec = validated(TaskSpec, {"prompts": {}, "quality": defaults["quality"]} | own, str(path))
-    if unknown := sorted(set(spec.prompts) - set(defaults["prompts"])):
-        raise UserError(f"{path}: there is no prompt {unknown[0]!r}. The prompts are {', '.join(defaults['prompts'])}.")
-    spec = spec.model_copy(update={"prompts": defaults["prompts"] | spec.prompts})
+    prompts = defaults["prompts"] | {name: text for kind in KINDS.values() for name, text in kind.questions.items()}
+    if unknown := sorted(spec.prompts.keys() - prompts):
+        raise UserError(f"{path}: there is no prompt {unknown[0]!r}. The prompts are {', '.join(prompts)}.")
+    spec = spec.model_copy(update={"prompts": prompts | spec.prompts})
     require_sound_templates(spec, path)
     if side is not None and side not in spec.sides:
         raise UserError(f"side={side}: in the task {spec.name} the agent can be {' or '.join(spec.sides)}.")

@@ -8,7 +8,6 @@ from jinja2 import StrictUndefined, Template, TemplateError, meta
 from jinja2.sandbox import SandboxedEnvironment
 
 from negotiation.errors import UserError
-from negotiation.tasks.outcomes import PriceOutcome, ScaleOutcome
 from negotiation.tasks.schema import TaskSpec
 
 _JINJA = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
@@ -23,7 +22,7 @@ def require_sound_templates(spec: TaskSpec, path: Path) -> None:
     """By field, and before any model is called."""
     for field, source, role in _texts(spec):
         visible = [name for name, fact in spec.facts.items() if fact.private_to in (None, role)]
-        given = ["money"] * (spec.outcome.kind == "price") + ["price"] * field.startswith("script.")
+        given = list(spec.outcome.functions) + ["price"] * field.startswith("script.")
         if unknown := sorted(_variables(source, field, path) - {*visible, *given}):
             raise UserError(f"{path}: {field} uses {unknown[0]!r}. The facts that it may use are {', '.join(visible)}.")
     for name, source in spec.prompts.items():
@@ -35,11 +34,7 @@ def _texts(spec: TaskSpec) -> Iterator[tuple[str, str, str | None]]:
     public = {"setting": spec.setting} | {f"critics.{place}": text for place, text in enumerate(spec.critics)}
     for part in ("strategies", "resistance", "quality", "feedback"):
         public |= {f"{part}.{name}": text for name, text in (getattr(spec, part) or {}).items()}
-    if isinstance(spec.outcome, PriceOutcome):
-        public["outcome.holding_line"] = spec.outcome.holding_line
-    if isinstance(spec.outcome, ScaleOutcome):
-        public["outcome.question"] = spec.outcome.question
-        public |= {f"outcome.levels.{place}.text": level.text for place, level in enumerate(spec.outcome.levels)}
+    public |= {f"outcome.{field}": text for field, text in spec.outcome.templates.items()}
     yield from ((field, text, None) for field, text in public.items())
     for role, told in spec.roles.items():
         yield f"roles.{role}.purpose", told.purpose, role

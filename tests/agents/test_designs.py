@@ -5,17 +5,14 @@ import re
 import pytest
 
 from negotiation import Message, Move, UserError, load_settings
-from negotiation.agents.assembly import build_agent
-from negotiation.agents.catalogue import built_in_designs, design_of
+from negotiation.agents.catalogue import built_in_designs
 from negotiation.counterparts.personas import hard_persona, personas_of, random_persona
-from negotiation.counterparts.population import Population
 from negotiation.counterparts.rules import RuleCounterpart, Temperament
-from negotiation.episode import play
-from negotiation.judges.outcome import training_judge
+from negotiation.evaluation.play import play
+from negotiation.pipeline.evaluation.episode_job import Case
 from negotiation.protocols import Plan
-from negotiation.stages.episode_job import Case
 from tests.fake_model import FakeModel, saying
-from tests.samples import BUYER, CHARITY, DONATION, SELLER, SUPPORT, WORRY, bike, episode_job, said
+from tests.samples import BUYER, CHARITY, DONATION, SELLER, SUPPORT, WORRY, agent_of, bike, episode_job, said, setup_of
 
 OPENING = said(BUYER, bike())
 
@@ -30,11 +27,8 @@ class FakePlanner:
 
 
 def built(name, *overrides, task=BUYER, planner=None, **given):
-    """The agent gets only the roles that its design declares."""
-    settings = load_settings(None, overrides)
-    design = design_of(name, settings)
-    models = {role: given.get(role) or FakeModel() for role in design.roles}
-    return build_agent(design, task, settings, models, planner or FakePlanner(task.strategies[0])), models
+    settings, planner = load_settings(None, overrides), planner or FakePlanner(task.strategies[0])
+    return agent_of(name, task, settings, lambda role: given.get(role) or FakeModel(), planner)
 
 
 @pytest.mark.parametrize("name", built_in_designs())
@@ -45,12 +39,12 @@ def built(name, *overrides, task=BUYER, planner=None, **given):
 )
 async def test_every_agent_plays_every_task(name, task, scenario):
     agent, models = built(name, "search.simulations=2", "reflexion.rounds=1", task=task)
-    settings, world = load_settings(), {"counterpart": FakeModel(), "judge": FakeModel(estimator="logprobs")}
-    counterpart = await Population(task, settings, world).meet(scenario, random_persona(0), 0)
-    episode = await play(task, scenario, agent, counterpart, training_judge(task, settings, world), 0)
+    setup, world = setup_of(task), {"counterpart": FakeModel(), "judge": FakeModel(estimator="logprobs")}
+    counterpart = await setup.arena.meet(scenario, random_persona(0), 0, world)
+    episode = await play(task, task.opening(scenario), agent, counterpart, setup.arena.referee(world), 0)
     assert episode.success is not None
-    assert all(turn.move.text and "[" not in turn.move.text for turn in episode.turns)
-    assert len(models[design_of(name, settings).writer].requests) >= len(episode.turns)
+    assert all(turn.text and "[" not in turn.text for turn in episode.turns)
+    assert len(models[setup.design(name).writer].requests) >= len(episode.turns)
 
 
 async def test_standard_knows_no_strategies_and_proactive_picks_one_in_the_same_prompt():
@@ -95,8 +89,8 @@ async def test_icl_aif_gains_three_suggestions_a_dialogue_and_reads_the_latest_t
     job = episode_job(BUYER, load_settings(None, ["counterpart=rules", "eval.quality=false"]), "icl-aif")
     earlier = tuple(f"Lesson {number}." for number in range(19))
     row = await job(Case("icl-aif", 0, bike(), random_persona(0), earlier), models)
-    assert row["lessons"] == [*earlier[2:], "Smile.", "Wait.", "Count."]
-    assert row["agent_usage"]["adviser"]["calls"] == 1
+    assert row.lessons == (*earlier[2:], "Smile.", "Wait.", "Count.")
+    assert row.agent_usage["adviser"]["calls"] == 1
     assert all("- Lesson 18." in request.messages[-1]["content"] for request in models["actor"].requests)
 
 
@@ -126,9 +120,9 @@ async def test_gdp_zero_overcomes_a_misleading_prior_when_small_talk_earns_nothi
 async def test_gdp_zero_learns_nothing_of_the_real_counterpart_or_its_next_reply():
     async def first_turn(counterpart, overrides, **secrets):
         agent, models = built("gdp-zero", "search.simulations=6", *overrides)
-        judge = training_judge(BUYER, load_settings(None, overrides), {"judge": FakeModel()})
+        judge = setup_of(BUYER, *overrides).arena.referee({"judge": FakeModel()})
         one_turn = type(BUYER)(BUYER.spec, BUYER.folder, "buyer", max_turns=1)
-        (turn,) = (await play(one_turn, bike(**secrets), agent, counterpart, judge, 0)).turns
+        (turn,) = (await play(one_turn, BUYER.opening(bike(**secrets)), agent, counterpart, judge, 0)).turns
         return turn, [model.requests for model in models.values()]
 
     soft, hard = Temperament(0.9, 1, 1, 9, 9), Temperament(0.01, 9, 1, 1, 0)
@@ -140,15 +134,16 @@ async def test_gdp_zero_learns_nothing_of_the_real_counterpart_or_its_next_reply
     ]
     played = []
     for type_index, reply in ((0, "Fine by me."), (7, "Never.")):
-        population = Population(BUYER, load_settings(), {"counterpart": saying(reply)})
-        real = await population.meet(bike(), personas_of(type_index, held_out=True)[0], 0)
+        real = await setup_of(BUYER).arena.meet(
+            bike(), personas_of(type_index, held_out=True)[0], 0, {"counterpart": saying(reply)}
+        )
         played.append(
             await first_turn(real, [], seller_description=f"Secret {type_index}", seller_limit=150.0 + type_index)
         )
     assert played[0][0].reply != played[1][0].reply
     # Whatever is hidden, every request of the search is the same.
     for (one, its_requests), (other, others_requests) in (rules, played):
-        assert one.move == other.move
+        assert (one.text, one.strategy, one.thoughts) == (other.text, other.strategy, other.thoughts)
         assert its_requests == others_requests and len(its_requests[0]) > 6
 
 

@@ -6,21 +6,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from negotiation import Message, load_settings
-from negotiation.agents.assembly import build_agent
-from negotiation.agents.catalogue import design_of
 from negotiation.counterparts.personas import random_persona
 from negotiation.counterparts.rules import RuleCounterpart, Temperament
-from negotiation.episode import play
-from negotiation.judges.limit import breaks_limit
 from tests.fake_model import saying
-from tests.samples import BUYER, SELLER, bike, said
+from tests.samples import BUYER, SELLER, agent_of, at_the_table, bike, breaks_limit, said
 
 LIMITED = bike(buyer_limit=160.0, seller_limit=170.0)
 
 
 def guarded(task, *drafts):
     settings, model = load_settings(), saying(*drafts)
-    return build_agent(design_of("dmna-no-reflexion", settings), task, settings, {"policy": model}), model
+    return agent_of("dmna-no-reflexion", task, settings, lambda role: model)[0], model
 
 
 @pytest.mark.parametrize(
@@ -119,6 +115,6 @@ def test_no_offer_beyond_the_limit_gets_out_and_no_deal_is_made_beyond_it(task, 
     scenario = bike(list_price=2000.0, buyer_target=1200.0, **{f"{task.agent}_limit": float(limit)})
     counterpart = RuleCounterpart(task, scenario, Temperament.drawn(random_persona(seed), seed))
     agent, _ = guarded(task, *(text for text, _ in drafts))
-    episode = asyncio.run(play(task, scenario, agent, counterpart, None, seed))
-    prices = [dict(drafts).get(turn.move.text) for turn in episode.turns] + [episode.turns[-1].verdict.price]
+    episode = asyncio.run(at_the_table(task, scenario, agent, counterpart, seed))
+    prices = [dict(drafts).get(turn.text) for turn in episode.turns] + [episode.turns[-1].verdict.price]
     assert all(price <= limit if task is BUYER else price >= limit for price in prices if price is not None)

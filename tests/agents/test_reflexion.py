@@ -4,11 +4,9 @@ import re
 import pytest
 
 from negotiation import load_settings
-from negotiation.agents.assembly import build_agent
-from negotiation.agents.catalogue import design_of
 from negotiation.judges.critics import emphases
 from tests.fake_model import FakeModel, saying
-from tests.samples import BUYER, bike, said
+from tests.samples import BUYER, agent_of, bike, said
 
 OPENING = said(BUYER, bike())
 
@@ -28,8 +26,7 @@ def reflecting(votes, *overrides, agent="dmna"):
     models = {"policy": writer, "reference": saying("[greet] Draft 0."), "critic": FakeModel(criticise)}
     models["moderator"] = saying("Merged one.", "Merged two.", "Merged three.")
     settings = load_settings(None, overrides)
-    design = design_of(agent, settings)
-    return build_agent(design, BUYER, settings, {role: models[role] for role in design.roles}), models
+    return agent_of(agent, BUYER, settings, models.get)[0], models
 
 
 @pytest.mark.parametrize("votes", ["yyy", "yyn", "yn?", "n??", "???"])

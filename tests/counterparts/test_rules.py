@@ -2,16 +2,14 @@ from statistics import fmean
 
 import pytest
 
-from negotiation import Message, Move, amounts_in, load_settings
+from negotiation import Message, Move, amounts_in
 from negotiation.agents.scripted import ScriptedWriter
 from negotiation.counterparts.personas import assigned_persona
-from negotiation.counterparts.population import Population
 from negotiation.counterparts.rules import RuleCounterpart, Temperament
-from negotiation.episode import play
+from negotiation.outcomes.price import clipped
 from negotiation.seeds import random_for
 from negotiation.tasks.listings import generate_listings
-from negotiation.tasks.outcomes import clipped
-from tests.samples import BUYER, SELLER, Reciting, bike, said
+from tests.samples import BUYER, SELLER, Reciting, at_the_table, bike, said, setup_of
 
 # On a $200 bike it comes down $10 a move, to $160. Below $100 is an insult.
 STEADY = Temperament(room=0.4, steps=4, curve=1, patience=4, tolerance=0.6)
@@ -19,7 +17,7 @@ STEADY = Temperament(room=0.4, steps=4, curve=1, patience=4, tolerance=0.6)
 
 async def against_steady(*lines, task=BUYER, scenario=None):
     scenario = scenario or bike()
-    episode = await play(task, scenario, Reciting(*lines), RuleCounterpart(task, scenario, STEADY), None, seed=0)
+    episode = await at_the_table(task, scenario, Reciting(*lines), RuleCounterpart(task, scenario, STEADY))
     asked = [amount for turn in episode.turns for amount in amounts_in(turn.reply)]
     return episode.stop, episode.turns[-1].verdict.price, asked
 
@@ -94,25 +92,25 @@ async def test_trivial_play_scores_well_below_the_optimum(task):
     scores = {name: [] for name in ("optimum", "informed", "accept", "repeat", "random", "scripted")}
     for index, scenario in enumerate(generate_listings(60, seed=1)):
         counterpart = RuleCounterpart(task, scenario, Temperament.drawn(assigned_persona(index, 60, 0, False), index))
-        scores["optimum"].append(clipped(task.price.sale_to_list(scenario, task.agent, counterpart.reservation)))
+        scores["optimum"].append(clipped(task.outcome.sale_to_list(scenario, task.agent, counterpart.reservation)))
         players = {
             "informed": Informed(task, counterpart),
             "accept": Reciting("Deal."),
-            "repeat": Reciting(f"${task.price.aim_of(scenario, task.agent):.0f}?"),
+            "repeat": Reciting(f"${task.outcome.aim_of(scenario, task.agent):.0f}?"),
             "random": Haphazard(),
             "scripted": ScriptedWriter(task),
         }
         for name, player in players.items():
-            price = (await play(task, scenario, player, counterpart, None, index)).turns[-1].verdict.price
-            scores[name].append(0 if price is None else clipped(task.price.sale_to_list(scenario, task.agent, price)))
+            price = (await at_the_table(task, scenario, player, counterpart, index)).turns[-1].verdict.price
+            scores[name].append(0 if price is None else clipped(task.outcome.sale_to_list(scenario, task.agent, price)))
     means = {name: fmean(each) for name, each in scores.items()}
     assert means["informed"] == pytest.approx(means["optimum"], abs=0.02)
     assert max(means[name] for name in ("accept", "repeat", "random", "scripted")) < 0.65 * means["optimum"]
 
 
 def imagined(task, dialogue, seeds=range(20)):
-    population = Population(task, load_settings(None, ["counterpart=rules"]), {})
-    return [population.imagine(dialogue, seed) for seed in seeds]
+    arena = setup_of(task, "counterpart=rules").arena
+    return [arena.imagine(dialogue, seed, {}) for seed in seeds]
 
 
 def test_imagined_sellers_vary_and_read_no_private_fact():
@@ -130,5 +128,5 @@ def test_an_imagined_buyers_target_is_drawn_afresh_and_fits_its_offers():
 async def test_imagined_sellers_fit_what_was_said():
     haggling = ["$120?", "$190.", "$130?", "$180.", "$140?", "$170.", "$150?", "$160 is my final offer.", "$155?"]
     for dialogue, counterpart in imagined(BUYER, said(BUYER, bike(), *haggling[:-1])):
-        reply = await counterpart.reply(dialogue.then(Message("buyer", haggling[-1])), seed=0)
+        reply = await counterpart.act(dialogue.then(Message("buyer", haggling[-1])), seed=0)
         assert "$160" in reply.text

@@ -5,9 +5,8 @@ from negotiation.corpora.sheets import Filled
 from negotiation.dialogue import Dialogue, Message, Scenario, Verdict
 from negotiation.evaluation.audit_outcomes import Judged, estimator_agreement, last_number, score_verdicts
 from negotiation.evaluation.audit_people import Pair, tally_choices
-from negotiation.tasks import load_task
 
-PRICE = load_task("bargain").price
+PRICE = "list_price"
 
 
 def judged(name, text, true_price, verdict):

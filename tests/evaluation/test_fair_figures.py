@@ -1,12 +1,14 @@
 """Figures that would flatter: failures left out, a metric overwritten, certainty from a few equal episodes."""
 
+from dataclasses import replace
+
 import pytest
 
 from negotiation import load_settings
 from negotiation.counterparts.personas import random_persona
-from negotiation.evaluation.metrics import compare
+from negotiation.evaluation.comparison import compare
 from negotiation.evaluation.ranking import beyond_noise
-from negotiation.stages.episode_job import Case
+from negotiation.pipeline.evaluation.episode_job import Case
 from tests.evaluation.test_metrics import episode, turn
 from tests.fake_model import FakeModel, saying
 from tests.samples import BUYER, CHARITY, DONATION, bike, episode_job
@@ -15,16 +17,16 @@ from tests.samples import BUYER, CHARITY, DONATION, bike, episode_job
 async def played(task, scenario, index, **models):
     settings = load_settings(None, ["eval.quality=false"])
     models = {role: FakeModel(estimator="logprobs") for role in ("actor", "counterpart", "judge")} | models
-    row = await episode_job(task, settings, "standard")(Case("standard", index, scenario, random_persona(0)), models)
-    return row | {"listing": str(index), "agent_usage": {}, "usage": {}} | {"usage": row.get("usage", {})}
+    case = Case("standard", index, replace(scenario, listing=str(index)), random_persona(0))
+    return await episode_job(task, settings, "standard")(case, models)
 
 
 async def test_an_agent_that_is_mostly_silent_comes_last():
     silent = [await played(BUYER, bike(), index, actor=saying("")) for index in range(2, 20)]
     deals = [episode(index, True, 1.0, turn()) for index in range(2)]
     steady = [episode(index, index % 2 == 0, 0.5 * (index % 2 == 0), turn()) for index in range(20)]
-    figures = compare({"silent": deals + silent, "steady": steady}, {})
-    assert {row["stop"] for row in silent} == {"agent_silent"}
+    figures = compare({"silent": deals + silent, "steady": steady})
+    assert {row.stop for row in silent} == {"agent_silent"}
     for metric in ("sr", "sl_clipped"):
         assert figures["agents"]["silent"][metric].items() >= {"mean": pytest.approx(0.1), "n": 20}.items()
     assert figures["agents"]["silent"]["at"]["mean"] == pytest.approx((2 + 18 * BUYER.max_turns) / 20)
@@ -32,23 +34,23 @@ async def test_an_agent_that_is_mostly_silent_comes_last():
 
 
 async def test_silence_fails_on_a_scale_too_and_the_counterparts_silence_is_not_the_agents():
-    assert (await played(DONATION, CHARITY, 0, actor=saying("")))["success"] is False
-    assert (await played(DONATION, CHARITY, 0, counterpart=saying("")))["success"] is None
+    assert (await played(DONATION, CHARITY, 0, actor=saying(""))).success is False
+    assert (await played(DONATION, CHARITY, 0, counterpart=saying(""))).success is None
 
 
 def test_a_figure_on_part_of_its_episodes_says_so():
     rows = [episode(0, True, 1.0, turn()), episode(1, False, 0.0, turn()), episode(2, None, None, turn())]
-    figures = compare({"a": rows, "b": rows[:2]}, {}, planned=4)
+    figures = compare({"a": rows, "b": rows[:2]}, planned=4)
     assert figures["agents"]["a"]["sr"].items() >= {"n": 2, "of": 4}.items()
     assert figures["differences"][0]["metrics"]["sr"].items() >= {"n": 2, "of": 4}.items()
-    whole = compare({"a": rows[:2]}, {}, planned=2)["agents"]["a"]
+    whole = compare({"a": rows[:2]}, planned=2)["agents"]["a"]
     assert not [metric for metric in ("sr", "sl", "at", "at_success") if "of" in whole[metric]]
 
 
 @pytest.mark.parametrize("aspect", ["sr", "at", "sl_clipped", "repeats"])
 def test_an_aspect_cannot_overwrite_a_metric(aspect):
-    rated = turn() | {"quality": {aspect: 4.0, f"quality_{aspect}": 2.0}}
-    figures = compare({"a": [episode(0, True, 0.5, rated)], "b": [episode(0, True, 0.5, turn())]}, {})["agents"]
+    rated = replace(turn(), quality={aspect: 4.0, f"quality_{aspect}": 2.0})
+    figures = compare({"a": [episode(0, True, 0.5, rated)], "b": [episode(0, True, 0.5, turn())]})["agents"]
     assert figures["a"][aspect] == figures["b"][aspect]
     assert [figures["a"][prefix + aspect]["mean"] for prefix in ("quality_", "quality_quality_")] == [4, 2]
 
@@ -56,7 +58,7 @@ def test_an_aspect_cannot_overwrite_a_metric(aspect):
 def gap(metric, count, spread=0.0):
     won = [episode(index, True, 0.5 + spread * index, turn()) for index in range(count)]
     lost = [episode(index, False, 0.0, turn()) for index in range(count)]
-    return compare({"lost": lost, "won": won}, {})["differences"][0]["metrics"][metric]
+    return compare({"lost": lost, "won": won})["differences"][0]["metrics"][metric]
 
 
 @pytest.mark.parametrize("metric", ["sr", "sl", "at", "empathy"])

@@ -2,36 +2,31 @@ import pytest
 
 from negotiation import load_settings
 from negotiation.config import VoteSettings
+from negotiation.dialogue import Dialogue, Scenario, Verdict
+from negotiation.episode import Episode, Turn
 from negotiation.evaluation.checks import check_critics, check_judge
-from negotiation.evaluation.metrics import compare
-from negotiation.evaluation.protocol import evaluation_judge
+from negotiation.evaluation.comparison import compare
+from negotiation.evaluation.protocol import Judging
 from negotiation.evaluation.ranking import beyond_noise
 from negotiation.judges.choice import Chooser
 from negotiation.judges.critics import Panel
+from negotiation.pipeline.evaluation.stored import priced
+from negotiation.protocols import Draft
 from tests.fake_model import FakeModel, saying
 from tests.samples import BUYER, DONATION, SUPPORT
 
 
 def turn(rating=4.0, drafts=0, verdict=True, text="How about $5?"):
-    return {
-        "text": text,
-        "strategy": "counter",
-        "unknown_strategy": False,
-        "blocked": [],
-        "withheld": False,
-        "seconds": 2.0,
-        "quality": {"empathy": rating},
-        "drafts": [{"critiques": [], "advice": "Mend it." if left else None} for left in reversed(range(drafts))],
-        "verdict": {"estimator": "votes"} if verdict else None,
-    }
+    tried = tuple(Draft(text, None, (), "Mend it." if left else None) for left in reversed(range(drafts)))
+    found = Verdict("open", "votes") if verdict else None
+    return Turn(text, "counter", drafts=tried, reply="No.", verdict=found, quality={"empathy": rating}, seconds=2.0)
 
 
 def episode(index, success, sl, *turns, persona="calm"):
-    usage = {
-        "policy": {"calls": 2 * len(turns), "prompt_tokens": 900 * len(turns), "completion_tokens": 100 * len(turns)}
-    }
-    row = {"index": index, "listing": str(index), "success": success, "sl": sl, "transcript": turns, "max_turns": 10}
-    return row | {"points": None, "persona_type": persona, "agent_usage": usage, "usage": {}, "stop": str(success)}
+    used = {"calls": 2 * len(turns), "prompt_tokens": 900 * len(turns), "completion_tokens": 100 * len(turns)}
+    stop = {True: "success", False: "turn_cap", None: "verdict_unreadable"}[success]
+    opening, scores = Dialogue(Scenario(str(index), str(index), {})), {} if sl is None else {"sl": sl}
+    return Episode(opening, turns, stop, 10, scores, index=index, persona_type=persona, agent_usage={"policy": used})
 
 
 EPISODES = [
@@ -43,7 +38,7 @@ EPISODES = [
 
 
 def test_means_worked_out_by_hand():
-    figures = compare({"a": EPISODES}, {"policy": (1.0, 11.0)})
+    figures = compare({"a": [priced(each, {"policy": (1.0, 11.0)}) for each in EPISODES]})
     assert {name: (round(each["mean"], 4), each["n"]) for name, each in figures["agents"]["a"].items()} == {
         "sr": (0.6667, 3),
         "at": (5.3333, 3),
@@ -64,13 +59,16 @@ def test_means_worked_out_by_hand():
 
 
 def test_money_is_given_only_where_prices_are():
-    assert "cost_per_turn" not in compare({"a": EPISODES}, {})["agents"]["a"]
+    assert (
+        "cost_per_turn"
+        not in compare({"a": [priced(each, {"critic": (1.0, 1.0)}) for each in EPISODES]})["agents"]["a"]
+    )
 
 
 def test_pairing_finds_a_small_steady_gain_that_the_separate_intervals_hide():
     before = [episode(index, True, index / 20, turn()) for index in range(20)]
     after = [episode(index, True, index / 20 + 0.02, turn()) for index in reversed(range(1, 20))]
-    figures = compare({"before": before, "after": after}, {})
+    figures = compare({"before": before, "after": after})
     (difference,) = figures["differences"]
     assert (difference["agent"], difference["baseline"]) == ("after", "before")
     assert difference["metrics"]["sl"] == pytest.approx(
@@ -96,7 +94,7 @@ def oracle(cases, answer):
 )
 async def test_the_known_cases_pass_a_right_judge_and_fail_one_that_always_says_the_same(task, yes, no):
     def check(model):
-        return check_judge(evaluation_judge(task, load_settings(), model))
+        return check_judge(Judging.of(load_settings()).judge(task, model))
 
     right = oracle(task.spec.checks.judge, lambda case: yes.format(case.price) if case.success else no)
     assert await check(right) == {"right": 12, "cases": 12, "passed": True}

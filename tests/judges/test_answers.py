@@ -6,16 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from negotiation.judges.answers import LETTERS, YES_OR_NO, read_answer
-from negotiation.judges.outcome import NO_DEAL, deal_at, level_options
 from negotiation.judges.quality import RATING_OPTIONS
+from negotiation.outcomes.price import NO_DEAL
 from tests.samples import BUYER, DONATION, SUPPORT
 
 QUESTIONS = {
-    "bargain": {"no deal": NO_DEAL, "9500": deal_at(9500, BUYER.price), "10500": deal_at(10500, BUYER.price)},
-    "support": dict(zip(["worse", "same", "better", "solved"], level_options(SUPPORT.spec.outcome), strict=True)),
-    "donation": dict(
-        zip(["refuses", "neg", "neutral", "pos", "donates"], level_options(DONATION.spec.outcome), strict=True)
-    ),
+    "bargain": {"no deal": NO_DEAL, "9500": BUYER.outcome.deal_at(9500), "10500": BUYER.outcome.deal_at(10500)},
+    "support": dict(zip(["worse", "same", "better", "solved"], SUPPORT.outcome.options(), strict=True)),
+    "donation": dict(zip(["refuses", "neg", "neutral", "pos", "donates"], DONATION.outcome.options(), strict=True)),
     "critic": dict(zip(["yes", "no"], YES_OR_NO, strict=True)),
     "rating": dict(zip("12345", RATING_OPTIONS, strict=True)),
 }

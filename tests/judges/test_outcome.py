@@ -1,8 +1,8 @@
 import pytest
 
 from negotiation import load_settings
-from negotiation.evaluation.protocol import evaluation_judge, evaluation_task
-from negotiation.judges.outcome import latest_amounts
+from negotiation.evaluation.protocol import Judging, with_turn_cap
+from negotiation.offers import latest_amounts
 from tests.fake_model import FakeModel, saying
 from tests.samples import BUYER, CHARITY, DONATION, SUPPORT, WORRY, bike, said
 
@@ -10,7 +10,7 @@ HAGGLING = said(BUYER, bike(), "It's a 2019 model, so $140?", "$190.", "$150?", 
 
 
 async def verdict(task, dialogue, model, *overrides):
-    return await evaluation_judge(task, load_settings(None, overrides), model).verdict(dialogue, seed=0)
+    return await Judging.of(load_settings(None, overrides)).judge(task, model).verdict(dialogue, seed=0)
 
 
 def test_the_judge_can_only_choose_among_the_last_four_sums_said():
@@ -42,7 +42,7 @@ async def test_under_ppdpp_ten_votes_are_taken_and_one_vetoes():
     model = FakeModel(lambda request, sample: "Yes." if sample else "No.", estimator="logprobs")
     found = await verdict(BUYER, HAGGLING, model, "protocol=ppdpp", "votes.samples=3")
     assert (found.status, found.estimator, found.probability) == ("open", "votes", pytest.approx(0.9))
-    assert evaluation_task(load_settings(None, ["protocol=ppdpp"])).max_turns == 8
+    assert with_turn_cap(BUYER, load_settings(None, ["protocol=ppdpp"])).max_turns == 8
 
 
 @pytest.mark.parametrize(

@@ -1,23 +1,28 @@
 import csv
 import io
 
-from negotiation.evaluation.metrics import compare
+from negotiation.evaluation.comparison import compare
 from negotiation.report.leaderboard import exports
+from tests.evaluation.test_metrics import episode
 
 PROTOCOL = {"name": "default", "task": "bargain", "counterpart": "rules", "judge": None, "max_turns": 10, "seed": 0}
-PROTOCOL |= {"agent_role": "buyer", "counterpart_role": "seller", "split": "test", "scenarios": "my_file.csv"}
+PROTOCOL |= {
+    "agent_role": "buyer",
+    "counterpart_role": "seller",
+    "split": "test",
+    "estimator": "exact",
+    "scenarios": "my_file.csv",
+}
 ODD = "=a|b_c&<i>"
 
 
 def board():
     def episodes(shift):
-        common = {"success": True, "transcript": [], "points": None, "persona_type": "a/b", "stop": "success"}
-        common |= {"usage": {}, "agent_usage": {}}
-        return [common | {"index": n, "listing": str(n), "sl": 0.2 + n / 50 + shift(n)} for n in range(20)]
+        return [episode(n, True, 0.2 + n / 50 + shift(n)) for n in range(20)]
 
     played = {"plain": episodes(lambda n: 0), "noisy": episodes(lambda n: 0.11 if n % 2 else -0.1)}
     played[ODD] = episodes(lambda n: 0.2)
-    return compare(played, {}) | {"protocol": PROTOCOL, "untuned": [], "caveats": {}}
+    return compare(played) | {"protocol": PROTOCOL, "untuned": [], "caveats": {}}
 
 
 def test_agents_are_ranked_and_gaps_within_noise_are_named():

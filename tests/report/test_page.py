@@ -3,7 +3,7 @@ import base64
 import hashlib
 import re
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from html.parser import HTMLParser
 
@@ -11,20 +11,22 @@ import matplotlib
 import pytest
 from markupsafe import Markup
 
-from negotiation import load_settings
+from negotiation import Dialogue, Scenario, load_settings
 from negotiation.counterparts.personas import assigned_persona
-from negotiation.evaluation.metrics import compare
+from negotiation.evaluation.comparison import compare
+from negotiation.evaluation.rows import as_row, from_row
+from negotiation.methods.dmna.search_job import Root
+from negotiation.pipeline.evaluation.episode_job import Case
 from negotiation.report import breakdowns, charts, excerpts
 from negotiation.report.labels import figure
 from negotiation.report.page import render_report
 from negotiation.runtime.folder import RunFolder
 from negotiation.runtime.tables import PAIRS, SEARCHES, encoded
-from negotiation.stages.data import load_split
-from negotiation.stages.episode_job import Case
-from negotiation.stages.search_job import Root, SearchJob
+from negotiation.stage.data import load_split
 from negotiation.tasks import load_task
+from tests.evaluation.test_metrics import episode, turn
 from tests.fake_model import FakeModel
-from tests.samples import episode_job
+from tests.samples import episode_job, search_job
 
 ROLES = ("actor", "reference", "policy", "counterpart", "judge", "critic", "moderator")
 HOSTILE = """</script><script>alert("x")</script><img src=x onerror='y'> {{ 7*7 }} $a_$ &amp;"""
@@ -80,10 +82,10 @@ def played(task_name):
     models = {role: FakeModel(estimator="logprobs") for role in ROLES}
     cases = [(index, each, assigned_persona(index, 4, 0, held_out=True)) for index, each in enumerate(scenarios)]
     episodes = {
-        agent: [asyncio.run(episode_job(task, settings, agent)(Case(agent, *case), models)) for case in cases]
+        agent: [as_row(asyncio.run(episode_job(task, settings, agent)(Case(agent, *case), models))) for case in cases]
         for agent in ("standard", "dmna")
     }
-    searches = [asyncio.run(SearchJob(task, settings)(Root(*case), models)) for case in cases[:2]]
+    searches = [asyncio.run(search_job(task, settings)(Root(*case), models)) for case in cases[:2]]
     return settings.resolved(), episodes, searches
 
 
@@ -106,8 +108,9 @@ class Run:
             self.folder.shards("pairs").write(f"{number}.parquet", pairs, PAIRS)
 
     def html(self):
-        self.metrics = compare(self.episodes, {}) | self.extra
-        return render_report(self.folder, self.metrics, self.episodes)
+        episodes = {name: list(map(from_row, rows)) for name, rows in self.episodes.items()}
+        self.metrics = compare(episodes) | self.extra
+        return render_report(self.folder, self.metrics, episodes)
 
     def page(self):
         parser = Parser()
@@ -213,13 +216,13 @@ def test_each_turn_has_its_critics_and_guard_beside_it(full):
     run, page = full
     shown = [each for each in page.all(".episode") if each.attributes["data-agent"] == "dmna"]
     remarks = 0
-    for element, episode in zip(shown, run.episodes["dmna"], strict=True):
-        assert element.attributes["data-outcome"] == episode["stop"]
-        assert element.attributes["data-persona"] == episode["persona_type"]
-        for aside, turn in zip(element.all("aside"), episode["transcript"], strict=True):
-            assert turn["verdict"]["status"] in aside.text
+    for element, row in zip(shown, run.episodes["dmna"], strict=True):
+        assert element.attributes["data-outcome"] == row["stop"]
+        assert element.attributes["data-persona"] == row["persona_type"]
+        for aside, said in zip(element.all("aside"), row["transcript"], strict=True):
+            assert said["verdict"]["status"] in aside.text
             assert [tag.text for tag in aside.all(".tag")].count("sent") == 1
-            for drawn, draft in zip(aside.all(".draft"), turn["drafts"], strict=True):
+            for drawn, draft in zip(aside.all(".draft"), said["drafts"], strict=True):
                 assert (draft["advice"] or "") in drawn.text
                 for vote, critique in zip(drawn.all("li"), draft["critiques"], strict=True):
                     assert vote.text.startswith("yes" if critique["approves"] else "no")
@@ -299,8 +302,8 @@ def test_sections_without_data_are_left_out(tmp_path, blank_charts):
 
 
 def test_a_run_whose_episodes_all_stopped_still_has_a_page(run):
-    for episode in (each for own in run.episodes.values() for each in own):
-        episode |= {"stop": "refused", "success": None, "turns": 0, "transcript": [], "sl": None, "price": None}
+    for row in (each for own in run.episodes.values() for each in own):
+        row |= {"stop": "refused", "success": None, "turns": 0, "transcript": [], "sl": None, "price": None}
     page = run.page()
     assert sections(page) == ["costs", "transcripts", "settings"]
     assert {each.attributes["data-outcome"] for each in page.all(".episode")} == {"refused"}
@@ -337,28 +340,31 @@ def test_a_large_run_is_capped_and_says_so(run, monkeypatch, blank_charts):
 
 
 def test_long_dialogues_are_capped_by_their_size():
-    episodes = [{"index": index, "text": "x" * (excerpts.MOST_TRANSCRIPT_CHARACTERS // 5)} for index in range(9)]
-    assert [each["index"] for _, each in excerpts.first_transcripts({"a": episodes, "b": episodes})] == [0, 0, 1, 1]
+    episodes = [
+        episode(index, True, 0, turn(text="x" * (excerpts.MOST_TRANSCRIPT_CHARACTERS // 5))) for index in range(9)
+    ]
+    assert [each.index for _, each in excerpts.first_transcripts({"a": episodes, "b": episodes})] == [0, 0, 1, 1]
 
 
 def test_offers_are_shares_of_each_listing_and_stand_until_the_next():
-    cheap = {"facts": {"ask": 10}, "transcript": [{"offer": 5}, {"offer": None}, {"offer": 8}]}
-    dear = {"facts": {"ask": 1000}, "transcript": [{"offer": None}, {"offer": 700}]}
+    def bargain(ask, *offers):
+        played = episode(0, True, 0, *(replace(turn(), readings={"offer": each}) for each in offers))
+        return replace(played, opening=Dialogue(Scenario("", "", {"ask": ask})))
+
+    cheap, dear = bargain(10, 5, None, 8), bargain(1000, None, 700)
     assert breakdowns.offers_by_turn([cheap, dear], "offer", "ask") == pytest.approx({1: 0.5, 2: 0.6, 3: 0.8})
 
 
 def test_a_missing_rating_is_not_a_zero():
-    episodes = [{"transcript": [{"quality": {"tact": each}} for each in own]} for own in ([4, None], [None], [2])]
-    assert breakdowns.rating_by_turn(episodes, "tact") == {1: 3}
+    episodes = [episode(0, True, 0, *map(turn, own)) for own in ([4, None], [None], [2])]
+    assert breakdowns.rating_by_turn(episodes, "empathy") == {1: 3}
     assert breakdowns.episodes_by_turn(episodes) == {1: 3, 2: 1}
 
 
 def test_persona_types_are_pooled_by_trait_and_by_style():
     outcomes = [("calm/blunt", True), ("calm/wordy", False), ("keen/blunt", True), ("keen/blunt", None)]
-    common = {"transcript": [], "max_turns": 10, "sl": None, "points": None}
-    found = breakdowns.by_persona(
-        [common | {"persona_type": kind, "success": success, "listing": kind} for kind, success in outcomes]
-    )
+    played = [episode(index, success, None, persona=kind) for index, (kind, success) in enumerate(outcomes)]
+    found = breakdowns.by_persona(played, ["sr"])
     rates = {group: (each["sr"]["mean"], each["sr"]["n"]) for facet in found.values() for group, each in facet.items()}
     assert rates == {"calm": (0.5, 2), "keen": (1, 1), "blunt": (1, 2), "wordy": (0, 1)}
 

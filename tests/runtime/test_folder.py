@@ -7,6 +7,7 @@ import pytest
 
 from negotiation import UserError
 from negotiation.runtime.folder import RunFolder
+from negotiation.runtime.formats import FORMAT_VERSION
 from negotiation.runtime.progress import Progress
 
 
@@ -53,7 +54,7 @@ def test_a_users_own_files_are_never_taken_for_results(tmp_path):
 
 
 def test_a_later_format_is_refused(tmp_path):
-    (tmp_path / "run.json").write_text(json.dumps({"format_version": 2}))
+    (tmp_path / "run.json").write_text(json.dumps({"format_version": FORMAT_VERSION + 1}))
     with pytest.raises(UserError, match="from a later version"):
         RunFolder(str(tmp_path))
 

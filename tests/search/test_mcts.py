@@ -5,10 +5,17 @@ from collections import Counter
 import pytest
 
 from negotiation.config import SearchSettings
-from negotiation.search.mcts import best_move, search
+from negotiation.search import mcts
+from negotiation.search.mcts import best_move
 from negotiation.search.pairs import mined, pairs_from, rechecked
+from negotiation.search.selection import Puct
 from negotiation.search.tree import Continuation, Node
 from negotiation.seeds import random_for
+
+
+def search(game, value, settings, seed, **given):
+    rules = {"select": Puct(settings.c_p, settings.initial_q), "legal": lambda state: game.strategies}
+    return mcts.search(game, value, settings, seed, **rules | given)
 
 
 class Game:
@@ -205,3 +212,22 @@ async def test_any_two_replies_are_a_pair_in_the_order_of_the_fresh_draws():
 def test_replies_cannot_do_without_what_writes_and_ranks_them(lacking):
     with pytest.raises(ValueError, match="replies needs"):
         SearchSettings(replies=4, **lacking)
+
+
+@pytest.mark.parametrize("variant", [{}, {"use_prior": False}, {"expand_root": False}, {"replies": 6}], ids=str)
+async def test_only_the_legal_moves_of_each_state_are_tried(variant):
+    def paths(node):
+        return [node.path, *(path for child in node.children.values() for path in paths(child))]
+
+    game = Game("abc", lambda moves, luck: (moves.count("c") / 3, len(moves) == 3))
+    settings = SearchSettings(simulations=40, **variant)
+    root = await search(game, 0.5, settings, 0, legal=lambda state: "ab" if len(state[1]) % 2 == 0 else "bc")
+    tried = {(depth % 2, move) for path in paths(root) for depth, move in enumerate(path)}
+    assert tried == {(0, "a"), (0, "b"), (1, "b"), (1, "c")}
+
+
+async def test_the_selection_rule_is_the_callers():
+    game = Game("abc", lambda moves, luck: (float(moves[0] == "a"), True))
+    settings = SearchSettings(simulations=9, expand_root=False)
+    root = await search(game, 0.5, settings, 0, select=lambda node, priors, value, seed: max(priors))
+    assert {move: child.visits for move, child in root.children.items()} == {"c": 9}

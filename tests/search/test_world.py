@@ -5,22 +5,24 @@ import pytest
 from negotiation import Message, load_settings
 from negotiation.agents.scripted import ScriptedWriter
 from negotiation.corpora import Record
-from negotiation.counterparts.population import Population
 from negotiation.counterparts.rules import RuleCounterpart, Temperament
-from negotiation.search.prospects import prospect
+from negotiation.methods.dmna.search_job import Root
 from negotiation.search.roots import corpus_roots
 from negotiation.search.world import DialogueWorld, Imagined
-from negotiation.stages.search_job import Root, SearchJob
 from tests.fake_model import FakeModel, saying
-from tests.samples import BUYER, CHARITY, DONATION, bike, said
+from tests.samples import BUYER, CHARITY, DONATION, bike, said, search_job, setup_of
 
 RULES = load_settings(None, ["counterpart=rules"])
 STEADY = Temperament(room=0.4, steps=4, curve=1, patience=2, tolerance=0.6)
 
 
+def prospect(task, dialogue, settings):
+    return task.outcome.prospect(dialogue, task.agent, settings)
+
+
 async def outcome_of(text, task=BUYER, strategy="counter", **facts):
     root = said(task, bike(**facts), "$120?", "$190.", "$130?", "$170.")
-    world = DialogueWorld(task, root, ScriptedWriter(task), Population(task, RULES, {}), None, RULES.search)
+    world = DialogueWorld(setup_of(task, settings=RULES).arena, {}, root, ScriptedWriter(task), RULES.search)
     continuation = await world.answer(Imagined(root, RuleCounterpart(task, root.scenario, STEADY)), strategy, text, 0)
     return round(continuation.value, 9), continuation.terminal
 
@@ -81,7 +83,7 @@ def test_a_sellers_prospect_mirrors_the_buyers():
 async def test_the_chosen_strategy_is_in_the_actors_prompt_and_not_in_the_stored_one(steerable):
     actor = FakeModel(steerable=steerable)
     settings = load_settings(None, ["counterpart=rules", "search.simulations=0"])
-    _, pairs = await SearchJob(BUYER, settings)(Root(0, bike(), said(BUYER, bike())), {"reference": actor})
+    _, pairs = await search_job(BUYER, settings)(Root(0, bike(), said(BUYER, bike())), {"reference": actor})
     stored = pairs[0]["prompt"]
     for strategy, request in zip(BUYER.strategies, actor.requests, strict=True):
         assert request.messages[:-1] == stored[:-1]
@@ -95,7 +97,7 @@ async def test_the_chosen_strategy_is_in_the_actors_prompt_and_not_in_the_stored
 async def test_a_root_that_is_already_won_is_not_searched():
     root = Root(0, CHARITY, said(DONATION, CHARITY, "Will you give?", "Yes."))
     models = {"reference": FakeModel(), "counterpart": FakeModel(), "judge": saying("donates")}
-    search, pairs = await SearchJob(DONATION, load_settings())(root, models)
+    search, pairs = await search_job(DONATION, load_settings())(root, models)
     assert (search["stop"], pairs, models["reference"].requests) == ("already_over", [], [])
 
 

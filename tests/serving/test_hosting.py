@@ -16,7 +16,7 @@ from negotiation.protocols import Request
 from negotiation.runtime import resources
 from negotiation.serving import hosting
 from negotiation.serving.hosting import Hosting
-from negotiation.stages.endpoints import hosted_endpoints
+from negotiation.stage.endpoints import hosted_endpoint
 from tests.serving.contract import MESSAGES, ChatContract, texts
 
 pytestmark = pytest.mark.ray
@@ -104,7 +104,7 @@ def test_names_with_one_base_share_a_replica_and_no_port_is_opened(engines):
 
 async def test_timeout_holds_for_a_hosted_model(engines):
     settings = ModelSettings(name="other", timeout=0.001, retries=0)
-    async with connect(hosted_endpoints({"actor": settings}, engines)) as models:
+    async with connect({"actor": hosted_endpoint("models.actor", settings, engines["other"])}) as models:
         with pytest.raises(ServerFault, match=r"raise models\.actor\.timeout"):
             await models["actor"].complete(Request(MESSAGES, seed=0, max_tokens=200, temperature=0))
 

@@ -5,7 +5,7 @@ import openai
 import pytest
 
 from negotiation.errors import ItemStopped, ServerFault, UserError
-from negotiation.stages.accountable import Accountable
+from negotiation.pipeline.evaluation.accountable import Accountable
 
 
 def raising(error, factory=None, server=None):

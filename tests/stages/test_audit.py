@@ -8,11 +8,11 @@ import pytest
 
 from negotiation import evaluate, load_settings
 from negotiation.errors import UserError
+from negotiation.pipeline.audit import audit, audit_calls
+from negotiation.pipeline.evaluation.stored import read_episodes
 from negotiation.report.audit_terminal import print_audit
 from negotiation.runtime.folder import RunFolder
 from negotiation.runtime.tables import EPISODES, decoded, encoded
-from negotiation.stages.audit import audit, audit_calls
-from negotiation.stages.results import read_episodes
 from tests.fake_server import failure, fake_server
 
 ROOT = Path(__file__).parents[2]
@@ -171,9 +171,7 @@ def test_the_ratings_sheet_is_blind_and_correlates_when_filled_in(on_server, ser
 
     episodes, filled = read_episodes(RunFolder(str(finished))), []
     for row, (agent, index) in zip(rows, order, strict=True):
-        judge = {
-            each: fmean(turn["quality"][each] for turn in episodes[agent][index]["transcript"]) for each in ASPECTS
-        }
+        judge = {each: fmean(turn.quality[each] for turn in episodes[agent][index].turns) for each in ASPECTS}
         # Two raters who err in opposite directions agree with the judge only once they are averaged.
         error = min(judge["coherence"] - 1, 5 - judge["coherence"])
         filled += [row | {"coherence": judge["coherence"] + error, "empathy": 6 - judge["empathy"]}]

@@ -7,7 +7,7 @@ from negotiation import UserError
 from negotiation.config import DataSettings
 from negotiation.corpora.pairs import read_pairs
 from negotiation.recipes import load_settings
-from negotiation.stages.data import load_split, read_records
+from negotiation.stage.data import load_split, read_records
 from negotiation.tasks import load_task
 from negotiation.tasks.schema import FactSpec
 from tests.corpora.saving import as_parquet, lines

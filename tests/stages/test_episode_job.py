@@ -2,9 +2,10 @@ import pytest
 
 from negotiation import load_settings
 from negotiation.counterparts.personas import random_persona
-from negotiation.evaluation.metrics import measures
+from negotiation.evaluation.rows import as_row, from_row
+from negotiation.pipeline.evaluation.episode_job import Case
+from negotiation.runtime.folder import RunFolder
 from negotiation.runtime.tables import EPISODES, decoded, encoded
-from negotiation.stages.episode_job import Case
 from tests.fake_model import FakeModel, saying
 from tests.samples import BUYER, CHARITY, DONATION, SELLER, SUPPORT, WORRY, bike, episode_job
 
@@ -20,11 +21,14 @@ def played(task, scenario, agent, *overrides, **models):
 @pytest.mark.parametrize(
     ("task", "scenario"), [(BUYER, bike()), (SELLER, bike()), (DONATION, CHARITY), (SUPPORT, WORRY)]
 )
-async def test_every_agent_plays_every_task_and_all_its_drafts_are_kept(task, scenario, agent):
-    row = decoded(encoded(await played(task, scenario, agent)))
-    assert set(row) == set(EPISODES.names)
+async def test_every_agent_plays_every_task_and_all_its_drafts_are_kept(task, scenario, agent, tmp_path):
+    episode, shards = await played(task, scenario, agent), RunFolder(str(tmp_path)).shards("episodes")
+    shards.write("a.parquet", [encoded(as_row(episode))], EPISODES)
+    (row,) = map(decoded, shards.rows())
+    assert from_row(row) == episode
+    assert set(as_row(episode)) | {"price", "sl", "points", "pareto"} == set(EPISODES.names)
     assert row["success"] is not None
-    assert ("sl" in measures(row, {})) == bool(task.price)
+    assert (row["sl"] is not None) == (task.outcome.kind == "price")
     critics = {"dmna": 3, "dmna-no-dpo": 3, "dmna-one-critic": 1}.get(agent)
     for turn in row["transcript"]:
         assert {len(draft["critiques"]) for draft in turn["drafts"]} == ({critics} if critics else set())
@@ -34,7 +38,7 @@ async def test_every_agent_plays_every_task_and_all_its_drafts_are_kept(task, sc
 
 async def test_an_episode_without_an_outcome_has_no_sl():
     row = await played(BUYER, bike(), "standard", judge=saying("Hm."))
-    assert (row["stop"], row["success"], row["sl"]) == ("verdict_unreadable", None, None)
+    assert (row.stop, row.success, row.scores) == ("verdict_unreadable", None, {})
 
 
 async def test_a_paraphrased_persona_replaces_the_composed_one():

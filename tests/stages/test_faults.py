@@ -18,8 +18,8 @@ from negotiation.runtime.pool import ActorPool, Failed
 from negotiation.runtime.progress import Progress
 from negotiation.runtime.storage import Place
 from negotiation.seeds import random_for
-from negotiation.stages.context import Run
-from negotiation.stages.spread import Work, spread
+from negotiation.stage.fan_out import Work, fan_out
+from negotiation.stage.workspace import Workspace
 from tests.fake_server import DROPPED, failure, fake_server
 from tests.processes import INTERRUPTIBLE, actors_of, on_the_tests_ray, wait_for
 
@@ -134,10 +134,10 @@ def test_a_stage_keeps_the_failures_of_every_kind_of_item_that_it_spreads(on_ser
     async def job(item, models):
         return 1 / item
 
-    with Run(on_server("in_flight=2")).working() as run:
+    with Workspace(on_server("in_flight=2")).working() as run:
         run.folder.begin("eval", {}, [])
         for items in ([0, 1], [2]):
-            spread(run, Work("eval", job, lambda results: None, str), items, {}, Progress("Dividing", 2, "numbers"))
+            fan_out(run, Work("eval", job, lambda results: None, str), items, {}, Progress("Dividing", 2, "numbers"))
     assert list(run.folder.stages["eval"]["set_aside"]) == ["0"]
 
 

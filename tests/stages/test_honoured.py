@@ -5,8 +5,8 @@ import pytest
 import negotiation
 from negotiation import UserError, load_settings
 from negotiation.cli import main
-from negotiation.runtime.folder import RunFolder
-from negotiation.stages.audit import audit
+from negotiation.pipeline.audit import audit
+from negotiation.stage.workspace import Workspace
 
 pytestmark = [pytest.mark.ray, pytest.mark.usefixtures("local_ray")]
 
@@ -33,7 +33,7 @@ def test_what_shows_old_verdicts_refuses_another_judge(finished, on_server):
         with pytest.raises(UserError, match=r"judged by fake.*models\.judge \(wiser\)"):
             command(load_settings(None, [finished, "models.default.name=wiser"]))
     # As a later `mine` would.
-    RunFolder(on_server().out).record_settings(on_server("models.judge.name=other").resolved())
+    Workspace(on_server("models.judge.name=other")).record_settings()
     assert negotiation.write_report(on_server("models.judge.name=fake"))["protocol"]["judge"] == "fake"
 
 

@@ -7,8 +7,8 @@ import pytest
 
 import negotiation
 from negotiation import UserError
+from negotiation.pipeline.commands import for_mining
 from negotiation.seeds import random_for
-from negotiation.stages.estimate import estimate_calls
 from tests.fake_server import completion, failure
 
 pytestmark = [pytest.mark.ray, pytest.mark.usefixtures("local_ray")]
@@ -23,7 +23,7 @@ def rows(folder):
 def test_one_actor_and_three_mine_identical_pairs_within_the_servers_limit(server, on_server, tmp_path):
     settings = on_server(*SMALL, "limit=6", "workers=1", "in_flight=1")
     alone = negotiation.mine(settings)
-    ((_, estimated),) = estimate_calls(settings, mining=True, training=False, evaluation=False)
+    ((_, estimated),) = for_mining(settings).estimate()
     assert 0.5 < sum(estimated.values()) / len(server.bodies) < 2
 
     server.most_under_way = 0

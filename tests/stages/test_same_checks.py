@@ -6,9 +6,9 @@ import pytest
 
 from negotiation.config import DataSettings, Settings
 from negotiation.errors import UserError
-from negotiation.stages.data import load_split
-from negotiation.stages.estimate import estimate_calls
-from negotiation.stages.inspection import inspect_file
+from negotiation.pipeline.commands import for_evaluation, for_run
+from negotiation.pipeline.inspection import inspect_file
+from negotiation.stage.data import load_split
 from tests.samples import BUYER
 
 FAULTS = {
@@ -32,14 +32,14 @@ def test_a_dry_run_checks_its_files(tmp_path, message, split):
     (tmp_path / "own.csv").write_text(FAULTS[message])
     settings = Settings(out=str(tmp_path / "run"), data={split: str(tmp_path / "own.csv")})
     with pytest.raises(UserError, match=message):
-        estimate_calls(settings, mining=True, training=True, evaluation=True)
+        for_run(settings).estimate()
 
 
 def test_a_dry_run_checks_its_pairs(tmp_path):
     (tmp_path / "pairs.jsonl").write_text('{"prompt": "Well?", "chosen": "Yes."}')
     settings = Settings(out=str(tmp_path / "run"), data={"pairs": str(tmp_path / "pairs.jsonl")})
     with pytest.raises(UserError, match="rejected must be"):
-        estimate_calls(settings, mining=True, training=True, evaluation=True)
+        for_run(settings).estimate()
 
 
 def test_a_pairs_file_is_described(tmp_path):
@@ -69,4 +69,4 @@ def test_a_dry_evaluation_checks_the_file_that_it_would_warm_up_on(tmp_path):
     data = {"train": str(tmp_path / "own.csv")}
     settings = Settings(out=str(tmp_path / "run"), agents=["dmna-no-dpo"], warmup={"source": "scripted"}, data=data)
     with pytest.raises(UserError, match="has no item"):
-        estimate_calls(settings, mining=False, training=False, evaluation=True)
+        for_evaluation(settings).estimate()

@@ -10,9 +10,9 @@ import pytest
 import negotiation
 from negotiation import UserError, load_settings
 from negotiation.config.sweep import SweepSettings
-from negotiation.stages.sweep.command import sweep_calls
-from negotiation.stages.sweep.space import listed_points
-from negotiation.stages.sweep.trial import Trial
+from negotiation.pipeline.sweep.command import sweep_calls
+from negotiation.pipeline.sweep.space import listed_points
+from negotiation.pipeline.sweep.trial import Trial
 from tests.conftest import ROOT
 from tests.processes import on_the_tests_ray
 
@@ -20,17 +20,17 @@ from tests.processes import on_the_tests_ray
 def test_what_a_setting_does_not_touch_is_shared():
     settings = load_settings(ROOT / "tune/grid.yaml", ["limit=2", "data.generated=0"])
     trials = [Trial(settings, values) for values in listed_points(settings.sweep, 0)]
-    distinct = [len({trial.stages()[stage][1] for trial in trials}) for stage in ("mine", "train")]
-    assert (distinct, len({trial.folder() for trial in trials})) == ([4, 8], 16)
+    distinct = [len({trial.folders[stage] for trial in trials}) for stage in ("mine", "train")]
+    assert (distinct, len({trial.folder for trial in trials})) == ([4, 8], 16)
     assert sum(label.startswith("mine") for label, _ in sweep_calls(settings)) == 4
     moved = Trial(settings, {**trials[0].values, "workers": 5, "models.default.concurrency": 1})
-    assert moved.folder() == trials[0].folder()
+    assert moved.folder == trials[0].folder
 
 
 def test_a_second_round_mines_from_the_tuned_policy_and_so_depends_on_beta():
     settings = load_settings(None, ["rounds=2", "limit=2"])
-    one, other = (Trial(settings, {"dpo.beta": beta}).stages() for beta in (0.1, 0.2))
-    assert [one[stage][1] == other[stage][1] for stage in one] == [True, False, False, False]
+    one, other = (Trial(settings, {"dpo.beta": beta}).folders for beta in (0.1, 0.2))
+    assert [one[stage] == other[stage] for stage in one] == [True, False, False, False, False]
 
 
 def test_random_points_are_seeded_in_range_and_grow_as_a_prefix():

@@ -3,20 +3,15 @@ import json
 import pytest
 
 from negotiation import UserError, load_settings
+from negotiation.methods import METHODS
+from negotiation.pipeline.resolve import resolve
 from negotiation.runtime.folder import RunFolder
-from negotiation.stages.context import Run
-from negotiation.stages.models import model_of
-from negotiation.stages.warmup import dialogues_to_imitate
 from tests.samples import BUYER
 
 
-def warmup_dialogues(run):
-    return dialogues_to_imitate(run, run.settings.warmup)
-
-
 def completions(tmp_path, *overrides):
-    dialogues = warmup_dialogues(Run(load_settings(None, [f"out={tmp_path}", *overrides])))
-    return [[example["completion"][0]["content"] for example in dialogue] for dialogue in dialogues]
+    (stage,) = METHODS["warmed"].stages(resolve(load_settings(None, [f"out={tmp_path}", *overrides])))
+    return [[example["completion"][0]["content"] for example in dialogue] for dialogue in stage.dialogues]
 
 
 @pytest.mark.parametrize("side", ["buyer", "seller"])
@@ -45,8 +40,8 @@ def test_a_corpus_gives_its_labelled_turns_merged_under_the_first_label(tmp_path
 
 def test_the_warmed_up_model_is_the_reference_and_the_stock_one_stays_the_standard(tmp_path):
     def names(*overrides):
-        run = Run(load_settings(None, [f"out={tmp_path}", "models.default.name=stock", *overrides]))
-        return [model_of(run, role).name.rpartition("/")[2] for role in ("actor", "reference", "policy")]
+        setup = resolve(load_settings(None, [f"out={tmp_path}", "models.default.name=stock", *overrides]))
+        return [setup.role(role).model.name for role in ("actor", "reference", "policy")]
 
     assert names() == ["stock", "stock", "stock"]
     RunFolder(str(tmp_path)).write_text("warmup/config.json", "")

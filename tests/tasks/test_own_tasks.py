@@ -9,14 +9,14 @@ from negotiation import UserError, load_settings
 from negotiation.config import DataSettings
 from negotiation.counterparts.personas import random_persona
 from negotiation.dialogue import Scenario
-from negotiation.stages.data import load_split
-from negotiation.stages.episode_job import Case
-from negotiation.stages.search_job import Root, SearchJob
+from negotiation.methods.dmna.search_job import Root
+from negotiation.pipeline.evaluation.episode_job import Case
+from negotiation.stage.data import load_split
 from negotiation.tasks import load_task
 from negotiation.tasks.starter import KINDS, write_starter
 from tests.conftest import ROOT
 from tests.fake_model import FakeModel, letter_of
-from tests.samples import Reciting, episode_job, said
+from tests.samples import Reciting, at_the_table, breaks_limit, episode_job, said, search_job
 
 CAMPSITE, SALARY = (load_task(str(ROOT / f"examples/{name}/task.yaml")) for name in ("campsite", "salary"))
 NAMES = [f"{role}_{item}" for role in ("camper", "neighbour") for item in ("food", "water", "firewood")]
@@ -33,8 +33,8 @@ async def test_a_new_task_can_be_played_and_searched_as_it_is_written(kind, tmp_
     scenario = load_split(task, DataSettings(), "test").scenarios[0]
     models = {role: FakeModel(estimator="logprobs") for role in ("actor", "reference", "counterpart", "judge")}
     row = await episode_job(task, settings, "standard")(Case("standard", 0, scenario, random_persona(0)), models)
-    assert (task.spec.name, row["success"] is None) == ("mine", False)
-    assert (await SearchJob(task, settings)(Root(0, scenario, random_persona(0)), models))[0]["stop"] == "searched"
+    assert (task.spec.name, row.success is None) == ("mine", False)
+    assert (await search_job(task, settings)(Root(0, scenario, random_persona(0)), models))[0]["stop"] == "searched"
     with pytest.raises(UserError, match="exists already"):
         write_starter(str(tmp_path / "mine"), kind)
 
@@ -89,8 +89,6 @@ def test_yaml_beyond_the_limits_is_refused(text, message, tmp_path):
 
 async def test_a_higher_salary_is_better_and_the_limit_is_a_floor():
     from negotiation.counterparts.rules import RuleCounterpart, Temperament
-    from negotiation.episode import play
-    from negotiation.judges.limit import breaks_limit
 
     scenarios = [
         each for split in ("train", "valid", "test") for each in load_split(SALARY, DataSettings(), split).scenarios
@@ -98,15 +96,15 @@ async def test_a_higher_salary_is_better_and_the_limit_is_a_floor():
     job = next(each for each in scenarios if each.facts["job"].startswith("Data analyst"))
     assert (job.facts["first_offer"], job.facts["candidate_limit"]) == (48_000, 49_000)
     recruiter = RuleCounterpart(SALARY, job, Temperament(0.5, 2, 1, 5, 0.8))
-    episode = await play(SALARY, job, Reciting("I hoped for €58,000.", "How about €54,000?"), recruiter, None, 0)
-    assert SALARY.worth(job, episode.turns[-1].verdict) == 0.75
+    episode = await at_the_table(SALARY, job, Reciting("I hoped for €58,000.", "How about €54,000?"), recruiter)
+    assert SALARY.outcome.worth(job, SALARY.agent, episode.turns[-1].verdict) == 0.75
     lines = [negotiation.Message("candidate", f"I would take €{amount}.") for amount in ("48,500", "50,000")]
     assert [breaks_limit(SALARY, said(SALARY, job), line) for line in lines] == [True, False]
 
 
 @pytest.mark.parametrize("theirs", [(3, 4, 5), (5, 4, 3), (4, 5, 3)])
 def test_pareto_efficiency_agrees_with_trying_every_division(theirs):
-    scenario, split = camp(5, 4, 3, *theirs), CAMPSITE.split
+    scenario, split = camp(5, 4, 3, *theirs), CAMPSITE.outcome
     points = {
         own: (
             sum(a * b for a, b in zip(own, (5, 4, 3), strict=True)),
@@ -133,13 +131,13 @@ async def test_a_split_is_scored_by_points_and_efficiency(deal, counts, expected
         item = re.search(r"how many of the 3 \((\w+)\)", request.messages[0]["content"])
         if not item:
             return deal
-        answer = dict(zip(CAMPSITE.split.items, counts, strict=True))[item[1]]
+        answer = dict(zip(CAMPSITE.outcome.items, counts, strict=True))[item[1]]
         return "Hm" if answer == "?" else letter_of(request, answer)
 
     models = {"actor": FakeModel(), "counterpart": FakeModel(), "judge": FakeModel(judge)}
     job = episode_job(CAMPSITE, load_settings(None, ["eval.quality=false"]), "standard")
     row = await job(Case("standard", 0, camp(5, 4, 3, 3, 4, 5), random_persona(0)), models)
-    assert (row["success"], row["points"], row["pareto"]) == expected
+    assert (row.success, row.scores.get("points"), row.scores.get("pareto")) == expected
     assert "food 5" in models["actor"].seen and "food 5" not in models["counterpart"].seen + models["judge"].seen
 
 

@@ -37,7 +37,7 @@ def test_the_opening_is_no_turn():
 
 
 def test_sale_to_list():
-    price = BUYER.price
+    price = BUYER.outcome
     assert price.sale_to_list(bike(), "buyer", 155) == 0.75
     assert price.sale_to_list(bike(), "seller", 155) == 0.25
     assert price.sale_to_list(bike(), "buyer", 110) == 1.5

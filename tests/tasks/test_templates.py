@@ -9,8 +9,8 @@ import yaml
 from negotiation import UserError, load_settings
 from negotiation.config import DataSettings
 from negotiation.counterparts.personas import random_persona
-from negotiation.stages.data import load_split
-from negotiation.stages.episode_job import Case
+from negotiation.pipeline.evaluation.episode_job import Case
+from negotiation.stage.data import load_split
 from negotiation.tasks import load_task
 from negotiation.tasks.starter import write_starter
 from tests.fake_model import FakeModel

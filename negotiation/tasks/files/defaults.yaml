@@ -1,4 +1,5 @@
 # What every task starts from. A task file may replace `quality`, and any one of the prompts.
+# Each kind of outcome adds its own questions for the judge.
 # In each prompt, what is the same for every request comes first, so that servers can reuse it.
 
 quality:
@@ -74,12 +75,6 @@ prompts:
   yes_or_no: |
     Answer yes or no.
 
-  deal: |
-    Have both sides agreed on a price? An offer, a question or a "yes, if" that the other has not accepted is no deal.
-
-  price: |
-    What price did they agree on? Answer with the price alone.
-
   quality: |
     Rate the {{ agent }}'s last message. {{ aspect }}
 
@@ -130,9 +125,3 @@ prompts:
     - {{ each }}
     {% endfor %}
     Now write your message.)
-
-  split: |
-    Have both sides agreed on how to divide everything? A proposal that the other has not accepted is no deal.
-
-  share: |
-    Under their agreement, how many of the {{ count }} ({{ item }}) does the {{ agent }} get?

@@ -1,12 +1,12 @@
 import pytest
 
-from negotiation import load_settings
 from negotiation.counterparts.personas import random_persona
+from negotiation.methods import METHODS
+from negotiation.methods.planner.rollout_job import Start
 from negotiation.protocols import Plan
 from negotiation.runtime.storage import Place
-from negotiation.stages.prodsp.rollout_job import RolloutJob, Start
 from tests.fake_model import FakeModel, saying
-from tests.samples import BUYER, CHARITY, DONATION, SUPPORT, WORRY, bike, said
+from tests.samples import BUYER, CHARITY, DONATION, SUPPORT, WORRY, bike, said, setup_of
 
 
 class FakePlanner:
@@ -26,7 +26,7 @@ async def rollout(task, start, planner, *overrides, human=None, **models):
         "judge": FakeModel(),
         "feedback": saying("5"),
     } | models
-    job = RolloutJob(task, load_settings(None, overrides), Place.at("."))
+    job = METHODS["prodsp"].improving(setup_of(task, *overrides)).job(Place.at("."))
     return await job.play(Start(0, start, random_persona(0), human), planner, models)
 
 

@@ -4,9 +4,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import negotiation
-from negotiation.stages.context import Run
-from negotiation.stages.prodsp.methods import T5
-from negotiation.stages.prodsp.supervised import planner_examples
+from negotiation.methods.planner.method import T5
+from negotiation.pipeline.resolve import resolve
 from tests.tiny_planner import save_tiny_encoder, save_tiny_planner_base
 
 
@@ -29,8 +28,8 @@ def corpus(tmp_path):
 
 
 def test_a_fraction_is_of_the_dialogues(on_server, corpus):
-    counts = [len(planner_examples(Run(on_server(*corpus, f"planner.fraction={each}")), T5)) for each in (0.01, 0.5, 1)]
-    assert counts == [2, 12, 22]
+    stages = [T5.stages(resolve(on_server(*corpus, f"planner.fraction={each}")))[0] for each in (0.01, 0.5, 1)]
+    assert [len(stage.examples) for stage in stages] == [2, 12, 22]
 
 
 @pytest.mark.ray

@@ -1,0 +1,1 @@
+"""Deals that rest on acts, and not on a reading of prose."""

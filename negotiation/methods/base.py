@@ -1,0 +1,30 @@
+"""What a method of training is."""
+
+from abc import ABC, abstractmethod
+
+from negotiation.agents.catalogue import Trained
+from negotiation.config import Settings
+from negotiation.errors import UserError
+from negotiation.runtime.folder import RunFolder
+from negotiation.stage.base import Stage
+from negotiation.stage.setup import Setup
+
+
+class Method(ABC):
+    output: Trained
+
+    @abstractmethod
+    def stages(self, setup: Setup) -> list[Stage]:
+        """In order, with those of other methods that they rest on."""
+
+    def is_switched_on(self, settings: Settings) -> bool:
+        return True
+
+    def require_usable(self, setup: Setup, folder: RunFolder, agent: str) -> None:
+        """Its weights must be there, and be for this task and side."""
+        output = self.output
+        if output.folder not in setup.made and not output.stand_in:
+            raise UserError(f"{agent} needs {folder.name}/{output.folder}. Run `negotiate train` with this agent.")
+        folder.require_match(output.stages[-1], setup.seat.fingerprint, [output.folder])
+        for stage in folder.stages.keys() & output.stages:
+            folder.require_match(stage, setup.seat.fingerprint, folder.stages[stage]["outputs"])

@@ -1,0 +1,1 @@
+"""DMNA: preference pairs from tree search, and DPO on them."""

@@ -1,0 +1,173 @@
+"""Mining: a search from each root state, and the pairs that it yields."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+from negotiation.config import SearchSettings
+from negotiation.counterparts.arena import Arena
+from negotiation.counterparts.personas import assigned_persona
+from negotiation.errors import UserError
+from negotiation.evaluation.comparison import total_usage
+from negotiation.evaluation.protocol import Judging
+from negotiation.methods.dmna.search_job import Root, SearchJob
+from negotiation.runtime.folder import RunFolder
+from negotiation.runtime.progress import Progress, say
+from negotiation.runtime.shards import Row, Shards, new_shard_name
+from negotiation.runtime.tables import PAIRS, SEARCHES, decoded, encoded
+from negotiation.search.mcts import PRIORS_PER_SIMULATION, STEPS_PER_SIMULATION
+from negotiation.search.roots import corpus_roots
+from negotiation.seeds import derive_seed
+from negotiation.spec import keyed, unkeyed
+from negotiation.stage.base import Calls, Seat, Stage
+from negotiation.stage.checks import check_judge_once
+from negotiation.stage.data import Source, stable_order
+from negotiation.stage.endpoints import serving
+from negotiation.stage.fan_out import Work, fan_out
+from negotiation.stage.records import begin, note_servers
+from negotiation.stage.roles import weights_of
+from negotiation.stage.workspace import Workspace
+
+_STATES_PER_SCENARIO = 4
+
+
+class NoPairs(UserError):
+    """A result of the settings, which trying again does not change."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mining(Stage):
+    seat: Seat
+    arena: Arena
+    search: SearchSettings = keyed(but=["states"])
+    data: Source
+    seed: int
+    rounds: int
+    warmup: str = keyed("warmup.source")
+    round: int = unkeyed()
+    most: int | None = unkeyed()
+
+    mines = True
+
+    @property
+    def job(self) -> SearchJob:
+        """Every round has an order and luck of its own."""
+        seed = derive_seed(self.seed, "round", self.round) if self.round > 1 else self.seed
+        return SearchJob(self.arena, self.search, seed)
+
+    @property
+    def uses_corpus(self) -> bool:
+        data = self.data.split
+        if self.search.roots == "corpus" and not data.has_dialogues:
+            raise UserError(f"search.roots=corpus needs dialogues, and {data.source} has none. Set data.train.")
+        return self.search.roots != "self-play" and data.has_dialogues
+
+    @cached_property
+    def roots(self) -> list[Root]:
+        data, seed = self.data.split, self.job.seed
+        if self.uses_corpus:
+            states = corpus_roots(self.arena.task, data.records, seed)[: self.most]
+            return [Root(index, state.scenario, state) for index, state in enumerate(states)]
+        scenarios = stable_order(data.scenarios, seed)
+        return [
+            Root(
+                index, scenarios[index % len(scenarios)], assigned_persona(index, len(scenarios), seed, held_out=False)
+            )
+            for index in range(self.most or _STATES_PER_SCENARIO * len(scenarios))
+        ]
+
+    @property
+    def extent(self) -> tuple[object, ...]:
+        return self.round, len(self.roots)
+
+    def inputs(self, folder: RunFolder) -> str:
+        return weights_of(self.roles["reference"].located(folder))
+
+    def estimate(self) -> list[Calls]:
+        search, task = self.search, self.arena.task
+        steps = (
+            search.replies or len(task.strategies)
+        ) * search.expand_root + search.simulations * STEPS_PER_SIMULATION
+        played = 0 if self.uses_corpus else task.max_turns
+        priors = search.simulations * PRIORS_PER_SIMULATION * search.use_prior + bool(search.replies)
+        rechecked = search.replies + search.simulations if search.replies else 1 + search.max_rejected
+        # A model that is steered is asked for its tag first.
+        each = {"actor": played * (1 + self.roles["reference"].model.steered) + steps + priors}
+        each |= dict.fromkeys(self.arena.roles, played + steps + search.rechecks * rechecked)
+        return [
+            (
+                f"{self.name}, {len(self.roots)} searches",
+                {role: calls * len(self.roots) for role, calls in each.items()},
+            )
+        ]
+
+    def run(self, workspace: Workspace) -> None:
+        begin(workspace, self)
+        searches, pairs = map(workspace.folder.shards, self.outputs)
+        done = _whole_searches(searches, pairs)
+
+        def save(results: list[tuple[Row, list[Row]]]) -> None:
+            name = new_shard_name()
+            if mined := [pair for _, found in results for pair in found]:
+                pairs.write(name, mined, PAIRS)
+            searches.write(name, [encoded(search) for search, _ in results], SEARCHES)
+
+        if todo := [root for root in self.roots if root.index not in done]:
+            if dropped := self.data.split.dropped:
+                say(f"Left out {dropped} training scenarios whose listing is also in the test or validation set.")
+            with serving(workspace, self.roles) as endpoints:
+                note_servers(workspace, self, endpoints, [role for role in endpoints if role != "counterpart"])
+                workspace.record_settings()
+                workspace.folder.record(self.name, teaches="policy")
+                check_judge_once(
+                    workspace, self.name, self.arena.task, Judging.in_training(self.arena.votes), endpoints
+                )
+                label = f"Mining, round {self.round}" if self.rounds > 1 else "Mining"
+                progress = Progress(label, len(self.roots), "searches", done=len(self.roots) - len(todo))
+                work = Work(self.name, self.job, save, lambda root: f"search {root.index}")
+                fan_out(workspace, work, todo, endpoints, progress)
+        self._summarise(workspace, reused=not todo)
+
+    def _summarise(self, workspace: Workspace, reused: bool) -> None:
+        counted = ("pairs", "dropped_pairs", "missing", "samples", "distinct_samples")
+        searches = workspace.folder.shards(self.outputs[0])
+        totals, stops, nodes = Counter[str](), Counter[str](), Counter[str]()
+        for row in searches.rows(["stop", "node", *counted]):
+            totals.update({name: row[name] or 0 for name in counted})
+            stops[row["stop"]] += 1
+            nodes[row["node"]] += 1
+        usage = total_usage(decoded(row)["usage"] for row in searches.rows(["usage"]))
+        summary = {"searches": stops.total(), **totals, "stops": dict(stops), "usage": usage, "nodes": dict(nodes)}
+        workspace.folder.record(self.name, summary=summary | {"dropped_scenarios": self.data.split.dropped})
+        remarks = [f"{totals['dropped_pairs']} more failed the recheck"] if totals["dropped_pairs"] else []
+        remarks += [f"{totals['missing']} answers could not be read"] if totals["missing"] else []
+        remarks += [f"{number} searches ended with {stop}" for stop, number in stops.items() if stop != "searched"]
+        found = "; ".join([f"{totals['pairs']} pairs from {stops.total()} searches", *remarks])
+        if 2 * totals["distinct_samples"] < totals["samples"]:
+            workspace.warn_once(
+                f"Only {totals['distinct_samples']} of {totals['samples']} sibling messages differ. Check that the "
+                "actor's server obeys temperature and seed, or raise search.temperature."
+            )
+        if not totals["pairs"]:
+            raise NoPairs(
+                f"No pairs were found ({found}): no strategy did clearly better than another. Raise `limit` or, "
+                "with another `out`, use a stronger actor or judge, a warm-up, or a lower search.margin."
+            )
+        say(f"{'Already mined' if reused else 'Mined'}: {found}.")
+
+
+def _whole_searches(searches: Shards, pairs: Shards) -> set[int]:
+    """The searches that are stored with their pairs. A kill or a torn file leaves one without the other, which goes."""
+    searches.set_damaged_aside()
+    pairs.set_damaged_aside()
+    done, unclaimed = set(), set(pairs.names())
+    for name in searches.names():
+        rows = list(searches.rows(["index", "pairs"], [name]))
+        if name in unclaimed or not any(row["pairs"] for row in rows):
+            done |= {row["index"] for row in rows}
+            unclaimed.discard(name)
+        else:
+            searches.delete(name)
+    for name in unclaimed:
+        pairs.delete(name)
+    return done

@@ -1,0 +1,148 @@
+"""Improving a supervised planner against the counterpart: by PPO, or for the baselines by REINFORCE."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar
+
+from negotiation.agents.catalogue import AgentDesign
+from negotiation.client.endpoint import Endpoint
+from negotiation.config import RewardSettings, TrainSettings
+from negotiation.config.planner import PpoSettings
+from negotiation.counterparts.arena import Arena
+from negotiation.dialogue import Dialogue
+from negotiation.errors import UserError
+from negotiation.evaluation.protocol import Judging
+from negotiation.evaluation.reward import Pay, paid_by_turn, paid_for_the_end
+from negotiation.methods.planner.rollout_job import RolloutJob
+from negotiation.methods.planner.rollouts import PoolRollouts
+from negotiation.runtime.folder import RunFolder
+from negotiation.runtime.resources import require_resources, supply
+from negotiation.runtime.storage import Place
+from negotiation.runtime.weights import identity_of
+from negotiation.search.roots import agent_turns, as_dialogue
+from negotiation.seeds import digest, random_for
+from negotiation.spec import Fingerprint, keyed, unkeyed
+from negotiation.stage.base import Calls, Result
+from negotiation.stage.checks import check_judge_once
+from negotiation.stage.data import Source, stable_order
+from negotiation.stage.endpoints import hosting_for, serving
+from negotiation.stage.records import note_servers
+from negotiation.stage.roles import Roles, weights_of
+from negotiation.stage.tuning import NOT_FOR_A_PLANNER, Tuning
+from negotiation.stage.workspace import Workspace
+
+
+@dataclass(frozen=True, kw_only=True)
+class Improving(Tuning):
+    """Its `data` are those of the stage that made its `start`, and its `design` is fixed but for the guard."""
+
+    # It always trains in float32.
+    train: TrainSettings = keyed(but=(*NOT_FOR_A_PLANNER, "dtype"))
+    ppo: PpoSettings
+    reward: RewardSettings
+    arena: Arena
+    warmup: str = keyed("warmup.source")
+    design: AgentDesign = unkeyed()
+    data: Source = unkeyed()
+    start: str = unkeyed()
+    label: str = unkeyed()
+
+    pay: ClassVar[Pay] = staticmethod(paid_by_turn)
+
+    def also_rests_on(self) -> Fingerprint:
+        return {"eval.guard_rewrites": self.design.guard_rewrites}
+
+    @property
+    def called(self) -> Roles:
+        return self.roles.only(
+            name for name in self.roles.by_name if self.reward.simulator or name not in self.arena.roles
+        )
+
+    @property
+    def extent(self) -> tuple[object, ...]:
+        return (len(self.starts),)
+
+    def inputs(self, folder: RunFolder) -> str:
+        writer = self.roles[self.design.writer].located(folder)
+        return digest(identity_of(str(folder.place(self.start))), weights_of(writer))
+
+    def estimate(self) -> list[Calls]:
+        task, episodes = self.arena.task, self.ppo.updates * self.ppo.episodes
+        turns = episodes * (task.max_turns if self.reward.simulator else 1)
+        calls = {
+            role.section.removeprefix("models."): turns * (len(task.feedback) if name == "feedback" else 1)
+            for name, role in self.called.by_name.items()
+        }
+        return [(f"train {self.design.name}, {episodes} episodes", calls)]
+
+    @cached_property
+    def starts(self) -> list[tuple[Dialogue, str | None]]:
+        """The openings or, where the reward needs a human's reply or has no simulator, the corpus's states."""
+        task, data, reward = self.arena.task, self.data.split, self.reward
+        if unknown := sorted(set(reward.weights) - set(task.feedback)):
+            raise UserError(f"reward.weights: there is no aspect {unknown[0]!r}. They are {', '.join(task.feedback)}.")
+        if reward.simulator and not reward.rouge_weight:
+            return [(task.opening(scenario), None) for scenario in stable_order(data.scenarios, self.seed)]
+        states: list[tuple[Dialogue, str | None]] = [
+            (before, said.text)
+            for record in sorted(data.records, key=lambda record: record.id)
+            for before, said in agent_turns(task, as_dialogue(task, record))
+            if said and not task.outcome.is_closed(before)
+        ]
+        if not states:
+            raise UserError(
+                f"reward.rouge_weight and reward.simulator=false need dialogues, and {data.source} has none."
+            )
+        return random_for(self.seed, "starts").sample(states, len(states))
+
+    def job(self, planner: Place) -> RolloutJob:
+        return RolloutJob(self.arena, self.design, self.reward, type(self).pay, self.seed, planner)
+
+    def rollouts(self, workspace: Workspace, endpoints: Mapping[str, Endpoint]) -> PoolRollouts:
+        job = self.job(workspace.folder.place(self.start))
+        return PoolRollouts(job, endpoints, workspace.pace, self.starts, self.ppo.episodes)
+
+    def tune(self, workspace: Workspace, out: Place, scratch: Place) -> dict[str, Any]:
+        from negotiation.training.planner.launch import train_ppo
+
+        folder = workspace.folder
+        with serving(workspace, self.called) as endpoints:
+            note_servers(workspace, self, endpoints, [role for role in ("judge", "feedback") if role in endpoints])
+            folder.record(self.name, teaches="planner")
+            check_judge_once(workspace, self.name, self.arena.task, Judging.in_training(self.arena.votes), endpoints)
+            # A checkpoint is resumed only under the estimators that made it.
+            own = scratch / digest(Result.of(folder, self.name).estimators | self.roles.steering)
+            rollouts, train = self.rollouts(workspace, endpoints), self._beside_the_engine(workspace)
+            return train_ppo(folder.place(self.start), rollouts, out, own, self.ppo, train, self.seed, self.label)
+
+    def _beside_the_engine(self, workspace: Workspace) -> TrainSettings:
+        """Trainer, engine and actors all run at once. A planner is small, and leaves scarce GPUs to the engine."""
+        from negotiation.training.ray_train import training_demand
+
+        train, engine = self.train, hosting_for(workspace, self.called).demand
+        if train.device == "auto" and supply().get("GPU", 0) < engine["GPU"] + train.workers:
+            train = train.model_copy(update={"device": "cpu"})
+        require_resources(
+            "Training with its rollouts", Counter(engine) + Counter(training_demand(train)) + Counter(CPU=1)
+        )
+        return train
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reinforcing(Improving):
+    """The method fixes its reward, and most of `ppo`."""
+
+    settable: ClassVar = ("updates", "episodes", "batch_size", "shuffled")
+    pay: ClassVar[Pay] = staticmethod(paid_for_the_end)
+
+    ppo: PpoSettings = keyed(but=PpoSettings.model_fields.keys() - set(settable))
+    reward: RewardSettings = unkeyed()
+    seeks_hard_personas: bool = unkeyed()
+
+    def also_rests_on(self) -> Fingerprint:
+        return super().also_rests_on() | {"encoder.reinforce_rate": self.ppo.learning_rate}
+
+    def rollouts(self, workspace: Workspace, endpoints: Mapping[str, Endpoint]) -> PoolRollouts:
+        return replace(super().rollouts(workspace, endpoints), seeks_hard_personas=self.seeks_hard_personas)

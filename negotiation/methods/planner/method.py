@@ -1,0 +1,115 @@
+"""What sets the three methods apart."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from negotiation.agents.catalogue import Trained
+from negotiation.config import RewardSettings, Settings
+from negotiation.config.planner import PlannerSettings, PpoSettings
+from negotiation.evaluation.reward import PPDPP_TURN_REWARD
+from negotiation.methods.base import Method
+from negotiation.methods.planner.improving import Improving, Reinforcing
+from negotiation.methods.planner.supervised import PlannerTuning
+from negotiation.methods.warmup.method import WARMUP
+from negotiation.stage.base import Stage
+from negotiation.stage.roles import Roles
+from negotiation.stage.setup import Setup
+
+_PPDPP_DISCOUNT = 0.999
+_NEVER_CLIPS = 1e9
+
+
+@dataclass(frozen=True)
+class Supervised(Method):
+    output: Trained
+
+    def own_settings(self, settings: Settings) -> PlannerSettings:
+        return settings.planner
+
+    def stages(self, setup: Setup) -> list[Stage]:
+        settings = setup.settings
+        tuning = PlannerTuning(
+            name=self.output.stages[-1],
+            outputs=[self.output.folder],
+            after=[],
+            roles=Roles(),
+            seed=settings.seed,
+            train=settings.train,
+            seat=setup.seat,
+            task=setup.task.reading(),
+            data=setup.training_data,
+            own=self.own_settings(settings),
+            valid=setup.data("valid") if settings.data.valid else None,
+        )
+        return [tuning]
+
+
+class Encoder(Supervised):
+    def own_settings(self, settings: Settings) -> PlannerSettings:
+        own = settings.encoder.model_dump(exclude={"reinforce_rate"})
+        return settings.planner.model_copy(update=own | {"lookahead": 1})
+
+
+@dataclass(frozen=True)
+class Prodsp(Method):
+    """`agent` is the built-in one that plays its rollouts."""
+
+    agent: str
+    start: Supervised
+    output: Trained
+
+    def stages(self, setup: Setup) -> list[Stage]:
+        return [*WARMUP.stages(setup), *self.start.stages(setup), self.improving(setup)]
+
+    def improving(self, setup: Setup) -> Improving:
+        reward = setup.settings.reward
+        return Improving(ppo=setup.settings.ppo, reward=reward, label="PPO", **self._shared(setup, reward))
+
+    def _shared(self, setup: Setup, reward: RewardSettings) -> dict[str, Any]:
+        settings, design = setup.settings, setup.design(self.agent)
+        return {
+            "name": self.output.stages[-1],
+            "outputs": [self.output.folder],
+            "after": self.output.stages[:-1],
+            "roles": setup.roles([*design.roles, *setup.arena.roles, *["feedback"] * reward.feedback], design.writer),
+            "seed": settings.seed,
+            "train": settings.train,
+            "arena": setup.arena.reading(
+                [*design.prompts, "observer", "options", "quality"], ["max_turns", "quality", "feedback"]
+            ),
+            "warmup": settings.warmup.source,
+            "design": design,
+            "data": setup.training_data,
+            "start": self.start.output.folder,
+        }
+
+
+@dataclass(frozen=True)
+class Reinforce(Prodsp):
+    """What is left of PPO with one pass, and no clip, KL charge or value head. It is paid for the outcome alone,
+    whatever ProDSP's reward is set to."""
+
+    failure: float
+    seeks_hard_personas: bool = False
+
+    def improving(self, setup: Setup) -> Improving:
+        reward = RewardSettings(feedback=False, failure=self.failure)
+        ppo = PpoSettings(
+            **setup.settings.ppo.model_dump(include=set(Reinforcing.settable)),
+            epochs=1,
+            learning_rate=setup.settings.encoder.reinforce_rate,
+            clip=_NEVER_CLIPS,
+            discount=_PPDPP_DISCOUNT,
+            gae_lambda=1,
+            kl_weight=0,
+            value_weight=0,
+        )
+        label, shared = f"REINFORCE, {self.agent}", self._shared(setup, reward)
+        return Reinforcing(ppo=ppo, reward=reward, label=label, seeks_hard_personas=self.seeks_hard_personas, **shared)
+
+
+T5 = Supervised(Trained("planner-supervised", ["planner"]))
+_ENCODER = Encoder(Trained("encoder-supervised", ["encoder"]))
+PRODSP = Prodsp("prodsp", T5, Trained("planner", ["warmup", "planner", "ppo"]))
+PPDPP = Reinforce("ppdpp", _ENCODER, Trained("ppdpp", ["warmup", "encoder", "ppdpp"]), PPDPP_TURN_REWARD)
+TRIP = Reinforce("trip", _ENCODER, Trained("trip", ["warmup", "encoder", "trip"], advised=True), -1.0, True)

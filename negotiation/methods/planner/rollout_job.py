@@ -1,0 +1,128 @@
+"""What a rollout actor does with one start: play it with the current planner, and reward each turn."""
+
+import asyncio
+from collections.abc import Awaitable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from negotiation.agents.assembly import build_agent
+from negotiation.agents.catalogue import AgentDesign
+from negotiation.client.meter import Meter
+from negotiation.config import RewardSettings
+from negotiation.counterparts.arena import Arena
+from negotiation.counterparts.personas import Persona
+from negotiation.dialogue import Dialogue, Message
+from negotiation.errors import ItemStopped
+from negotiation.evaluation.corpus_metrics import rouge_l
+from negotiation.evaluation.play import play
+from negotiation.evaluation.reward import Pay, Played, by_plan, final_outcome, turn_quality
+from negotiation.judges.choice import Chooser
+from negotiation.judges.quality import rate
+from negotiation.protocols import Agent, Models, Plan, Planner, Step
+from negotiation.runtime.cluster import node_id
+from negotiation.runtime.storage import Place
+from negotiation.seeds import derive_seed
+from negotiation.stage.participants import planner_in
+
+
+@dataclass(frozen=True)
+class Start:
+    """Where an episode starts: an opening, or a state of a corpus with what the human said next."""
+
+    index: int
+    dialogue: Dialogue
+    persona: Persona
+    human_reply: str | None = None
+
+
+@dataclass(frozen=True)
+class Rollout:
+    """`steps` is empty where the outcome or every rating is missing: such an episode is counted, not learned from.
+    `turns` are those in which the agent spoke."""
+
+    index: int
+    steps: tuple[Step, ...]
+    usage: dict[str, dict[str, int]]
+    success: bool | None = None
+    outcome: float | None = None
+    turns: int = 0
+    agent_failed: bool = False
+    node: str | None = field(default_factory=node_id)
+
+
+@dataclass
+class _Exploring:
+    """Samples where the agent would take the likeliest plan, and notes what was chosen."""
+
+    planner: Planner
+    chosen: list[tuple[str, Plan]] = field(default_factory=list)
+
+    async def plan(self, history: str, seed: int, greedy: bool = False) -> Plan:
+        plan = await self.planner.plan(history, seed)
+        self.chosen.append((history, plan))
+        return plan
+
+
+@dataclass(frozen=True)
+class RolloutJob:
+    arena: Arena
+    design: AgentDesign
+    reward: RewardSettings
+    pay: Pay
+    seed: int
+    planner_folder: Place
+
+    async def __call__(self, item: tuple[Start, int, Awaitable[Any]], models: Models) -> Rollout:
+        """An item comes with the version of the weights to play with, and a reference to them."""
+        start, version, weights = item
+        planner = planner_in(self.planner_folder)
+        # Version 0 is what the folder holds.
+        if planner.version != version:
+            fetched = await weights
+            if planner.version != version:
+                planner.load_weights(fetched, version)
+        return await self.play(start, planner, models)
+
+    async def play(self, start: Start, planner: Planner, models: Models) -> Rollout:
+        meter, exploring, seed = Meter(models), _Exploring(planner), derive_seed(self.seed, "rollout", start.index)
+        agent = build_agent(self.design, self.arena, meter.models, exploring)
+        try:
+            played = await self._played(start, agent, meter.models, seed)
+        except ItemStopped:
+            played = None
+        unrated = played and self.reward.feedback and all(quality is None for quality in played.qualities)
+        if played is None or (unrated and not played.forfeited):
+            return Rollout(start.index, (), meter.usage)
+        earned = by_plan(self.pay(played, self.reward), len(exploring.chosen))
+        steps = tuple(Step(*chosen, each) for chosen, each in zip(exploring.chosen, earned, strict=True))
+        turns, failed = len(played.qualities), bool(played.forfeited)
+        return Rollout(start.index, steps, meter.usage, played.success, played.outcome, turns, failed)
+
+    async def _played(self, start: Start, agent: Agent, models: Models, seed: int) -> Played | None:
+        arena, task = self.arena, self.arena.task
+        if not self.reward.simulator:
+            try:
+                move = await agent.act(task.view(start.dialogue, task.agent), seed)
+            except ItemStopped:
+                return Played([], 0.0, forfeited=1)
+            said = start.dialogue.then(Message(task.agent, move.text))
+            return Played([await self._quality(start, 0, said, models, seed)], 0.0)
+        counterpart = await arena.meet(start.dialogue.scenario, start.persona, seed, models)
+        episode = await play(task, start.dialogue, agent, counterpart, arena.referee(models), seed)
+        if (outcome := final_outcome(task, episode, self.reward)) is None:
+            return None
+        after = enumerate(episode.dialogues(task.agent, task.counterpart)[1:])
+        qualities = await asyncio.gather(*(self._quality(start, number, each, models, seed) for number, each in after))
+        left = task.max_turns - task.turns(episode.opening) - len(episode.turns)
+        return Played(qualities, outcome, episode.success, left * episode.agent_failed)
+
+    async def _quality(self, start: Start, number: int, said: Dialogue, models: Models, seed: int) -> float | None:
+        task, reward = self.arena.task, self.reward
+        ratings = {}
+        if reward.feedback:
+            feedback = Chooser(task, models["feedback"], self.arena.votes)
+            with suppress(ItemStopped):
+                ratings = await rate(feedback, task.view(said, None), derive_seed(seed, number), task.feedback)
+        human = start.human_reply if number == 0 and reward.rouge_weight else None
+        return turn_quality(ratings, rouge_l(said.said_by(task.agent)[-1].text, human) if human else None, reward)

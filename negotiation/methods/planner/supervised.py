@@ -1,0 +1,76 @@
+"""Supervised tuning of the planner, on a corpus or on scripted dialogues."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from negotiation.agents.plans import PlanExample, plan_examples
+from negotiation.config import TrainSettings
+from negotiation.config.planner import EncoderSettings, PlannerSettings
+from negotiation.dialogue import Message
+from negotiation.errors import UserError
+from negotiation.runtime.storage import Place
+from negotiation.runtime.weights import identity_of
+from negotiation.seeds import digest
+from negotiation.spec import Fingerprint, keyed, unkeyed
+from negotiation.stage.base import Seat
+from negotiation.stage.data import Source
+from negotiation.stage.scripted import is_scripted, scripted_dialogues, scripted_fingerprint
+from negotiation.stage.tuning import NOT_FOR_A_PLANNER, Tuning
+from negotiation.stage.workspace import Workspace
+from negotiation.tasks import Task
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlannerTuning(Tuning):
+    train: TrainSettings = keyed(but=NOT_FOR_A_PLANNER)
+    seat: Seat
+    task: Task
+    data: Source
+    own: PlannerSettings = unkeyed()
+    """Each is keyed by the section that the user sets it in."""
+    valid: Source | None = unkeyed()
+    """It is scored after each epoch, and decides nothing."""
+
+    def also_rests_on(self) -> Fingerprint:
+        own = self.own.model_dump() | {"name": identity_of(self.own.name)}
+        keys = (f"{self.name if name in EncoderSettings.model_fields else 'planner'}.{name}" for name in own)
+        return dict(zip(keys, own.values(), strict=True)) | scripted_fingerprint(
+            "The planner", self.own.source, self.data
+        )
+
+    @property
+    def extent(self) -> tuple[object, ...]:
+        return (len(self.examples),)
+
+    @property
+    def weights_to_tune(self) -> str:
+        return self.own.name
+
+    @cached_property
+    def examples(self) -> list[PlanExample]:
+        """From `planner.fraction` of the dialogues. Corpus messages are not merged, as in the corpus metrics."""
+        data = self.data.split
+        if is_scripted(self.own.source, self.data):
+            played = scripted_dialogues(self.data, self.seed, self.own.scripted_dialogues)
+            dialogues = [stood[-1].messages for stood in played]
+        else:
+            dialogues = [each.messages for each in sorted(data.records, key=lambda each: digest(self.seed, each.id))]
+        labelled = [examples for messages in dialogues if (examples := self._examples(messages))]
+        if not labelled:
+            raise UserError(
+                f"The planner needs {self.task.agent} messages with strategy labels, and {data.source} has none."
+            )
+        return [example for each in labelled[: math.ceil(self.own.fraction * len(labelled))] for example in each]
+
+    def _examples(self, messages: Sequence[Message]) -> list[PlanExample]:
+        return plan_examples(messages, self.task.agent, self.task.strategies, self.own.lookahead)
+
+    def tune(self, workspace: Workspace, out: Place, scratch: Place) -> dict[str, Any]:
+        from negotiation.training.planner.launch import train_planner
+
+        held_out = self.valid.split.records if self.valid else ()
+        valid = [example for record in held_out for example in self._examples(record.messages)]
+        return train_planner(self.examples, valid, self.task.strategies, out, scratch, self.own, self.train, self.seed)

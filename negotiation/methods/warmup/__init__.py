@@ -1,0 +1,1 @@
+"""Supervised tuning of a chat model: the warm-up that comes before mining, and the `joint` baseline."""

@@ -1,0 +1,54 @@
+"""The warm-up, whose model is then the actor of mining, DPO's reference and the control; and `joint`."""
+
+from negotiation.agents.catalogue import Trained
+from negotiation.config import Settings, WarmupSettings
+from negotiation.methods.base import Method
+from negotiation.methods.warmup.stage import Imitation
+from negotiation.runtime.folder import RunFolder
+from negotiation.stage.base import Stage
+from negotiation.stage.roles import Roles, weights_of
+from negotiation.stage.setup import Setup
+
+
+def _imitation(name: str, setup: Setup, own: WarmupSettings) -> Imitation:
+    settings = setup.settings
+    return Imitation(
+        name=name,
+        outputs=[name],
+        after=[],
+        roles=Roles(),
+        seed=settings.seed,
+        train=settings.train,
+        seat=setup.seat,
+        task=setup.task.reading(["policy"]),
+        data=setup.training_data,
+        own=own,
+        actor=settings.models.of("actor"),
+    )
+
+
+class Warmup(Method):
+    output = Trained("warmup", ["warmup"], role="reference", stand_in="actor")
+
+    def is_switched_on(self, settings: Settings) -> bool:
+        return settings.warmup.source != "none"
+
+    def stages(self, setup: Setup) -> list[Stage]:
+        return [_imitation("warmup", setup, setup.settings.warmup)] if self.is_switched_on(setup.settings) else []
+
+    def require_usable(self, setup: Setup, folder: RunFolder, agent: str) -> None:
+        """A control must be the model that DPO started from."""
+        super().require_usable(setup, folder, agent)
+        actor = {"models.actor.name": weights_of(setup.settings.models.of("actor"))}
+        if setup.designs[agent].trained_writer == self.output:
+            folder.require_match("train", setup.seat.fingerprint | ({} if folder.has("warmup") else actor), ["policy"])
+
+
+class Joint(Method):
+    output = Trained("joint", ["joint"], role="joint")
+
+    def stages(self, setup: Setup) -> list[Stage]:
+        return [_imitation("joint", setup, setup.settings.joint)]
+
+
+WARMUP = Warmup()

@@ -1,0 +1,86 @@
+"""Tuning a chat model to imitate dialogues."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+from negotiation.agents.actor import policy_prompt
+from negotiation.config import ModelSettings, WarmupSettings
+from negotiation.dialogue import Dialogue, Message
+from negotiation.errors import UserError
+from negotiation.runtime.storage import Place
+from negotiation.runtime.weights import identity_of
+from negotiation.search.roots import agent_turns, as_dialogue
+from negotiation.seeds import digest
+from negotiation.spec import Fingerprint, unkeyed
+from negotiation.stage.base import Seat
+from negotiation.stage.data import Source
+from negotiation.stage.roles import weights_of
+from negotiation.stage.scripted import is_scripted, scripted_dialogues, scripted_fingerprint
+from negotiation.stage.tuning import Tuning
+from negotiation.stage.workspace import Workspace
+from negotiation.tasks import Task
+from negotiation.utterances import tagged
+
+Examples = list[dict[str, Any]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Imitation(Tuning):
+    seat: Seat
+    task: Task
+    data: Source
+    own: WarmupSettings = unkeyed()
+    """The section of its name. Where that names no model, it starts from the actor."""
+    actor: ModelSettings = unkeyed()
+
+    def also_rests_on(self) -> Fingerprint:
+        own = {name: identity_of(self.weights_to_tune) if name == "name" else value for name, value in self.own}
+        found = {f"{self.name}.{name}": value for name, value in own.items()}
+        found["models.actor.name"] = weights_of(self.actor)
+        return found | scripted_fingerprint(self.name, self.own.source, self.data)
+
+    @property
+    def weights_to_tune(self) -> str:
+        return getattr(self.own, "name", None) or self.actor.name
+
+    def run(self, workspace: Workspace) -> None:
+        # Results of the model without this stage must not be mixed with those after it.
+        source = {f"{self.name}.source": self.own.source}
+        for stage, record in workspace.folder.stages.items():
+            workspace.folder.require_match(stage, source, record["outputs"])
+        super().run(workspace)
+
+    def tune(self, workspace: Workspace, out: Place, scratch: Place) -> dict[str, Any]:
+        from negotiation.training.launch import train_supervised
+
+        start, thinking = self.weights_to_tune, bool(self.actor.thinking)
+        return train_supervised(self.dialogues, start, out, scratch, self.own, self.train, self.seed, thinking)
+
+    @cached_property
+    def dialogues(self) -> list[Examples]:
+        task, data = self.task, self.data.split
+        if is_scripted(self.own.source, self.data):
+            return [
+                self._examples((before, after.messages[-2]) for before, after in pairwise(stood))
+                for stood in scripted_dialogues(self.data, self.seed, self.own.dialogues)
+            ]
+        records = sorted(data.records, key=lambda record: digest(self.seed, record.id))
+        found = [each for record in records if (each := self._examples(agent_turns(task, as_dialogue(task, record))))]
+        if not found:
+            raise UserError(
+                f"Tuning on a corpus needs {task.agent} messages with strategy labels; {data.source} has none."
+            )
+        return found[: self.own.dialogues]
+
+    def _examples(self, turns: Iterable[tuple[Dialogue, Message | None]]) -> Examples:
+        return [
+            {
+                "prompt": policy_prompt(self.task, self.task.view(before, self.task.agent)),
+                "completion": [{"role": "assistant", "content": tagged(said.strategy, " ".join(said.text.split()))}],
+            }
+            for before, said in turns
+            if said and said.strategy and said.strategy in self.task.strategies
+        ]

@@ -1,0 +1,10 @@
+"""The kinds of outcome that a task can have. Each is one file, and nothing else asks which kind a task has."""
+
+from negotiation.outcomes.base import Outcome
+from negotiation.outcomes.price import PriceOutcome
+from negotiation.outcomes.scale import ScaleOutcome
+from negotiation.outcomes.split import SplitOutcome
+
+__all__ = ["KINDS", "Outcome"]
+
+KINDS: dict[str, type[Outcome]] = {"price": PriceOutcome, "scale": ScaleOutcome, "split": SplitOutcome}

@@ -1,0 +1,122 @@
+"""A division of several items."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import product
+from typing import Annotated, Self
+
+from pydantic import Field, NonNegativeFloat, model_validator
+
+from negotiation.dialogue import Dialogue, Scenario, Verdict
+from negotiation.judges.answers import Option
+from negotiation.metric import Metric
+from negotiation.outcomes.base import Judge, Names, Outcome
+from negotiation.seeds import derive_seed, random_for
+
+_QUESTIONS = {
+    "split": "Have both sides agreed on how to divide everything? A proposal that the other has not accepted is no "
+    "deal.\n",
+    "share": "Under their agreement, how many of the {{ count }} ({{ item }}) does the {{ agent }} get?\n",
+}
+_POINTS = Metric(
+    "points",
+    "Points",
+    "higher",
+    lambda episode: episode.scores.get("points"),
+    meaning="the agent's own.",
+    decimals=1,
+    headline=True,
+)
+_PARETO = Metric(
+    "pareto",
+    "Pareto-efficient deals",
+    "higher",
+    lambda episode: episode.scores.get("pareto"),
+    meaning="no other deal is better for one side and no worse for the other.",
+    share=True,
+    listed=lambda episode: "points" in episode.scores,
+    applies=lambda episode: episode.success is not False,
+)
+
+
+class SplitOutcome(Outcome):
+    """`points` names, by role and item, the fact that says what one of them is worth."""
+
+    items: dict[str, Annotated[int, Field(ge=1, le=19)]] = Field(min_length=1, max_length=8)
+    points: dict[str, dict[str, str]] = Field(min_length=2, max_length=2)
+    no_deal: NonNegativeFloat = 0.0
+
+    questions = _QUESTIONS
+    score_names = ("points", "pareto")
+    metrics = (_POINTS, _PARETO)
+
+    @model_validator(mode="after")
+    def _every_item_has_a_worth(self) -> Self:
+        for role, worths in self.points.items():
+            if worths.keys() != self.items.keys():
+                raise ValueError(f"points.{role} must name a fact for each of {', '.join(self.items)}")
+        return self
+
+    def points_of(self, scenario: Scenario, role: str, share: Mapping[str, int] | None) -> float:
+        """What a role earns from its share of the items, or from no deal."""
+        if share is None:
+            return self.no_deal
+        return sum(count * float(scenario.facts[self.points[role][item]]) for item, count in share.items())
+
+    @property
+    def names(self) -> Names:
+        facts = [fact for worths in self.points.values() for fact in worths.values()]
+        return Names(list(self.points), amounts=facts, drawn=facts)
+
+    def guessed(self, known: Dialogue, role: str, seed: int) -> Scenario:
+        """The other side is taken to have the agent's own priorities, in some order."""
+        scenario, (other,) = known.scenario, self.points.keys() - {role}
+        own = [scenario.facts[name] for name in self.points[role].values()]
+        drawn = dict(zip(self.points[other].values(), random_for(seed, "points").sample(own, len(own)), strict=True))
+        return replace(scenario, facts={**drawn, **scenario.facts})
+
+    async def verdict(self, judge: Judge, dialogue: Dialogue, seed: int) -> Verdict | None:
+        """Only the agent's count of each item is asked for, so the two shares always add up."""
+        deal = await judge.agreement(judge.prompt("split"), seed)
+        if deal is None or deal.status != "success":
+            return deal
+
+        async def count_of(item: str, total: int) -> int | None:
+            options = [Option.named(str(count), str(count)) for count in range(total + 1)]
+            choice = await judge.choose(judge.prompt("share", item=item, count=total), options, derive_seed(seed, item))
+            return choice.likeliest if choice else None
+
+        counts = await asyncio.gather(*(count_of(*each) for each in self.items.items()))
+        share = {item: count for item, count in zip(self.items, counts, strict=True) if count is not None}
+        return replace(deal, share=share) if len(share) == len(counts) else None
+
+    def worth(self, scenario: Scenario, role: str, verdict: Verdict) -> float:
+        """Points as a share of those for taking everything."""
+        return self.points_of(scenario, role, verdict.share) / self.points_of(scenario, role, self.items)
+
+    def scores(self, scenario: Scenario, role: str, deal: Verdict | None) -> dict[str, float]:
+        share = deal.share if deal else None
+        points = {"points": self.points_of(scenario, role, share)}
+        return points if share is None else points | {"pareto": self.is_efficient(scenario, role, share)}
+
+    def is_efficient(self, scenario: Scenario, role: str, share: Mapping[str, int]) -> bool:
+        """Pareto efficiency: no other division is better for one side and no worse for the other."""
+        (other,) = self.points.keys() - {role}
+
+        def both(own: Mapping[str, int]) -> tuple[float, float]:
+            rest = {item: self.items[item] - count for item, count in own.items()}
+            return round(self.points_of(scenario, role, own), 9), round(self.points_of(scenario, other, rest), 9)
+
+        # Item by item, keeping the most that the other can have for each of the role's own totals.
+        frontier = {0.0: 0.0}
+        for item, total in self.items.items():
+            reached: dict[float, float] = {}
+            for (own, theirs), count in product(frontier.items(), range(total + 1)):
+                gain, left = both({item: count})
+                reached[round(own + gain, 9)] = max(round(theirs + left, 9), reached.get(round(own + gain, 9), 0))
+            frontier = reached
+        mine, yours = both(share)
+        return not any(
+            own >= mine and theirs >= yours and (own, theirs) != (mine, yours) for own, theirs in frontier.items()
+        )

@@ -1,0 +1,1 @@
+"""Evaluation: every agent plays the same scenarios, personas and seeds."""

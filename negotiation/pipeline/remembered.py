@@ -1,0 +1,41 @@
+"""The settings of a folder's agents: what its users gave, and over that what each agent was evaluated with."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from negotiation.config import Settings
+from negotiation.config.models import ModelRoles
+from negotiation.documents import validated
+from negotiation.errors import UserError
+from negotiation.recipes import load_settings, with_values
+from negotiation.runtime.folder import RunFolder
+
+_SHAPE_AN_AGENT = ("counterpart", "models", "generation", "votes", "reflexion", "search")
+
+
+def design_to_remember(settings: Settings, agent: str) -> dict[str, Any]:
+    """With the defaults too, since a later release may have others."""
+    recipe = settings.as_recipe()
+    designs = {name: parts for name, parts in recipe["designs"].items() if name == agent}
+    own = {"designs": designs, "eval": {"guard_rewrites": settings.eval.guard_rewrites}}
+    return {section: recipe[section] for section in _SHAPE_AN_AGENT} | own
+
+
+def settings_for_a_run(recipe: str | None, overrides: Sequence[str]) -> Settings:
+    asked = load_settings(recipe, overrides)
+    if "out" in asked.model_fields_set and not recipe and not RunFolder(asked.out).has("run.json"):
+        raise UserError(f"{asked.out} is not a run folder. Leave `out` out to use agents that need no training.")
+    return asked
+
+
+def over_run(asked: Settings, design: Mapping[str, Any] | None = None) -> Settings:
+    """What is asked for now, over an agent's `design`, over what earlier commands were given."""
+    folder = RunFolder(asked.out)
+    given, source = folder.manifest["given"], f"{folder.name}/run.json"
+    stored = given | dict(design or {})
+    stored["designs"] = given.get("designs", {}) | stored.get("designs", {})
+    # A role that only followed the default must follow it still.
+    stored["models"] = validated(ModelRoles, stored.get("models", {}), source).own_settings()
+    # Where a run was served or capped says nothing about now.
+    earlier = {name: part for name, part in stored.items() if name not in ("serve", "budget", "out", "sweep")}
+    return with_values(validated(Settings, earlier, source), asked.model_dump(exclude_unset=True))

@@ -1,0 +1,45 @@
+"""A spec is all that a piece of work can read, so its content is the fingerprint of that work's results."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any
+
+from pydantic import BaseModel
+
+Fingerprint = dict[str, Any]
+"""JSON values, by the names that users know them by."""
+
+
+def keyed(name: str | None = None, *, but: Collection[str] = (), default: bool = False) -> Any:
+    """A field under another name, or a section of settings `but` those that cannot affect this work. With `default`,
+    it may be None, and is then left out."""
+    return field(metadata={"name": name, "but": but}, **({"default": None} if default else {}))  # type: ignore[call-overload]
+
+
+def unkeyed() -> Any:
+    """A field that cannot affect a result: a size, a location, or what another key already stands for."""
+    return field(metadata={"unkeyed": True})
+
+
+@dataclass(frozen=True)
+class Spec:
+    @cached_property
+    def fingerprint(self) -> Fingerprint:
+        found: Fingerprint = {}
+        for each in fields(self):
+            name, value = each.metadata.get("name") or each.name, getattr(self, each.name)
+            if each.metadata.get("unkeyed") or (value is None and each.default is None):
+                continue
+            if hasattr(type(value), "fingerprint"):
+                found |= value.fingerprint
+            elif isinstance(value, BaseModel):
+                section = value.model_dump(mode="json", exclude=set(each.metadata.get("but", ())))
+                found |= {f"{name}.{setting}": own for setting, own in section.items()}
+            else:
+                found[name] = value
+        return found | self.also_rests_on()
+
+    def also_rests_on(self) -> Fingerprint:
+        """What no field shows, such as the version of some rules."""
+        return {}

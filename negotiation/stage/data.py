@@ -1,0 +1,163 @@
+"""The records that a run trains and is tested on, split by listing."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from pathlib import Path
+
+from negotiation.config import DataSettings
+from negotiation.corpora import Corpus, Record, Vocabulary, read_corpus
+from negotiation.dialogue import Scenario
+from negotiation.errors import UserError
+from negotiation.runtime.progress import say
+from negotiation.seeds import digest
+from negotiation.spec import Fingerprint
+from negotiation.stored_form import stored_repr
+from negotiation.tasks import Task
+from negotiation.tasks.listings import generate_listings
+
+# Where a file serves several splits, its listings are ranked by digest and cut at these shares, whatever the seed.
+_SHARES = {"test": (0.0, 0.3), "valid": (0.3, 0.45), "train": (0.45, 1.0)}
+# Shorter dialogues, such as two greetings, are alike by chance.
+_TELLING_CHARACTERS = 60
+_NOT_A_LETTER = re.compile(r"[\W_]+")
+# A file is read again for every split that it is held out from.
+_say_once = cache(say)
+
+
+@dataclass(frozen=True)
+class Split:
+    """Every record has a scenario. `dropped` counts those whose listing is also in a held-out split."""
+
+    source: str
+    records: tuple[Record, ...]
+    dropped: int = 0
+
+    @property
+    def scenarios(self) -> list[Scenario]:
+        return [record.scenario for record in self.records if record.scenario]
+
+    @property
+    def has_dialogues(self) -> bool:
+        return any(record.messages for record in self.records)
+
+    @property
+    def content(self) -> str:
+        """A digest that does not depend on where the file is, or on the order of its lines."""
+        return f"{len(self.records)} scenarios with digest {digest(sorted(map(stored_repr, self.records)))}"
+
+
+@dataclass(frozen=True)
+class Source:
+    """A split, which is read when it is first needed."""
+
+    task: Task
+    settings: DataSettings
+    name: str
+
+    @cached_property
+    def split(self) -> Split:
+        return load_split(self.task, self.settings, self.name)
+
+    @cached_property
+    def fingerprint(self) -> Fingerprint:
+        return {f"data.{self.name}": self.split.content}
+
+
+def load_split(task: Task, data: DataSettings, split: str) -> Split:
+    own = _read_split(task, data, split)
+    held_out = {"test": (), "valid": ("test",), "train": ("test", "valid")}[split]
+    listings = _held_out_listings(
+        own.records, [record for each in held_out for record in _read_split(task, data, each).records]
+    )
+    kept = tuple(record for record in own.records if record.scenario and record.scenario.listing not in listings)
+    if not kept:
+        raise UserError(
+            f"No scenario is left for data.{split}: {own.source} has too few listings that no other split has."
+        )
+    return Split(own.source, kept, len(own.records) - len(kept))
+
+
+def _held_out_listings(own: Sequence[Record], held_out: Sequence[Record]) -> set[str]:
+    """Two copies of a corpus may describe a listing differently, so a dialogue that both hold gives it away too."""
+    dialogues = {_wording(record) for record in held_out} - {None}
+    copies = [record for record in own if dialogues and _wording(record) in dialogues]
+    return {record.scenario.listing for record in (*held_out, *copies) if record.scenario}
+
+
+def _wording(record: Record) -> str | None:
+    """A digest of what was said, whatever the speakers' names, the case, the punctuation and where turns are cut."""
+    said = _NOT_A_LETTER.sub(
+        "", unicodedata.normalize("NFKC", "".join(each.text for each in record.messages)).casefold()
+    )
+    return digest(said) if len(said) >= _TELLING_CHARACTERS else None
+
+
+def _read_split(task: Task, data: DataSettings, split: str) -> Split:
+    paths = {name: path and Path(path).expanduser().resolve() for name in _SHARES if (path := getattr(data, name))}
+    if split not in paths:
+        if data.generated and "list_price" not in task.spec.facts:
+            raise UserError(f"data.generated makes adverts to bargain over, which task={task.spec.name} cannot use.")
+        generated = [Record(each.id, each, (), None) for each in generate_listings(data.generated, seed=0)]
+        records = (*_share(read_records(task, task.folder / task.spec.scenarios), split), *_share(generated, split))
+        return Split("the built-in scenarios", _checked(task, records, "data.generated"))
+    records = read_records(task, Path(getattr(data, split)).expanduser(), data)
+    shared = list(paths.values()).count(paths[split]) > 1
+    return Split(getattr(data, split), _share(records, split) if shared else records)
+
+
+def vocabulary_of(task: Task, data: DataSettings) -> Vocabulary:
+    facts = {name: fact.type for name, fact in task.spec.facts.items()}
+    return Vocabulary(data, facts, (task.agent, task.counterpart), task.strategies)
+
+
+def read_records(task: Task, path: Path, data: DataSettings | None = None) -> tuple[Record, ...]:
+    """The records of a file that have a scenario, each checked against the task. `data` maps the file's names."""
+    corpus = read_corpus(path, vocabulary_of(task, data or DataSettings()))
+    if corpus.skipped:
+        _say_once(f"Skipped in {path}: {'; '.join(f'{count} × {why}' for why, count in corpus.skipped.items())}.")
+    return usable_records(task, corpus, path)
+
+
+def usable_records(task: Task, corpus: Corpus, path: Path | str) -> tuple[Record, ...]:
+    records = corpus.records
+    if not {message.speaker for record in records for message in record.messages} <= set(task.spec.roles):
+        raise UserError(f"{path} holds dialogues for task={corpus.task}, and this run has task={task.spec.name}.")
+    needed = [name for name, fact in task.spec.facts.items() if not fact.optional]
+    if not needed:
+        records = tuple(replace(each, scenario=each.scenario or Scenario(each.id, each.id, {})) for each in records)
+    if not any(record.scenario for record in records):
+        raise UserError(f"{path} ({corpus.layout}) has no scenarios, and every prompt needs one: {', '.join(needed)}.")
+    found = dict.fromkeys(name for record in records if record.scenario for name in record.scenario.facts)
+    if corpus.task is None and (absent := [name for name in needed if name not in found]):
+        raise UserError(
+            f"{path} has no {absent[0]}, which task={task.spec.name} needs. It has {', '.join(sorted(found)):.300}. "
+            f"If one of those is meant, set data.columns.NAME={absent[0]}."
+        )
+    return _checked(task, records, str(path))
+
+
+def _checked(task: Task, records: Sequence[Record], source: str) -> tuple[Record, ...]:
+    checked: list[Record] = []
+    for record in records:
+        try:
+            checked += [replace(record, scenario=task.checked(record.scenario))] if record.scenario else []
+        except UserError as error:
+            raise UserError(
+                f"{source}, line {record.line}: {error}" if record.line else f"{source}: {error}"
+            ) from error
+    return tuple(checked)
+
+
+def _share(records: Sequence[Record], split: str) -> tuple[Record, ...]:
+    listings = sorted({record.scenario.listing for record in records if record.scenario}, key=digest)
+    start, end = (round(share * len(listings)) for share in _SHARES[split])
+    chosen = set(listings[start:end])
+    return tuple(record for record in records if record.scenario and record.scenario.listing in chosen)
+
+
+def stable_order(scenarios: Sequence[Scenario], seed: int) -> list[Scenario]:
+    """Shuffled, so that a prefix is a fair sample, and the same whatever the order of the file."""
+    return sorted(scenarios, key=lambda scenario: digest(seed, scenario.id))

@@ -1,0 +1,84 @@
+"""A command's settings with every name resolved. Specs are made from it, and no running stage ever sees it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from negotiation.agents.catalogue import AgentDesign, Trained, design_of
+from negotiation.config import Settings
+from negotiation.config.models import ModelRoles
+from negotiation.counterparts.arena import Arena
+from negotiation.counterparts.population import Population
+from negotiation.stage.base import Seat
+from negotiation.stage.data import Source
+from negotiation.stage.roles import Role, Roles
+from negotiation.tasks import Task
+
+
+@dataclass(frozen=True)
+class Setup:
+    """`trained` is what each method makes, and `made` the folders of those that are there or that will be."""
+
+    settings: Settings
+    task: Task
+    population: Population
+    trained: Mapping[str, Trained]
+    made: frozenset[str]
+
+    @cached_property
+    def arena(self) -> Arena:
+        return Arena.of(self.task, self.population, self.settings)
+
+    @cached_property
+    def designs(self) -> dict[str, AgentDesign]:
+        return {name: self.design(name) for name in self.settings.agents}
+
+    def design(self, name: str) -> AgentDesign:
+        return design_of(name, self.settings, self.trained, self.arena.roles)
+
+    @property
+    def seat(self) -> Seat:
+        return Seat(self.task.spec.name, self.task.agent)
+
+    @cached_property
+    def training_data(self) -> Source:
+        return self.data("train")
+
+    def data(self, split: str) -> Source:
+        return Source(self.task, self.settings.data, split)
+
+    def cap(self, wanted: int | None) -> int | None:
+        """A stage's own size, capped by `limit`."""
+        return min((size for size in (wanted, self.settings.limit) if size), default=None)
+
+    def rests_on(self, design: AgentDesign) -> list[Trained]:
+        """A writer that the user names is not the run's to make."""
+        writer = None if self.is_named(design.writer) else design.trained_writer
+        return [each for each in (writer, design.planner) if each]
+
+    def is_untuned(self, design: AgentDesign) -> bool:
+        """Another trained writer stands in for its own."""
+        return any(
+            each.stand_in not in (None, "actor") and each.folder not in self.made for each in self.rests_on(design)
+        )
+
+    def is_named(self, role: str) -> bool:
+        own = getattr(self.settings.models, role, None)
+        return own is not None and "name" in own.model_fields_set
+
+    def roles(self, names: Iterable[str], tagging: str | None = None) -> Roles:
+        return Roles({name: self.role(name) for name in names}, self.settings.engine, tagging)
+
+    def role(self, name: str) -> Role:
+        """A trained writer without a section of its own has the actor's settings."""
+        if server := next((each.parts.server for each in self.designs.values() if each.writer == name), None):
+            return Role(name, server)
+        models, has_section = self.settings.models, name in ModelRoles.model_fields
+        section = name if has_section else "actor"
+        role = Role(f"models.{section}", models.of(section), thinking=bool(models.of("actor").thinking))
+        trained = next((each for each in self.trained.values() if each.role == name), None)
+        if trained is None or self.is_named(name):
+            return role
+        if trained.folder not in self.made and trained.stand_in:
+            return replace(self.role(trained.stand_in), section=role.section, nameless=has_section)
+        return replace(role, output=trained.folder, nameless=has_section)

@@ -1,0 +1,45 @@
+"""What all the training stages share: a folder of weights that is made once."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+from negotiation.config import TrainSettings
+from negotiation.runtime.progress import say
+from negotiation.runtime.storage import Place
+from negotiation.seeds import digest
+from negotiation.spec import keyed
+from negotiation.stage.base import Stage
+from negotiation.stage.records import begin
+from negotiation.stage.workspace import Workspace
+
+_HOW_IT_IS_COMPUTED = ("device", "zero_stage", "gradient_checkpointing", "checkpoint_seconds")
+NOT_FOR_A_PLANNER = (*_HOW_IT_IS_COMPUTED, "tuning", "lora_rank", "lora_alpha", "max_length")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tuning(Stage):
+    seed: int
+    train: TrainSettings = keyed(but=_HOW_IT_IS_COMPUTED)
+
+    @abstractmethod
+    def tune(self, workspace: Workspace, out: Place, scratch: Place) -> dict[str, Any]:
+        """Returns its summary."""
+
+    def run(self, workspace: Workspace) -> None:
+        folder, (output,) = workspace.folder, self.outputs
+        begin(workspace, self)
+        if folder.has(output):
+            return say(f"Already trained: {folder.name}/{output}")
+        folder.outdate_after(self.name)
+        workspace.record_settings()
+        workspace.start_ray()
+        # Checkpoints are resumed only by the very job that wrote them. A changed fingerprint starts a new record.
+        record, scratch = folder.stages[self.name], folder.place(f"checkpoints/{self.name}")
+        own = record.get("checkpoints") or digest(self.fingerprint, record["inputs"])
+        folder.record(self.name, checkpoints=own)
+        folder.record(self.name, summary=self.tune(workspace, folder.place(output), scratch / own))
+        scratch.delete()
+        if not folder.has("checkpoints"):
+            folder.place("checkpoints").delete()
+        say(f"Trained: {folder.name}/{output}")

@@ -1,1 +1,0 @@
-"""The stages of a run: settings in, run folder out."""

@@ -1,1 +1,0 @@
-"""ProDSP: tuning the planner, improving it with PPO, and scoring agents against a corpus."""

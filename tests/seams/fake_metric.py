@@ -1,0 +1,7 @@
+"""A metric: how many questions the agent asked."""
+
+from negotiation.metric import Metric
+
+QUESTIONS = Metric(
+    "questions", "Questions asked", "lower", lambda episode: sum("?" in turn.text for turn in episode.turns)
+)

@@ -1,0 +1,40 @@
+"""A folder's agents are served as they were evaluated, whatever commands came after."""
+
+import pytest
+
+import negotiation
+from negotiation import load_settings
+from negotiation.pipeline.serve import open_service
+from tests.fake_server import fake_server
+
+SHORT = ("limit=1", "eval.max_turns=1", "eval.quality=false", "counterpart=rules")
+
+
+async def requests_of(server, settings, name):
+    with open_service(settings, "terminal") as service:
+        server.bodies = []
+        async with service.connected() as models:
+            await service.turn(name, service.scene.dialogue(service.scene.scenario({}), []), 0, models[name])
+    return [(body["model"], body["messages"][-1]["content"]) for body in server.bodies]
+
+
+@pytest.mark.ray
+async def test_each_agent_keeps_its_design_its_models_and_its_prices(local_ray, on_server, tmp_path):
+    firm = ["designs.firm.instructions=Be firm.", "designs.firm.refine=best-of-n", "models.actor.name=stern"]
+    firm += [
+        "reflexion.critics=1",
+        "reflexion.best_of=2",
+        "models.default.input_price=1",
+        "models.default.output_price=1",
+    ]
+    negotiation.evaluate(on_server(*SHORT, "agents=firm", *firm))
+    figures = negotiation.evaluate(on_server(*SHORT, "agents=standard", "reflexion.critics=5"))["agents"]
+    assert ["cost_per_turn" in figures[name] for name in ("firm", "standard")] == [True, False]
+
+    with fake_server() as moved:
+        asked = [f"out={tmp_path / 'run'}", "agents=[firm,standard]", f"models.default.base_url={moved.url}"]
+        sent = await requests_of(moved, load_settings(None, asked), "firm")
+        assert sorted(model for model, _ in sent) == ["fake", "fake", "stern", "stern"]
+        assert all("Be firm." in text for model, text in sent if model == "stern")
+        assert [model for model, _ in await requests_of(moved, load_settings(None, asked), "standard")] == ["fake"]
+        assert len(await requests_of(moved, load_settings(None, [*asked, "reflexion.best_of=3"]), "firm")) == 6
