@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from negotiation.evaluation.intervals import BLOCK, RESAMPLES, Estimate, bounds
+from negotiation.evaluation.intervals import Estimate, bounds
 
 Weights = NDArray[np.float64]
 """A row for each resample, holding how often each observation was drawn."""
@@ -43,6 +43,10 @@ def _ranks(values: Sequence[float], weights: Weights) -> Weights:
     return ranks
 
 
+def _tallies(drawn: NDArray[np.intp], clusters: int) -> Weights:
+    return np.array([np.bincount(row, minlength=clusters) for row in drawn], dtype=float)
+
+
 def _ratio(above: Weights, below: Weights) -> Weights:
     ratio: Weights = above / np.where(below > 0, below, np.nan)
     return ratio
@@ -56,10 +60,7 @@ def _bootstrapped(statistic: Callable[[Weights], Weights], clusters: Sequence[st
     count = len(names)
     if count < 2:
         return Estimate(mean=value, low=None, high=None, n=n)
-    random = np.random.default_rng(0)
-    blocks = (random.multinomial(count, np.full(count, 1 / count), BLOCK) for _ in range(RESAMPLES // BLOCK))
-    resampled = np.concatenate([statistic(drawn[:, membership].astype(float)) for drawn in blocks])
-    low, high = bounds(resampled, count)
+    low, high = bounds(lambda drawn: statistic(_tallies(drawn, count)[:, membership]), count)
     if np.isclose(low, high):
         # Every resample of a perfect ordering is perfect too, and an interval of no width would claim certainty.
         return Estimate(mean=value, low=None, high=None, n=n)

@@ -1,13 +1,13 @@
 """Means with 95% intervals that respect clusters."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-RESAMPLES, BLOCK = 2000, 100
 _TAIL = 0.025
 FEWEST_TO_AGREE = 6
 """Fewer clusters than this all fall on one side by chance more than once in twenty."""
@@ -65,11 +65,7 @@ def _estimate(values: Sequence[float], clusters: Sequence[str], limits: tuple[fl
         unseen = 1 - _TAIL ** (1 / count)
         low, high = (mean + unseen * (limit - mean) for limit in limits)
         return Estimate(mean=mean, low=low, high=high, n=n)
-    random = np.random.default_rng(0)
-    # In blocks, so that memory stays small with thousands of clusters.
-    blocks = (random.integers(count, size=(BLOCK, count)) for _ in range(RESAMPLES // BLOCK))
-    means = np.concatenate([sums[drawn].sum(axis=1) / sizes[drawn].sum(axis=1) for drawn in blocks])
-    low, high = bounds(means, count)
+    low, high = bounds(lambda drawn: sums[drawn].sum(axis=1) / sizes[drawn].sum(axis=1), count)
     return Estimate(mean=mean, low=min(mean, low), high=max(mean, high), n=n)
 
 
@@ -79,8 +75,16 @@ def _by_cluster(values: Sequence[float], clusters: Sequence[str]) -> tuple[NDArr
     return np.bincount(membership, weights=values), np.bincount(membership)
 
 
-def bounds(resampled: NDArray[np.float64], clusters: int) -> tuple[float, float]:
+def bounds(statistic: Callable[[NDArray[Any]], NDArray[Any]], clusters: int) -> tuple[float, float]:
+    """`statistic` gets a row of cluster indices for each resample, and gives NaN for one where it is undefined."""
+    from scipy import stats
+
+    # In batches, so that memory stays small with thousands of clusters.
+    options = {"n_resamples": 2000, "batch": 100, "method": "percentile", "rng": np.random.default_rng(0)}
+    # scipy's own interval, which is not used, gives up at the first NaN.
+    with warnings.catch_warnings(action="ignore", category=stats.DegenerateDataWarning):
+        resampled = stats.bootstrap([np.arange(clusters)], lambda drawn, axis: statistic(drawn), **options)
     # With few clusters the plain percentiles are too narrow, so they are widened as Student's t widens the normal.
     tail = special.ndtr(np.sqrt(clusters / (clusters - 1)) * special.stdtrit(clusters - 1, _TAIL))
-    low, high = np.nanquantile(resampled, [tail, 1 - tail])
+    low, high = np.nanquantile(resampled.bootstrap_distribution, [tail, 1 - tail])
     return float(low), float(high)
