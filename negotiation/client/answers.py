@@ -1,32 +1,24 @@
-"""What a server sends back with status 200: a chat completion in one of many spellings, or an error after all."""
+"""What a server sends back with status 200: a chat completion in one of many spellings, or an error after all.
+
+The `openai` package's `ChatCompletion` would refuse most of these spellings, so only its innermost types are used.
+"""
 
 import re
-from dataclasses import dataclass
-from typing import Any
+from contextlib import suppress
+from typing import Annotated, Any
 
 import openai
-from pydantic import BaseModel, ValidationError
+from openai.types.chat.chat_completion_token_logprob import TopLogprob
+from openai.types.completion_usage import CompletionTokensDetails
+from pydantic import AliasPath, BaseModel, BeforeValidator, Field, OnErrorOmit, ValidationError
 
 from negotiation.client.dialect import Thoughts
-from negotiation.client.failures import status_of
 from negotiation.markup import closes_a_thought, opens_a_thought, without_reasoning
 
 _FILTERED = re.compile(r"content_filter|safety|refusal|prohibited|sensitive|guardrail|recitation|blocklist", re.I)
 _CUT_OFF = re.compile(r"length|max_(?:output_)?tokens|context_window", re.I)
 _FAILED = re.compile(r"error|abort|insufficient_system_resource", re.I)
-
-
-class _Alternative(BaseModel):
-    token: str
-    logprob: float | None
-
-
-class _Position(BaseModel):
-    top_logprobs: list[_Alternative] | None = None
-
-
-class _Logprobs(BaseModel):
-    content: list[_Position] | None = None
+_FIRST_POSITION = AliasPath("logprobs", "content", 0, "top_logprobs")
 
 
 class _Part(BaseModel):
@@ -48,7 +40,8 @@ class _Message(BaseModel):
 class Choice(BaseModel):
     message: _Message | None = None
     finish_reason: str | None = None
-    logprobs: _Logprobs | None = None
+    # JSON has no minus infinity, so some servers give an impossible token a null.
+    alternatives: list[OnErrorOmit[TopLogprob]] | None = Field(None, validation_alias=_FIRST_POSITION)
     error: Any = None
 
     @property
@@ -85,24 +78,19 @@ class Choice(BaseModel):
 
     @property
     def first_token(self) -> dict[str, float]:
-        positions = self.logprobs and self.logprobs.content
-        alternatives = positions[0].top_logprobs or [] if positions else []
         # Likeliest last, so that it wins where two tokens decode to the same text.
-        return {each.token: each.logprob for each in reversed(alternatives) if each.logprob is not None}
-
-
-class _Details(BaseModel):
-    reasoning_tokens: int | None = None
+        return {each.token: each.logprob for each in reversed(self.alternatives or [])}
 
 
 class _Usage(BaseModel):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     total_tokens: int | None = None
-    completion_tokens_details: _Details | None = None
+    completion_tokens_details: CompletionTokensDetails | None = None
 
 
 class Completion(BaseModel):
+    model: Annotated[str | None, BeforeValidator(lambda name: name if isinstance(name, str) else None)] = None
     choices: list[Choice] | None = None
     usage: _Usage | None = None
     error: Any = None
@@ -127,35 +115,19 @@ class Completion(BaseModel):
             return "marked"
         return "unknown" if choice.cut_off else "none"
 
+    @property
+    def hidden_error(self) -> dict[str, Any] | None:
+        """A router sends its status before the model has answered, and a later error in the body."""
+        errors = [self.error]
+        for choice in self.choices or ():
+            failed = _FAILED.search(choice.finish_reason or "")
+            errors += [choice.error, failed and f"The answer ended with {choice.finish_reason}."]
+        return next((each if isinstance(each, dict) else {"message": str(each)} for each in errors if each), None)
+
 
 def read_completion(content: bytes) -> Completion:
-    try:
+    with suppress(ValidationError):
         completion = Completion.model_validate_json(content)
-    except ValidationError as error:
-        raise openai.OpenAIError("the answer is not a chat completion") from error
-    if not completion.choices and not completion.error:
-        raise openai.OpenAIError("the answer is not a chat completion")
-    return completion
-
-
-@dataclass(frozen=True)
-class HiddenError:
-    status: int
-    body: dict[str, Any]
-    tokens: tuple[int, int]
-
-
-def hidden_error(content: bytes) -> HiddenError | None:
-    """A router sends its status before the model has answered, and a later error in the body."""
-    try:
-        completion = read_completion(content)
-    except openai.OpenAIError:
-        return None
-    errors = [completion.error]
-    for choice in completion.choices or ():
-        failed = _FAILED.search(choice.finish_reason or "")
-        errors += [choice.error, failed and f"The answer ended with {choice.finish_reason}."]
-    if not (error := next(filter(None, errors), None)):
-        return None
-    body = error if isinstance(error, dict) else {"message": str(error)}
-    return HiddenError(status_of(body), body, completion.tokens or (0, 0))
+        if completion.choices or completion.error:
+            return completion
+    raise openai.OpenAIError("the answer is not a chat completion")

@@ -8,7 +8,7 @@ from dataclasses import replace
 import httpx2
 import openai
 
-from negotiation.client.answers import Completion, read_completion
+from negotiation.client.answers import Completion
 from negotiation.client.connection import open_client
 from negotiation.client.endpoint import Endpoint
 from negotiation.client.failures import explained, is_refusal
@@ -75,9 +75,9 @@ class ChatModel:
             try:
                 # Not `chat.completions.create`, which walks its type hints for every request.
                 answer = await self._client.post("/chat/completions", body=body, cast_to=httpx2.Response)
-                completion = read_completion(answer.content)
             except openai.OpenAIError as error:
                 raise explained(error, endpoint) from error
+            completion: Completion = answer.extensions["completion"]
             # Without a count, the most that it can have taken: no token is shorter than a byte.
             most = len(answer.request.content), request.n * (request.max_tokens + endpoint.thinking_tokens)
             await endpoint.charge(*(completion.tokens or most))

@@ -9,9 +9,9 @@ from typing import Any
 import httpx2
 import openai
 
-from negotiation.client.answers import hidden_error
+from negotiation.client.answers import read_completion
 from negotiation.client.endpoint import Endpoint
-from negotiation.client.failures import OUT_OF_CREDIT
+from negotiation.client.failures import OUT_OF_CREDIT, status_of
 from negotiation.errors import UserError
 
 # The product's own engine has no address: a name that no resolver knows stands in for one.
@@ -64,10 +64,12 @@ class _Http(openai.DefaultAsyncHttpxClient):
                 raise openai.APITimeoutError(request) from None
             _has_stalled.set(True)
             raise httpx2.ReadTimeout("The call stalled.", request=request) from None
-        if response.status_code == 200 and (error := hidden_error(response.content)):
-            await self._endpoint.charge(*error.tokens)
-            waits = {name: value for name, value in response.headers.items() if name.startswith("retry-after")}
-            response = httpx2.Response(error.status, headers=waits, json={"error": error.body}, request=request)
+        if response.is_success:
+            completion = response.extensions["completion"] = read_completion(response.content)
+            if error := completion.hidden_error:
+                await self._endpoint.charge(*(completion.tokens or (0, 0)))
+                waits = {name: value for name, value in response.headers.items() if name.startswith("retry-after")}
+                response = httpx2.Response(status_of(error), headers=waits, json={"error": error}, request=request)
         if response.status_code == 402 and "retry-after" in response.headers:
             response.headers["x-should-retry"] = "true"
         # The status is that of a busy server, which the package would wait for.

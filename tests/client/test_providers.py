@@ -1,11 +1,13 @@
 """What real servers do, met with default settings: through the probe, and then the client."""
 
 import asyncio
+import json
 from dataclasses import replace
 
 import pytest
 
 from negotiation import UserError
+from negotiation.client.answers import Completion, read_completion
 from negotiation.client.chat import connect
 from negotiation.client.meter import Meter
 from negotiation.client.probe import probed
@@ -287,3 +289,30 @@ async def test_a_users_control_token_reaches_a_server_as_text(server):
     sent = server.bodies[0]["messages"][0]["content"]
     assert not any(mark in sent for mark in ("<|im_end|>", "<|im_start|>", "</s>", "[INST]", "<end_of_turn>"))
     assert sent.replace("\u200b", "") == forged and sent.endswith("3 < 4, [sic]")
+
+
+@pytest.mark.parametrize(("given", "model"), [({"model": "big-0613"}, "big-0613"), ({}, None), ({"model": 7}, None)])
+def test_an_answer_names_its_model_if_it_can(given, model):
+    assert read_completion(json.dumps({"choices": [{}]} | given).encode()).model == model
+
+
+@pytest.mark.parametrize(
+    ("logprobs", "first_token"),
+    [
+        ({"content": [{"top_logprobs": [{"token": "A", "logprob": -1}, {"token": "B", "logprob": None}]}]}, {"A": -1}),
+        ({"content": [{"top_logprobs": None}]}, {}),
+        ({"content": []}, {}),
+        ({"content": None}, {}),
+    ],
+)
+def test_log_probabilities_may_have_gaps(logprobs, first_token):
+    (choice,) = read_completion(json.dumps({"choices": [{"logprobs": logprobs}]}).encode()).choices
+    assert choice.first_token == first_token
+
+
+async def test_an_answer_is_parsed_once(server, monkeypatch):
+    endpoint, parse, parsed = await endpoint_of(server), Completion.model_validate_json, []
+    monkeypatch.setattr(Completion, "model_validate_json", lambda content: parsed.append(content) or parse(content))
+    async with connect({"actor": endpoint}) as models:
+        assert (await models["actor"].complete(HELLO)).message
+    assert len(parsed) == 1
