@@ -73,7 +73,9 @@ def identity_of(name: str) -> str:
 
 def require_weights(name: str) -> None:
     """Fail now if a model that will be trained or served here later cannot be had. A cached one needs no network."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import hf_hub_download
+
+    from negotiation.hub import local_source
 
     base = find_weights(name).base
     if _folder(base):
@@ -81,7 +83,7 @@ def require_weights(name: str) -> None:
             raise UserError(f"Cannot load the model {name}: the folder has no config.json.")
         return
     try:
-        if not isinstance(try_to_load_from_cache(base, "config.json"), str):
+        if local_source(base) == base:
             hf_hub_download(base, "config.json")
     except (OSError, ValueError) as error:
         raise UserError(

@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import huggingface_hub.constants
 import pytest
@@ -101,6 +102,19 @@ def test_a_cached_model_loads_from_its_snapshot_folder(tiny_model, tmp_path, mon
     assert load_source("someone/tiny").chat_format.tokenizer.name_or_path == str(snapshot)
     # A download that was cut short is left to the hub to finish.
     (snapshot / "model.safetensors.index.json").write_text(json.dumps({"weight_map": {"head": "2-of-2.safetensors"}}))
+    assert local_source("someone/tiny") == "someone/tiny"
+
+
+@pytest.mark.parametrize("kept", [["config.json"], ["config.json", "model.*"], ["model.*", "tokenizer*"]])
+def test_a_partly_cached_model_is_not_taken_for_whole(tiny_model, tmp_path, monkeypatch, kept):
+    repository = tmp_path / "models--someone--tiny"
+    (snapshot := repository / "snapshots" / ("a" * 40)).mkdir(parents=True)
+    for pattern in kept:
+        for file in Path(tiny_model).glob(pattern):
+            shutil.copy(file, snapshot)
+    (repository / "refs").mkdir()
+    (repository / "refs" / "main").write_text(snapshot.name)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
     assert local_source("someone/tiny") == "someone/tiny"
 
 
