@@ -7,7 +7,11 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from contextlib import suppress
+import threading
+import time
+from contextlib import ExitStack, contextmanager, suppress
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -174,3 +178,144 @@ def test_a_lease_refuses_a_second_process_and_expires_after_a_kill(s3):
         first.kill()
     succeeds(command, env=environment, input="")
     assert stored(fs, "runs/leased").keys() == {"run.json", "superseded/1/run.json", "superseded/1/pairs/deep/old"}
+
+
+CLAIM = """
+import sys
+from negotiation import UserError
+from negotiation.runtime import locks, storage
+locks.LEASE_SECONDS = 2
+print("ready", flush=True)
+input()
+try:
+    with locks.holding(storage.Place(sys.argv[1]), wait=False) as held:
+        print("held", flush=True)
+        for _ in sys.stdin:
+            print(held(), flush=True)
+except (locks.Taken, UserError) as error:
+    print(error.args[0] if error.args else "taken", flush=True)
+"""
+
+
+@contextmanager
+def claimants(folder, environment, count=1):
+    """Processes that claim the folder at the same moment, and what each says of it."""
+    command, pipes = (
+        [sys.executable, "-c", CLAIM, f"s3://runs/{folder}"],
+        dict.fromkeys(("stdin", "stdout"), subprocess.PIPE),
+    )
+    with ExitStack() as running:
+        started = [
+            running.enter_context(subprocess.Popen(command, env=environment, text=True, **pipes)) for _ in range(count)
+        ]
+        assert all(each.stdout.readline() == "ready\n" for each in started)
+        for each in started:
+            print(file=each.stdin, flush=True)
+        yield started, [each.stdout.readline().strip() for each in started]
+
+
+@contextmanager
+def in_front_of(environment, interfere):
+    """A proxy. `interfere(request)` may delay or change a request, or return a status to answer with."""
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def forward(self):
+            self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            if status := interfere(self):
+                return self.send_error(status)
+            server = HTTPConnection(environment["AWS_ENDPOINT_URL"].removeprefix("http://"))
+            server.request(self.command, self.path, self.body, dict(self.headers))
+            answer = server.getresponse()
+            self.send_response_only(answer.status)
+            for name, value in answer.getheaders():
+                if name not in ("Transfer-Encoding", "Connection"):
+                    self.send_header(name, value)
+            self.send_header("Connection", "close")
+            self.end_headers()
+            self.wfile.write(answer.read())
+
+        def log_message(self, *arguments):
+            pass
+
+        do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = forward
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as proxy:
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        try:
+            yield environment | {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{proxy.server_port}"}
+        finally:
+            proxy.shutdown()
+
+
+def leave_lease(fs, folder):
+    """As version 0.1.0 wrote it."""
+    with fs.open_output_stream(f"runs/{folder}/.lock") as stream:
+        stream.write(b"0123456789abcdef0123456789abcdef 7")
+
+
+@pytest.mark.parametrize("folder", ["free", "abandoned"])
+@pytest.mark.parametrize("lag", [0, 0.8], ids=["at-once", "some-writes-late"])
+def test_of_many_claimants_exactly_one_wins(s3, folder, lag):
+    (fs, environment), name, writes = s3, f"{folder}-{lag}", iter(range(6))
+    if folder == "abandoned":
+        leave_lease(fs, name)
+
+    def slow_network(request):
+        if request.command in ("PUT", "POST"):
+            time.sleep(lag * next(writes, 0))
+
+    with in_front_of(environment, slow_network) as slowed, claimants(name, slowed, 6) as (_, said):
+        assert sorted(said) == ["held"] + ["taken"] * 5
+    assert not stored(fs, f"runs/{name}")
+
+
+@pytest.mark.parametrize("notices", [True, False])
+def test_a_holder_that_was_replaced_leaves_its_successors_lease_alone(s3, notices):
+    (fs, environment), name = s3, f"replaced-{notices}"
+    with claimants(name, environment) as ((holder,), said):
+        assert said == ["held"]
+        leave_lease(fs, name)
+        if notices:
+            wait_for(lambda: print(file=holder.stdin, flush=True) or holder.stdout.readline() == "False\n", 20)
+    assert stored(fs, f"runs/{name}")[".lock"].endswith(b" 7")
+
+
+@pytest.mark.parametrize("condition", ["If-None-Match", "If-Match"])
+@pytest.mark.parametrize("status", [None, 400, 501], ids=["ignored", "400", "501"])
+def test_a_server_without_conditional_writes_is_refused(s3, condition, status):
+    from botocore.auth import S3SigV4Auth
+    from botocore.awsrequest import AWSRequest
+    from botocore.credentials import Credentials
+
+    def without_the_condition(request):
+        if condition in request.headers:
+            # The signature covers the condition.
+            host, body = request.headers["Host"], request.body
+            plain = AWSRequest("PUT", f"http://{host}{request.path}", {"Host": host}, body)
+            S3SigV4Auth(Credentials(ACCESS, SECRET), "s3", "us-east-1").add_auth(plain)
+            request.headers = plain.headers
+            return status
+
+    with (
+        in_front_of(s3[1], without_the_condition) as lacking,
+        claimants(f"lacks-{condition}-{status}", lacking) as (_, said),
+    ):
+        assert re.match(r"Cannot lock s3://runs/lacks.*conditional writes", said[0])
+
+
+def test_the_lease_takes_keys_from_awss_file_and_asks_no_metadata_service(s3, tmp_path):
+    (tmp_path / "keys").write_text(f"[work]\naws_access_key_id={ACCESS}\naws_secret_access_key={SECRET}\n")
+    asked = []
+    with in_front_of(s3[1], lambda request: asked.append(request.path) or 404) as fake:
+        environment = {name: value for name, value in s3[1].items() if "AWS" not in name or "ENDPOINT" in name}
+        environment |= {"AWS_SHARED_CREDENTIALS_FILE": str(tmp_path / "keys"), "HOME": str(tmp_path)}
+        metadata = ("AWS_EC2_METADATA_SERVICE_ENDPOINT", "AWS_METADATA_ENDPOINT")
+        environment |= dict.fromkeys(metadata, fake["AWS_ENDPOINT_URL"])
+        with claimants("profile", environment | {"AWS_PROFILE": "work"}) as (_, said):
+            assert said == ["held"]
+        for keyless in ({}, {"AWS_PROFILE": "misspelt"}):
+            with claimants("profile", environment | keyless) as (_, said):
+                assert said[0].startswith("Cannot lock")
+    assert not asked
