@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from negotiation.runtime.cluster import private_environment
+from negotiation.runtime.ray_private import launch_node
 
 _LOOPBACK = "127.0.0.1"
 
@@ -28,19 +29,10 @@ def free_port() -> int:
 
 
 def start_node(cpus: int, head: bool, **options: Any) -> Any:
-    """As `ray start` does, which itself refuses to join a cluster that is kept to loopback."""
-    # Ray reads its switches when it is imported.
-    from ray._private.node import Node
-    from ray._private.parameter import RayParams
-    from ray._private.utils import write_ray_address
-
     # Port 0 is any free one: by default, nodes on one machine would all want the same.
     ports = {"min_worker_port": 0, "max_worker_port": 0, "dashboard_agent_listen_port": free_port()}
     sizes = {"num_cpus": cpus, "object_store_memory": 256 * 2**20}
-    node = Node(RayParams(node_ip_address=_LOOPBACK, **ports, **sizes, **options), head=head)
-    # A job finds its cluster by this note, or else takes any Ray on the machine for it.
-    write_ray_address(node.gcs_address)
-    return node
+    return launch_node(head, node_ip_address=_LOOPBACK, **ports, **sizes, **options)
 
 
 def client_variables(folder: Path, port: int, dashboard: int) -> dict[str, str]:

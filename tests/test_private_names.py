@@ -1,9 +1,11 @@
 """A library may drop a private name in any release, so one whose private names are used needs an upper bound."""
 
 import ast
+import re
 import tomllib
 from importlib.metadata import packages_distributions, version
 
+import pytest
 from packaging.requirements import Requirement
 from packaging.version import Version
 
@@ -21,6 +23,8 @@ ATTRIBUTES = {
     "_metrics": "trl",
     "_zero3_consolidated_16bit_state_dict": "deepspeed",
 }
+# No part of Ray's API, though no underscore says so.
+RAY_INTERNALS = ("ray.autoscaler.v2", "ray.core.generated", "ray.experimental.internal_kv")
 
 
 def is_private(name):
@@ -31,8 +35,8 @@ def nodes():
     return [node for path in SOURCES for node in ast.walk(ast.parse(path.read_text()))]
 
 
-def dotted_names():
-    for node in nodes():
+def dotted_names(among):
+    for node in among:
         if isinstance(node, ast.ImportFrom):
             yield from (f"{node.module}.{each.name}" for each in node.names)
         elif isinstance(node, ast.Import):
@@ -52,10 +56,56 @@ def test_every_private_attribute_is_our_own_or_has_its_library_listed():
 
 def test_a_library_whose_private_names_are_used_is_bounded():
     distributions = packages_distributions()
-    modules = {name.split(".")[0] for name in dotted_names() if any(map(is_private, name.split(".")[1:]))}
+    modules = {name.split(".")[0] for name in dotted_names(nodes()) if any(map(is_private, name.split(".")[1:]))}
     libraries = {distributions[module][0] for module in modules & distributions.keys() - {"negotiation"}}
     assert "ray" in libraries
     for library in libraries | set(ATTRIBUTES.values()):
         requirement = REQUIREMENTS[library.replace("_", "-")]
         later = f"{Version(version(library)).major}.999"
         assert later not in requirement.specifier, f"{requirement} admits releases that nobody has checked"
+
+
+def private_to_ray(source):
+    found = list(ast.walk(ast.parse(source)))
+    strings = [node.value for node in found if isinstance(node, ast.Constant) and isinstance(node.value, str)]
+    imports = [node for node in found if isinstance(node, ast.Import | ast.ImportFrom)]
+    roots = {"ray"} | {
+        each.asname or each.name
+        for node in imports
+        for each in node.names
+        if (getattr(node, "module", None) or each.name).split(".")[0] == "ray"
+    }
+    names = [name for name in dotted_names(found) if name.split(".")[0] in roots]
+    names += [each for each in strings if re.fullmatch(r"ray(\.\w+)+", each)]
+    return [
+        *(name for name in names if any(map(is_private, name.split("."))) or name.startswith(RAY_INTERNALS)),
+        *(node.attr for node in found if isinstance(node, ast.Attribute) and ATTRIBUTES.get(node.attr) == "ray"),
+        *(
+            keyword.arg
+            for node in found
+            if isinstance(node, ast.Call) and ast.unparse(node.func).split(".")[0] in roots
+            for keyword in node.keywords
+            if is_private(keyword.arg or "")
+        ),
+    ]
+
+
+def test_one_module_holds_all_of_rays_private_names():
+    assert [path.name for path in SOURCES if private_to_ray(path.read_text())] == ["ray_private.py"]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import ray._private.state",
+        "from ray.serve.context import _get_global_client",
+        "from ray.autoscaler.v2.utils import is_autoscaler_v2",
+        "ray._private.state.jobs()",
+        "from ray import serve; serve.context._get_global_client()",
+        "from ray import serve; serve.delete(name, _blocking=False)",
+        "client._controller",
+        "patch('ray._private.utils.set_sigterm_handler')",
+    ],
+)
+def test_each_way_to_reach_a_private_name_of_rays_is_seen(source):
+    assert private_to_ray(source)

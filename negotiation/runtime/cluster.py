@@ -1,6 +1,5 @@
 """The one place that starts or joins Ray."""
 
-import logging
 import os
 import secrets
 import site
@@ -9,10 +8,9 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
-from unittest.mock import patch
 
 from negotiation.errors import UserError
+from negotiation.runtime.ray_private import connect, keep_driver_on_loopback
 from negotiation.runtime.signals import interrupted_by_sigterm
 
 # Logical CPUs only schedule: model replicas, training workers and rollout actors mostly take turns on a laptop.
@@ -58,23 +56,11 @@ def ray_session() -> Iterator[None]:
             ray.shutdown()
 
 
-def _connect(**options: Any) -> None:
-    """Ray would answer SIGTERM with a native stack dump and then `sys.exit`, which aborts a process that is waiting
-    inside Ray. `ray.init` has no option for either."""
-    import ray
-
-    with (
-        patch("ray._private.utils.set_sigterm_handler"),
-        patch("ray._private.ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True),
-    ):
-        ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)
-
-
 def _join(address: str) -> None:
     if address.startswith(("127.", "localhost:")):
         _stay_local()
     try:
-        _connect(address=address)
+        connect(address=address)
     except ConnectionError as error:
         raise UserError(f"Cannot join the Ray cluster at RAY_ADDRESS={address}: {error}") from error
 
@@ -83,7 +69,7 @@ def _start_local(home: Path) -> None:
     _stay_local()
     _provide_token()
     with _environment(private_environment(home)):
-        _connect(
+        connect(
             address="local",
             num_cpus=max(_LOGICAL_CPUS, os.cpu_count() or 1),
             object_store_memory=256 * 2**20,
@@ -92,11 +78,8 @@ def _start_local(home: Path) -> None:
 
 
 def _stay_local() -> None:
-    from ray._private import ray_constants
-
     os.environ.update(_LOCAL_ONLY)
-    # Ray read its switch when it was imported.
-    ray_constants.ENABLE_RAY_CLUSTER = False
+    keep_driver_on_loopback()
 
 
 def private_environment(home: Path) -> dict[str, str]:

@@ -3,14 +3,15 @@
 import os
 
 import torch
-from ray._private.utils import get_num_cpus
+
+from negotiation.runtime.ray_private import cpus_in_quota
 
 
 def usable_cores() -> int:
     """Ray's count respects a container's quota, but not the affinity that Slurm or taskset gives."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     physical = torch.cpu.get_capabilities().get("num_physical_cores") or allowed
-    return max(1, int(min(get_num_cpus(), allowed, physical)))
+    return max(1, int(min(cpus_in_quota(), allowed, physical)))
 
 
 def has_fast_bfloat16(gpu: bool) -> bool:

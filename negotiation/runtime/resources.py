@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from negotiation.errors import UserError
-from negotiation.runtime.autoscaler import autoscaling
 from negotiation.runtime.progress import say
+from negotiation.runtime.ray_private import autoscaling
 from negotiation.runtime.storage import Place
 
 SECONDS_FOR_NODES_TO_JOIN = 30.0

@@ -4,9 +4,9 @@ from typing import Any
 
 from ray import serve
 
+from negotiation.runtime.ray_private import keep_replica_on_loopback
 from negotiation.serving.agent_api import Service, create_app
 from negotiation.serving.applications import LIFECYCLE
-from negotiation.serving.loopback import keep_replica_on_loopback
 from negotiation.serving.orphans import end_with
 
 _SECONDS_TO_DRAIN = 30

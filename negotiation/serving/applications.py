@@ -5,14 +5,13 @@ import socket
 import time
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
-import ray
 from ray import serve
-from ray.serve.context import _get_global_client
 
 from negotiation.errors import UserError
+from negotiation.runtime.ray_private import delete_in_haste, serve_client
 from negotiation.runtime.resources import no_room, seconds_to_find_room
 
 _QUIET = {"log_level": "WARNING", "enable_access_log": False}
@@ -29,7 +28,7 @@ LIFECYCLE = {
 def start_serve(address: tuple[str, int] | None = None) -> None:
     """A cluster has one Serve, whose address is fixed by whoever starts it. Without one, it opens no port."""
     with _quiet_serve():
-        running = _get_global_client(raise_if_no_controller_running=False)
+        running = serve_client()
         if running and address and (running.http_config.host, running.http_config.port) != address:
             if serve.status().applications:
                 raise UserError(
@@ -68,7 +67,7 @@ def deployed(
             _await_running(names, purpose, demand)
             yield handles
         except KeyboardInterrupt:
-            _delete_in_haste(names)
+            delete_in_haste(names)
             names.clear()
             raise
         finally:
@@ -76,18 +75,11 @@ def deployed(
                 serve.delete(name)
 
 
-def _delete_in_haste(names: list[str]) -> None:
-    """A scheduler's signal may have ended Ray too, and `serve.delete` would wait until Ray aborts the process."""
-    with suppress(ray.exceptions.RayError):
-        if client := _get_global_client(raise_if_no_controller_running=False):
-            ray.wait([client._controller.delete_apps.remote(names)], timeout=5)
-
-
 def _await_running(names: list[str], purpose: str, demand: Mapping[str, float]) -> None:
     """Loading may take as long as it needs. Only the wait for a node has a deadline."""
     deadline = time.monotonic() + seconds_to_find_room()
     while True:
-        details = _get_global_client().get_serve_details()["applications"]
+        details = serve_client(required=True).get_serve_details()["applications"]
         applications = [details[name] for name in names]
         if all(each["status"] == "RUNNING" for each in applications):
             return

@@ -6,6 +6,8 @@ import time
 import ray
 from ray import serve
 
+from negotiation.runtime.ray_private import delete_in_haste, has_ended
+
 _SECONDS_BETWEEN_LOOKS = 5
 
 
@@ -17,10 +19,10 @@ def end_with(job: str | None) -> None:
     """Called in a replica: delete its application once that job has ended."""
     application = serve.get_replica_context().app_name
 
-    def watch() -> None:
-        while not any(each["JobID"] == job and each["IsDead"] for each in ray._private.state.jobs()):
+    def watch(job: str) -> None:
+        while not has_ended(job):
             time.sleep(_SECONDS_BETWEEN_LOOKS)
-        serve.delete(application, _blocking=False)
+        delete_in_haste([application])
 
     if job:
-        threading.Thread(target=watch, daemon=True).start()
+        threading.Thread(target=watch, args=[job], daemon=True).start()

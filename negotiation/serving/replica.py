@@ -7,7 +7,7 @@ import os
 from negotiation.config import EngineSettings
 from negotiation.errors import UserError
 from negotiation.runtime.cluster import BRIEF_SPINNING
-from negotiation.serving.loopback import keep_replica_on_loopback
+from negotiation.runtime.ray_private import keep_replica_on_loopback
 from negotiation.serving.orphans import end_with
 from negotiation.serving.schema import ApiError, parse_request
 from negotiation.serving.weights import ModelFamily

@@ -11,10 +11,10 @@ from ray.serve.llm.openai_api_models import CompletionRequest
 from negotiation.config import EngineSettings
 from negotiation.hub import loading
 from negotiation.runtime.chat_format import load_chat_format
+from negotiation.runtime.ray_private import keep_replica_on_loopback
 from negotiation.runtime.weights import on_disk
 from negotiation.serving import vllm_protocol
 from negotiation.serving.exchange import Exchange
-from negotiation.serving.loopback import keep_replica_on_loopback
 from negotiation.serving.orphans import end_with
 from negotiation.serving.schema import ApiError, parse_request
 from negotiation.serving.weights import ModelFamily

@@ -19,6 +19,7 @@ from negotiation.config import TrainSettings
 from negotiation.errors import UserError
 from negotiation.runtime.cluster import node_id
 from negotiation.runtime.progress import Progress
+from negotiation.runtime.ray_private import found_no_room
 from negotiation.runtime.resources import no_room, require_resources, seconds_to_find_room, uses_gpu
 from negotiation.runtime.storage import Place
 from negotiation.seeds import digest
@@ -189,14 +190,13 @@ def _worker_environment(gpu: bool) -> dict[str, str]:
 
 
 def _users_mistake(error: Exception, run: Run) -> UserError | None:
-    from ray.train import ControllerError, WorkerGroupError
-    from ray.train.v2._internal.exceptions import WorkerGroupStartupTimeoutError
+    from ray.train import WorkerGroupError
 
     if _DISK_FULL.search(str(error)):
         return UserError(f"The disk that holds {run.folder} is full. Make room, and run the same command to go on.")
     if isinstance(error, WorkerGroupError):
         return next((cause for cause in error.worker_failures.values() if isinstance(cause, UserError)), None)
-    if isinstance(error, ControllerError) and isinstance(error.controller_failure, WorkerGroupStartupTimeoutError):
+    if found_no_room(error):
         return no_room(f"Training with train.workers={run.train.workers}", training_demand(run.train))
     return None
 

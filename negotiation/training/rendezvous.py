@@ -1,17 +1,12 @@
 """How training workers find each other."""
 
 import ipaddress
-import tempfile
-from pathlib import Path
 from typing import Any
 
 import ray
-from ray.train.torch.config import (
-    TorchConfig,
-    _set_torch_distributed_env_vars,
-    _setup_torch_process_group,
-    _TorchBackend,
-)
+from ray.train.torch import TorchConfig
+
+from negotiation.runtime.ray_private import backend_meeting_in_a_file
 
 
 class LoopbackTorchConfig(TorchConfig):
@@ -20,23 +15,5 @@ class LoopbackTorchConfig(TorchConfig):
 
     @property
     def backend_cls(self) -> Any:
-        return _FileBackend if ipaddress.ip_address(ray.util.get_node_ip_address()).is_loopback else _TorchBackend
-
-
-class _FileBackend(_TorchBackend):
-    def on_start(self, worker_group: Any, backend_config: TorchConfig) -> None:
-        self._folder = tempfile.TemporaryDirectory(prefix="negotiation-rendezvous-")
-        address = (Path(self._folder.name) / "store").as_uri()
-        workers = len(worker_group)
-        worker_group.execute(_set_torch_distributed_env_vars)
-        joining = [
-            worker_group.execute_single_async(
-                rank, _setup_torch_process_group, backend_config.backend, rank, workers, address
-            )
-            for rank in range(workers)
-        ]
-        ray.get(joining)
-
-    def on_shutdown(self, worker_group: Any, backend_config: TorchConfig) -> None:
-        super().on_shutdown(worker_group, backend_config)
-        self._folder.cleanup()
+        confined = ipaddress.ip_address(ray.util.get_node_ip_address()).is_loopback
+        return backend_meeting_in_a_file() if confined else super().backend_cls

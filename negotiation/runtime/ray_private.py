@@ -1,0 +1,156 @@
+"""Every use of a name that Ray may drop in any release. Check each before raising Ray's upper bound."""
+
+import ipaddress
+import json
+import logging
+import tempfile
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+
+def connect(**options: Any) -> None:
+    """Ray would answer SIGTERM with a native stack dump and then `sys.exit`, which aborts a process that is waiting
+    inside Ray. `ray.init` has no option for either."""
+    import ray
+
+    with (
+        patch("ray._private.utils.set_sigterm_handler"),
+        patch("ray._private.ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True),
+    ):
+        ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)
+
+
+def keep_driver_on_loopback() -> None:
+    """Ray read its switch from the environment when it was imported."""
+    from ray._private import ray_constants
+
+    ray_constants.ENABLE_RAY_CLUSTER = False
+
+
+def launch_node(head: bool, **options: Any) -> Any:
+    """As `ray start` does, which itself refuses to join a cluster that is kept to loopback."""
+    from ray._private import node, parameter, utils
+
+    started = node.Node(parameter.RayParams(**options), head=head)
+    # A job finds its cluster by this note, or else takes any Ray on the machine for it.
+    utils.write_ray_address(started.gcs_address)
+    return started
+
+
+def cpus_in_quota() -> float:
+    from ray._private.utils import get_num_cpus
+
+    return float(get_num_cpus())
+
+
+def has_ended(job: str) -> bool:
+    from ray._private.state import jobs
+
+    return any(each["JobID"] == job and each["IsDead"] for each in jobs())
+
+
+def serve_client(required: bool = False) -> Any:
+    """None if Serve is not running. Only the client tells Serve's address, and the node of each replica."""
+    from ray.serve.context import _get_global_client
+
+    return _get_global_client(raise_if_no_controller_running=required)
+
+
+def delete_in_haste(applications: list[str]) -> None:
+    """A scheduler's signal may have ended Ray too, and `serve.delete` would wait until Ray aborts the process."""
+    import ray
+
+    with suppress(ray.exceptions.RayError):
+        if client := serve_client():
+            ray.wait([client._controller.delete_apps.remote(applications)], timeout=5)
+
+
+def keep_replica_on_loopback() -> None:
+    """Every replica listens for its peers on all interfaces, even on a Ray that is confined to loopback, and Serve has
+    no setting for it. Called in a replica's constructor, which runs before Serve opens that port."""
+    import ray
+    from ray.serve._private import replica
+
+    node, add_port = ray.util.get_node_ip_address(), replica.add_port_to_grpc_server
+    if ipaddress.ip_address(node).is_loopback:
+        replica.add_port_to_grpc_server = lambda server, address: add_port(server, address.replace("[::]", node))
+
+
+def found_no_room(training_error: Exception) -> bool:
+    from ray.train.v2._internal.exceptions import WorkerGroupStartupTimeoutError
+
+    return isinstance(getattr(training_error, "controller_failure", None), WorkerGroupStartupTimeoutError)
+
+
+def backend_meeting_in_a_file() -> type:
+    import ray
+    from ray.train.torch.config import _set_torch_distributed_env_vars, _setup_torch_process_group, _TorchBackend
+
+    class FileBackend(_TorchBackend):
+        def on_start(self, worker_group: Any, backend_config: Any) -> None:
+            self._folder = tempfile.TemporaryDirectory(prefix="negotiation-rendezvous-")
+            address, workers = Path(self._folder.name, "store").as_uri(), len(worker_group)
+            worker_group.execute(_set_torch_distributed_env_vars)
+            on, join, backend = worker_group.execute_single_async, _setup_torch_process_group, backend_config.backend
+            ray.get([on(rank, join, backend, rank, workers, address) for rank in range(workers)])
+
+        def on_shutdown(self, worker_group: Any, backend_config: Any) -> None:
+            super().on_shutdown(worker_group, backend_config)
+            self._folder.cleanup()
+
+    return FileBackend
+
+
+@dataclass(frozen=True)
+class Autoscaling:
+    exists: bool
+    starting: bool = False
+    """Whether any node is on its way."""
+    failures: tuple[tuple[float, str], ...] = ()
+    """When and why nodes could not be started."""
+    refused: frozenset[str] = frozenset()
+    """The ids of the placement groups that no node which it may add would hold. Version 1 does not say."""
+
+
+def autoscaling() -> Autoscaling:
+    """Read where `ray status` reads it. Ray does not tell a job how far it may grow."""
+    from ray.autoscaler.v2.utils import is_autoscaler_v2
+
+    return _autoscaler_v2() if is_autoscaler_v2(fetch_from_server=True) else _autoscaler_v1()
+
+
+def _autoscaler_v2() -> Autoscaling:
+    from ray.core.generated.autoscaler_pb2 import GetClusterStatusReply
+    from ray.experimental.internal_kv import internal_kv_get_gcs_client
+
+    status = GetClusterStatusReply.FromString(internal_kv_get_gcs_client().get_cluster_status())
+    state = status.autoscaling_state
+    return Autoscaling(
+        exists=any(node.instance_id for node in status.cluster_resource_state.node_states),
+        starting=bool(state.pending_instance_requests or state.pending_instances),
+        failures=tuple((each.failed_ts, each.reason) for each in state.failed_instance_requests),
+        refused=frozenset(each.details.partition(":")[0] for each in state.infeasible_gang_resource_requests),
+    )
+
+
+def _autoscaler_v1() -> Autoscaling:
+    from ray._private.ray_constants import DEBUG_AUTOSCALING_STATUS
+    from ray.experimental.internal_kv import _internal_kv_get
+
+    report = json.loads(_internal_kv_get(DEBUG_AUTOSCALING_STATUS) or "{}").get("autoscaler_report")
+    if not report:
+        return Autoscaling(exists=False)
+    kinds = report["node_availability_summary"]["node_availabilities"].values()
+    return Autoscaling(
+        # A cluster of fixed size has this report too, with a made-up type for each node.
+        exists=not all(kind.startswith("node_") for kind in report["active_nodes"]),
+        starting=bool(report["pending_launches"] or report["pending_nodes"]),
+        failures=tuple(
+            (each["last_checked_timestamp"], each["unavailable_node_information"]["description"])
+            for each in kinds
+            if not each["is_available"]
+        ),
+    )
