@@ -223,6 +223,10 @@ def in_front_of(environment, interfere):
 
         def forward(self):
             self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            if self.headers["Transfer-Encoding"] == "chunked":
+                while size := int(line := self.rfile.readline(), 16):
+                    self.body += line + self.rfile.read(size + 2)
+                self.body += line + self.rfile.readline()
             if status := interfere(self):
                 return self.send_error(status)
             server = HTTPConnection(environment["AWS_ENDPOINT_URL"].removeprefix("http://"))
