@@ -6,4 +6,4 @@ ENV RAY_USAGE_STATS_ENABLED=0 RAY_AUTH_MODE=token VLLM_NO_USAGE_STATS=1 HF_HUB_D
 
 COPY --chown=ray:users . /home/ray/negotiation
 WORKDIR /home/ray/negotiation
-RUN pip install --no-cache-dir ".[vllm,aws]"
+RUN pip install --no-cache-dir ".[vllm]"

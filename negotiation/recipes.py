@@ -19,18 +19,7 @@ from negotiation.errors import UserError
 
 def load_settings(recipe: str | Path | None = None, overrides: Sequence[str] = ()) -> Settings:
     """The defaults, then the recipe, then overrides such as "search.c_p=0.5"."""
-    return settings_from({}, recipe, overrides)
-
-
-def with_values(settings: Settings, values: Mapping[str, Any]) -> Settings:
-    """The settings with some changed, by dotted name. A role that was left to fall back on another still does."""
-    before, changes = settings.model_dump(exclude_unset=True), _nested(values)
-    return validated(Settings, _with_keys_in_place(_merged(before, changes), before, changes), "Settings")
-
-
-def settings_from(base: Mapping[str, Any], recipe: str | Path | None, overrides: Sequence[str]) -> Settings:
-    written = _nested(read_yaml(_found(recipe))) if recipe else {}
-    values = before = _with_keys_in_place(_merged(base, written), base, written)
+    values = before = _nested(read_yaml(_found(recipe))) if recipe else {}
     changes: dict[str, Any] = {}
     for override in overrides:
         if "=" not in override:
@@ -45,6 +34,12 @@ def settings_from(base: Mapping[str, Any], recipe: str | Path | None, overrides:
             f"{recipe or 'This'} leaves {' and '.join(missing)} to you. Add {missing[0]}=... to the command."
         )
     return validated(Settings, _with_keys_in_place(values, before, changes), "Settings")
+
+
+def with_values(settings: Settings, values: Mapping[str, Any]) -> Settings:
+    """The settings with some changed, by dotted name. A role that was left to fall back on another still does."""
+    before, changes = settings.model_dump(exclude_unset=True), _nested(values)
+    return validated(Settings, _with_keys_in_place(_merged(before, changes), before, changes), "Settings")
 
 
 def _with_keys_in_place(values: Any, before: Any, changes: Any) -> Any:

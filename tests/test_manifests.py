@@ -7,6 +7,7 @@ import yaml
 
 from negotiation import load_settings
 from tests.conftest import ROOT
+from tests.test_private_names import REQUIREMENTS
 
 
 def manifest(name):
@@ -58,7 +59,7 @@ def test_the_slurm_script_parses_and_has_a_token():
 def test_ray_up_names_an_image_and_a_profile_for_every_node_and_the_head_has_boto3():
     for kind in manifest("ray_config.yaml")["available_node_types"].values():
         assert kind["node_config"].keys() >= {"ImageId", "IamInstanceProfile"}
-    assert re.search(r"pip install .*\baws\b", (ROOT / "cluster/Dockerfile").read_text())
+    assert "boto3" in REQUIREMENTS
 
 
 def test_the_slurm_script_gives_ray_its_cpus_and_waits_for_every_node(tmp_path):

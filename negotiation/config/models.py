@@ -18,7 +18,7 @@ from negotiation.config.section import Section
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 THINKING_TOKENS = 2000
-_VLLM_CAPACITY = re.compile("gpu_memory_utilization|max_num_.*|.*_gb|swap_space|enforce_eager|enable_prefix_caching")
+_VLLM_CAPACITY = re.compile("gpu_memory_utilization|max_.*|.*_gb|swap_space|enforce_eager|enable_prefix_caching")
 
 
 def _is_not_the_key_itself(name: str) -> str:

@@ -16,7 +16,7 @@ from negotiation.pipeline.evaluation.agent import AgentResult, table_of
 from negotiation.pipeline.remembered import over_run, settings_for_a_run
 from negotiation.pipeline.resolve import require_usable, resolve
 from negotiation.protocols import Move
-from negotiation.recipes import with_values
+from negotiation.recipes import leaves, with_values
 from negotiation.runtime.folder import RunFolder
 from negotiation.runtime.resources import require_resources
 from negotiation.seeds import derive_seed
@@ -79,7 +79,15 @@ def _as_evaluated(asked: Settings, name: str, folder: RunFolder) -> Setup:
     alone, but_models = with_values(asked, {"agents": [name]}), {key: design[key] for key in design.keys() - {"models"}}
     evaluated, moved = resolve(over_run(alone, design)), resolve(over_run(alone, but_models))
     roles = evaluated.designs[name].roles
-    return moved if moved.roles(roles).fingerprint == evaluated.roles(roles).fingerprint else evaluated
+    if moved.roles(roles).fingerprint == evaluated.roles(roles).fingerprint:
+        return moved
+    keys = {key for setting, key in leaves(asked.model_dump(exclude_unset=True)) if setting.endswith("api_key_env")}
+    for then, now in ((evaluated.role(role), moved.role(role)) for role in roles):
+        if then.named.api_key_env in keys - {None} and then.named.base_url != now.named.base_url:
+            raise UserError(
+                f"{name} had {then.section} at another address than the run's latest. Give base_url with the key."
+            )
+    return evaluated
 
 
 def _last_lessons(folder: RunFolder, name: str) -> list[str]:

@@ -121,13 +121,13 @@ def _environment(changes: Mapping[str, str]) -> Iterator[None]:
                 os.environ[name] = value
 
 
-def send_by_value(modules: Mapping[str, Path]) -> None:
-    """Have Ray send a user's own modules to its workers, which cannot import them unless they are installed."""
+def send_by_value(code: object) -> None:
+    """Have Ray send a user's own module to its workers, which cannot import it unless it is installed."""
     import ray.cloudpickle
 
-    for name, file in modules.items():
-        if (package := sys.modules.get(name.partition(".")[0])) and "site-packages" not in file.parts:
-            ray.cloudpickle.register_pickle_by_value(package)
+    package = sys.modules[code.__module__.partition(".")[0]]
+    if "site-packages" not in Path(package.__file__ or "").parts:
+        ray.cloudpickle.register_pickle_by_value(package)
 
 
 def node_id() -> str | None:

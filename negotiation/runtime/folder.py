@@ -21,6 +21,8 @@ _PACKAGES = ("negotiation", "ray", "torch", "transformers", "trl", "peft", "deep
 _DERIVED = ("metrics.json", "report.html", "leaderboard")
 # No user can restore the product's own rules, and another policy may well be served in another way.
 _OUTDATING = re.compile(r"the personas|the version of |models\.policy\.(?!name)")
+# These follow the machines at hand. They tell a sweep's trials apart, but a run must outlive a change of cluster.
+_TOLERATED = re.compile(r"train\.(workers|dtype)|engine\.(kind|dtype)|models\.actor\.steer")
 _UNKNOWN = "unrecorded"
 
 
@@ -103,14 +105,16 @@ class RunFolder:
         stages: dict[str, dict[str, Any]] = self.manifest["stages"]
         return stages
 
-    def require_match(self, stage: str, fingerprint: Mapping[str, Any], outputs: Sequence[str]) -> None:
+    def require_match(
+        self, stage: str, fingerprint: Mapping[str, Any], outputs: Sequence[str], exactly: bool = False
+    ) -> None:
         """Refuse to add to results that were made in another way. A stage with no results yet may change freely."""
         if not any(map(self.has, outputs)):
             return
         if stage not in self.stages:
             raise UserError(f"{self.name}/{outputs[0]} was not made by this run. Move it, or choose another `out`.")
         for key, (stored, value) in self._differences(stage, fingerprint).items():
-            if stored is not _UNKNOWN and not _OUTDATING.match(key):
+            if stored != _UNKNOWN and not _OUTDATING.match(key) and (exactly or not _TOLERATED.match(key)):
                 self._refuse(outputs[0], key, stored, value)
 
     def _refuse(self, output: str, key: str, stored: object, value: object) -> None:
@@ -141,13 +145,18 @@ class RunFolder:
         """
         self.require_match(stage, fingerprint, outputs)
         if stage in self.stages:
-            changed = list(self._differences(stage, fingerprint))
+            changed, has_results = self._differences(stage, fingerprint), any(map(self.has, outputs))
+            outdating = [key for key in changed if not _TOLERATED.match(key)]
             if self.stages[stage]["inputs"] != inputs:
                 self._set_aside([stage])
-            elif changed and any(map(self.has, outputs)):
-                self._set_aside([stage], f" since {changed[0]} has changed")
-            elif changed:
+            elif outdating and has_results:
+                self._set_aside([stage], f" since {outdating[0]} has changed")
+            elif outdating:
                 del self.stages[stage]
+            elif has_results:
+                for key, (stored, value) in changed.items():
+                    say(f"Note: {self.name}/{outputs[0]} was made with {key} = {stored}, not {value}, and is kept.")
+                    fingerprint = {**fingerprint, key: stored}
         own = {"fingerprint": fingerprint, "outputs": outputs, "inputs": inputs, "after": after}
         self.stages[stage] = self.stages.get(stage, {}) | json.loads(json.dumps(own))
         self._save()
@@ -170,6 +179,7 @@ class RunFolder:
         """Of what users have `given`, each section and each design stays until a later command gives it anew."""
         before = self.manifest["given"]
         given = before | given | {"designs": before.get("designs", {}) | given.get("designs", {})}
+        given |= {name: settings[name] for name in ("task", "side")}
         self.manifest |= {"settings": settings, "given": given, "versions": {name: version(name) for name in _PACKAGES}}
         self._save()
 

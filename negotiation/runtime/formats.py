@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from negotiation.agents.catalogue import built_in_designs
 from negotiation.config import EngineSettings
 from negotiation.seeds import digest
 
@@ -23,6 +24,14 @@ WHERE_ABSENT: Mapping[str, Any] = {
     "models.policy.extra_body": {},
 }
 """What a key means where a stored fingerprint lacks it. Results that lack any other are out of date."""
+
+LOOP_NAMES = {
+    "negotiation.methods.dmna.trainer:train": "negotiation.training.dpo:train",
+    "negotiation.methods.warmup.trainer:train": "negotiation.training.supervised:train",
+    "negotiation.methods.planner.training.supervised:train": "negotiation.training.planner.supervised:train",
+    "negotiation.methods.planner.training.ppo:train": "negotiation.training.planner.ppo:train",
+}
+"""What a training loop is called in the names of its checkpoints."""
 
 _ON_PLAYED_DIALOGUES = ("ppo", "ppdpp", "trip")
 _OF_A_DESIGN = re.compile(r"(designs\.[\w-]+|reflexion|search|eval)\.(\w+)")
@@ -124,4 +133,5 @@ def _design(agent: str, writer: str, used: Mapping[str, Any], settings: Mapping[
         design.setdefault(section, dict(settings.get(section, {})))[name] = used[f"{section}.{name}"]
     # Neither a server's address nor a design's own number of critics was among its parts there.
     parts = design.pop(f"designs.{agent}", None)
-    return design | ({"designs": {agent: parts}} if parts and not writer.startswith("designs.") else {})
+    is_the_users = parts and agent not in built_in_designs() and not writer.startswith("designs.")
+    return design | ({"designs": {agent: parts}} if is_the_users else {})

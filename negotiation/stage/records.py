@@ -25,6 +25,8 @@ def note_servers(
 ) -> None:
     """What is known only once the servers have been asked. `choosers` are the roles whose estimator matters."""
     found = {f"the estimator of {endpoints[role].section}": endpoints[role].abilities.estimator for role in choosers}
+    # A steered model gets other prompts, so new items must be steered as the old ones were.
+    workspace.folder.require_match(stage.name, stage.roles.steering, stage.outputs, exactly=True)
     workspace.folder.record_estimators(stage.name, found)
     _require_same_models(workspace, stage, endpoints)
 

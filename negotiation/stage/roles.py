@@ -68,8 +68,7 @@ class Roles:
         return self.by_name[name]
 
     def __or__(self, other: "Roles") -> Self:
-        engine = self.engine if self.by_name else other.engine
-        return replace(self, by_name={**self.by_name, **other.by_name}, engine=engine)
+        return replace(self, by_name={**self.by_name, **other.by_name})
 
     def only(self, names: Iterable[str]) -> Self:
         return replace(self, by_name={name: self[name] for name in names})

@@ -5,7 +5,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Self
 
-from negotiation.agents.imports import local_files
 from negotiation.client.endpoint import Ledger
 from negotiation.config import Settings
 from negotiation.runtime.cluster import ray_session, send_by_value
@@ -54,7 +53,7 @@ class Workspace:
         if self.writes:
             require_visible(self.folder.root)
         for code in self._code:
-            send_by_value(local_files(code))
+            send_by_value(code)
 
     @property
     def ledger(self) -> Ledger | None:

@@ -18,11 +18,13 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from negotiation.config import TrainSettings
 from negotiation.errors import UserError
 from negotiation.runtime.cluster import node_id
+from negotiation.runtime.formats import LOOP_NAMES
 from negotiation.runtime.progress import Progress
 from negotiation.runtime.ray_private import found_no_room
 from negotiation.runtime.resources import no_room, require_resources, seconds_to_find_room, uses_gpu
 from negotiation.runtime.storage import Place
 from negotiation.seeds import digest
+from negotiation.stored_form import stored_repr
 
 SEEN_BY_ALL = ".seen"
 
@@ -75,7 +77,7 @@ def run_on_workers(loop: str, job: object, out: Place, work: Place, train: Train
         raise UserError(f"Cannot save the tuned model: {out} already exists.")
     gpu = uses_gpu(train.device)
     require_resources(f"Training with train.workers={train.workers}", training_demand(train))
-    storage = work / digest(repr((loop, job, gpu)))
+    storage = work / digest(stored_repr((LOOP_NAMES.get(loop, loop), job, gpu)))
     (storage / SEEN_BY_ALL).write(b"")
     # Beside the driver, so that it outlives any other node.
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)

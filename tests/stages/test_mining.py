@@ -61,6 +61,8 @@ def test_a_run_that_was_cut_short_resumes_to_the_same_pairs_and_pays_only_for_wh
     assert server.bodies == []
     with pytest.raises(UserError, match=r"search\.c_p = 1\.0, and this run has 2\.0"):
         negotiation.mine(on_server(*common, "search.c_p=2"))
+    with pytest.raises(UserError, match=r"models\.actor\.steer = False, and this run has True"):
+        negotiation.mine(on_server(*common, "limit=9", "models.default.steer=true"))
     assert json.loads((tmp_path / "run/run.json").read_text())["settings"]["search"]["c_p"] == 1
 
 

@@ -4,7 +4,9 @@ import pytest
 
 import negotiation
 from negotiation import load_settings
+from negotiation.pipeline.remembered import over_run
 from negotiation.pipeline.serve import open_service
+from negotiation.stage.workspace import Workspace
 from tests.fake_server import fake_server
 
 SHORT = ("limit=1", "eval.max_turns=1", "eval.quality=false", "counterpart=rules")
@@ -38,3 +40,22 @@ async def test_each_agent_keeps_its_design_its_models_and_its_prices(local_ray, 
         assert all("Be firm." in text for model, text in sent if model == "stern")
         assert [model for model, _ in await requests_of(moved, load_settings(None, asked), "standard")] == ["fake"]
         assert len(await requests_of(moved, load_settings(None, [*asked, "reflexion.best_of=3"]), "firm")) == 6
+
+
+@pytest.mark.ray
+def test_a_key_for_the_latest_address_does_not_go_to_an_earlier_agents(local_ray, server, on_server, monkeypatch):
+    monkeypatch.setenv("LATER_KEY", "secret")
+    negotiation.evaluate(on_server(*SHORT, "agents=standard"))
+    with fake_server() as later:
+        there = [f"models.default.base_url={later.url}", "models.default.name=other"]
+        negotiation.evaluate(on_server(*SHORT, "agents=proactive", *there))
+    asked = load_settings(None, [f"out={on_server().out}", "agents=standard", "models.default.api_key_env=LATER_KEY"])
+    with pytest.raises(negotiation.UserError, match="Give base_url with the key"), open_service(asked, "terminal"):
+        pass
+    assert server.keys == {"Bearer none"}
+
+
+def test_the_side_is_that_of_the_latest_command(on_server):
+    for settings in (on_server("side=seller"), on_server()):
+        Workspace(settings).record_settings()
+    assert over_run(load_settings(None, [f"out={settings.out}"])).side is None

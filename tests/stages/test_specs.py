@@ -144,3 +144,9 @@ def folders(agent, *overrides, **values):
 def test_a_sweep_repeats_the_stages_that_a_setting_affects_and_no_others(agent, setting, value, stages):
     before, after = folders(agent), folders(agent, **{setting: value})
     assert [stage for stage in before if before[stage] != after[stage]] == stages
+
+
+def test_two_addresses_swapped_are_two_trials():
+    one, other = "http://127.0.0.1:8/v1", "http://127.0.0.1:9/v1"
+    values = [{"models.judge.base_url": a, "models.counterpart.base_url": b} for a, b in ((one, other), (other, one))]
+    assert folders("standard", **values[0]) != folders("standard", **values[1])

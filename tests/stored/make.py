@@ -25,12 +25,16 @@ RUNS = {
 }
 
 
-def negotiate(code, folder, *arguments, **options):
+def command_of(code, folder, *arguments):
     """With the package in `code`. The models have hub names and a cache of their own, so no folder holds a path."""
     environment = {name: os.environ[name] for name in ("PATH", "HOME")}
     environment |= {"PYTHONPATH": str(code), "HF_HUB_CACHE": str(folder / "hub"), "HF_HUB_OFFLINE": "1"}
     command = [sys.executable, "-c", "from negotiation.cli import main; main()", *arguments]
-    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, **options)
+    return {"args": command, "cwd": folder, "env": environment, "text": True}
+
+
+def negotiate(code, folder, *arguments, **options):
+    return subprocess.run(**command_of(code, folder, *arguments), capture_output=True, **options)
 
 
 def settings_of(name, server):

@@ -1,20 +1,34 @@
 """What users stored with a release opens whole: run folders that its own code made."""
 
 import json
+import re
+import shutil
+import socket
+import subprocess
 import tarfile
 from pathlib import Path
 
+import openai
 import pyarrow.parquet as pq
 import pytest
 
+import negotiation
+from negotiation import UserError, load_settings
+from negotiation.methods import METHODS
+from negotiation.pipeline.resolve import resolve
+from negotiation.pipeline.serve import open_service
+from negotiation.runtime.folder import RunFolder
+from negotiation.stage.workspace import Workspace
+from negotiation.training import ray_train
 from tests.conftest import ROOT
-from tests.stored.make import RUNS, negotiate, settings_of
+from tests.stored.make import RUNS, command_of, negotiate, settings_of
 
 FINISHED = [name for name in RUNS if name != "half-finished"]
 
 
 @pytest.fixture(params=sorted(Path(__file__).parent.glob("format-*.tar.xz")), ids=lambda path: path.name[:-7])
-def stored(request, tmp_path):
+def stored(request, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     with tarfile.open(request.param) as archive:
         archive.extractall(tmp_path, filter="data")
     return tmp_path
@@ -38,21 +52,113 @@ def means(run):
     return {(agent, name): figure["mean"] for agent, figures in agents.items() for name, figure in figures.items()}
 
 
+def rows(table):
+    """Without what differs from one machine to the next."""
+    found = pq.read_table(table).to_pylist()
+    return sorted(re.sub(r'"seconds": [^,}]+', "", repr(row | {"node": None})) for row in found)
+
+
 @pytest.mark.parametrize("name", ["dmna", "prodsp", "sweep/test/*"])
 def test_the_report_gives_the_same_figures(stored, name):
     (run,) = stored.glob(name)
-    before = means(run)
+    before, written = means(run), json.loads((run / "metrics.json").read_text())
     (run / "metrics.json").unlink()
-    succeeds(stored, "report", f"out={run}")
+    again = negotiation.write_report(load_settings(None, [f"out={run}"]))
     assert before and means(run) == pytest.approx(before)
+    assert (again["protocol"], again["caveats"]) == (written["protocol"], written["caveats"])
 
 
-@pytest.mark.ray
 @pytest.mark.parametrize("name", FINISHED)
 def test_the_same_command_finds_nothing_left_to_do(stored, server, name):
     before = results(stored / name)
-    succeeds(stored, RUNS[name][0], *settings_of(name, server))
+    getattr(negotiation, RUNS[name][0])(load_settings(None, settings_of(name, server)))
     assert results(stored / name) == before and not server.bodies
+
+
+@pytest.mark.ray
+def test_a_new_run_gives_the_searches_pairs_and_episodes_of_the_stored_one(stored, server, local_ray):
+    settings = load_settings(None, [*settings_of("dmna", server), f"out={stored}/new", "agents=[standard,dmna-no-dpo]"])
+    negotiation.mine(settings)
+    negotiation.evaluate(settings)
+    for table in ("searches", "pairs", "episodes/standard", "episodes/dmna-no-dpo"):
+        assert rows(stored / "new" / table) == rows(stored / "dmna" / table)
+
+
+@pytest.mark.ray
+@pytest.mark.parametrize(
+    ("name", "agent", "unfinished", "checkpoints"),
+    [
+        ("dmna", "dmna", "policy", "train/761551877bbc0366/9691bc5f6f857424"),
+        ("prodsp", "prodsp", "planner", "ppo/573523dfeeeee4df/2a570b042be314d5/d1ed1691a5590f9f"),
+        ("prodsp", "prodsp-no-ppo", "planner-supervised", "planner/8623e37bc5d1c839/f64645815ba659b8"),
+    ],
+)
+def test_training_looks_for_its_checkpoints_where_format_1_left_them(
+    stored, server, local_ray, monkeypatch, name, agent, unfinished, checkpoints
+):
+    def stop(*_, **__):
+        raise KeyboardInterrupt
+
+    shutil.rmtree(stored / name / unfinished)
+    monkeypatch.setattr(ray_train, "NodeAffinitySchedulingStrategy", stop)
+    with pytest.raises(KeyboardInterrupt):
+        negotiation.train(load_settings(None, [*settings_of(name, server), f"agents={agent}"]))
+    assert [mark.parent for mark in stored.rglob(ray_train.SEEN_BY_ALL)] == [
+        stored / name / "checkpoints" / checkpoints
+    ]
+
+
+def test_what_format_1_left_out_of_a_fingerprint_is_what_its_settings_say(stored, server):
+    def run(*more):
+        return negotiation.run(load_settings(None, [*settings_of("prodsp", server), *more]))
+
+    manifest = json.loads((stored / "prodsp/run.json").read_text())
+    manifest["settings"]["eval"]["guard_rewrites"] = 1
+    (stored / "prodsp/run.json").write_text(json.dumps(manifest))
+    with pytest.raises(UserError, match=r"planner was made with eval\.guard_rewrites = 1, and this run has 2"):
+        run()
+    negotiation.train(load_settings(None, [*settings_of("prodsp", server), "eval.guard_rewrites=1"]))
+    assert not server.bodies and not (stored / "prodsp/superseded").exists()
+
+
+def test_a_run_goes_on_with_other_machines(stored, server, capsys):
+    before = results(stored / "dmna")
+    for _ in range(2):
+        negotiation.run(
+            load_settings(None, [*settings_of("dmna", server), "train.workers=2", "engine.kind=transformers"])
+        )
+        assert "policy was made with train.workers = 1, not 2, and is kept" in capsys.readouterr().err
+    assert results(stored / "dmna") == before
+    hosted = [each for each in settings_of("dmna", server) if "base_url" not in each]
+    negotiation.mine(load_settings(None, hosted))
+    assert "searches was made with models.actor.steer = False, not True" in capsys.readouterr().err
+
+
+def test_a_mistaken_warm_up_sets_nothing_aside(stored, server):
+    for output in ("searches", "pairs", "policy"):
+        shutil.rmtree(stored / "dmna" / output)
+    settings = load_settings(None, [*settings_of("dmna", server), "agents=dmna-no-dpo", "warmup.source=corpus"])
+    (warmup,) = METHODS["warmed"].stages(resolve(settings))
+    with pytest.raises(UserError, match="Tuning on a corpus needs"):
+        warmup.run(Workspace(settings))
+    assert not (stored / "dmna/superseded").exists()
+
+
+async def test_an_agent_that_it_evaluated_answers(stored, server):
+    asked = load_settings(None, ["out=dmna", "agents=[standard,dmna-no-dpo]", f"models.default.base_url={server.url}"])
+    with open_service(asked, "terminal") as service:
+        dialogue = service.scene.dialogue(service.scene.scenario({}), [])
+        async with service.connected() as models:
+            moves = [await service.turn(name, dialogue, 0, models[name]) for name in service.agents]
+    assert [bool(move.drafts) for move in moves] == [False, True] and all(move.text for move in moves)
+
+
+def test_results_that_lack_any_other_key_are_kept_aside(stored, server):
+    folder = RunFolder("dmna")
+    fingerprint = folder.stages["train"]["fingerprint"] | {"dpo.new": 1}
+    folder.begin("train", fingerprint, ["policy"], folder.stages["train"]["inputs"], ["mine"])
+    assert {path.name for path in stored.glob("dmna/superseded/1/*/")} == {"policy", "episodes", "leaderboard"}
+    assert {path.name for path in stored.glob("dmna/episodes/*")} == {"standard", "dmna-no-dpo"}
 
 
 @pytest.mark.ray
@@ -88,3 +194,24 @@ def test_its_trained_agent_talks(stored, server, name):
     # A random model needs this many tokens to come upon the end of a sentence.
     moved = [f"out={name}", f"models.default.base_url={server.url}", "generation.max_tokens=300"]
     assert "Buyer: " in succeeds(stored, "chat", *moved, input="I could do $190.\n")
+
+
+@pytest.mark.ray
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "agent"), [("dmna", "dmna"), ("prodsp", "prodsp"), ("sweep/test/*", "standard")])
+def test_its_agent_is_served(stored, server, name, agent):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    asked = [f"out={next(stored.glob(name))}", f"models.default.base_url={server.url}", "generation.max_tokens=300"]
+    with subprocess.Popen(
+        **command_of(ROOT, stored, "serve", *asked, f"serve.port={port}"), stdout=subprocess.PIPE
+    ) as serving:
+        try:
+            assert serving.stdout.readline().startswith("Serving")
+            client = openai.OpenAI(base_url=f"http://127.0.0.1:{port}/v1", api_key="none")
+            answer = client.chat.completions.create(
+                model=agent, messages=[{"role": "user", "content": "I could do $190."}]
+            )
+            assert answer.choices[0].message.content
+        finally:
+            serving.terminate()

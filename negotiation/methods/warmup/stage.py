@@ -51,6 +51,8 @@ class Imitation(Tuning):
         source = {f"{self.name}.source": self.own.source}
         for stage, record in workspace.folder.stages.items():
             workspace.folder.require_match(stage, source, record["outputs"])
+        # A mistake in the data must show before anything is set aside.
+        _ = workspace.folder.has(self.name) or self.dialogues
         super().run(workspace)
 
     def tune(self, workspace: Workspace, out: Place, scratch: Place) -> dict[str, Any]:

@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from itertools import islice
+from operator import or_
 from typing import Self
 
 from pydantic import BaseModel
@@ -108,10 +109,7 @@ class Evaluation(Stage):
         return self._called_by(self.entrants)
 
     def _called_by(self, entrants: Sequence[Entrant]) -> Roles:
-        roles = Roles()
-        for each in (*entrants, self):
-            roles |= each.roles
-        return roles
+        return reduce(or_, (each.roles for each in (*entrants, self)))
 
     def estimate(self) -> list[Calls]:
         task, parts = self.arena.task, list[Calls]()

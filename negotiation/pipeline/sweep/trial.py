@@ -78,7 +78,10 @@ class Trial:
     ) -> str:
         """An address is in no fingerprint, but one that is swept stands for another model."""
         addresses = sorted(
-            {role.model.base_url or "" for each in parts for role in each.roles.by_name.values()} & self.addresses
+            (role.section, role.model.base_url)
+            for each in parts
+            for role in each.roles.by_name.values()
+            if role.model.base_url in self.addresses
         )
 
         def name(of: Callable[[Recorded], Fingerprint]) -> str:
