@@ -5,8 +5,8 @@ import pytest
 from hypothesis import settings
 
 from negotiation import load_settings
-from negotiation.runtime.cluster import ray_session
 from tests.fake_server import fake_server
+from tests.warm_workers import ray_with_warm_workers
 
 ROOT = Path(__file__).parents[1]
 
@@ -22,8 +22,17 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def local_ray():
-    with ray_session():
-        yield
+    with ray_with_warm_workers() as fork_server:
+        yield fork_server
+
+
+@pytest.fixture
+def cold_workers(local_ray):
+    """Workers start as they do for users: each makes its own imports, and hashes strings with a seed of its own."""
+    aside = local_ray.rename(local_ray.with_name("aside")) if local_ray.exists() else None
+    yield
+    if aside:
+        aside.rename(local_ray)
 
 
 @pytest.fixture(scope="session")

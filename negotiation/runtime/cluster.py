@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -34,6 +35,9 @@ _LOCAL_ONLY = {
     "VLLM_NO_USAGE_STATS": "1",
     "VLLM_HOST_IP": "127.0.0.1",
     "RAY_worker_niceness": "0",
+    # Each checkpoint and the end of a training wait for the next check, and no local node is ever preempted.
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.25",
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
     **BRIEF_SPINNING,
 }
 
@@ -80,9 +84,13 @@ def _join(address: str) -> None:
 
 
 def _start_local(home: Path) -> None:
+    from ray._private.parameter import RayParams
+
     _stay_local()
     _provide_token()
-    with _environment(private_environment(home)):
+    # Nothing here scales or relays logs, and a second Ray on the machine would spend seconds on the agent's fixed port.
+    lean = partial(RayParams, no_monitor=True, include_log_monitor=False, dashboard_agent_listen_port=0)
+    with _environment(private_environment(home)), patch("ray._private.parameter.RayParams", lean):
         _connect(
             address="local",
             num_cpus=max(_LOGICAL_CPUS, os.cpu_count() or 1),
