@@ -18,13 +18,32 @@ pytestmark = pytest.mark.ray
 
 # Nothing can leave this network namespace, whatever the run tries.
 ISOLATED = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-TRACED = ["strace", "-f", "-qq", "--seccomp-bpf", "-e", "trace=connect,bind,sendto,sendmmsg", "-e", "signal=none"]
+TRACED = [sys.executable, "-m", "tests.socket_trace"]
+# Each kind of call goes to a socket of its own, from a thread of a grandchild.
+CALLS = """
+import ctypes, os, socket, struct, threading
+
+def call():
+    servers = [socket.socket(type=socket.SOCK_DGRAM) for _ in range(3)]
+    for port, server in enumerate(servers, 7001):
+        server.bind(("127.0.0.1", port))
+    socket.socket(type=socket.SOCK_DGRAM).connect(("127.0.0.1", 7001))
+    sender = socket.socket(type=socket.SOCK_DGRAM)
+    sender.sendto(b"", ("127.0.0.1", 7002))
+    name = ctypes.create_string_buffer(struct.pack("H", socket.AF_INET) + struct.pack("!H4B8x", 7003, 127, 0, 0, 1))
+    message = ctypes.create_string_buffer(struct.pack("PI52x", ctypes.addressof(name), 16))
+    ctypes.CDLL(None).sendmmsg(sender.fileno(), message, 1, 0)
+    socket.socket(socket.AF_INET6).bind(("::1", 7004))
+
+if os.fork() == 0:
+    threading.Thread(target=call).start()
+"""
 
 
 def can_isolate():
-    if not all(map(shutil.which, ("unshare", "ip", "strace"))):
+    if not all(map(shutil.which, ("unshare", "ip"))):
         return False
-    return subprocess.run([*ISOLATED, *TRACED, "true"], capture_output=True).returncode == 0
+    return subprocess.run([*ISOLATED, *TRACED, os.devnull, "true"], capture_output=True).returncode == 0
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +52,7 @@ def whole_run(tiny_model, tmp_path_factory):
     (folder / "home").mkdir()
     # A user's environment: none of the switches that this process set for its own Ray.
     environment = {name: os.environ[name] for name in ("PATH", "PYTHONPATH")} | {"HOME": str(folder / "home")}
-    watch = [*ISOLATED, *TRACED, "-o", folder / "trace"] if can_isolate() else []
+    watch = [*ISOLATED, *TRACED, folder / "trace"] if can_isolate() else []
     command = [*watch, sys.executable, "-m", "tests.whole_run", tiny_model, folder / "run"]
     finished = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, timeout=900)
     assert finished.returncode == 0, finished.stderr
@@ -41,7 +60,7 @@ def whole_run(tiny_model, tmp_path_factory):
 
 
 def addresses(trace):
-    """(host, port) of every internet socket call in strace's output."""
+    """(host, port) of every internet socket call in a trace."""
     found = re.findall(r'sin6?_port=htons\((\d+)\).*?(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"', trace)
     return {(host.removeprefix("::ffff:"), int(port)) for port, host in found}
 
@@ -61,9 +80,18 @@ def test_the_trace_reader_sees_other_addresses():
     assert beyond_loopback(trace) == {("192.0.2.1", 80), ("127.0.0.53", 53), ("::", 9)}
 
 
+def test_the_tracer_sees_each_kind_of_call_of_any_descendant(tmp_path):
+    if not can_isolate():
+        pytest.skip("needs seccomp and a network namespace")
+    subprocess.run([*ISOLATED, *TRACED, tmp_path / "trace", sys.executable, "-c", CALLS], check=True, timeout=60)
+    bound = [{("127.0.0.1", port)} for port in (7001, 7002, 7003)]
+    found = [addresses(line) for line in (tmp_path / "trace").read_text().splitlines()]
+    assert found == [*bound, *bound, {("::1", 7004)}]
+
+
 def test_a_local_run_tries_no_address_but_loopback(whole_run):
     if not whole_run.trace.exists():
-        pytest.skip("needs strace and a network namespace")
+        pytest.skip("needs seccomp and a network namespace")
     trace = whole_run.trace.read_text()
     assert len(addresses(trace)) > 10
     assert beyond_loopback(trace) == set()
