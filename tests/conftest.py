@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -18,6 +19,11 @@ os.environ["PYTHONPATH"] = str(ROOT)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    # Each full collection of garbage would walk through all that the libraries have made.
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

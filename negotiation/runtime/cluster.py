@@ -40,6 +40,8 @@ _LOCAL_ONLY = {
     "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
     **BRIEF_SPINNING,
 }
+# What a private Ray would collect for the dashboard that it does not have.
+_NO_METRICS = {"RAY_enable_metrics_collection": "0", "REPORTER_UPDATE_INTERVAL_MS": "3600000"}
 
 
 @contextmanager
@@ -90,7 +92,7 @@ def _start_local(home: Path) -> None:
     _provide_token()
     # Nothing here scales or relays logs, and a second Ray on the machine would spend seconds on the agent's fixed port.
     lean = partial(RayParams, no_monitor=True, include_log_monitor=False, dashboard_agent_listen_port=0)
-    with _environment(private_environment(home)), patch("ray._private.parameter.RayParams", lean):
+    with _environment(private_environment(home) | _NO_METRICS), patch("ray._private.parameter.RayParams", lean):
         _connect(
             address="local",
             num_cpus=max(_LOGICAL_CPUS, os.cpu_count() or 1),

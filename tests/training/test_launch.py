@@ -98,6 +98,7 @@ with model.disable_adapter():
 
 
 @pytest.mark.ray
+@pytest.mark.usefixtures("cold_workers")
 def test_two_workers_make_the_update_of_one_whatever_the_order_of_rows(one_worker, adapter, tmp_path, capfd):
     out = tmp_path / "policy"
     summary = train_dpo(PAIRS[::-1], str(adapter), out, tmp_path / "work", TWO_WORKERS, exact(workers=2), seed=3)

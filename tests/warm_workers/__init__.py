@@ -18,7 +18,16 @@ import pytest
 from negotiation.runtime.cluster import ray_session
 
 LIBRARIES = ["negotiation", "openai.resources.chat", "pyarrow.parquet", "ray.serve", "ray.train", "ray.tune"]
-DEEP_LEARNING = ["deepspeed", "peft", "ray.train.torch", "transformers.trainer", "trl.trainer.dpo_trainer"]
+DEEP_LEARNING = [
+    "deepspeed",
+    # `deepspeed.initialize` imports this, and with it torch's compiler.
+    "deepspeed.runtime.zero.muon.muon_optimizer",
+    "peft",
+    "ray.train.torch",
+    "transformers.models.llama.modeling_llama",
+    "transformers.models.t5.modeling_t5",
+    "trl.trainer.dpo_trainer",
+]
 
 
 @contextmanager

@@ -17,6 +17,9 @@ def serve(modules):
     gc.disable()
     for module in modules:
         importlib.import_module(module)
+    if builder := sys.modules.get("deepspeed.ops.op_builder.builder"):
+        # It starts another Python to ask, and keeps the answer.
+        builder._cpu_info()
     # A collection in a child would otherwise copy every page.
     gc.freeze()
     gc.enable()
