@@ -17,6 +17,8 @@ from negotiation.runtime.cluster import ray_session
 resources.SECONDS_FOR_NODES_TO_JOIN = 15
 with ray_session():
     seen = {"at first": resources.supply().get("CPU", 0), "uses_gpu": resources.uses_gpu("auto")}
+    # The autoscaler is at work by now, and looks at the demand every second.
+    resources.SECONDS_FOR_NODES_TO_JOIN = 5
     try:
         resources.require_resources("Training", {"GPU": 2})
     except UserError as error:
