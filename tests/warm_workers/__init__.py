@@ -17,7 +17,8 @@ import pytest
 
 from negotiation.runtime.cluster import ray_session
 
-LIBRARIES = ["negotiation", "openai.resources.chat", "pyarrow.parquet", "ray.serve", "ray.train", "ray.tune"]
+PRODUCT = ["negotiation:run", "negotiation:sweep", "negotiation:application"]
+LIBRARIES = ["openai.resources.chat", "pyarrow.parquet", "ray.serve", "ray.train", "ray.tune"]
 DEEP_LEARNING = [
     "deepspeed",
     # `deepspeed.initialize` imports this, and with it torch's compiler.
@@ -53,7 +54,7 @@ def fork_server():
     (raylet,) = (child for child in psutil.Process().children() if child.name() == "raylet")
     environment = raylet.environ() | {"OMP_NUM_THREADS": "1", "DS_ACCELERATOR": "cpu"}
     # Tests that need torch have imported it when they were collected, and the others should not wait for it.
-    modules = LIBRARIES + (DEEP_LEARNING if "torch" in sys.modules else [])
+    modules = PRODUCT + LIBRARIES + (DEEP_LEARNING if "torch" in sys.modules else [])
     command = [sys.executable, "-m", "tests.warm_workers.server", *modules]
     with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
         assert b"ready\n" in server.stdout, "the fork server did not start"

@@ -1,9 +1,9 @@
 """`python -m tests.warm_workers.server MODULE...`: fork a Ray worker for each connection, until the input closes."""
 
 import gc
-import importlib
 import json
 import os
+import pkgutil
 import runpy
 import select
 import signal
@@ -16,7 +16,7 @@ import traceback
 def serve(modules):
     gc.disable()
     for module in modules:
-        importlib.import_module(module)
+        pkgutil.resolve_name(module)
     if builder := sys.modules.get("deepspeed.ops.op_builder.builder"):
         # It starts another Python to ask, and keeps the answer.
         builder._cpu_info()

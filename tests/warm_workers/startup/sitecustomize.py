@@ -5,6 +5,7 @@ import json
 import os
 import socket
 import sys
+from pathlib import Path
 
 CONTEXT = "--serialized-runtime-env-context="
 
@@ -20,7 +21,7 @@ def hand_over(arguments):
         if worker.connect_ex(os.environ["WARM_WORKERS"]):
             return
         socket.send_fds(worker, [b"."], [0, 1, 2])
-        worker.sendall(json.dumps([os.getcwd(), os.environ | variables, arguments]).encode() + b"\n")
+        worker.sendall(json.dumps([str(Path.cwd()), os.environ | variables, arguments]).encode() + b"\n")
         worker.recv(1)
     os._exit(0)
 
