@@ -19,8 +19,10 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Under PYTHONDONTWRITEBYTECODE, each process that the tests start would compile the package again.
 test: lint
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/python -m compileall -q negotiation
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 test-slow: install
 	$(BIN)/pytest -m slow

@@ -20,6 +20,18 @@ os.environ["PYTHONPATH"] = str(ROOT)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
+LONGEST_FIRST = ["test_whole_run", "test_launch", "test_faults", "test_signals", "test_autoscaling", "test_evaluation"]
+LONGEST_FIRST += ["test_sweep", "test_planner_launch", "test_run"]
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Files that need Ray come last, so that none runs idle beside the others, and the short ones last of all, so that
+    pytest's processes finish together."""
+    on_ray = {item.path for item in items if item.get_closest_marker("ray")}
+    places = {name: place for place, name in enumerate(LONGEST_FIRST)}
+    items.sort(key=lambda item: places.get(item.path.stem, len(places)) if item.path in on_ray else -1)
+
 
 def pytest_collection_finish():
     # Each full collection of garbage would walk through all that the libraries have made.
