@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -5,8 +6,8 @@ import pytest
 from hypothesis import settings
 
 from negotiation import load_settings
-from negotiation.runtime.cluster import ray_session
 from tests.fake_server import fake_server
+from tests.warm_workers import ray_with_warm_workers
 
 ROOT = Path(__file__).parents[1]
 
@@ -19,11 +20,37 @@ os.environ["PYTHONPATH"] = str(ROOT)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
+LONGEST_FIRST = ["test_whole_run", "test_launch", "test_faults", "test_signals", "test_autoscaling", "test_evaluation"]
+LONGEST_FIRST += ["test_sweep", "test_planner_launch", "test_run"]
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Files that need Ray come last, so that none runs idle beside the others, and the short ones last of all, so that
+    pytest's processes finish together."""
+    on_ray = {item.path for item in items if item.get_closest_marker("ray")}
+    places = {name: place for place, name in enumerate(LONGEST_FIRST)}
+    items.sort(key=lambda item: places.get(item.path.stem, len(places)) if item.path in on_ray else -1)
+
+
+def pytest_collection_finish():
+    # Each full collection of garbage would walk through all that the libraries have made.
+    gc.freeze()
+
 
 @pytest.fixture(scope="session")
 def local_ray():
-    with ray_session():
-        yield
+    with ray_with_warm_workers() as fork_server:
+        yield fork_server
+
+
+@pytest.fixture
+def cold_workers(local_ray):
+    """Workers start as they do for users: each makes its own imports, and hashes strings with a seed of its own."""
+    aside = local_ray.rename(local_ray.with_name("aside")) if local_ray.exists() else None
+    yield
+    if aside:
+        aside.rename(local_ray)
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from negotiation.errors import UserError
-from negotiation.runtime.ray_private import connect, keep_driver_on_loopback
+from negotiation.runtime.ray_private import connect, keep_driver_on_loopback, without_idle_services
 from negotiation.runtime.signals import interrupted_by_sigterm
 
 # Logical CPUs only schedule: model replicas, training workers and rollout actors mostly take turns on a laptop.
@@ -32,8 +32,13 @@ _LOCAL_ONLY = {
     "VLLM_NO_USAGE_STATS": "1",
     "VLLM_HOST_IP": "127.0.0.1",
     "RAY_worker_niceness": "0",
+    # Each checkpoint and the end of a training wait for the next check, and no local node is ever preempted.
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.25",
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
     **BRIEF_SPINNING,
 }
+# What a private Ray would collect for the dashboard that it does not have.
+_NO_METRICS = {"RAY_enable_metrics_collection": "0", "REPORTER_UPDATE_INTERVAL_MS": "3600000"}
 
 
 @contextmanager
@@ -68,7 +73,7 @@ def _join(address: str) -> None:
 def _start_local(home: Path) -> None:
     _stay_local()
     _provide_token()
-    with _environment(private_environment(home)):
+    with _environment(private_environment(home) | _NO_METRICS), without_idle_services():
         connect(
             address="local",
             num_cpus=max(_LOGICAL_CPUS, os.cpu_count() or 1),

@@ -4,8 +4,9 @@ import ipaddress
 import json
 import logging
 import tempfile
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -21,6 +22,14 @@ def connect(**options: Any) -> None:
         patch("ray._private.ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True),
     ):
         ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)
+
+
+def without_idle_services() -> AbstractContextManager[Any]:
+    """A private Ray neither scales nor relays logs, and a second one would spend seconds on the agent's fixed port."""
+    from ray._private.parameter import RayParams
+
+    lean = partial(RayParams, no_monitor=True, include_log_monitor=False, dashboard_agent_listen_port=0)
+    return patch("ray._private.parameter.RayParams", lean)
 
 
 def keep_driver_on_loopback() -> None:
