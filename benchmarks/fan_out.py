@@ -113,8 +113,8 @@ def cpu_per_call() -> Runs:
 
 
 def rollouts() -> Runs:
-    from negotiation.planners.network import Layout
-    from negotiation.planners.storage import new_planner, save_planner
+    from negotiation.engines.planners.network import Layout
+    from negotiation.engines.planners.storage import new_planner, save_planner
 
     rates = {}
     for way, more in {

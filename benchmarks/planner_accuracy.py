@@ -14,14 +14,14 @@ from pathlib import Path
 from negotiation.agents.plans import plan_examples, planner_input
 from negotiation.config import TrainSettings
 from negotiation.config.planner import PlannerSettings
+from negotiation.core.seeds import random_for
 from negotiation.corpora import read_corpus
+from negotiation.engines.planners.batched import BatchedPlanner
 from negotiation.evaluation.corpus_metrics import strategy_metrics
-from negotiation.planners.batched import BatchedPlanner
+from negotiation.methods.planner.training.launch import train_planner
 from negotiation.runtime.cluster import ray_session
-from negotiation.runtime.storage import Place
-from negotiation.seeds import random_for
+from negotiation.runtime.store.storage import Place
 from negotiation.tasks import load_task
-from negotiation.training.planner.launch import train_planner
 
 
 def examples_of(records, task, planner, seed):

@@ -9,10 +9,10 @@ from itertools import cycle
 
 from benchmarks.common import REPEATS, SMALL_MODEL, Runs
 from negotiation import Message, load_settings
+from negotiation.core.protocols import Request, Response
+from negotiation.core.seeds import random_for
 from negotiation.methods.dmna.search_job import Root
 from negotiation.pipeline.commands import for_mining
-from negotiation.protocols import Request, Response
-from negotiation.seeds import random_for
 from tests.fake_model import FakeModel, fake_first_token
 
 _STATES = 20

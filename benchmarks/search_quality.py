@@ -13,6 +13,7 @@ from statistics import fmean
 from benchmarks.solved_game import SolvedGame
 from negotiation import Settings, load_settings
 from negotiation.agents.scripted import ScriptedWriter
+from negotiation.core.seeds import derive_seed, random_for
 from negotiation.counterparts.personas import assigned_persona
 from negotiation.counterparts.rules import RuleCounterpart, Temperament
 from negotiation.evaluation.intervals import estimate
@@ -22,7 +23,6 @@ from negotiation.report.labels import figure
 from negotiation.search.mcts import best_move
 from negotiation.search.pairs import mined
 from negotiation.search.world import DialogueWorld
-from negotiation.seeds import derive_seed, random_for
 from negotiation.stage.data import stable_order
 from negotiation.stage.setup import Setup
 

@@ -9,12 +9,12 @@ from benchmarks.common import REPEATS, SMALL_MODEL, Runs, scratch_settings, seco
 from negotiation.agents.actor import policy_prompt
 from negotiation.agents.scripted import ScriptedWriter
 from negotiation.config import DpoSettings, TrainSettings
+from negotiation.language.utterances import tagged
+from negotiation.methods.dmna.launch import train_dpo
 from negotiation.pipeline.resolve import resolve
-from negotiation.runtime.storage import Place
+from negotiation.runtime.store.storage import Place
 from negotiation.stage.endpoints import finish
 from negotiation.stage.scripted import scripted_dialogues
-from negotiation.training.launch import train_dpo
-from negotiation.utterances import tagged
 
 # Mining against the rules gives about three pairs for each state that has any.
 _AS_MINED = (4, 3, 2)

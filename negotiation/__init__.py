@@ -6,15 +6,15 @@ What this module exports is the public interface. Everything else may change.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from negotiation.amounts import amounts_in
 from negotiation.config import Settings
-from negotiation.dialogue import Dialogue, Message, Scenario
-from negotiation.errors import UserError
-from negotiation.protocols import Agent, Move
-from negotiation.recipes import load_settings
+from negotiation.config.recipes import load_settings
+from negotiation.core.dialogue import Dialogue, Message, Scenario
+from negotiation.core.errors import UserError
+from negotiation.core.protocols import Agent, Move
+from negotiation.language.amounts import amounts_in
 
 if TYPE_CHECKING:
-    from negotiation.agents.own import AgentContext
+    from negotiation.agents.custom import AgentContext
     from negotiation.pipeline.commands import evaluate, mine, run, train, write_report
     from negotiation.pipeline.serve import application
     from negotiation.pipeline.sweep.command import sweep
@@ -39,7 +39,7 @@ __all__ = [
     "write_report",
 ]
 
-_HOMES = {"AgentContext": "agents.own", "sweep": "pipeline.sweep.command", "application": "pipeline.serve"}
+_HOMES = {"AgentContext": "agents.custom", "sweep": "pipeline.sweep.command", "application": "pipeline.serve"}
 
 
 def __getattr__(name: str) -> Any:

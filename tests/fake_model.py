@@ -3,8 +3,8 @@
 import math
 import re
 
-from negotiation.protocols import Abilities, Response
-from negotiation.seeds import random_for
+from negotiation.core.protocols import Abilities, Response
+from negotiation.core.seeds import random_for
 
 OPTION = re.compile(r"^([A-Z])\. (.+)$", re.M)
 CLOSED_QUESTIONS = ("Answer with one letter.", "Answer yes or no.")

@@ -5,14 +5,14 @@ from itertools import cycle
 
 from negotiation import load_settings
 from negotiation.agents.assembly import build_agent
+from negotiation.core.dialogue import Message, Scenario
+from negotiation.core.protocols import Move
 from negotiation.deals.table import Table
-from negotiation.dialogue import Message, Scenario
 from negotiation.evaluation.play import play
 from negotiation.methods import METHODS
 from negotiation.pipeline.evaluation.stage import Evaluation
 from negotiation.pipeline.resolve import resolve_for_training
-from negotiation.protocols import Move
-from negotiation.runtime.folder import RunFolder
+from negotiation.runtime.store.folder import RunFolder
 from negotiation.tasks import load_task
 
 BUYER = load_task("bargain")

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from negotiation.amounts import amount_spans, amounts_in
+from negotiation.language.amounts import amount_spans, amounts_in
 
 EVERYDAY = [
     ("Would you take $6000?", 7000, [6000]),

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from negotiation import load_settings
+from negotiation.core.errors import ItemStopped
 from negotiation.counterparts.personas import Persona
-from negotiation.errors import ItemStopped
 from negotiation.evaluation.play import play
 from negotiation.evaluation.protocol import Judging
 from negotiation.methods.dmna.search_job import Root

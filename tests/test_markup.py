@@ -1,7 +1,7 @@
 import pytest
 
-from negotiation.markup import without_reasoning
-from negotiation.utterances import whole_sentences
+from negotiation.core.cut_off import whole_sentences
+from negotiation.language.markup import without_reasoning
 
 MARKS = [
     ("<think>", "</think>"),

@@ -17,8 +17,8 @@ from pathlib import Path
 import pytest
 from pyarrow.fs import FileSelector, S3FileSystem
 
-from negotiation.seeds import digest
-from negotiation.training.ray_train import SEEN_BY_ALL
+from negotiation.core.seeds import digest
+from negotiation.training.launch import SEEN_BY_ALL
 from tests.processes import NEGOTIATE, free_port, succeeds, wait_for
 from tests.tiny_planner import save_tiny_planner_base
 from tests.training.samples import PAIRS
@@ -155,7 +155,7 @@ def test_a_wrong_key_is_one_message_without_it(s3):
 
 HOLD = """
 import sys
-from negotiation.runtime import folder, locks
+from negotiation.runtime.store import folder, locks
 locks.LEASE_SECONDS = 4
 run = folder.RunFolder("s3://runs/leased")
 with run.locked():
@@ -183,7 +183,7 @@ def test_a_lease_refuses_a_second_process_and_expires_after_a_kill(s3):
 CLAIM = """
 import sys
 from negotiation import UserError
-from negotiation.runtime import locks, storage
+from negotiation.runtime.store import locks, storage
 locks.LEASE_SECONDS = 2
 print("ready", flush=True)
 input()

@@ -1,6 +1,6 @@
 import pytest
 
-from negotiation.offers import agrees, is_final, might_agree, offer_in
+from negotiation.language.offers import agrees, is_final, might_agree, offer_in
 
 
 @pytest.mark.parametrize(

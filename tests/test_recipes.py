@@ -4,11 +4,11 @@ import pytest
 import yaml
 
 from negotiation import Settings, UserError, load_settings
+from negotiation.config.documents import keys_of
+from negotiation.config.recipes import with_values
 from negotiation.config.reference import reference
-from negotiation.documents import keys_of
 from negotiation.pipeline.remembered import over_run
 from negotiation.pipeline.sweep.space import require_space
-from negotiation.recipes import with_values
 from negotiation.stage.workspace import Workspace
 from tests.conftest import ROOT
 

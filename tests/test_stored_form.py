@@ -1,7 +1,7 @@
 from dataclasses import dataclass, field
 
 from negotiation import Message
-from negotiation.stored_form import as_stored, stored_repr
+from negotiation.core.stored_form import as_stored, stored_repr
 from negotiation.tasks.schema import FactSpec
 
 

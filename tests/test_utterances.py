@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from negotiation.utterances import read_utterance
+from negotiation.language.utterances import read_utterance
 
 STRATEGIES = ("counter", "counter-noprice", "agree")
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 
 from negotiation.agents.tag_odds import tag_odds
 from negotiation.config import GenerationSettings, VoteSettings
-from negotiation.dialogue import Dialogue
-from negotiation.errors import ItemStopped
-from negotiation.judges.answers import Option
+from negotiation.core.dialogue import Dialogue
+from negotiation.core.errors import ItemStopped
+from negotiation.core.protocols import ChatMessage, Model, Move, Request
+from negotiation.core.seeds import attempt_seeds, derive_seed
 from negotiation.judges.choice import Chooser
-from negotiation.protocols import ChatMessage, Model, Move, Request
-from negotiation.seeds import attempt_seeds, derive_seed
+from negotiation.language.answers import Option
+from negotiation.language.utterances import read_utterance
 from negotiation.tasks.task import Task, with_request
-from negotiation.utterances import read_utterance
 
 # Such models have short contexts, and were trained on short exchanges.
 _PLAIN_MESSAGES = 8

@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 from negotiation.agents.actor import Actor, Guidance, PlainActor, PolicyActor
 from negotiation.agents.catalogue import AgentDesign
 from negotiation.agents.coach import Coached
+from negotiation.agents.custom import AgentContext, Checked, Remote
 from negotiation.agents.guard import Guarded
 from negotiation.agents.guidance import Adviser, Analysing, AskingExperts, Guide, Planning
-from negotiation.agents.own import AgentContext, Checked, Remote
 from negotiation.agents.reflexion import BestOf, Reflexion
 from negotiation.agents.searching import Searching
+from negotiation.core.dialogue import Dialogue
+from negotiation.core.protocols import Agent, Models, Move, Planner
 from negotiation.counterparts.arena import Arena
-from negotiation.dialogue import Dialogue
 from negotiation.judges.choice import Chooser
 from negotiation.judges.critics import Panel
-from negotiation.protocols import Agent, Models, Move, Planner
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from negotiation.agents.own import Factory, load_factory
+from negotiation.agents.custom import Factory, load_factory
 from negotiation.config import SearchSettings, Settings
 from negotiation.config.design import DesignSettings
-from negotiation.documents import read_yaml, validated
-from negotiation.errors import UserError
-from negotiation.spec import Fingerprint, Spec, keyed, unkeyed
+from negotiation.config.documents import read_yaml, validated
+from negotiation.core.errors import UserError
+from negotiation.core.spec import Fingerprint, Spec, keyed, unkeyed
 
 _WRITER_ROLES = {"base": "actor", "dialogpt": "dialogpt"}
 _ADVISED = ("observer", "adviser", "advised")

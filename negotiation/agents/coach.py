@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from negotiation.agents.actor import Guidance
 from negotiation.agents.guidance import Adviser
-from negotiation.dialogue import Dialogue
-from negotiation.episode import Episode
+from negotiation.core.dialogue import Dialogue
+from negotiation.core.episode import Episode
 from negotiation.tasks import Task
 
 _SUGGESTIONS, _REMEMBERED = 3, 20

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 
 from negotiation.agents.actor import Actor
-from negotiation.dialogue import Dialogue, Message
-from negotiation.protocols import Agent, Move
-from negotiation.seeds import derive_seed
+from negotiation.core.dialogue import Dialogue, Message
+from negotiation.core.protocols import Agent, Move
+from negotiation.core.seeds import derive_seed
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from typing import Protocol
 
 from negotiation.agents.actor import Actor, Guidance
 from negotiation.agents.plans import as_words, planner_input
-from negotiation.dialogue import Dialogue
-from negotiation.markup import without_reasoning
-from negotiation.protocols import ChatMessage, Model, Planner, Request
-from negotiation.seeds import derive_seed
+from negotiation.core.dialogue import Dialogue
+from negotiation.core.protocols import ChatMessage, Model, Planner, Request
+from negotiation.core.seeds import derive_seed
+from negotiation.language.markup import without_reasoning
+from negotiation.language.utterances import read_utterance
 from negotiation.tasks.task import Task, with_request
-from negotiation.utterances import read_utterance
 
 _ANALYSIS_TOKENS = 160
 _REPLY = re.compile(r"^\W*(?:message|reply|response)\W*:\W*?(?=[\w$\"\[])", re.I | re.M)

@@ -9,7 +9,7 @@ from importlib.machinery import PathFinder
 from importlib.util import resolve_name
 from pathlib import Path
 
-from negotiation.seeds import digest
+from negotiation.core.seeds import digest
 
 
 def digest_of_code(code: object) -> str | None:

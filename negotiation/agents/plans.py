@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from negotiation.dialogue import Message
+from negotiation.core.dialogue import Message
 
 _STRATEGIES_SHOWN = 4
 _LIKE_A_TOKEN = re.compile(r"[<\[](?=[^\s<>\[\]]+[>\]])")

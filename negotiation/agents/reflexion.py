@@ -4,10 +4,10 @@ import asyncio
 from dataclasses import dataclass, replace
 
 from negotiation.agents.actor import Actor
-from negotiation.dialogue import Dialogue, Message
+from negotiation.core.dialogue import Dialogue, Message
+from negotiation.core.protocols import Critique, Draft, Move
+from negotiation.core.seeds import derive_seed
 from negotiation.judges.critics import Panel, rejected
-from negotiation.protocols import Critique, Draft, Move
-from negotiation.seeds import derive_seed
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from negotiation.core.dialogue import Dialogue
+from negotiation.core.protocols import Move
+from negotiation.core.seeds import random_for
 from negotiation.counterparts.rules import price_of
-from negotiation.dialogue import Dialogue
-from negotiation.protocols import Move
-from negotiation.seeds import random_for
 from negotiation.tasks import Task
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 from negotiation.agents.actor import Guidance, PolicyActor
 from negotiation.config import SearchSettings
+from negotiation.core.dialogue import Dialogue
+from negotiation.core.errors import ItemStopped
+from negotiation.core.protocols import Models
 from negotiation.counterparts.arena import Arena
-from negotiation.dialogue import Dialogue
-from negotiation.errors import ItemStopped
-from negotiation.protocols import Models
 from negotiation.search.mcts import best_move
 from negotiation.search.world import DialogueWorld
 

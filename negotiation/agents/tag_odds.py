@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from negotiation.protocols import ChatMessage, Model, Request
+from negotiation.core.protocols import ChatMessage, Model, Request
 
 # Below this, a token that starts several tags is shared evenly among them, instead of costing another request.
 _WORTH_A_REQUEST = 0.05

@@ -13,7 +13,7 @@ from openai.types.completion_usage import CompletionTokensDetails
 from pydantic import AliasPath, BaseModel, BeforeValidator, Field, OnErrorOmit, ValidationError
 
 from negotiation.client.dialect import Thoughts
-from negotiation.markup import closes_a_thought, opens_a_thought, without_reasoning
+from negotiation.language.markup import closes_a_thought, opens_a_thought, without_reasoning
 
 _FILTERED = re.compile(r"content_filter|safety|refusal|prohibited|sensitive|guardrail|recitation|blocklist", re.I)
 _CUT_OFF = re.compile(r"length|max_(?:output_)?tokens|context_window", re.I)

@@ -14,9 +14,9 @@ from negotiation.client.connection import open_client
 from negotiation.client.endpoint import Endpoint
 from negotiation.client.failures import explained, is_refusal
 from negotiation.client.requests import request_body
-from negotiation.errors import ItemStopped, UserError
-from negotiation.protocols import Abilities, Model, Request, Response
-from negotiation.seeds import derive_seed
+from negotiation.core.errors import ItemStopped, UserError
+from negotiation.core.protocols import Abilities, Model, Request, Response
+from negotiation.core.seeds import derive_seed
 
 Key = TypeVar("Key")
 

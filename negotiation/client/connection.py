@@ -12,7 +12,7 @@ import openai
 from negotiation.client.answers import read_completion
 from negotiation.client.endpoint import Endpoint
 from negotiation.client.failures import OUT_OF_CREDIT, status_of
-from negotiation.errors import UserError
+from negotiation.core.errors import UserError
 
 # The product's own engine has no address: a name that no resolver knows stands in for one.
 _ENGINE_URL = "http://engine.invalid/v1"

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from negotiation.client.dialect import Dialect, Thoughts
 from negotiation.config import ModelSettings
 from negotiation.config.models import THINKING_TOKENS
-from negotiation.protocols import Abilities
+from negotiation.core.protocols import Abilities
 
 
 class Ledger(Protocol):

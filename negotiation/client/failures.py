@@ -7,7 +7,7 @@ from typing import Any
 import openai
 
 from negotiation.client.endpoint import Endpoint
-from negotiation.errors import ItemStopped, ServerFault, UserError
+from negotiation.core.errors import ItemStopped, ServerFault, UserError
 
 OUT_OF_CREDIT = re.compile(r"insufficient[ _](?:quota|credit|balance|funds)|credit balance|out of credit", re.I)
 _CONTEXT = re.compile(

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from negotiation.client.chat import Filtered
-from negotiation.protocols import Abilities, Model, Models, Request, Response
+from negotiation.core.protocols import Abilities, Model, Models, Request, Response
 
 
 class Meter:

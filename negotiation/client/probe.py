@@ -16,8 +16,8 @@ from negotiation.client.endpoint import Endpoint
 from negotiation.client.failures import is_refusal
 from negotiation.client.requests import NEUTRAL_SAMPLING
 from negotiation.config import ModelSettings
-from negotiation.errors import ItemStopped, UserError
-from negotiation.protocols import Abilities, Request
+from negotiation.core.errors import ItemStopped, UserError
+from negotiation.core.protocols import Abilities, Request
 
 MODEL_FIELDS = ("seed", *NEUTRAL_SAMPLING, "chat_template_kwargs")
 AGENT_FIELDS = ("seed", "top_p", "scenario")

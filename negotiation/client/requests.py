@@ -3,8 +3,8 @@
 from typing import Any
 
 from negotiation.client.endpoint import Endpoint
-from negotiation.markup import without_control_tokens
-from negotiation.protocols import Request
+from negotiation.core.protocols import Request
+from negotiation.language.markup import without_control_tokens
 
 # vLLM and llama.cpp fill in what a request leaves out from the model's own defaults.
 NEUTRAL_SAMPLING = {"top_p": 1.0, "top_k": -1, "min_p": 0.0, "repetition_penalty": 1.0}

@@ -4,14 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, replace
 
+from negotiation.core.dialogue import Fact, Message, Scenario
+from negotiation.core.seeds import digest
 from negotiation.corpora import limits
 from negotiation.corpora.entries import Entry, Unreadable
 from negotiation.corpora.numbers import read_amount
 from negotiation.corpora.records import Corpus, Record, TrueOutcome, UniqueIds, spoken
 from negotiation.corpora.scenarios import FactReader, GivenIds, listing_for
 from negotiation.corpora.vocabulary import Vocabulary, first_label, folded, is_blank
-from negotiation.dialogue import Fact, Message, Scenario
-from negotiation.seeds import digest
 
 # The names under which each part is looked for, folded and in order of preference.
 _NAMES = {

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from pydantic import AliasChoices, AliasPath, BaseModel, ConfigDict, Field, ValidationError
 
-from negotiation.errors import UserError
+from negotiation.core.errors import UserError
 
 Shape = TypeVar("Shape", bound=BaseModel)
 Labels = str | list[str] | None

@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from negotiation.corpora import casino, cocoa, craigslist, dialogues, esconv, limits, persuasion, scenarios
+from negotiation.core.errors import UserError
+from negotiation.corpora import dialogues, limits, scenarios
 from negotiation.corpora.entries import Entry, Unreadable, faults_in
 from negotiation.corpora.files import (
     PARQUET_SIGNATURE,
@@ -15,10 +16,10 @@ from negotiation.corpora.files import (
     unwrapped,
 )
 from negotiation.corpora.pair_layouts import holds_pairs
+from negotiation.corpora.published import casino, cocoa, craigslist, esconv, persuasion
 from negotiation.corpora.records import Corpus
 from negotiation.corpora.tables import WORKBOOK_SIGNATURE, column_name, likeliest_table
 from negotiation.corpora.vocabulary import Vocabulary, folded
-from negotiation.errors import UserError
 
 _UNKNOWN = (
     "not a known layout. Expected CraigslistBargain, PersuasionForGood, ESConv or CaSiNo, "

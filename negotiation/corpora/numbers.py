@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 from statistics import median
 
-from negotiation.currencies import CODES, NAMES, SIGNS, local_symbols
+from negotiation.language.currencies import CODES, NAMES, SIGNS, local_symbols
 
 # Anything without a digit. Whether it is a currency is asked afterwards.
 _CURRENCY = r"[^\d\s.,'+-][^\d\s+-]*?"

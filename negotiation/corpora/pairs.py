@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from negotiation.core.errors import UserError
 from negotiation.corpora.entries import Entry, Unreadable, faults_in
 from negotiation.corpora.files import (
     PARQUET_SIGNATURE,
@@ -16,7 +17,6 @@ from negotiation.corpora.files import (
 )
 from negotiation.corpora.pair_layouts import REPLY_KEYS, pair_of
 from negotiation.corpora.tables import WORKBOOK_SIGNATURE, find_table
-from negotiation.errors import UserError
 
 _DATA_SUFFIXES = {".parquet", ".jsonl", ".json", ".csv", ".tsv", ".xlsx"}
 # What Hugging Face and LLaMA-Factory keep beside a dataset's rows.

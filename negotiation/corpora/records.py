@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from negotiation.dialogue import Message, Scenario
-from negotiation.seeds import digest
+from negotiation.core.dialogue import Message, Scenario
+from negotiation.core.seeds import digest
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
+from negotiation.core.dialogue import Fact, Scenario
+from negotiation.core.seeds import digest
 from negotiation.corpora.entries import Entry, Unreadable
 from negotiation.corpora.numbers import decimal_mark, read_amount
 from negotiation.corpora.records import Corpus, Record, UniqueIds, listing_of
 from negotiation.corpora.vocabulary import Vocabulary, folded, is_blank
-from negotiation.dialogue import Fact, Scenario
-from negotiation.seeds import digest
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from negotiation.config import GenerationSettings, Settings, VoteSettings
+from negotiation.core.dialogue import Dialogue, Message, Scenario, Verdict
+from negotiation.core.protocols import Agent, Models, Referee
+from negotiation.core.seeds import derive_seed
+from negotiation.core.spec import Spec
 from negotiation.counterparts.personas import Persona
 from negotiation.counterparts.population import Population
 from negotiation.deals.table import Table
-from negotiation.dialogue import Dialogue, Message, Scenario, Verdict
 from negotiation.judges.choice import Chooser
 from negotiation.judges.outcome import OutcomeJudge, verdict_prompts
-from negotiation.protocols import Agent, Models, Referee
-from negotiation.seeds import derive_seed
-from negotiation.spec import Spec
 from negotiation.tasks import Task
 
 

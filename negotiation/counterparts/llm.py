@@ -4,15 +4,15 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from negotiation.config import GenerationSettings, Settings
+from negotiation.core.dialogue import Dialogue, Scenario
+from negotiation.core.errors import ItemStopped
+from negotiation.core.protocols import Agent, ChatMessage, Model, Models, Move, Request
+from negotiation.core.seeds import attempt_seeds, derive_seed, digest
+from negotiation.core.spec import Fingerprint
 from negotiation.counterparts.personas import STYLES, TRAITS, Persona
 from negotiation.counterparts.population import Population
-from negotiation.dialogue import Dialogue, Scenario
-from negotiation.errors import ItemStopped
-from negotiation.protocols import Agent, ChatMessage, Model, Models, Move, Request
-from negotiation.seeds import attempt_seeds, derive_seed, digest
-from negotiation.spec import Fingerprint
+from negotiation.language.utterances import read_utterance
 from negotiation.tasks import Task
-from negotiation.utterances import read_utterance
 
 _PARAPHRASE_TOKENS = 120
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from negotiation.seeds import random_for
+from negotiation.core.seeds import random_for
 
 TRAITS = {
     "openness": (

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import ClassVar, Self
 
 from negotiation.config import Settings
+from negotiation.core.dialogue import Dialogue, Scenario
+from negotiation.core.protocols import Agent, Models
+from negotiation.core.spec import Spec
 from negotiation.counterparts.personas import Persona, random_persona
-from negotiation.dialogue import Dialogue, Scenario
-from negotiation.protocols import Agent, Models
-from negotiation.spec import Spec
 from negotiation.tasks import Task
 
 

@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from negotiation.core.dialogue import Act, Dialogue, Scenario
+from negotiation.core.protocols import Agent, Models, Move
+from negotiation.core.seeds import derive_seed, random_for
+from negotiation.core.spec import Fingerprint
 from negotiation.counterparts.personas import Persona, random_persona
 from negotiation.counterparts.population import Population
-from negotiation.dialogue import Act, Dialogue, Scenario
-from negotiation.offers import agrees, is_plausible
+from negotiation.language.offers import agrees, is_plausible
 from negotiation.outcomes.price import PriceOutcome
-from negotiation.protocols import Agent, Models, Move
-from negotiation.seeds import derive_seed, random_for
-from negotiation.spec import Fingerprint
 from negotiation.tasks import Task
 
 RULES_VERSION = 1

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from negotiation.dialogue import Dialogue, Verdict
+from negotiation.core.dialogue import Dialogue, Verdict
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from negotiation.core.dialogue import Dialogue, Message, Verdict
 from negotiation.corpora import TrueOutcome
-from negotiation.dialogue import Dialogue, Message, Verdict
 from negotiation.evaluation.agreement import auc
 from negotiation.evaluation.intervals import Estimate, difference, estimate
-from negotiation.offers import latest_amounts
+from negotiation.language.offers import latest_amounts
 
 # Plainer than `amounts_in` on purpose: a floor must not move when the product's own reader does.
 _NUMBER = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")

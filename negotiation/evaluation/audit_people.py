@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, TypeVar
 
+from negotiation.core.episode import Episode
 from negotiation.corpora.sheets import Filled, Side
-from negotiation.episode import Episode
 from negotiation.evaluation.agreement import spearman
 from negotiation.evaluation.intervals import difference, estimate
 from negotiation.evaluation.metrics import rating_of

@@ -7,10 +7,10 @@ from itertools import cycle
 
 from typing_extensions import TypedDict
 
-from negotiation.dialogue import Dialogue, Message, Scenario
+from negotiation.core.dialogue import Dialogue, Message, Scenario
+from negotiation.core.seeds import derive_seed
 from negotiation.judges.critics import Panel, rejected
 from negotiation.judges.outcome import OutcomeJudge
-from negotiation.seeds import derive_seed
 from negotiation.tasks import Task
 
 # Ten of twelve. Guessing gets there in 2% of runs.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
-from negotiation.episode import Episode, Usage
+from negotiation.core.episode import Episode, Usage
 from negotiation.evaluation.intervals import Estimate, difference, estimate
 from negotiation.evaluation.metrics import all_metrics, answers_in
 from negotiation.evaluation.ranking import ranking

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterable
 from statistics import fmean
 
-from negotiation.episode import Episode
-from negotiation.metric import Metric
+from negotiation.core.episode import Episode
+from negotiation.core.metric import Metric
 from negotiation.outcomes import KINDS
 
 _GROUPS = ("goal", "quality", "cost")

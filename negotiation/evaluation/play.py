@@ -3,12 +3,12 @@
 import time
 from dataclasses import fields, replace
 
+from negotiation.core.dialogue import Dialogue, Message
+from negotiation.core.episode import Episode, Turn, agents_stop
+from negotiation.core.errors import ItemStopped
+from negotiation.core.protocols import Agent, Move, Referee
+from negotiation.core.seeds import derive_seed
 from negotiation.counterparts.arena import exchange
-from negotiation.dialogue import Dialogue, Message
-from negotiation.episode import Episode, Turn, agents_stop
-from negotiation.errors import ItemStopped
-from negotiation.protocols import Agent, Move, Referee
-from negotiation.seeds import derive_seed
 from negotiation.tasks import Task
 
 
@@ -28,8 +28,8 @@ async def play(
 
     try:
         if dialogue.messages and dialogue.messages[-1].speaker == task.agent:
-            reply = await counterpart.act(task.view(dialogue, task.counterpart), derive_seed(seed, "opening"))
-            dialogue = dialogue.then(Message(task.counterpart, reply.text))
+            first = await counterpart.act(task.view(dialogue, task.counterpart), derive_seed(seed, "opening"))
+            dialogue = dialogue.then(Message(task.counterpart, first.text))
             opening = dialogue = replace(dialogue, opening=len(dialogue.messages))
         for number in range(task.turns(dialogue), task.max_turns):
             started = time.perf_counter()

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from negotiation.config import Settings, VoteSettings
+from negotiation.core.protocols import Model
+from negotiation.core.spec import Spec, keyed
 from negotiation.judges.choice import Chooser
 from negotiation.judges.outcome import OutcomeJudge
-from negotiation.protocols import Model
-from negotiation.spec import Spec, keyed
 from negotiation.tasks import Task
 
 _PPDPP_TURNS = 8

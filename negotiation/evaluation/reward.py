@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from negotiation.config import RewardSettings
-from negotiation.episode import Episode
+from negotiation.core.episode import Episode
 from negotiation.tasks import Task
 
 PPDPP_TURN_REWARD = -0.1

@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from negotiation.episode import Episode, Turn
-from negotiation.stored_form import as_stored
+from negotiation.core.episode import Episode, Turn
+from negotiation.core.stored_form import as_stored
 
 _EPISODE = TypeAdapter(Episode)
 _OF_A_TURN = {each.name for each in fields(Turn)}

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from negotiation.config import VoteSettings
-from negotiation.judges.answers import LETTERS, YES_OR_NO, Choice, Option, read_answer
-from negotiation.protocols import ChatMessage, Model, Request
-from negotiation.seeds import random_for
+from negotiation.core.protocols import ChatMessage, Model, Request
+from negotiation.core.seeds import random_for
+from negotiation.language.answers import LETTERS, YES_OR_NO, Choice, Option, read_answer
 from negotiation.tasks.task import Task, with_request
 
 

@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from negotiation.dialogue import Dialogue
+from negotiation.core.dialogue import Dialogue
+from negotiation.core.protocols import Critique, Model, Request
+from negotiation.core.seeds import derive_seed
 from negotiation.judges.choice import Chooser
-from negotiation.markup import without_reasoning
-from negotiation.protocols import Critique, Model, Request
-from negotiation.seeds import derive_seed
+from negotiation.language.markup import without_reasoning
 
 
 def emphases(aspects: Sequence[str], critics: int) -> list[str]:

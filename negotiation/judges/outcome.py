@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from negotiation.dialogue import Dialogue, Verdict
-from negotiation.judges.answers import Choice, Option
+from negotiation.core.dialogue import Dialogue, Verdict
 from negotiation.judges.choice import Chooser
+from negotiation.language.answers import Choice, Option
 from negotiation.tasks import Task
 
 

@@ -3,10 +3,10 @@
 import asyncio
 from collections.abc import Mapping
 
-from negotiation.dialogue import Dialogue
-from negotiation.judges.answers import Option
+from negotiation.core.dialogue import Dialogue
+from negotiation.core.seeds import derive_seed
 from negotiation.judges.choice import Chooser
-from negotiation.seeds import derive_seed
+from negotiation.language.answers import Option
 
 _RATINGS = {1: "very poor", 2: "poor", 3: "fair", 4: "good", 5: "excellent"}
 RATING_OPTIONS = [

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 
 from negotiation.agents.catalogue import Trained
 from negotiation.config import Settings
-from negotiation.errors import UserError
-from negotiation.runtime.folder import RunFolder
+from negotiation.core.errors import UserError
+from negotiation.runtime.store.folder import RunFolder
 from negotiation.stage.base import Stage
 from negotiation.stage.setup import Setup
 

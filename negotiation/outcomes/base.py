@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import ClassVar, Protocol
 
 from negotiation.config import SearchSettings, Section
-from negotiation.dialogue import Dialogue, Message, Scenario, Verdict
-from negotiation.judges.answers import Choice, Option
-from negotiation.metric import Metric
+from negotiation.core.dialogue import Dialogue, Message, Scenario, Verdict
+from negotiation.core.metric import Metric
+from negotiation.language.answers import Choice, Option
 
 
 class Judge(Protocol):

@@ -7,16 +7,16 @@ from typing import Self
 
 from pydantic import Field, PositiveFloat, model_validator
 
-from negotiation.amounts import written_sum
 from negotiation.config import SearchSettings
-from negotiation.dialogue import Dialogue, Message, Scenario, Verdict
-from negotiation.errors import UserError
-from negotiation.judges.answers import Option
-from negotiation.judges.limit import commits_beyond
-from negotiation.metric import Metric
-from negotiation.offers import agrees, is_final, is_plausible, latest_amounts, offer_in
+from negotiation.core.dialogue import Dialogue, Message, Scenario, Verdict
+from negotiation.core.errors import UserError
+from negotiation.core.metric import Metric
+from negotiation.core.seeds import derive_seed, random_for
+from negotiation.language.amounts import written_sum
+from negotiation.language.answers import Option
+from negotiation.language.limit import commits_beyond
+from negotiation.language.offers import agrees, is_final, is_plausible, latest_amounts, offer_in
 from negotiation.outcomes.base import Judge, Names, Outcome
-from negotiation.seeds import derive_seed, random_for
 
 _QUESTIONS = {
     "deal": 'Have both sides agreed on a price? An offer, a question or a "yes, if" that the other has not accepted is '

@@ -6,8 +6,8 @@ from typing import Literal
 from pydantic import Field
 
 from negotiation.config import Section
-from negotiation.dialogue import Dialogue, Scenario, Verdict
-from negotiation.judges.answers import Option
+from negotiation.core.dialogue import Dialogue, Scenario, Verdict
+from negotiation.language.answers import Option
 from negotiation.outcomes.base import Judge, Outcome
 
 

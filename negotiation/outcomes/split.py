@@ -8,11 +8,11 @@ from typing import Annotated, Self
 
 from pydantic import Field, NonNegativeFloat, model_validator
 
-from negotiation.dialogue import Dialogue, Scenario, Verdict
-from negotiation.judges.answers import Option
-from negotiation.metric import Metric
+from negotiation.core.dialogue import Dialogue, Scenario, Verdict
+from negotiation.core.metric import Metric
+from negotiation.core.seeds import derive_seed, random_for
+from negotiation.language.answers import Option
 from negotiation.outcomes.base import Judge, Names, Outcome
-from negotiation.seeds import derive_seed, random_for
 
 _QUESTIONS = {
     "split": "Have both sides agreed on how to divide everything? A proposal that the other has not accepted is no "

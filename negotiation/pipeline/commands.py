@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from negotiation.config import Settings
-from negotiation.errors import UserError
+from negotiation.core.errors import UserError
 from negotiation.methods import METHODS
 from negotiation.pipeline.evaluation.stage import Evaluation
 from negotiation.pipeline.honoured import require_same_judge
 from negotiation.pipeline.preflight import read_data, require_models
 from negotiation.pipeline.resolve import require_usable, resolve, resolve_for_training, training_stages, workspace_for
 from negotiation.pipeline.results import publish
-from negotiation.runtime.folder import RunFolder
+from negotiation.runtime.store.folder import RunFolder
 from negotiation.stage.base import Stage
 from negotiation.stage.setup import Setup
 from negotiation.stage.workspace import Workspace

@@ -8,13 +8,13 @@ import re
 from collections.abc import Sequence
 
 from negotiation.config import Settings
+from negotiation.config.documents import validated
 from negotiation.config.models import ModelRoles
-from negotiation.documents import validated
-from negotiation.errors import UserError
+from negotiation.config.recipes import leaves
+from negotiation.core.errors import UserError
+from negotiation.engines.weights import identity_of
 from negotiation.pipeline.evaluation.stage import EvaluationResult
-from negotiation.recipes import leaves
-from negotiation.runtime.folder import RunFolder
-from negotiation.runtime.weights import identity_of
+from negotiation.runtime.store.folder import RunFolder
 
 _OWN_SECTIONS = ("sweep", "audit", "serve")
 _READ_BY_DATA = ("task", "side", "data.columns", "data.roles", "data.labels")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from negotiation.runtime.weights import require_weights
+from negotiation.engines.weights import require_weights
 from negotiation.stage.base import Stage
 from negotiation.stage.endpoints import probe_servers
 from negotiation.stage.roles import Roles

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from negotiation.config import Settings
+from negotiation.config.documents import validated
 from negotiation.config.models import ModelRoles
-from negotiation.documents import validated
-from negotiation.errors import UserError
-from negotiation.recipes import load_settings, with_values
-from negotiation.runtime.folder import RunFolder
+from negotiation.config.recipes import load_settings, with_values
+from negotiation.core.errors import UserError
+from negotiation.runtime.store.folder import RunFolder
 
 _SHAPE_AN_AGENT = ("counterpart", "models", "generation", "votes", "reflexion", "search")
 

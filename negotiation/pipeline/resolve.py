@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 from negotiation.client.endpoint import Ledger
 from negotiation.config import Settings
+from negotiation.core.errors import UserError
 from negotiation.counterparts import POPULATIONS
-from negotiation.errors import UserError
 from negotiation.methods import METHODS, Method
-from negotiation.runtime.folder import RunFolder
+from negotiation.runtime.store.folder import RunFolder
 from negotiation.stage.base import Stage
 from negotiation.stage.setup import Setup
 from negotiation.stage.workspace import Workspace

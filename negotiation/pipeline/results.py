@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from negotiation.episode import Episode, is_agents_failure
+from negotiation.core.episode import Episode, is_agents_failure
 from negotiation.evaluation.comparison import compare
 from negotiation.evaluation.metrics import metric_named
 from negotiation.pipeline.evaluation.agent import AgentResult
@@ -11,8 +11,8 @@ from negotiation.pipeline.evaluation.stage import EvaluationResult
 from negotiation.pipeline.evaluation.stored import read_episodes
 from negotiation.report.leaderboard import exports
 from negotiation.report.page import render_report
-from negotiation.runtime.folder import RunFolder
-from negotiation.runtime.formats import FORMAT_VERSION
+from negotiation.runtime.store.folder import RunFolder
+from negotiation.runtime.store.formats import FORMAT_VERSION
 from negotiation.stage.base import Result
 from negotiation.stage.checks import failure_of
 from negotiation.stage.records import untold_warning

@@ -10,16 +10,16 @@ from typing import Any, Literal
 
 from negotiation.client.probe import key_in
 from negotiation.config import DataSettings, Settings
-from negotiation.dialogue import Message
-from negotiation.errors import UserError
+from negotiation.config.recipes import leaves, with_values
+from negotiation.core.dialogue import Message
+from negotiation.core.errors import UserError
+from negotiation.core.protocols import Move
+from negotiation.core.seeds import derive_seed
 from negotiation.pipeline.evaluation.agent import AgentResult, table_of
 from negotiation.pipeline.remembered import over_run, settings_for_a_run
 from negotiation.pipeline.resolve import require_usable, resolve
-from negotiation.protocols import Move
-from negotiation.recipes import leaves, with_values
-from negotiation.runtime.folder import RunFolder
 from negotiation.runtime.resources import require_resources
-from negotiation.seeds import derive_seed
+from negotiation.runtime.store.folder import RunFolder
 from negotiation.serving.conversation import Scene
 from negotiation.serving.service import Service
 from negotiation.serving.terminal import converse
@@ -58,7 +58,7 @@ def open_service(asked: Settings, where: Literal["terminal", "port", "config"]) 
         if where != "terminal":
             workspace.start_ray()
         if where == "port":
-            from negotiation.serving.applications import start_serve
+            from negotiation.runtime.applications import start_serve
 
             start_serve((serve.host, serve.port))
         with serving(workspace, roles, by_config=where == "config") as endpoints:
@@ -107,9 +107,9 @@ def _key(settings: Settings) -> str | None:
 @contextmanager
 def served(asked: Settings) -> Iterator[str]:
     """The agent endpoint, running. Yields its address."""
+    from negotiation.runtime.applications import deployed
+    from negotiation.runtime.orphans import current_job
     from negotiation.serving.agent_app import agent_application
-    from negotiation.serving.applications import deployed
-    from negotiation.serving.orphans import current_job
 
     host, port = asked.serve.host, asked.serve.port
     with open_service(asked, "port") as service:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from negotiation.episode import Episode
+from negotiation.core.episode import Episode
 from negotiation.evaluation.comparison import summarise
 from negotiation.evaluation.intervals import Estimate
 from negotiation.evaluation.metrics import rating_of

@@ -13,8 +13,8 @@ from typing import Any
 
 from markupsafe import Markup
 
+from negotiation.core.seeds import digest
 from negotiation.report.labels import part_mark
-from negotiation.seeds import digest
 
 # Okabe and Ito's palette without its yellow, then three of Paul Tol's. Ten colours and seven shapes give 70 looks.
 _COLOURS = (

@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from negotiation.episode import Episode
-from negotiation.runtime.folder import RunFolder
-from negotiation.runtime.shards import Row, Shards
-from negotiation.runtime.tables import decoded
-from negotiation.stored_form import as_stored
+from negotiation.core.episode import Episode
+from negotiation.core.stored_form import as_stored
+from negotiation.runtime.store.folder import RunFolder
+from negotiation.runtime.store.shards import Row, Shards
+from negotiation.runtime.store.tables import decoded
 
 MOST_TRANSCRIPTS = 400
 MOST_TRANSCRIPT_CHARACTERS = 2_000_000

@@ -6,7 +6,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from negotiation.episode import Episode
+from negotiation.core.episode import Episode
 from negotiation.report import breakdowns
 from negotiation.report.charts import NEUTRAL, Line, Look, cost_chart, interval_chart, line_chart
 from negotiation.report.labels import label

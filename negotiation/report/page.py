@@ -11,11 +11,11 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from negotiation.amounts import written_sum
 from negotiation.evaluation.metrics import all_metrics
 from negotiation.evaluation.ranking import beyond_noise
+from negotiation.language.amounts import written_sum
 from negotiation.report import breakdowns, charts, excerpts, figures, labels
-from negotiation.runtime.folder import RunFolder
+from negotiation.runtime.store.folder import RunFolder
 
 _LONGEST_TEXT = 3000
 _URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")

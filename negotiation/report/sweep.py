@@ -6,13 +6,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from negotiation.corpora.sheets import sheet_text
-from negotiation.report.labels import PARTIAL, figure, label, part_mark, partial_in
-from negotiation.report.terminal import print_table
+from negotiation.report.labels import label, part_mark, partial_in
 
 Trials = Sequence[Mapping[str, Any]]
 
 
-def _mean(trial: Mapping[str, Any], metric: str) -> Any:
+def mean_of(trial: Mapping[str, Any], metric: str) -> Any:
     return trial.get("figures", {}).get(metric, {}).get("mean")
 
 
@@ -40,7 +39,7 @@ def trials_csv(trials: Trials, metric: str) -> str:
                 for name in swept
             ),
             *(trial.get("figures", {}).get(metric, {}).get(part) for part in ("mean", "low", "high", "n")),
-            *(_mean(trial, name) for name in others),
+            *(mean_of(trial, name) for name in others),
             *(trial.get(name) for name in ("training_calls", "folder", "error")),
             partial_in(trial.get("figures", {})),
         ]
@@ -50,28 +49,6 @@ def trials_csv(trials: Trials, metric: str) -> str:
     return sheet_text(header, rows).removeprefix("\ufeff")
 
 
-def print_trials(trials: Trials, metric: str) -> None:
-    header = ["Trial", *trials[0]["values"], f"{label(metric)}, validation", "Calls to train", label("calls_per_turn")]
-    rows = [
-        [
-            str(number),
-            *(f"{value:.4g}" if isinstance(value, float) else str(value) for value in trial["values"].values()),
-            figure(metric, trial.get("figures", {}).get(metric)),
-            f"{trial['training_calls']:,}" if "training_calls" in trial else "no pairs",
-            _calls(trial),
-        ]
-        for number, trial in enumerate(trials, 1)
-    ]
-    print_table(header, rows)
-    if any(part_mark(trial.get("figures", {}).get(name)) for trial in trials for name in (metric, "calls_per_turn")):
-        print(PARTIAL)
-
-
-def _calls(trial: Mapping[str, Any]) -> str:
-    calls = _mean(trial, "calls_per_turn")
-    return "-" if calls is None else f"{calls:.1f}{part_mark(trial['figures']['calls_per_turn'])}"
-
-
 def trials_plot(trials: Trials, metric: str) -> str:
     """An SVG file. The points carry the numbers of the table."""
     from matplotlib.figure import Figure
@@ -79,7 +56,7 @@ def trials_plot(trials: Trials, metric: str) -> str:
     plot = Figure(figsize=(9, 3.8), layout="constrained")
     costs = {
         "Model calls to train": [trial["training_calls"] for trial in trials],
-        "Model calls a turn, in use": [_mean(trial, "calls_per_turn") or 0 for trial in trials],
+        "Model calls a turn, in use": [mean_of(trial, "calls_per_turn") or 0 for trial in trials],
     }
     panels = plot.subplots(1, 2, sharey=True)
     for axes, (name, spent) in zip(panels, costs.items(), strict=True):

@@ -11,8 +11,8 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from negotiation.config.budget import BudgetSettings
-from negotiation.errors import UserError
-from negotiation.runtime.storage import Place
+from negotiation.core.errors import UserError
+from negotiation.runtime.store.storage import Place
 
 _SECONDS_BETWEEN_SAVES = 1.0
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from negotiation.errors import UserError
+from negotiation.core.errors import UserError
 from negotiation.runtime.ray_private import connect, keep_driver_on_loopback, without_idle_services
 from negotiation.runtime.signals import interrupted_by_sigterm
 

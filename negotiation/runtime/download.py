@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pooch
 
-from negotiation.errors import UserError
+from negotiation.core.errors import UserError
 
 _TIMEOUT_SECONDS = 60
 

@@ -10,8 +10,8 @@ from typing import Any, Generic, Self, TypeVar
 
 import ray
 
-from negotiation.errors import ServerFault, UserError
-from negotiation.protocols import Models
+from negotiation.core.errors import ServerFault, UserError
+from negotiation.core.protocols import Models
 from negotiation.runtime.resources import no_room, require_resources, seconds_to_find_room
 
 Item = TypeVar("Item")

@@ -4,12 +4,11 @@ import math
 import time
 import uuid
 from collections.abc import Mapping
-from pathlib import Path
 
-from negotiation.errors import UserError
+from negotiation.core.errors import UserError
 from negotiation.runtime.progress import say
 from negotiation.runtime.ray_private import autoscaling
-from negotiation.runtime.storage import Place
+from negotiation.runtime.store.storage import Place
 
 SECONDS_FOR_NODES_TO_JOIN = 30.0
 SECONDS_FOR_ROOM = 180.0
@@ -165,12 +164,3 @@ def _sees(marker: Place) -> bool:
         return marker.exists()
     except UserError:
         return False
-
-
-def require_lasting(folder: Place) -> None:
-    """`ray job submit --working-dir` runs a job in a copy of that folder, on one node, and deletes it afterwards."""
-    if not folder.remote and "working_dir_files" in Path(folder.path).parts:
-        raise UserError(
-            "A relative `out` would be deleted with the job's working directory. Give an absolute path that every "
-            "node mounts, or an s3:// address."
-        )

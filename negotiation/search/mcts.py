@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Generic
 
 from negotiation.config import SearchSettings
+from negotiation.core.seeds import derive_seed, random_for
 from negotiation.search.selection import SelectionRule
 from negotiation.search.tree import Continuation, Node, State, World
-from negotiation.seeds import derive_seed, random_for
 
 # For estimates. A simulation takes one step when it meets a new strategy, and more when it returns to one.
 STEPS_PER_SIMULATION, PRIORS_PER_SIMULATION = 1.8, 0.6

@@ -7,8 +7,8 @@ from itertools import permutations
 from statistics import fmean
 
 from negotiation.config import SearchSettings
+from negotiation.core.seeds import derive_seed
 from negotiation.search.tree import Node, State, World
-from negotiation.seeds import derive_seed
 
 
 @dataclass(frozen=True)

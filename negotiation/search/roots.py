@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
+from negotiation.core.dialogue import Dialogue, Message, merge_runs
+from negotiation.core.seeds import digest, random_for
 from negotiation.corpora import Record
-from negotiation.dialogue import Dialogue, Message, merge_runs
-from negotiation.seeds import digest, random_for
 from negotiation.tasks import Task
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from negotiation.core.seeds import derive_seed
 from negotiation.search.tree import Node
-from negotiation.seeds import derive_seed
 
 SelectionRule = Callable[[Node[Any], Mapping[str, float], float, int], str]
 """From a node, the prior of each move that may be tried there, the value of the state reached and a seed."""

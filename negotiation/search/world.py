@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from negotiation.config import SearchSettings
+from negotiation.core.dialogue import Dialogue, Message, Verdict
+from negotiation.core.errors import ItemStopped
+from negotiation.core.protocols import Agent, Models
+from negotiation.core.seeds import derive_seed
 from negotiation.counterparts.arena import Arena, exchange
-from negotiation.dialogue import Dialogue, Message, Verdict
-from negotiation.errors import ItemStopped
-from negotiation.protocols import Agent, Models
 from negotiation.search.mcts import search
 from negotiation.search.selection import Puct
 from negotiation.search.tree import Continuation, Node
-from negotiation.seeds import derive_seed
 from negotiation.tasks import Task
 
 

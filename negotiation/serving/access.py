@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from fastapi import Request
 
-from negotiation.serving.schema import ApiError
+from negotiation.engines.schema import ApiError
 
 
 def is_loopback(host: str | None) -> bool:

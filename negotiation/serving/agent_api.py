@@ -17,15 +17,15 @@ from pydantic import BaseModel, ConfigDict, Field
 from starlette.exceptions import HTTPException
 
 from negotiation.client.meter import Meter
-from negotiation.dialogue import Dialogue, Fact, Message
-from negotiation.errors import ItemStopped, UserError
-from negotiation.protocols import Models, Move
-from negotiation.serving import schema
+from negotiation.core.dialogue import Dialogue, Fact, Message
+from negotiation.core.errors import ItemStopped, UserError
+from negotiation.core.protocols import Models, Move
+from negotiation.core.stored_form import as_stored
+from negotiation.engines import schema
+from negotiation.engines.schema import ApiError, parsed, require_model
 from negotiation.serving.access import Gate
 from negotiation.serving.gauges import Gauges
-from negotiation.serving.schema import ApiError, parsed, require_model
 from negotiation.serving.service import Service
-from negotiation.stored_form import as_stored
 
 logger = logging.getLogger("ray.serve")
 
@@ -43,7 +43,7 @@ _STOPS = {
 }
 
 
-class _Said(schema.Message):
+class _Said(schema.WireMessage):
     strategy: str | None = None
 
 

@@ -4,10 +4,10 @@ from typing import Any
 
 from ray import serve
 
+from negotiation.runtime.applications import LIFECYCLE
+from negotiation.runtime.orphans import end_with
 from negotiation.runtime.ray_private import keep_replica_on_loopback
 from negotiation.serving.agent_api import create_app
-from negotiation.serving.applications import LIFECYCLE
-from negotiation.serving.orphans import end_with
 from negotiation.serving.service import Service
 
 _SECONDS_TO_DRAIN = 30

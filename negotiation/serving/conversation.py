@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from negotiation.dialogue import Dialogue, Fact, Message, Scenario, merge_runs
-from negotiation.errors import UserError
+from negotiation.core.dialogue import Dialogue, Fact, Message, Scenario, merge_runs
+from negotiation.core.errors import UserError
 from negotiation.tasks import Task
 
 

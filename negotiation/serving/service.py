@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from negotiation.client.chat import connect
 from negotiation.client.endpoint import Endpoint, Ledger
 from negotiation.config.serve import ServeSettings
-from negotiation.dialogue import Dialogue
-from negotiation.protocols import Agent, Models, Move
+from negotiation.core.dialogue import Dialogue
+from negotiation.core.protocols import Agent, Models, Move
 from negotiation.serving.conversation import Scene
 
 

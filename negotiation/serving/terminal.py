@@ -4,9 +4,9 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 
-from negotiation.dialogue import Message, Scenario
-from negotiation.errors import ItemStopped, ServerFault
-from negotiation.protocols import Move
+from negotiation.core.dialogue import Message, Scenario
+from negotiation.core.errors import ItemStopped, ServerFault
+from negotiation.core.protocols import Move
 from negotiation.serving.conversation import Scene
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")

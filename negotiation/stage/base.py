@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pydantic import BaseModel
 
+from negotiation.core.spec import Spec, unkeyed
 from negotiation.evaluation.checks import CheckResult
-from negotiation.runtime.folder import RunFolder
-from negotiation.spec import Spec, unkeyed
+from negotiation.runtime.store.folder import RunFolder
 from negotiation.stage.roles import Roles
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from negotiation.client.chat import connect
 from negotiation.client.endpoint import Endpoint
-from negotiation.errors import ItemStopped, UserError
+from negotiation.core.errors import ItemStopped, UserError
 from negotiation.evaluation.checks import CheckResult, check_critics, check_judge
 from negotiation.evaluation.protocol import Judging
 from negotiation.judges.choice import Chooser

@@ -8,13 +8,13 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from negotiation.config import DataSettings
+from negotiation.core.dialogue import Scenario
+from negotiation.core.errors import UserError
+from negotiation.core.seeds import digest
+from negotiation.core.spec import Fingerprint
+from negotiation.core.stored_form import stored_repr
 from negotiation.corpora import Corpus, Record, Vocabulary, read_corpus
-from negotiation.dialogue import Scenario
-from negotiation.errors import UserError
 from negotiation.runtime.progress import say
-from negotiation.seeds import digest
-from negotiation.spec import Fingerprint
-from negotiation.stored_form import stored_repr
 from negotiation.tasks import Task
 from negotiation.tasks.listings import generate_listings
 

@@ -13,14 +13,14 @@ from negotiation.client.endpoint import Endpoint
 from negotiation.client.probe import AGENT_FIELDS, MODEL_FIELDS, probed
 from negotiation.config import ModelSettings
 from negotiation.config.budget import BudgetSettings
-from negotiation.errors import UserError
-from negotiation.protocols import Abilities
+from negotiation.core.errors import UserError
+from negotiation.core.protocols import Abilities
 from negotiation.runtime.progress import say
 from negotiation.stage.roles import Roles
 from negotiation.stage.workspace import Workspace
 
 if TYPE_CHECKING:
-    from negotiation.serving.hosting import Hosting
+    from negotiation.engines.hosting import Hosting
 
 Result = TypeVar("Result")
 
@@ -58,7 +58,7 @@ def _require_countable(endpoint: Endpoint, budget: BudgetSettings) -> None:
 
 def hosting_for(workspace: Workspace, roles: Roles) -> "Hosting":
     """For those that have no server."""
-    from negotiation.serving.hosting import Hosting
+    from negotiation.engines.hosting import Hosting
 
     workspace.start_ray()
     hosted = [(role.section, role.located(workspace.folder)) for role in roles.by_name.values()]

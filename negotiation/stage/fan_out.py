@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from negotiation.client.chat import connect, server_limits
 from negotiation.client.endpoint import Endpoint
-from negotiation.errors import UserError
-from negotiation.protocols import Models
+from negotiation.core.errors import UserError
+from negotiation.core.protocols import Models
 from negotiation.runtime.progress import Progress, say
 from negotiation.stage.workspace import Pace, Workspace
 

@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING, Self
 
 from negotiation.agents.assembly import build_agent
 from negotiation.agents.catalogue import AgentDesign
+from negotiation.core.protocols import Agent, Models
 from negotiation.counterparts.arena import Arena
-from negotiation.protocols import Agent, Models
-from negotiation.runtime.folder import RunFolder
-from negotiation.runtime.storage import Place
+from negotiation.runtime.store.folder import RunFolder
+from negotiation.runtime.store.storage import Place
 
 if TYPE_CHECKING:
-    from negotiation.planners.batched import BatchedPlanner
+    from negotiation.engines.planners.batched import BatchedPlanner
 
 
 @cache
 def planner_in(folder: Place) -> "BatchedPlanner":
     """All the dialogues under way in a process share one planner, and its batches."""
-    from negotiation.planners.batched import BatchedPlanner
+    from negotiation.engines.planners.batched import BatchedPlanner
 
     return BatchedPlanner(folder.on_disk())
 

@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from negotiation.client.endpoint import Endpoint
-from negotiation.errors import UserError
+from negotiation.core.errors import UserError
 from negotiation.stage.base import Recorded, Result
 from negotiation.stage.endpoints import probe_servers
 from negotiation.stage.workspace import Workspace

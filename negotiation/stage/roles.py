@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from negotiation.config import EngineSettings, ModelSettings
-from negotiation.runtime.folder import RunFolder
-from negotiation.runtime.weights import identity_of
-from negotiation.spec import Fingerprint
+from negotiation.core.spec import Fingerprint
+from negotiation.engines.weights import identity_of
+from negotiation.runtime.store.folder import RunFolder
 
 
 def weights_of(model: ModelSettings) -> str:

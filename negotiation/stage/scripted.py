@@ -1,14 +1,14 @@
 """Dialogues that the scripted writer plays against the rule-based counterpart, where there is no corpus."""
 
 from negotiation.agents.scripted import ScriptedWriter
+from negotiation.core.dialogue import Dialogue
+from negotiation.core.errors import UserError
+from negotiation.core.seeds import derive_seed
+from negotiation.core.spec import Fingerprint
 from negotiation.counterparts.personas import assigned_persona
 from negotiation.counterparts.rules import RULES_VERSION, RuleCounterpart, Temperament
 from negotiation.deals.table import Table
-from negotiation.dialogue import Dialogue
-from negotiation.errors import UserError
 from negotiation.evaluation.play import play
-from negotiation.seeds import derive_seed
-from negotiation.spec import Fingerprint
 from negotiation.stage.data import Source, stable_order
 from negotiation.stage.endpoints import finish
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from negotiation.config import TrainSettings
+from negotiation.core.seeds import digest
+from negotiation.core.spec import keyed
 from negotiation.runtime.progress import say
-from negotiation.runtime.storage import Place
-from negotiation.seeds import digest
-from negotiation.spec import keyed
+from negotiation.runtime.store.storage import Place
 from negotiation.stage.base import Stage
 from negotiation.stage.records import begin
 from negotiation.stage.workspace import Workspace

@@ -8,9 +8,9 @@ from typing import Self
 from negotiation.client.endpoint import Ledger
 from negotiation.config import Settings
 from negotiation.runtime.cluster import ray_session, send_by_value
-from negotiation.runtime.folder import RunFolder
 from negotiation.runtime.progress import say
 from negotiation.runtime.resources import require_visible
+from negotiation.runtime.store.folder import RunFolder
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from itertools import product
 from random import Random
 from typing import NamedTuple
 
-from negotiation.dialogue import Fact, Scenario
-from negotiation.seeds import digest, random_for
+from negotiation.core.dialogue import Fact, Scenario
+from negotiation.core.seeds import digest, random_for
 
 
 class _Item(NamedTuple):

@@ -6,7 +6,7 @@ from pydantic import Field, PositiveFloat, StringConstraints, field_validator, m
 
 from negotiation.config import Section
 from negotiation.config.settings import MOST_TURNS
-from negotiation.dialogue import Fact
+from negotiation.core.dialogue import Fact
 from negotiation.outcomes import KINDS, Outcome
 
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9-]*$")]

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from negotiation.errors import UserError
+from negotiation.core.errors import UserError
 
 _STARTERS = Path(__file__).parent / "starters"
 KINDS = sorted(path.stem for path in _STARTERS.glob("*.yaml"))

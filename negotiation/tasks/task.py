@@ -8,14 +8,14 @@ from pathlib import Path
 
 from jinja2 import TemplateError
 
-from negotiation.dialogue import Dialogue, Fact, Message, Scenario
-from negotiation.documents import read_yaml, validated
-from negotiation.errors import UserError
+from negotiation.config.documents import read_yaml, validated
+from negotiation.core.dialogue import Dialogue, Fact, Message, Scenario
+from negotiation.core.errors import UserError
+from negotiation.core.protocols import ChatMessage
+from negotiation.core.seeds import digest
+from negotiation.core.spec import Fingerprint
+from negotiation.core.stored_form import as_stored
 from negotiation.outcomes import KINDS, Outcome
-from negotiation.protocols import ChatMessage
-from negotiation.seeds import digest
-from negotiation.spec import Fingerprint
-from negotiation.stored_form import as_stored
 from negotiation.tasks.schema import TaskSpec
 from negotiation.tasks.templates import compiled, require_sound_templates
 

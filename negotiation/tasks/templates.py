@@ -7,7 +7,7 @@ from pathlib import Path
 from jinja2 import StrictUndefined, Template, TemplateError, meta
 from jinja2.sandbox import SandboxedEnvironment
 
-from negotiation.errors import UserError
+from negotiation.core.errors import UserError
 from negotiation.tasks.schema import TaskSpec
 
 _JINJA = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)

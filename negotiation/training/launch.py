@@ -1,49 +1,44 @@
-"""Tune a chat policy. Both functions run inside the caller's `ray_session()`; docs/training.md describes them."""
+"""What the driver and the training workers tell each other."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from negotiation.config import DpoSettings, TrainSettings, WarmupSettings
-from negotiation.errors import UserError
-from negotiation.runtime.storage import Place
-from negotiation.runtime.weights import find_weights
-from negotiation.training.jobs import DpoJob, SupervisedJob, as_chat, group_by_prompt
-from negotiation.training.ray_train import run_on_workers
+from negotiation.config import TrainSettings
+from negotiation.core.seeds import digest
+from negotiation.runtime.store.storage import Place
 
-
-def train_dpo(
-    pairs: Sequence[Mapping[str, Any]],
-    start: str,
-    out: Place,
-    work: Place,
-    dpo: DpoSettings,
-    train: TrainSettings,
-    seed: int,
-    thinking: bool = False,
-) -> dict[str, Any]:
-    """Tune `start` on rows of `prompt`, `chosen` and `rejected` messages, with `start` itself as the reference."""
-    states = group_by_prompt(pairs)
-    if not states:
-        raise UserError("There are no pairs to train on.")
-    job = DpoJob(states, find_weights(start), dpo, train, seed, thinking)
-    return run_on_workers("negotiation.training.dpo:train", job, out, work, train)
+SEEN_BY_ALL = ".seen"
 
 
-def train_supervised(
-    dialogues: Sequence[Sequence[Mapping[str, Any]]],
-    start: str,
-    out: Place,
-    work: Place,
-    warmup: WarmupSettings,
-    train: TrainSettings,
-    seed: int,
-    thinking: bool = False,
-) -> dict[str, Any]:
-    """Tune `start` on dialogues, each a row of `prompt` and `completion` messages for each of the agent's turns."""
-    chats = tuple(
-        tuple((as_chat(turn["prompt"]), as_chat(turn["completion"])) for turn in turns) for turns in dialogues if turns
-    )
-    if not chats:
-        raise UserError("There are no dialogues to warm up on.")
-    job = SupervisedJob(chats, find_weights(start), warmup, train, seed, thinking)
-    return run_on_workers("negotiation.training.supervised:train", job, out, work, train)
+class Update(NamedTuple):
+    """How far a phase of the loop has come."""
+
+    label: str
+    unit: str
+    done: int
+    total: int
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What every worker is told besides its job. All nodes see `storage`, which holds the checkpoints."""
+
+    storage: Place
+    out: Place
+    train: TrainSettings
+    gpu: bool
+    coordinator: Any
+
+    @property
+    def folder(self) -> Path:
+        """Where a worker writes: the storage itself or, since libraries write only to disks, its node's scratch."""
+        if self.storage.remote:
+            return Path(tempfile.gettempdir(), f"negotiation-{digest(self.storage.location)}")
+        return Path(self.storage.path)
+
+    @property
+    def saved(self) -> Path:
+        """Where the loop saves its result."""
+        return self.folder / "saved"

@@ -14,7 +14,7 @@ class Batch:
 
 
 @dataclass(frozen=True)
-class Plan:
+class Steps:
     """`weights` are what a step's loss is averaged over: each state's pairs, or each dialogue's reply tokens.
 
     A step's items depend on the seed and on batch_size × accumulation × workers, not on how that product is made up.

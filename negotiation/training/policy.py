@@ -10,9 +10,9 @@ from peft.tuners.tuners_utils import BaseTunerLayer
 from transformers import AutoModelForCausalLM
 
 from negotiation.config import TrainSettings
-from negotiation.hub import loading, local_source
-from negotiation.runtime.chat_format import ChatFormat, load_chat_format
-from negotiation.runtime.weights import Weights, on_disk
+from negotiation.engines.chat_format import ChatFormat, load_chat_format
+from negotiation.engines.hub import loading, local_source
+from negotiation.engines.weights import Weights, on_disk
 
 
 def chat_format_of(start: Weights) -> ChatFormat:

@@ -8,62 +8,28 @@ import shutil
 import tempfile
 import time
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from negotiation.config import TrainSettings
-from negotiation.errors import UserError
+from negotiation.core.errors import UserError
+from negotiation.core.seeds import digest
+from negotiation.core.stored_form import stored_repr
 from negotiation.runtime.cluster import node_id
-from negotiation.runtime.formats import LOOP_NAMES
 from negotiation.runtime.progress import Progress
 from negotiation.runtime.ray_private import found_no_room
 from negotiation.runtime.resources import no_room, require_resources, seconds_to_find_room, uses_gpu
-from negotiation.runtime.storage import Place
-from negotiation.seeds import digest
-from negotiation.stored_form import stored_repr
-
-SEEN_BY_ALL = ".seen"
+from negotiation.runtime.store.formats import LOOP_NAMES
+from negotiation.runtime.store.storage import Place
+from negotiation.training.launch import SEEN_BY_ALL, Launch, Update
 
 # Ray Train gives each attempt to place its workers this long, and by default never stops trying.
 _SECONDS_PER_PLACEMENT = 60
 _RESTARTS = 2
 _DISK_FULL = re.compile(r"No space left on device|Disk quota exceeded|file write failed|unexpected pos \d+")
-
-
-class Update(NamedTuple):
-    """How far a phase of the loop has come."""
-
-    label: str
-    unit: str
-    done: int
-    total: int
-
-
-@dataclass(frozen=True)
-class Run:
-    """What every worker is told besides its job. All nodes see `storage`, which holds the checkpoints."""
-
-    storage: Place
-    out: Place
-    train: TrainSettings
-    gpu: bool
-    coordinator: Any
-
-    @property
-    def folder(self) -> Path:
-        """Where a worker writes: the storage itself or, since libraries write only to disks, its node's scratch."""
-        if self.storage.remote:
-            return Path(tempfile.gettempdir(), f"negotiation-{digest(self.storage.location)}")
-        return Path(self.storage.path)
-
-    @property
-    def saved(self) -> Path:
-        """Where the loop saves its result."""
-        return self.folder / "saved"
 
 
 def run_on_workers(loop: str, job: object, out: Place, work: Place, train: TrainSettings) -> dict[str, Any]:
@@ -82,7 +48,7 @@ def run_on_workers(loop: str, job: object, out: Place, work: Place, train: Train
     # Beside the driver, so that it outlives any other node.
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
     coordinator = ray.remote(num_cpus=0, max_concurrency=3, scheduling_strategy=here)(_Coordinator).remote()
-    run = Run(storage, out, train, gpu, coordinator)
+    run = Launch(storage, out, train, gpu, coordinator)
     shutil.rmtree(run.saved, ignore_errors=True)
     try:
         outcome = _follow(coordinator.fit.remote(loop, job, run), coordinator)
@@ -148,7 +114,7 @@ class _Coordinator:
         except queue.Empty:
             return None
 
-    def fit(self, loop: str, job: object, run: Run) -> Any:
+    def fit(self, loop: str, job: object, run: Launch) -> Any:
         """The loop's summary, or a UserError as a value: raised, it would reach the driver inside a traceback."""
         from ray.train import TrainingFailedError
 
@@ -163,7 +129,7 @@ class _Coordinator:
                     raise
 
 
-def _trainer(loop: str, job: object, run: Run) -> Any:
+def _trainer(loop: str, job: object, run: Launch) -> Any:
     from ray.train import CheckpointConfig, FailureConfig, RunConfig, ScalingConfig
     from ray.train.torch import TorchTrainer
 
@@ -191,7 +157,7 @@ def _worker_environment(gpu: bool) -> dict[str, str]:
     return private if gpu else {**private, "DS_ACCELERATOR": "cpu", "CUDA_VISIBLE_DEVICES": ""}
 
 
-def _users_mistake(error: Exception, run: Run) -> UserError | None:
+def _users_mistake(error: Exception, run: Launch) -> UserError | None:
     from ray.train import WorkerGroupError
 
     if _DISK_FULL.search(str(error)):
@@ -203,7 +169,7 @@ def _users_mistake(error: Exception, run: Run) -> UserError | None:
     return None
 
 
-def _work(loop: str, job: object, run: Run) -> Any:
+def _work(loop: str, job: object, run: Launch) -> Any:
     from negotiation.training.worker import join
 
     worker = join(run)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from negotiation.errors import UserError
-from negotiation.runtime.chat_format import ChatFormat, TemplateRefusal
-from negotiation.training.jobs import Chat
+from negotiation.core.errors import UserError
+from negotiation.engines.chat_format import ChatFormat, TemplateRefusal
+from negotiation.training.chats import Chat
 
 Tokens = tuple[int, ...]
 

@@ -11,21 +11,21 @@ from torch.utils.data import DataLoader
 from transformers import Trainer, TrainerCallback
 
 from negotiation.config import DpoSettings, WarmupSettings
-from negotiation.training.plan import Batch, Plan
+from negotiation.training.plan import Batch, Steps
 from negotiation.training.policy import save_policy
 from negotiation.training.worker import Worker
 
 _MAX_GRAD_NORM = 1.0
 
 
-def plan_for(weights: Sequence[int], settings: DpoSettings | WarmupSettings, worker: Worker, seed: int) -> Plan:
+def plan_for(weights: Sequence[int], settings: DpoSettings | WarmupSettings, worker: Worker, seed: int) -> Steps:
     if worker.run.gpu:
-        return Plan(weights, settings.batch_size, settings.accumulation, worker.count, seed)
+        return Steps(weights, settings.batch_size, settings.accumulation, worker.count, seed)
     # One item keeps a CPU busy, and a batch would only add padding. The steps stay the same.
-    return Plan(weights, 1, settings.batch_size * settings.accumulation, worker.count, seed)
+    return Steps(weights, 1, settings.batch_size * settings.accumulation, worker.count, seed)
 
 
-def trainer_arguments(plan: Plan, learning_rate: float, worker: Worker) -> dict[str, Any]:
+def trainer_arguments(plan: Steps, learning_rate: float, worker: Worker) -> dict[str, Any]:
     """Make the arguments before loading the model: under ZeRO-3 it is then split as it loads."""
     return {
         "output_dir": str(worker.run.folder),
@@ -69,7 +69,7 @@ class PlannedTrainer(Trainer):
     def before_first_step(self) -> None:
         """Called once DeepSpeed holds the model, with the checkpoint's weights when resuming."""
 
-    def fit(self, plan: Plan, epochs: int, worker: Worker) -> dict[str, Any]:
+    def fit(self, plan: Steps, epochs: int, worker: Worker) -> dict[str, Any]:
         """Train, from the latest checkpoint if there is one, and save the policy."""
         self.plan, self.worker = plan, worker
         self._batches = plan.batches(worker.rank, epochs)

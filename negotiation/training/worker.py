@@ -11,9 +11,9 @@ import ray
 import ray.train
 import torch
 
-from negotiation.errors import UserError
-from negotiation.runtime.hardware import expect_varied_lengths, has_fast_bfloat16, usable_cores
-from negotiation.training.ray_train import SEEN_BY_ALL, Run, Update
+from negotiation.core.errors import UserError
+from negotiation.engines.hardware import expect_varied_lengths, has_fast_bfloat16, usable_cores
+from negotiation.training.launch import SEEN_BY_ALL, Launch, Update
 
 T = TypeVar("T")
 
@@ -22,7 +22,7 @@ _BUCKET = 50_000_000
 
 
 class Worker:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Launch) -> None:
         self.run = run
         self.rank: int = torch.distributed.get_rank()
         self.count: int = torch.distributed.get_world_size()
@@ -107,7 +107,7 @@ class Worker:
         return bool(ray.train.get_context().get_local_rank() == 0)
 
 
-def join(run: Run) -> Worker:
+def join(run: Launch) -> Worker:
     """Prepare this process for training."""
     if not (run.storage / SEEN_BY_ALL).exists():
         raise UserError(f"The node {ray.util.get_node_ip_address()} cannot see {run.storage}; training needs it.")

@@ -5,7 +5,7 @@ import pytest
 from negotiation import Message, Move
 from negotiation.agents.actor import Actor, PolicyActor, policy_prompt
 from negotiation.config import GenerationSettings, VoteSettings
-from negotiation.errors import ItemStopped
+from negotiation.core.errors import ItemStopped
 from tests.fake_model import FakeModel, saying
 from tests.samples import BUYER, bike, said
 

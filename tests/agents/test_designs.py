@@ -6,11 +6,11 @@ import pytest
 
 from negotiation import Message, Move, UserError, load_settings
 from negotiation.agents.catalogue import built_in_designs
+from negotiation.core.protocols import Plan
 from negotiation.counterparts.personas import hard_persona, personas_of, random_persona
 from negotiation.counterparts.rules import RuleCounterpart, Temperament
 from negotiation.evaluation.play import play
 from negotiation.pipeline.evaluation.episode_job import Case
-from negotiation.protocols import Plan
 from tests.fake_model import FakeModel, saying
 from tests.samples import BUYER, CHARITY, DONATION, SELLER, SUPPORT, WORRY, agent_of, bike, episode_job, said, setup_of
 

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from negotiation.agents.plans import PlanExample, plan_examples, planner_input
-from negotiation.dialogue import Message
+from negotiation.core.dialogue import Message
 
 STRATEGIES = ("greet", "inquire", "propose", "counter", "agree")
 MESSAGES = (

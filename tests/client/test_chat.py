@@ -11,8 +11,8 @@ from negotiation.client.endpoint import Endpoint
 from negotiation.client.meter import Meter
 from negotiation.client.probe import probed
 from negotiation.config import ModelSettings
-from negotiation.errors import ItemStopped, ServerFault
-from negotiation.protocols import Request
+from negotiation.core.errors import ItemStopped, ServerFault
+from negotiation.core.protocols import Request
 from tests.fake_server import DROPPED, completion, failure
 
 HELLO = Request([{"role": "user", "content": "Hello."}], seed=5, max_tokens=9, temperature=0.5)

@@ -12,8 +12,8 @@ from negotiation.client.chat import connect
 from negotiation.client.meter import Meter
 from negotiation.client.probe import probed
 from negotiation.config import ModelSettings
-from negotiation.errors import ItemStopped, ServerFault
-from negotiation.protocols import Request
+from negotiation.core.errors import ItemStopped, ServerFault
+from negotiation.core.protocols import Request
 from tests.fake_providers import PROVIDERS, fake_claude, fake_gemini, fake_mistral, fake_with_five_logprobs, saying
 from tests.fake_server import completion, failure
 

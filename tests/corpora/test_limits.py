@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from negotiation.core.errors import UserError
 from negotiation.corpora import limits, read_corpus
 from negotiation.corpora.pairs import read_pairs
-from negotiation.errors import UserError
 from tests.corpora.saving import FORMATS, lines
 
 

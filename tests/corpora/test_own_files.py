@@ -6,9 +6,9 @@ import json
 import pytest
 from openpyxl import Workbook
 
+from negotiation.core.dialogue import Message
+from negotiation.core.errors import UserError
 from negotiation.corpora import TrueOutcome, Vocabulary, describe
-from negotiation.dialogue import Message
-from negotiation.errors import UserError
 from tests.corpora.saving import FORMATS, as_csv, as_rows, as_workbook, lines
 
 # Its facts have names that would otherwise stand for a speaker and a label.

@@ -3,9 +3,9 @@ import json
 import pytest
 from openpyxl import Workbook
 
+from negotiation.core.errors import UserError
 from negotiation.corpora import read_corpus
 from negotiation.corpora.pairs import read_pairs
-from negotiation.errors import UserError
 
 ASK, GOOD, BAD = "The kettle is $18.", "I can do $12.", "Sold, $18."
 

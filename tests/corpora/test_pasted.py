@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from negotiation.core.errors import UserError
 from negotiation.corpora import files, limits, read_corpus
-from negotiation.errors import UserError
 
 TABLE = "item,list_price\nkettle,18\n"
 OBJECT = '{"item": "kettle", "list_price": 18}\n'

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from negotiation.core.errors import UserError
 from negotiation.corpora import describe
 from negotiation.corpora.numbers import read_amount
-from negotiation.errors import UserError
 from tests.corpora.saving import FORMATS, as_csv, lines
 from tests.corpora.test_readers import CASE, cocoa
 

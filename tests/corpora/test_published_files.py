@@ -2,8 +2,8 @@
 
 import pytest
 
+from negotiation.core.errors import UserError
 from negotiation.corpora import describe, read_corpus
-from negotiation.errors import UserError
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
+from negotiation.core.dialogue import Message
+from negotiation.core.errors import UserError
 from negotiation.corpora import TrueOutcome, describe, read_corpus
-from negotiation.dialogue import Message
-from negotiation.errors import UserError
 from tests.corpora.saving import as_csv, as_parquet, as_workbook, lines
 
 CASE = {

@@ -1,8 +1,8 @@
 import pytest
 
+from negotiation.core.dialogue import Dialogue, Message, Scenario, Verdict
 from negotiation.corpora import TrueOutcome
 from negotiation.corpora.sheets import Filled
-from negotiation.dialogue import Dialogue, Message, Scenario, Verdict
 from negotiation.evaluation.audit_outcomes import Judged, estimator_agreement, last_number, score_verdicts
 from negotiation.evaluation.audit_people import Pair, tally_choices
 

@@ -2,8 +2,9 @@ import pytest
 
 from negotiation import load_settings
 from negotiation.config import VoteSettings
-from negotiation.dialogue import Dialogue, Scenario, Verdict
-from negotiation.episode import Episode, Turn
+from negotiation.core.dialogue import Dialogue, Scenario, Verdict
+from negotiation.core.episode import Episode, Turn
+from negotiation.core.protocols import Draft
 from negotiation.evaluation.checks import check_critics, check_judge
 from negotiation.evaluation.comparison import compare
 from negotiation.evaluation.protocol import Judging
@@ -11,7 +12,6 @@ from negotiation.evaluation.ranking import beyond_noise
 from negotiation.judges.choice import Chooser
 from negotiation.judges.critics import Panel
 from negotiation.pipeline.evaluation.stored import priced
-from negotiation.protocols import Draft
 from tests.fake_model import FakeModel, saying
 from tests.samples import BUYER, DONATION, SUPPORT
 

@@ -3,8 +3,8 @@ import math
 import pytest
 
 from negotiation.config import VoteSettings
-from negotiation.judges.answers import Option
 from negotiation.judges.choice import Chooser
+from negotiation.language.answers import Option
 from tests.fake_model import FakeModel, letter_of, saying
 from tests.samples import BUYER
 

@@ -2,7 +2,7 @@ import pytest
 
 from negotiation import load_settings
 from negotiation.evaluation.protocol import Judging, with_turn_cap
-from negotiation.offers import latest_amounts
+from negotiation.language.offers import latest_amounts
 from tests.fake_model import FakeModel, saying
 from tests.samples import BUYER, CHARITY, DONATION, SUPPORT, WORRY, bike, said
 

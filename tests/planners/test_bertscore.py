@@ -2,8 +2,8 @@ import pytest
 import torch
 from transformers import BertConfig, BertModel, BertTokenizer
 
-from negotiation.errors import UserError
-from negotiation.planners.bertscore import bert_score_f1
+from negotiation.core.errors import UserError
+from negotiation.engines.planners.bertscore import bert_score_f1
 
 
 @pytest.fixture(scope="module")

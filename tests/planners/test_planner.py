@@ -9,11 +9,11 @@ import torch
 from safetensors.torch import load_file, save_file
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
-from negotiation.errors import UserError
-from negotiation.planners.batched import BatchedPlanner
-from negotiation.planners.network import Layout
-from negotiation.planners.storage import load_planner, new_planner, save_planner
-from negotiation.planners.t5 import T5Network
+from negotiation.core.errors import UserError
+from negotiation.engines.planners.batched import BatchedPlanner
+from negotiation.engines.planners.network import Layout
+from negotiation.engines.planners.storage import load_planner, new_planner, save_planner
+from negotiation.engines.planners.t5 import T5Network
 from tests.tiny_planner import save_tiny_planner, save_tiny_planner_base
 
 STRATEGIES = ("ask", "counter", "counter-noprice")

@@ -20,8 +20,8 @@ from negotiation.pipeline.evaluation.episode_job import Case
 from negotiation.report import breakdowns, charts, excerpts
 from negotiation.report.labels import figure
 from negotiation.report.page import render_report
-from negotiation.runtime.folder import RunFolder
-from negotiation.runtime.tables import PAIRS, SEARCHES, encoded
+from negotiation.runtime.store.folder import RunFolder
+from negotiation.runtime.store.tables import PAIRS, SEARCHES, encoded
 from negotiation.stage.data import load_split
 from negotiation.tasks import load_task
 from tests.evaluation.test_metrics import episode, turn

@@ -10,7 +10,7 @@ pytestmark = pytest.mark.ray
 
 ASKING = """
 import json
-from negotiation.errors import UserError
+from negotiation.core.errors import UserError
 from negotiation.runtime import resources
 from negotiation.runtime.cluster import ray_session
 

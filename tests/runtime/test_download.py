@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from negotiation.errors import UserError
+from negotiation.core.errors import UserError
 from negotiation.runtime.download import SOURCES, RemoteFile, Source, download
 
 CORPUS = b'{"item": "lamp"}\n'

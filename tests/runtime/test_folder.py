@@ -6,9 +6,9 @@ import pyarrow as pa
 import pytest
 
 from negotiation import UserError
-from negotiation.runtime.folder import RunFolder
-from negotiation.runtime.formats import FORMAT_VERSION
 from negotiation.runtime.progress import Progress
+from negotiation.runtime.store.folder import RunFolder
+from negotiation.runtime.store.formats import FORMAT_VERSION
 
 
 def made(folder, stage, output, inputs=None, after=(), **fingerprint):
@@ -61,7 +61,8 @@ def test_a_later_format_is_refused(tmp_path):
 
 def test_the_lock_keeps_a_second_process_out_and_dies_with_its_own(tmp_path):
     hold = (
-        "from negotiation.runtime.folder import RunFolder\nwith RunFolder(input()).locked(): print(flush=True); input()"
+        "from negotiation.runtime.store.folder import RunFolder\n"
+        "with RunFolder(input()).locked(): print(flush=True); input()"
     )
     with subprocess.Popen(
         [sys.executable, "-c", hold], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True

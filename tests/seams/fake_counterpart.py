@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from negotiation import Move, amounts_in
+from negotiation.core.dialogue import Act
 from negotiation.counterparts.population import Population
-from negotiation.dialogue import Act
 
 
 @dataclass(frozen=True)

@@ -20,8 +20,8 @@ class Copying(Tuning):
         return [("copy", {"actor": 7})]
 
     def tune(self, workspace, out, scratch):
-        from negotiation.planners.network import Layout
-        from negotiation.planners.storage import new_planner, save_planner
+        from negotiation.engines.planners.network import Layout
+        from negotiation.engines.planners.storage import new_planner, save_planner
 
         layout = Layout(self.strategies, self.planner.lookahead, self.planner.max_tokens)
         save_planner(new_planner(self.planner.name, layout), out.on_disk())

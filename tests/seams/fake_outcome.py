@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import ClassVar
 
-from negotiation.judges.answers import Option
-from negotiation.metric import Metric
+from negotiation.core.metric import Metric
+from negotiation.language.answers import Option
 from negotiation.outcomes import Outcome
 
 

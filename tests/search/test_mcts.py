@@ -5,12 +5,12 @@ from collections import Counter
 import pytest
 
 from negotiation.config import SearchSettings
+from negotiation.core.seeds import random_for
 from negotiation.search import mcts
 from negotiation.search.mcts import best_move
 from negotiation.search.pairs import mined, pairs_from, rechecked
 from negotiation.search.selection import Puct
 from negotiation.search.tree import Continuation, Node
-from negotiation.seeds import random_for
 
 
 def search(game, value, settings, seed, **given):

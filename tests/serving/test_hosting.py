@@ -11,11 +11,11 @@ from transformers import AutoModelForCausalLM
 
 from negotiation.client.chat import connect
 from negotiation.config import EngineSettings, ModelSettings
-from negotiation.errors import ServerFault, UserError
-from negotiation.protocols import Request
+from negotiation.core.errors import ServerFault, UserError
+from negotiation.core.protocols import Request
+from negotiation.engines import hosting
+from negotiation.engines.hosting import Hosting
 from negotiation.runtime import resources
-from negotiation.serving import hosting
-from negotiation.serving.hosting import Hosting
 from negotiation.stage.endpoints import hosted_endpoint
 from tests.serving.contract import MESSAGES, ChatContract, texts
 

@@ -9,11 +9,11 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from negotiation.errors import UserError
-from negotiation.hub import local_source
-from negotiation.serving.engine.attention import Chunk
-from negotiation.serving.engine.loading import choose_dtype, load
-from negotiation.serving.weights import ModelFamily, group_by_base
+from negotiation.core.errors import UserError
+from negotiation.engines.families import ModelFamily, group_by_base
+from negotiation.engines.hub import local_source
+from negotiation.engines.local.attention import Chunk
+from negotiation.engines.local.loading import choose_dtype, load
 
 SMALL = {"vocab_size": 400, "hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4}
 GROUPED = {**SMALL, "intermediate_size": 64, "num_key_value_heads": 2}
@@ -136,5 +136,5 @@ def test_bfloat16_stays_close_to_float32(adapters):
 
 
 def test_the_driver_does_not_import_torch():
-    check = "import sys, negotiation.serving.hosting; sys.exit('torch' in sys.modules)"
+    check = "import sys, negotiation.engines.hosting; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0

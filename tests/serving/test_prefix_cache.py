@@ -2,7 +2,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from negotiation.serving.engine.prefix_cache import PrefixCache
+from negotiation.engines.local.prefix_cache import PrefixCache
 
 
 def states_of(tokens):

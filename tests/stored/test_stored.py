@@ -17,7 +17,7 @@ from negotiation import UserError, load_settings
 from negotiation.methods import METHODS
 from negotiation.pipeline.resolve import resolve
 from negotiation.pipeline.serve import open_service
-from negotiation.runtime.folder import RunFolder
+from negotiation.runtime.store.folder import RunFolder
 from negotiation.stage.workspace import Workspace
 from negotiation.training import ray_train
 from tests.conftest import ROOT

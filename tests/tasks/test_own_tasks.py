@@ -7,8 +7,8 @@ import yaml
 import negotiation
 from negotiation import UserError, load_settings
 from negotiation.config import DataSettings
+from negotiation.core.dialogue import Scenario
 from negotiation.counterparts.personas import random_persona
-from negotiation.dialogue import Scenario
 from negotiation.methods.dmna.search_job import Root
 from negotiation.pipeline.evaluation.episode_job import Case
 from negotiation.stage.data import load_split

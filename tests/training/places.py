@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from negotiation.runtime.storage import Place
-from negotiation.training import launch
-from negotiation.training.planner import launch as planner_launch
+from negotiation.methods.dmna import launch as dpo_launch
+from negotiation.methods.planner.training import launch as planner_launch
+from negotiation.methods.warmup import launch as warmup_launch
+from negotiation.runtime.store.storage import Place
 
 
 def taking_paths(train):
@@ -13,5 +14,5 @@ def taking_paths(train):
     )
 
 
-train_dpo, train_supervised = taking_paths(launch.train_dpo), taking_paths(launch.train_supervised)
+train_dpo, train_supervised = taking_paths(dpo_launch.train_dpo), taking_paths(warmup_launch.train_supervised)
 train_planner, train_ppo = taking_paths(planner_launch.train_planner), taking_paths(planner_launch.train_ppo)

@@ -12,7 +12,7 @@ from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from negotiation.config import DpoSettings, TrainSettings, WarmupSettings
-from negotiation.errors import UserError
+from negotiation.core.errors import UserError
 from negotiation.runtime import resources
 from tests.training.places import train_dpo, train_supervised
 from tests.training.samples import (
@@ -197,5 +197,6 @@ def test_what_can_be_refused_without_a_cluster_is(tiny_model, tmp_path):
 
 
 def test_the_driver_imports_no_deep_learning_library():
-    script = "import sys, negotiation.training.launch; print({'torch', 'transformers', 'trl'} & set(sys.modules))"
+    script = "import sys, negotiation.methods.dmna.launch, negotiation.methods.warmup.launch"
+    script += "; print({'torch', 'transformers', 'trl'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"

@@ -2,9 +2,9 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
-from negotiation.runtime.chat_format import ChatFormat
+from negotiation.engines.chat_format import ChatFormat
 from negotiation.training.attention import use_banded_attention
-from negotiation.training.jobs import as_chat
+from negotiation.training.chats import as_chat
 from negotiation.training.packing import pack, reply_log_probs, takes_block_mask
 from negotiation.training.tokens import Example, encode
 from tests.training.samples import dialogue, gradients, plain_token_log_probs, relative_error

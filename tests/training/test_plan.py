@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from negotiation.training.plan import Plan
+from negotiation.training.plan import Steps
 
 SMALL = st.integers(1, 4)
 
@@ -21,8 +21,8 @@ def items(step):
 def test_each_item_is_read_once_an_epoch_in_the_same_steps_however_they_are_spread(
     weights, batch_size, accumulation, workers, epochs
 ):
-    spread = steps(Plan(weights, batch_size, accumulation, workers, seed=5), epochs)
-    alone = steps(Plan(weights, batch_size * accumulation * workers, 1, 1, seed=5), epochs)
+    spread = steps(Steps(weights, batch_size, accumulation, workers, seed=5), epochs)
+    alone = steps(Steps(weights, batch_size * accumulation * workers, 1, 1, seed=5), epochs)
     assert list(map(items, spread)) == list(map(items, alone))
     assert sorted(item for step in spread for item in items(step)) == sorted(list(range(len(weights))) * epochs)
     for step in spread:
@@ -31,6 +31,6 @@ def test_each_item_is_read_once_an_epoch_in_the_same_steps_however_they_are_spre
 
 
 def test_epochs_and_seeds_shuffle_differently():
-    first, second = Plan([1] * 20, 20, 1, 1, seed=0).batches(0, epochs=2)
-    (other,) = Plan([1] * 20, 20, 1, 1, seed=1).batches(0, epochs=1)
+    first, second = Steps([1] * 20, 20, 1, 1, seed=0).batches(0, epochs=2)
+    (other,) = Steps([1] * 20, 20, 1, 1, seed=1).batches(0, epochs=1)
     assert len({first.items, second.items, other.items}) == 3

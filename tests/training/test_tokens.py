@@ -1,9 +1,9 @@
 import pytest
 from transformers import AutoTokenizer
 
-from negotiation.errors import UserError
-from negotiation.runtime.chat_format import ChatFormat
-from negotiation.training.jobs import as_chat
+from negotiation.core.errors import UserError
+from negotiation.engines.chat_format import ChatFormat
+from negotiation.training.chats import as_chat
 from negotiation.training.tokens import encode
 from tests.tiny_model import CHAT_TEMPLATE
 from tests.training.samples import prompt, said

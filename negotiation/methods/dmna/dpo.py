@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from negotiation.config import DpoSettings
+from negotiation.core.errors import UserError
+from negotiation.core.seeds import digest, random_for
+from negotiation.core.spec import Fingerprint, keyed, unkeyed
 from negotiation.corpora.pairs import read_pairs
-from negotiation.errors import UserError
-from negotiation.runtime.folder import RunFolder
 from negotiation.runtime.progress import say
-from negotiation.runtime.storage import Place
-from negotiation.seeds import digest, random_for
-from negotiation.spec import Fingerprint, keyed, unkeyed
+from negotiation.runtime.store.folder import RunFolder
+from negotiation.runtime.store.storage import Place
 from negotiation.stage.base import Seat
 from negotiation.stage.roles import Role, weights_of
 from negotiation.stage.tuning import Tuning
@@ -58,7 +58,7 @@ class Dpo(Tuning):
         return digest(sorted(map(digest, self._pairs(folder))), weights_of(self.start.located(folder)))
 
     def tune(self, workspace: Workspace, out: Place, scratch: Place) -> dict[str, Any]:
-        from negotiation.training.launch import train_dpo
+        from negotiation.methods.dmna.launch import train_dpo
 
         pairs, start = self._pairs(workspace.folder), self.start.located(workspace.folder).name
         say(f"Training on {len(pairs)} pairs.")

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from negotiation.agents.catalogue import Trained
-from negotiation.errors import UserError
+from negotiation.core.errors import UserError
 from negotiation.methods.base import Method
 from negotiation.methods.dmna.dpo import Dpo
 from negotiation.methods.dmna.mining import Mining

@@ -5,20 +5,20 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from negotiation.config import SearchSettings
+from negotiation.core.errors import UserError
+from negotiation.core.seeds import derive_seed
+from negotiation.core.spec import keyed, unkeyed
 from negotiation.counterparts.arena import Arena
 from negotiation.counterparts.personas import assigned_persona
-from negotiation.errors import UserError
 from negotiation.evaluation.comparison import total_usage
 from negotiation.evaluation.protocol import Judging
 from negotiation.methods.dmna.search_job import Root, SearchJob
-from negotiation.runtime.folder import RunFolder
 from negotiation.runtime.progress import Progress, say
-from negotiation.runtime.shards import Row, Shards, new_shard_name
-from negotiation.runtime.tables import PAIRS, SEARCHES, decoded, encoded
+from negotiation.runtime.store.folder import RunFolder
+from negotiation.runtime.store.shards import Row, Shards, new_shard_name
+from negotiation.runtime.store.tables import PAIRS, SEARCHES, decoded, encoded
 from negotiation.search.mcts import PRIORS_PER_SIMULATION, STEPS_PER_SIMULATION
 from negotiation.search.roots import corpus_roots
-from negotiation.seeds import derive_seed
-from negotiation.spec import keyed, unkeyed
 from negotiation.stage.base import Calls, Seat, Stage
 from negotiation.stage.checks import check_judge_once
 from negotiation.stage.data import Source, stable_order

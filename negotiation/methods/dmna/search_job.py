@@ -5,19 +5,19 @@ from dataclasses import dataclass
 from negotiation.agents.actor import PolicyActor, policy_prompt
 from negotiation.client.meter import Meter
 from negotiation.config import SearchSettings
+from negotiation.core.dialogue import Dialogue, Scenario
+from negotiation.core.errors import ItemStopped
+from negotiation.core.protocols import Models
+from negotiation.core.seeds import derive_seed, digest, random_for
+from negotiation.core.stored_form import as_stored
 from negotiation.counterparts.arena import Arena
 from negotiation.counterparts.personas import Persona
-from negotiation.dialogue import Dialogue, Scenario
-from negotiation.errors import ItemStopped
 from negotiation.evaluation.play import play
-from negotiation.protocols import Models
+from negotiation.language.utterances import tagged
 from negotiation.runtime.cluster import node_id
-from negotiation.runtime.shards import Row
+from negotiation.runtime.store.shards import Row
 from negotiation.search.pairs import Candidate, Pair, mined
 from negotiation.search.world import DialogueWorld
-from negotiation.seeds import derive_seed, digest, random_for
-from negotiation.stored_form import as_stored
-from negotiation.utterances import tagged
 
 
 @dataclass(frozen=True)

@@ -10,20 +10,20 @@ from negotiation.agents.catalogue import AgentDesign
 from negotiation.client.endpoint import Endpoint
 from negotiation.config import RewardSettings, TrainSettings
 from negotiation.config.planner import PpoSettings
+from negotiation.core.dialogue import Dialogue
+from negotiation.core.errors import UserError
+from negotiation.core.seeds import digest, random_for
+from negotiation.core.spec import Fingerprint, keyed, unkeyed
 from negotiation.counterparts.arena import Arena
-from negotiation.dialogue import Dialogue
-from negotiation.errors import UserError
+from negotiation.engines.weights import identity_of
 from negotiation.evaluation.protocol import Judging
 from negotiation.evaluation.reward import Pay, paid_by_turn, paid_for_the_end
 from negotiation.methods.planner.rollout_job import RolloutJob
 from negotiation.methods.planner.rollouts import PoolRollouts
-from negotiation.runtime.folder import RunFolder
 from negotiation.runtime.resources import require_resources, supply
-from negotiation.runtime.storage import Place
-from negotiation.runtime.weights import identity_of
+from negotiation.runtime.store.folder import RunFolder
+from negotiation.runtime.store.storage import Place
 from negotiation.search.roots import agent_turns, as_dialogue
-from negotiation.seeds import digest, random_for
-from negotiation.spec import Fingerprint, keyed, unkeyed
 from negotiation.stage.base import Calls, Result
 from negotiation.stage.checks import check_judge_once
 from negotiation.stage.data import Source, stable_order
@@ -105,7 +105,7 @@ class Improving(Tuning):
         return PoolRollouts(job, endpoints, workspace.pace, self.starts, self.ppo.episodes)
 
     def tune(self, workspace: Workspace, out: Place, scratch: Place) -> dict[str, Any]:
-        from negotiation.training.planner.launch import train_ppo
+        from negotiation.methods.planner.training.launch import train_ppo
 
         folder = workspace.folder
         with serving(workspace, self.called) as endpoints:

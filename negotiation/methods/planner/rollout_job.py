@@ -10,19 +10,19 @@ from negotiation.agents.assembly import build_agent
 from negotiation.agents.catalogue import AgentDesign
 from negotiation.client.meter import Meter
 from negotiation.config import RewardSettings
+from negotiation.core.dialogue import Dialogue, Message
+from negotiation.core.errors import ItemStopped
+from negotiation.core.protocols import Agent, Models, Plan, Planner, Step
+from negotiation.core.seeds import derive_seed
 from negotiation.counterparts.arena import Arena
 from negotiation.counterparts.personas import Persona
-from negotiation.dialogue import Dialogue, Message
-from negotiation.errors import ItemStopped
 from negotiation.evaluation.corpus_metrics import rouge_l
 from negotiation.evaluation.play import play
 from negotiation.evaluation.reward import Pay, Played, by_plan, final_outcome, turn_quality
 from negotiation.judges.choice import Chooser
 from negotiation.judges.quality import rate
-from negotiation.protocols import Agent, Models, Plan, Planner, Step
 from negotiation.runtime.cluster import node_id
-from negotiation.runtime.storage import Place
-from negotiation.seeds import derive_seed
+from negotiation.runtime.store.storage import Place
 from negotiation.stage.participants import planner_in
 
 

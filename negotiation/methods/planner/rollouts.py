@@ -8,17 +8,17 @@ from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 from negotiation.client.endpoint import Endpoint
+from negotiation.core.dialogue import Dialogue
+from negotiation.core.errors import UserError
+from negotiation.core.protocols import Step
 from negotiation.counterparts.personas import Persona, assigned_persona, hard_persona
-from negotiation.dialogue import Dialogue
-from negotiation.errors import UserError
 from negotiation.methods.planner.rollout_job import Rollout, RolloutJob, Start
-from negotiation.protocols import Step
 from negotiation.stage.fan_out import pool_for, require_few_failures
 from negotiation.stage.workspace import Pace
 
 if TYPE_CHECKING:
+    from negotiation.methods.planner.training.jobs import Play
     from negotiation.runtime.pool import ActorPool
-    from negotiation.training.planner.jobs import Play
 
 History = Sequence[Mapping[str, float]]
 

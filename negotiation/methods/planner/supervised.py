@@ -9,12 +9,12 @@ from typing import Any
 from negotiation.agents.plans import PlanExample, plan_examples
 from negotiation.config import TrainSettings
 from negotiation.config.planner import EncoderSettings, PlannerSettings
-from negotiation.dialogue import Message
-from negotiation.errors import UserError
-from negotiation.runtime.storage import Place
-from negotiation.runtime.weights import identity_of
-from negotiation.seeds import digest
-from negotiation.spec import Fingerprint, keyed, unkeyed
+from negotiation.core.dialogue import Message
+from negotiation.core.errors import UserError
+from negotiation.core.seeds import digest
+from negotiation.core.spec import Fingerprint, keyed, unkeyed
+from negotiation.engines.weights import identity_of
+from negotiation.runtime.store.storage import Place
 from negotiation.stage.base import Seat
 from negotiation.stage.data import Source
 from negotiation.stage.scripted import is_scripted, scripted_dialogues, scripted_fingerprint
@@ -69,7 +69,7 @@ class PlannerTuning(Tuning):
         return plan_examples(messages, self.task.agent, self.task.strategies, self.own.lookahead)
 
     def tune(self, workspace: Workspace, out: Place, scratch: Place) -> dict[str, Any]:
-        from negotiation.training.planner.launch import train_planner
+        from negotiation.methods.planner.training.launch import train_planner
 
         held_out = self.valid.split.records if self.valid else ()
         valid = [example for record in held_out for example in self._examples(record.messages)]

@@ -4,7 +4,7 @@ from negotiation.agents.catalogue import Trained
 from negotiation.config import Settings, WarmupSettings
 from negotiation.methods.base import Method
 from negotiation.methods.warmup.stage import Imitation
-from negotiation.runtime.folder import RunFolder
+from negotiation.runtime.store.folder import RunFolder
 from negotiation.stage.base import Stage
 from negotiation.stage.roles import Roles, weights_of
 from negotiation.stage.setup import Setup

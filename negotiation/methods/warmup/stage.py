@@ -8,13 +8,14 @@ from typing import Any
 
 from negotiation.agents.actor import policy_prompt
 from negotiation.config import ModelSettings, WarmupSettings
-from negotiation.dialogue import Dialogue, Message
-from negotiation.errors import UserError
-from negotiation.runtime.storage import Place
-from negotiation.runtime.weights import identity_of
+from negotiation.core.dialogue import Dialogue, Message
+from negotiation.core.errors import UserError
+from negotiation.core.seeds import digest
+from negotiation.core.spec import Fingerprint, unkeyed
+from negotiation.engines.weights import identity_of
+from negotiation.language.utterances import tagged
+from negotiation.runtime.store.storage import Place
 from negotiation.search.roots import agent_turns, as_dialogue
-from negotiation.seeds import digest
-from negotiation.spec import Fingerprint, unkeyed
 from negotiation.stage.base import Seat
 from negotiation.stage.data import Source
 from negotiation.stage.roles import weights_of
@@ -22,7 +23,6 @@ from negotiation.stage.scripted import is_scripted, scripted_dialogues, scripted
 from negotiation.stage.tuning import Tuning
 from negotiation.stage.workspace import Workspace
 from negotiation.tasks import Task
-from negotiation.utterances import tagged
 
 Examples = list[dict[str, Any]]
 
@@ -56,7 +56,7 @@ class Imitation(Tuning):
         super().run(workspace)
 
     def tune(self, workspace: Workspace, out: Place, scratch: Place) -> dict[str, Any]:
-        from negotiation.training.launch import train_supervised
+        from negotiation.methods.warmup.launch import train_supervised
 
         start, thinking = self.weights_to_tune, bool(self.actor.thinking)
         return train_supervised(self.dialogues, start, out, scratch, self.own, self.train, self.seed, thinking)

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from negotiation.config import Settings
-from negotiation.errors import UserError
+from negotiation.core.errors import UserError
 from negotiation.pipeline.audit.known_cases import Check, checks_of
 from negotiation.pipeline.audit.outcomes import OutcomeAudit
 from negotiation.pipeline.audit.people import ask_people
 from negotiation.pipeline.honoured import require_same_judge
 from negotiation.pipeline.resolve import resolve, workspace_for
-from negotiation.runtime.folder import RunFolder
-from negotiation.runtime.formats import FORMAT_VERSION
 from negotiation.runtime.progress import say
+from negotiation.runtime.store.folder import RunFolder
+from negotiation.runtime.store.formats import FORMAT_VERSION
 from negotiation.stage.endpoints import serving
 from negotiation.stage.records import begin
 from negotiation.stage.setup import Setup

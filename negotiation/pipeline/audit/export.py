@@ -6,12 +6,12 @@ from fnmatch import fnmatch
 from itertools import count
 from typing import Any
 
+from negotiation.core.errors import UserError
+from negotiation.core.seeds import random_for
 from negotiation.corpora.sheets import CODE, sheet_text
-from negotiation.errors import UserError
 from negotiation.evaluation.audit_people import Pair
 from negotiation.pipeline.audit.shown import Shown, code_for
-from negotiation.runtime.folder import RunFolder
-from negotiation.seeds import random_for
+from negotiation.runtime.store.folder import RunFolder
 
 _RATING_GUIDE = """\
 Read each dialogue, and rate the {agent}'s messages as a whole on every aspect:

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from negotiation.client.endpoint import Endpoint
+from negotiation.core.spec import keyed, unkeyed
 from negotiation.evaluation.protocol import Judging
-from negotiation.spec import keyed, unkeyed
 from negotiation.stage.base import Recorded
 from negotiation.stage.checks import checked
 from negotiation.stage.records import note_servers

@@ -9,17 +9,17 @@ from typing import Any, Self
 
 from negotiation.client.endpoint import Endpoint
 from negotiation.config import DataSettings
+from negotiation.core.errors import UserError
+from negotiation.core.seeds import digest
+from negotiation.core.spec import Fingerprint, unkeyed
 from negotiation.corpora import Record
-from negotiation.errors import UserError
 from negotiation.evaluation.audit_outcomes import Judged, estimator_agreement, score_verdicts
 from negotiation.evaluation.protocol import Judging
 from negotiation.judges.outcome import verdict_prompts
 from negotiation.pipeline.audit.verdict_job import OTHER, OWN, VERDICTS, VerdictJob, as_the_judge_sees, verdict_in
-from negotiation.runtime.folder import RunFolder
 from negotiation.runtime.progress import Progress
-from negotiation.runtime.shards import new_shard_name
-from negotiation.seeds import digest
-from negotiation.spec import Fingerprint, unkeyed
+from negotiation.runtime.store.folder import RunFolder
+from negotiation.runtime.store.shards import new_shard_name
 from negotiation.stage.base import Recorded
 from negotiation.stage.data import Split, read_records
 from negotiation.stage.fan_out import Work, fan_out

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from negotiation.config import Settings
+from negotiation.core.errors import UserError
 from negotiation.corpora.sheets import Filled, read_choices, read_ratings
-from negotiation.errors import UserError
 from negotiation.evaluation.audit_people import correlate_ratings, tally_choices
 from negotiation.pipeline.audit.export import export_ab_sheet, export_ratings_sheet, exported_pairs
 from negotiation.pipeline.audit.shown import Shown
-from negotiation.runtime.folder import RunFolder
+from negotiation.runtime.store.folder import RunFolder
 
 
 def ask_people(source: RunFolder, folder: RunFolder, settings: Settings) -> dict[str, Any]:

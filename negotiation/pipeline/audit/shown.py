@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Self
 
 from negotiation.config import Settings
-from negotiation.episode import Episode
+from negotiation.core.episode import Episode
+from negotiation.core.seeds import digest
 from negotiation.pipeline.evaluation.stage import EvaluationResult
 from negotiation.pipeline.evaluation.stored import read_episodes
-from negotiation.runtime.folder import RunFolder
-from negotiation.seeds import digest
+from negotiation.runtime.store.folder import RunFolder
 from negotiation.tasks import Task, load_task
 from negotiation.tasks.task import transcript
 

@@ -6,15 +6,15 @@ from typing import Any
 
 import pyarrow as pa
 
+from negotiation.core.dialogue import Dialogue, Verdict
+from negotiation.core.errors import ItemStopped
+from negotiation.core.protocols import Model, Models
+from negotiation.core.seeds import derive_seed
 from negotiation.corpora import Record
-from negotiation.dialogue import Dialogue, Verdict
-from negotiation.errors import ItemStopped
 from negotiation.evaluation.protocol import Judging
 from negotiation.judges.choice import Chooser
 from negotiation.judges.outcome import OutcomeJudge
-from negotiation.protocols import Model, Models
 from negotiation.search.roots import as_dialogue
-from negotiation.seeds import derive_seed
 from negotiation.tasks import Task
 
 # Two tables, so that the second estimator can be added to an audit that has finished.

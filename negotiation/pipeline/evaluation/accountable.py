@@ -7,9 +7,9 @@ from pathlib import Path
 import openai
 
 from negotiation.agents.catalogue import AgentDesign
-from negotiation.dialogue import Dialogue
-from negotiation.errors import ItemStopped, ServerFault, UserError
-from negotiation.protocols import Agent, Move
+from negotiation.core.dialogue import Dialogue
+from negotiation.core.errors import ItemStopped, ServerFault, UserError
+from negotiation.core.protocols import Agent, Move
 
 _LONGEST_ERROR = 300
 

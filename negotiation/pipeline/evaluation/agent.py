@@ -10,13 +10,13 @@ from pydantic import Field
 
 from negotiation.agents.catalogue import AgentDesign
 from negotiation.agents.imports import digest_of_code
+from negotiation.core.spec import unkeyed
 from negotiation.counterparts.arena import Arena
+from negotiation.engines.weights import identity_of
 from negotiation.evaluation.checks import CheckResult
 from negotiation.pipeline.remembered import design_to_remember
-from negotiation.runtime.folder import RunFolder
-from negotiation.runtime.weights import identity_of
+from negotiation.runtime.store.folder import RunFolder
 from negotiation.search.mcts import PRIORS_PER_SIMULATION, STEPS_PER_SIMULATION
-from negotiation.spec import unkeyed
 from negotiation.stage.base import Recorded, Result
 from negotiation.stage.roles import weights_of
 from negotiation.stage.setup import Setup

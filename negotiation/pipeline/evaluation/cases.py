@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from negotiation.core.dialogue import Scenario
+from negotiation.core.episode import Episode
 from negotiation.counterparts.personas import assigned_persona
-from negotiation.dialogue import Scenario
-from negotiation.episode import Episode
 from negotiation.pipeline.evaluation.agent import table_of
 from negotiation.pipeline.evaluation.episode_job import Case
-from negotiation.runtime.folder import RunFolder
+from negotiation.runtime.store.folder import RunFolder
 
 
 class Cases:

@@ -8,19 +8,19 @@ from dataclasses import dataclass, replace
 from negotiation.agents.assembly import adviser_of
 from negotiation.agents.coach import lessons_after
 from negotiation.client.meter import Meter
+from negotiation.core.dialogue import Dialogue, Message, Scenario
+from negotiation.core.episode import Episode, Turn
+from negotiation.core.errors import ItemStopped
+from negotiation.core.protocols import Agent, Models
+from negotiation.core.seeds import derive_seed
 from negotiation.counterparts.arena import Arena
 from negotiation.counterparts.personas import Persona
-from negotiation.dialogue import Dialogue, Message, Scenario
-from negotiation.episode import Episode, Turn
-from negotiation.errors import ItemStopped
 from negotiation.evaluation.play import play
 from negotiation.evaluation.protocol import Judging
 from negotiation.judges.choice import Chooser
 from negotiation.judges.quality import rate
 from negotiation.pipeline.evaluation.accountable import Accountable
-from negotiation.protocols import Agent, Models
 from negotiation.runtime.cluster import node_id
-from negotiation.seeds import derive_seed
 from negotiation.stage.participants import Participant
 
 

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from negotiation.agents.plans import planner_input
-from negotiation.dialogue import Dialogue, Message
-from negotiation.errors import ItemStopped
+from negotiation.core.dialogue import Dialogue, Message
+from negotiation.core.errors import ItemStopped
+from negotiation.core.protocols import Models
+from negotiation.core.seeds import derive_seed
 from negotiation.pipeline.evaluation.accountable import Accountable
-from negotiation.protocols import Models
-from negotiation.runtime.shards import Row
-from negotiation.seeds import derive_seed
+from negotiation.runtime.store.shards import Row
 from negotiation.stage.participants import Participant
 
 

@@ -6,15 +6,15 @@ from functools import cached_property
 from typing import Any
 
 from negotiation.client.endpoint import Endpoint
-from negotiation.dialogue import Dialogue, Message
+from negotiation.core.dialogue import Dialogue, Message
+from negotiation.core.seeds import digest
 from negotiation.evaluation.corpus_metrics import reply_metrics, strategy_metrics
 from negotiation.pipeline.evaluation.agent import AgentResult, table_of
 from negotiation.pipeline.evaluation.prediction_job import HumanTurn, PredictionJob
-from negotiation.runtime.folder import RunFolder
 from negotiation.runtime.progress import Progress
-from negotiation.runtime.shards import Row, new_shard_name
-from negotiation.runtime.tables import PREDICTIONS
-from negotiation.seeds import digest
+from negotiation.runtime.store.folder import RunFolder
+from negotiation.runtime.store.shards import Row, new_shard_name
+from negotiation.runtime.store.tables import PREDICTIONS
 from negotiation.stage.data import Source
 from negotiation.stage.fan_out import Work, fan_out
 from negotiation.stage.participants import Participant
@@ -93,7 +93,7 @@ class Predictions:
         scores |= reply_metrics([row["reply"] or "" for row in rows], [row["reference"] for row in rows])
         answered = [row for row in rows if row["reply"]]
         if answered and (model := self.bertscore_model):
-            from negotiation.planners.bertscore import bert_score_f1
+            from negotiation.engines.planners.bertscore import bert_score_f1
 
             mean = bert_score_f1([row["reply"] for row in answered], [row["reference"] for row in answered], model)
             scores["bert_score"] = mean * len(answered) / len(rows)

@@ -11,19 +11,19 @@ from typing import Self
 from pydantic import BaseModel
 
 from negotiation.client.endpoint import Endpoint
+from negotiation.core.episode import Episode
+from negotiation.core.spec import Fingerprint, keyed, unkeyed
 from negotiation.counterparts.arena import Arena
-from negotiation.episode import Episode
 from negotiation.evaluation.protocol import Judging, with_turn_cap
 from negotiation.evaluation.rows import as_row
 from negotiation.pipeline.evaluation.agent import AgentResult, Entrant, table_of
 from negotiation.pipeline.evaluation.cases import Cases
 from negotiation.pipeline.evaluation.episode_job import EpisodeJob
 from negotiation.pipeline.evaluation.predictions import Predictions
-from negotiation.runtime.folder import RunFolder
 from negotiation.runtime.progress import Progress, say
-from negotiation.runtime.shards import new_shard_name
-from negotiation.runtime.tables import encoded, episodes_with
-from negotiation.spec import Fingerprint, keyed, unkeyed
+from negotiation.runtime.store.folder import RunFolder
+from negotiation.runtime.store.shards import new_shard_name
+from negotiation.runtime.store.tables import encoded, episodes_with
 from negotiation.stage.base import Calls, Result, Seat, Stage
 from negotiation.stage.checks import check_judge_once, checked
 from negotiation.stage.data import Source, stable_order

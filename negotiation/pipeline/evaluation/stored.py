@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from negotiation.episode import Episode, agents_stop, is_agents_failure
-from negotiation.errors import UserError
+from negotiation.core.episode import Episode, agents_stop, is_agents_failure
+from negotiation.core.errors import UserError
 from negotiation.evaluation.rows import from_row
 from negotiation.pipeline.evaluation.agent import AgentResult, table_of
 from negotiation.pipeline.evaluation.stage import EvaluationResult
-from negotiation.runtime.folder import RunFolder
-from negotiation.runtime.shards import Row
-from negotiation.runtime.tables import decoded
+from negotiation.runtime.store.folder import RunFolder
+from negotiation.runtime.store.shards import Row
+from negotiation.runtime.store.tables import decoded
 from negotiation.tasks import load_task
 
 

@@ -8,18 +8,18 @@ from typing import Any
 import yaml
 
 from negotiation.config import Settings
-from negotiation.errors import UserError
+from negotiation.config.recipes import with_values
+from negotiation.core.errors import UserError
+from negotiation.core.spec import unkeyed
 from negotiation.evaluation.metrics import all_metrics, metric_named
 from negotiation.pipeline.preflight import read_data, require_models
 from negotiation.pipeline.resolve import resolve, workspace_for
 from negotiation.pipeline.sweep.space import Values, corners, covers, listed_points, optuna_search, require_space
 from negotiation.pipeline.sweep.trial import Trial
 from negotiation.pipeline.sweep.tuner import Result, Trainable, run_trials, sharing_servers, trials_at_once
-from negotiation.recipes import with_values
 from negotiation.report.labels import figure
 from negotiation.report.sweep import trials_csv, trials_plot
 from negotiation.runtime.progress import say
-from negotiation.spec import unkeyed
 from negotiation.stage.base import Recorded
 from negotiation.stage.endpoints import probe_servers
 from negotiation.stage.records import begin, note_servers

@@ -6,8 +6,8 @@ from itertools import product
 from typing import Any
 
 from negotiation.config.sweep import Range, SweepSettings
-from negotiation.errors import UserError
-from negotiation.seeds import derive_seed, random_for
+from negotiation.core.errors import UserError
+from negotiation.core.seeds import derive_seed, random_for
 
 Values = dict[str, Any]
 

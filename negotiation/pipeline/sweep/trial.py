@@ -7,17 +7,17 @@ from typing import Any, cast
 
 from negotiation.client.endpoint import Ledger
 from negotiation.config import Settings
+from negotiation.config.recipes import with_values
+from negotiation.core.seeds import digest
+from negotiation.core.spec import Fingerprint
 from negotiation.evaluation.ranking import headline
 from negotiation.pipeline.commands import Schedule, for_run
 from negotiation.pipeline.evaluation.stage import Evaluation
 from negotiation.pipeline.evaluation.stored import read_episodes
 from negotiation.pipeline.resolve import workspace_for
 from negotiation.pipeline.results import metrics_of, publish
-from negotiation.recipes import with_values
-from negotiation.runtime.folder import RunFolder
-from negotiation.runtime.formats import as_in_format_1
-from negotiation.seeds import digest
-from negotiation.spec import Fingerprint
+from negotiation.runtime.store.folder import RunFolder
+from negotiation.runtime.store.formats import as_in_format_1
 from negotiation.stage.base import Recorded, Result, Stage
 
 

@@ -10,11 +10,11 @@ from typing import Any
 
 from negotiation.client.endpoint import Ledger
 from negotiation.config import Settings
-from negotiation.errors import UserError
+from negotiation.config.recipes import with_values
+from negotiation.core.errors import UserError
 from negotiation.methods.dmna.mining import NoPairs
 from negotiation.pipeline.sweep.space import Values
 from negotiation.pipeline.sweep.trial import Trial
-from negotiation.recipes import with_values
 from negotiation.runtime.progress import say
 from negotiation.runtime.resources import grow_towards, require_resources, times_that_fit
 from negotiation.stage.endpoints import hosting_for
@@ -102,7 +102,7 @@ def run_trials(
     """Either the listed `points`, or `count` of the searcher's."""
     from ray import tune
 
-    from negotiation.serving.applications import start_serve
+    from negotiation.runtime.applications import start_serve
 
     class Keeping(tune.Callback):
         def __init__(self, keep: Callable[[Result], None]) -> None:

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from negotiation.errors import UserError
-from negotiation.planners.batched import BatchedPlanner
-from negotiation.protocols import Step
-from negotiation.seeds import derive_seed
+from negotiation.core.errors import UserError
+from negotiation.core.protocols import Step
+from negotiation.core.seeds import derive_seed
+from negotiation.engines.planners.batched import BatchedPlanner
 
 STRATEGIES = ("grab", "wait", "close")
 START, LATER = "start", "turn 2 [wait] them: deal"

@@ -1,0 +1,228 @@
+"""The `negotiate` command. Each command imports what it needs, so that `--help` is quick."""
+
+import errno
+import json
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+import yaml
+
+from negotiation.config import Settings
+from negotiation.config.recipes import load_settings
+from negotiation.core.errors import UserError
+from negotiation.runtime.signals import interrupted_by_sigterm
+
+app = typer.Typer(
+    help="Train and evaluate dialogue agents that negotiate, persuade and support.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+_INTERRUPTED = 130
+
+Arguments = Annotated[list[str] | None, typer.Argument(metavar="[RECIPE.yaml] [key=value ...]", show_default=False)]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Print the settings and an estimate of the model calls.")]
+
+
+def _parted(arguments: Sequence[str] | None) -> tuple[str | None, list[str]]:
+    overrides = list(arguments or ())
+    return overrides.pop(0) if overrides and "=" not in overrides[0] else None, overrides
+
+
+def _settings(
+    command: str, arguments: Sequence[str] | None, load: Callable[[str | None, Sequence[str]], Settings] = load_settings
+) -> Settings:
+    from negotiation.pipeline.honoured import require_honoured
+
+    recipe, overrides = _parted(arguments)
+    settings = load(recipe, overrides)
+    require_honoured(command, settings, overrides)
+    return settings
+
+
+def _print_plan(settings: Settings, parts: list[tuple[str, dict[str, int]]]) -> None:
+    print(yaml.safe_dump(settings.as_recipe(), sort_keys=False))
+    # Comments, so that the whole output can be saved as a recipe.
+    for label, calls in parts:
+        print(f"# {label}: {', '.join(f'{role} {count:,}' for role, count in calls.items())}")
+    print(f"# Estimated model calls: {sum(sum(calls.values()) for _, calls in parts):,}")
+
+
+def _show(metrics: dict[str, Any], out: str) -> None:
+    from negotiation.cli.results import print_results
+
+    print_results(metrics)
+    print(f"Report: {out.rstrip('/')}/report.html")
+
+
+@app.command()
+def run(arguments: Arguments = None, dry_run: DryRun = False) -> None:
+    """The main job: mine, train, evaluate and report."""
+    from negotiation.pipeline import commands
+
+    settings = _settings("run", arguments)
+    if dry_run:
+        return _print_plan(settings, commands.for_run(settings).estimate())
+    _show(commands.run(settings), settings.out)
+
+
+@app.command()
+def mine(arguments: Arguments = None, dry_run: DryRun = False) -> None:
+    """Mine preference pairs with tree search."""
+    from negotiation.pipeline import commands
+
+    settings = _settings("mine", arguments)
+    if dry_run:
+        return _print_plan(settings, commands.for_mining(settings).estimate())
+    print(f"Pairs: {commands.mine(settings)}")
+
+
+@app.command()
+def train(arguments: Arguments = None, dry_run: DryRun = False) -> None:
+    """Train what the agents need: DPO on the pairs, or a planner."""
+    from negotiation.pipeline import commands
+
+    settings = _settings("train", arguments)
+    if dry_run:
+        return _print_plan(settings, commands.for_training(settings).estimate())
+    commands.train(settings)
+
+
+@app.command("eval")
+def evaluate(arguments: Arguments = None, dry_run: DryRun = False) -> None:
+    """Play the agents against the counterpart, and report."""
+    from negotiation.pipeline import commands
+
+    settings = _settings("eval", arguments)
+    if dry_run:
+        return _print_plan(settings, commands.for_evaluation(settings).estimate())
+    _show(commands.evaluate(settings), settings.out)
+
+
+@app.command()
+def report(arguments: Arguments = None, dry_run: DryRun = False) -> None:
+    """Write metrics.json and report.html again from a run folder."""
+    from negotiation.pipeline import commands
+
+    settings = _settings("report", arguments)
+    if dry_run:
+        return _print_plan(settings, [])
+    _show(commands.write_report(settings), settings.out)
+
+
+@app.command()
+def audit(arguments: Arguments = None, dry_run: DryRun = False) -> None:
+    """Score the judge against true outcomes or people's ratings, and run blind A/B tests."""
+    from negotiation.cli.audit_results import print_audit
+    from negotiation.pipeline import audit as auditing
+
+    settings = _settings("audit", arguments)
+    if dry_run:
+        return _print_plan(settings, auditing.audit_calls(settings))
+    print_audit(auditing.audit(settings))
+
+
+@app.command()
+def sweep(arguments: Arguments = None, dry_run: DryRun = False) -> None:
+    """Try many settings on validation scenarios, and play the best on the test set."""
+    from negotiation.cli.results import print_trials
+    from negotiation.pipeline.sweep import command
+
+    settings = _settings("sweep", arguments)
+    if dry_run:
+        return _print_plan(settings, command.sweep_calls(settings))
+    result = command.sweep(settings)
+    print_trials(result["trials"], result["metric"])
+    _show(result["test"], result["test_folder"])
+    print(f"Also in {settings.out}: trials.csv, trials.svg and best.yaml")
+
+
+@app.command()
+def serve(arguments: Arguments = None, dry_run: DryRun = False) -> None:
+    """Put agents behind an OpenAI-compatible endpoint, with a chat page."""
+    from negotiation.pipeline import remembered
+    from negotiation.pipeline import serve as service
+
+    settings = _settings("serve", arguments, remembered.settings_for_a_run)
+    if dry_run:
+        return _print_plan(remembered.over_run(settings), [])
+    with suppress(KeyboardInterrupt):
+        service.serve(settings)
+
+
+@app.command()
+def chat(arguments: Arguments = None, dry_run: DryRun = False) -> None:
+    """Talk to an agent in the terminal."""
+    from negotiation.pipeline import remembered
+    from negotiation.pipeline import serve as service
+
+    settings = _settings("chat", arguments, remembered.settings_for_a_run)
+    if dry_run:
+        return _print_plan(remembered.over_run(settings), [])
+    with suppress(KeyboardInterrupt):
+        service.chat(settings)
+
+
+@app.command()
+def init(
+    name: Annotated[str, typer.Argument(help="The folder to make, whose name the task takes.")],
+    kind: Annotated[str, typer.Option(help="The outcome: price, scale or split.")] = "price",
+) -> None:
+    """Write a commented task file and sample scenarios."""
+    from negotiation.tasks.starter import write_starter
+
+    task, scenarios = write_starter(name, kind)
+    print(f"Wrote {task} and {scenarios}. Edit them, then: negotiate run task={task} out=runs/{task.parent.name}")
+
+
+@app.command()
+def data(
+    arguments: Annotated[list[str], typer.Argument(metavar="PATH [key=value ...] | download NAME", show_default=False)],
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    to: Annotated[Path | None, typer.Option(help="Where to download to.  [default: data/NAME]")] = None,
+) -> None:
+    """Say what a file holds, or download a corpus from its publisher."""
+    path, *overrides = arguments
+    if path == "download":
+        return _download(overrides, to)
+    if any("=" not in each for each in overrides):
+        raise UserError("Give one file at a time.")
+    from negotiation.pipeline.inspection import inspect_file
+
+    description = inspect_file(path, _settings("data", overrides))
+    print(json.dumps(description, indent=2) if as_json else yaml.safe_dump(description, sort_keys=False).rstrip())
+
+
+def _download(names: list[str], folder: Path | None) -> None:
+    from negotiation.runtime.download import SOURCES, download
+
+    if len(names) != 1:
+        raise UserError(f"Name one corpus to download: {', '.join(SOURCES)}.")
+    (name,) = names
+    for path in download(name, folder or Path("data", name)):
+        print(path)
+    print(f"Credit: {SOURCES[name].credit}\nLicence: {SOURCES[name].licence}")
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    try:
+        with interrupted_by_sigterm():
+            app(arguments, prog_name="negotiate")
+    except UserError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        print(f"Error: {error}. Make room, and run the same command to go on.", file=sys.stderr)
+        sys.exit(2)
+    except SystemExit as ended:
+        if ended.code == _INTERRUPTED:
+            print("Stopped. What was finished is saved, and the same command goes on.", file=sys.stderr)
+        raise

@@ -1,0 +1,1 @@
+../../../jobs/prodsp-quickstart.yaml

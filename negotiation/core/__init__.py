@@ -1,0 +1,1 @@
+"""Frozen records and protocols, which every part shares."""

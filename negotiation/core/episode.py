@@ -1,0 +1,76 @@
+"""The record of one dialogue, which metrics, rewards and the report all read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from negotiation.core.dialogue import Dialogue, Message, Verdict
+from negotiation.core.protocols import Move
+
+Usage = Mapping[str, Mapping[str, int]]
+"""Calls and tokens, by role."""
+
+_AGENTS = "agent_"
+
+
+def agents_stop(reason: str) -> str:
+    """The `stop` of an episode that ended, for this reason, while the agent was acting."""
+    return _AGENTS + reason.removeprefix(_AGENTS)
+
+
+def is_agents_failure(stop: str) -> bool:
+    return stop.startswith(_AGENTS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Turn(Move):
+    """A move and what came of it. `verdict` and a rating are None where the judge's answer could not be read.
+    `readings` are what the task's outcome reads from the two messages, such as their offers."""
+
+    reply: str
+    verdict: Verdict | None
+    quality: Mapping[str, float | None]
+    seconds: float
+    readings: Mapping[str, float | None] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Episode:
+    """`stop` is "success", "walk_away", "turn_cap", a failure of the agent's own, or why the outcome is missing.
+    `scores` are what the task's outcome makes of that end. The fields after them are an evaluation's."""
+
+    opening: Dialogue
+    turns: tuple[Turn, ...]
+    stop: str
+    max_turns: int
+    scores: Mapping[str, float | bool] = field(default_factory=dict)
+    agent: str = ""
+    index: int = 0
+    persona_type: str = ""
+    persona: str = ""
+    lessons: tuple[str, ...] = ()
+    agent_usage: Usage = field(default_factory=dict)
+    usage: Usage = field(default_factory=dict)
+    node: str | None = None
+    cost: float | None = None
+    """Of the agent's calls. It is not stored, since prices may be given later."""
+
+    @property
+    def listing(self) -> str:
+        return self.opening.scenario.listing
+
+    @property
+    def agent_failed(self) -> bool:
+        return is_agents_failure(self.stop)
+
+    @property
+    def success(self) -> bool | None:
+        if self.agent_failed:
+            return False
+        return {"success": True, "walk_away": False, "turn_cap": False}.get(self.stop)
+
+    def dialogues(self, role: str, other: str) -> list[Dialogue]:
+        """What stood before each of the agent's turns, and then at the end."""
+        stood = [self.opening]
+        for turn in self.turns:
+            stood.append(stood[-1].then(Message(role, turn.text, turn.strategy), Message(other, turn.reply)))
+        return stood

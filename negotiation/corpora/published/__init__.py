@@ -1,0 +1,1 @@
+"""Readers for published corpora, each in its own layout."""

@@ -1,0 +1,1 @@
+"""The models that the product hosts itself, and where their weights come from."""

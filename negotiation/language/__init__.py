@@ -1,0 +1,1 @@
+"""Sums, offers, answers and utterances in prose, read by rule."""

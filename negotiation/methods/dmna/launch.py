@@ -1,0 +1,64 @@
+"""What the driver hands to the workers of DPO. docs/training.md describes it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from negotiation.config import DpoSettings, TrainSettings
+from negotiation.core.errors import UserError
+from negotiation.engines.weights import Weights, find_weights
+from negotiation.runtime.store.storage import Place
+from negotiation.training.chats import Chat, as_chat
+from negotiation.training.ray_train import run_on_workers
+
+
+@dataclass(frozen=True)
+class State:
+    """A prompt, its distinct replies, and its pairs as (chosen, rejected) indices into them."""
+
+    prompt: Chat
+    replies: tuple[Chat, ...]
+    pairs: tuple[tuple[int, int], ...]
+
+
+def group_by_prompt(rows: Iterable[Mapping[str, Any]]) -> tuple[State, ...]:
+    """Everything is sorted, so the order in which the rows were mined leaves no trace."""
+    by_prompt: dict[Chat, list[tuple[Chat, Chat]]] = {}
+    for row in rows:
+        by_prompt.setdefault(as_chat(row["prompt"]), []).append((as_chat(row["chosen"]), as_chat(row["rejected"])))
+    return tuple(_state(prompt, by_prompt[prompt]) for prompt in sorted(by_prompt))
+
+
+def _state(prompt: Chat, pairs: Sequence[tuple[Chat, Chat]]) -> State:
+    replies = sorted({reply for pair in pairs for reply in pair})
+    place = {reply: index for index, reply in enumerate(replies)}
+    return State(prompt, tuple(replies), tuple(sorted((place[chosen], place[rejected]) for chosen, rejected in pairs)))
+
+
+@dataclass(frozen=True)
+class DpoJob:
+    states: tuple[State, ...]
+    start: Weights
+    dpo: DpoSettings
+    train: TrainSettings
+    seed: int
+    thinking: bool = field(default=False, repr=False)
+    """Not in the repr, which names stored checkpoints. The stage's fingerprint, which names their folder, has it."""
+
+
+def train_dpo(
+    pairs: Sequence[Mapping[str, Any]],
+    start: str,
+    out: Place,
+    work: Place,
+    dpo: DpoSettings,
+    train: TrainSettings,
+    seed: int,
+    thinking: bool = False,
+) -> dict[str, Any]:
+    """Tune `start` on rows of `prompt`, `chosen` and `rejected` messages, with `start` itself as the reference."""
+    states = group_by_prompt(pairs)
+    if not states:
+        raise UserError("There are no pairs to train on.")
+    job = DpoJob(states, find_weights(start), dpo, train, seed, thinking)
+    return run_on_workers("negotiation.methods.dmna.trainer:train", job, out, work, train)

@@ -1,0 +1,118 @@
+"""A planner under DeepSpeed: the optimiser, steps shared between workers, checkpoints and saving."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import deepspeed
+import torch
+from deepspeed.runtime.zero import GatheredParameters
+
+from negotiation.core.errors import UserError
+from negotiation.engines.planners.network import PlannerNetwork, Weights
+from negotiation.engines.planners.storage import save_planner
+from negotiation.training.worker import Worker
+
+T = TypeVar("T")
+
+Figures = Mapping[str, torch.Tensor]
+"""Named vectors with one number for each item of a batch."""
+
+_MAX_GRAD_NORM = 1.0
+_SMALLEST_SIZE = 1e-3
+
+
+def relative_rates(parameters: Iterable[torch.nn.Parameter], rate: float) -> list[dict[str, Any]]:
+    """Optimiser groups in which each tensor's rate is `rate` times its root mean square, to the nearest power of 2.
+
+    T5 was pretrained with such steps, and its tensors differ in size by a factor of several hundred: one absolute rate
+    either wrecks the small ones or leaves the large ones as they are.
+    """
+    by_size: dict[int, list[torch.nn.Parameter]] = {}
+    for parameter in parameters:
+        size = max(parameter.detach().square().mean().sqrt().item(), _SMALLEST_SIZE)
+        by_size.setdefault(round(math.log2(size)), []).append(parameter)
+    return [{"params": by_size[power], "lr": rate * 2.0**power} for power in sorted(by_size)]
+
+
+class Learner:
+    """Every worker must make the same calls with the same items; each then works on its own share of them."""
+
+    def __init__(self, module: torch.nn.Module, groups: Sequence[dict[str, Any]], worker: Worker) -> None:
+        self._worker, self._steps_kept = worker, 0
+        self._rates = [group["lr"] for group in groups]
+        optimizer = torch.optim.AdamW(groups, weight_decay=0.0, fused=True)
+        # Batches are made here, so DeepSpeed's idea of their size does not matter.
+        config = worker.deepspeed_config(batch_size=1, accumulation=1, max_grad_norm=_MAX_GRAD_NORM)
+        self.engine = deepspeed.initialize(model=module, optimizer=optimizer, config=config)[0]
+
+    def step(
+        self, items: Sequence[T], figures_of: Callable[[Sequence[T]], Figures], pace: float = 1.0
+    ) -> dict[str, float]:
+        """Descend the mean of the figure "loss" at `pace` times the full rate, and return each figure's mean."""
+        share = self._share(items)
+        # A worker without items still has to take part in the passes.
+        figures = figures_of(share or items[:1])
+        sums = {name: values.sum() * bool(share) for name, values in figures.items()}
+        for group, rate in zip(self.engine.optimizer.param_groups, self._rates, strict=True):
+            group["lr"] = rate * pace
+        # DeepSpeed averages the workers' gradients, where these shares must add up.
+        self.engine.backward(sums["loss"] * (self._worker.count / len(items)))
+        self.engine.step()
+        parts = self._worker.gather({name: total.item() for name, total in sums.items()})
+        means = {name: sum(part[name] for part in parts) / len(items) for name in sums}
+        if not math.isfinite(means["loss"]):
+            raise UserError("The planner's training diverged: its loss is not finite. Lower the learning rate.")
+        return means
+
+    @torch.no_grad()
+    def measure(
+        self, items: Sequence[T], figures_of: Callable[[Sequence[T]], Figures], batch_size: int
+    ) -> dict[str, list[float]]:
+        """Each figure for every item, in order."""
+        measured: dict[str, list[float]] = {}
+        count = self._worker.count
+        for first in range(0, len(items), batch_size):
+            batch = items[first : first + batch_size]
+            figures = figures_of(self._share(batch) or batch[:1])
+            parts = self._worker.gather({name: values.tolist() for name, values in figures.items()})
+            for name in figures:
+                measured.setdefault(name, []).extend(parts[i % count][name][i // count] for i in range(len(batch)))
+        return measured
+
+    def resume(self) -> list[dict[str, float]]:
+        """Load the latest checkpoint, if there is one, and return the history up to it."""
+        if (folder := self._worker.latest_checkpoint()) is None:
+            return []
+        _, state = self.engine.load_checkpoint(folder, load_module_strict=False)
+        self._steps_kept = len(state["history"])
+        return list(state["history"])
+
+    def checkpoint_if_due(self, history: Sequence[Mapping[str, float]]) -> None:
+        if self._worker.checkpoint_is_due():
+            self.checkpoint(history)
+
+    def checkpoint(self, history: Sequence[Mapping[str, float]]) -> None:
+        """Every random choice derives from the seed and the step, so the history's length is the random state."""
+        if len(history) > self._steps_kept:
+            folder = self._worker.run.folder / f"checkpoint-{len(history)}"
+            self.engine.save_checkpoint(str(folder), client_state={"history": history}, exclude_frozen_parameters=True)
+            self._worker.keep_checkpoint(folder)
+            self._steps_kept = len(history)
+
+    def weights_of(self, network: PlannerNetwork) -> Weights:
+        """Whole on the first worker, and empty on the others."""
+        # Under ZeRO-3 each worker holds only a slice of each weight.
+        with GatheredParameters(list(network.parameters())):
+            return network.weights() if self._worker.rank == 0 else {}
+
+    def save(self, network: PlannerNetwork, load_start: Callable[[], PlannerNetwork]) -> None:
+        """Through a fresh copy, which is in float32 and whole whatever DeepSpeed has made of `network`."""
+        weights = self.weights_of(network)
+        if self._worker.rank == 0:
+            copy = load_start()
+            copy.load_weights(weights)
+            save_planner(copy, self._worker.run.saved)
+
+    def _share(self, items: Sequence[T]) -> Sequence[T]:
+        return items[self._worker.rank :: self._worker.count]

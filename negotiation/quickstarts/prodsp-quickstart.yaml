@@ -1,1 +1,0 @@
-../../jobs/prodsp-quickstart.yaml

@@ -1,1 +1,0 @@
-../../jobs/quickstart.yaml

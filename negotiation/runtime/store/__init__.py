@@ -1,0 +1,1 @@
+"""The run folder, on a disk or on object storage."""
