@@ -20,6 +20,7 @@ def rows(folder):
     return sorted(pq.read_table(folder).to_pylist(), key=json.dumps)
 
 
+@pytest.mark.usefixtures("cold_workers")
 def test_one_actor_and_three_mine_identical_pairs_within_the_servers_limit(server, on_server, tmp_path):
     settings = on_server(*SMALL, "limit=6", "workers=1", "in_flight=1")
     alone = negotiation.mine(settings)
