@@ -12,6 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 import negotiation
+from negotiation.runtime.store.formats import FORMAT_VERSION
 from tests.conftest import ROOT
 
 pytestmark = pytest.mark.ray
@@ -102,7 +103,7 @@ def test_it_leaves_a_whole_run_folder_and_nothing_in_the_users_home(whole_run):
     assert made == {"run.json", "searches", "pairs", "policy", "episodes", "metrics.json", "report.html", "leaderboard"}
     assert {path.name for path in whole_run.home.iterdir()} <= {".cache", ".config"}
     manifest, metrics = (json.loads((whole_run.out / name).read_text()) for name in ("run.json", "metrics.json"))
-    assert manifest["format_version"] == 1
+    assert manifest["format_version"] == FORMAT_VERSION
     assert (list(metrics["agents"]), metrics["untuned"]) == (["standard", "dmna-no-dpo", "dmna"], [])
     assert metrics["counts"]["dmna"]["unknown_strategy"] == 0 < metrics["counts"]["dmna"]["turns"]
 

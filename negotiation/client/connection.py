@@ -64,7 +64,7 @@ class _Http(openai.DefaultAsyncHttpxClient):
                 raise openai.APITimeoutError(request) from None
             _has_stalled.set(True)
             raise httpx2.ReadTimeout("The call stalled.", request=request) from None
-        if response.is_success:
+        if response.is_success and request.method == "POST":
             completion = response.extensions["completion"] = read_completion(response.content)
             if error := completion.hidden_error:
                 await self._endpoint.charge(*(completion.tokens or (0, 0)))
