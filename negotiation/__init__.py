@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from negotiation.config import Settings
 from negotiation.config.recipes import load_settings
-from negotiation.core.dialogue import Dialogue, Message, Scenario
+from negotiation.core.dialogue import Act, Dialogue, Message, Scenario
 from negotiation.core.errors import UserError
 from negotiation.core.protocols import Agent, Move
 from negotiation.language.amounts import amounts_in
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from negotiation.pipeline.sweep.command import sweep
 
 __all__ = [
+    "Act",
     "Agent",
     "AgentContext",
     "Dialogue",

@@ -67,11 +67,10 @@ class Actor:
     async def _say(
         self, dialogue: Dialogue, chat: list[ChatMessage], seed: int, start: str = ""
     ) -> tuple[str | None, str]:
-        response = await self.model.complete(self._request(dialogue, chat, seed, start))
+        response = await self.model.complete(
+            Request(chat, seed, self.generation.max_tokens, self.generation.temperature, reply_start=start)
+        )
         return read_utterance(start + response.message, self.task.agent, self.task.counterpart, self.task.strategies)
-
-    def _request(self, dialogue: Dialogue, chat: list[ChatMessage], seed: int, start: str) -> Request:
-        return Request(chat, seed, self.generation.max_tokens, self.generation.temperature, reply_start=start)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""From a design to an agent: who plans, who writes, what refines, and the guard around them all."""
+"""From a design to an agent in prose: who plans, who writes, what refines, and the guard around them all."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ from negotiation.agents.coach import Coached
 from negotiation.agents.custom import AgentContext, Checked, Remote
 from negotiation.agents.guard import Guarded
 from negotiation.agents.guidance import Adviser, Analysing, AskingExperts, Guide, Planning
-from negotiation.agents.reflexion import BestOf, Reflexion
+from negotiation.agents.reflexion import BestOf, Drafter, Reflexion
 from negotiation.agents.searching import Searching
 from negotiation.core.dialogue import Dialogue
 from negotiation.core.protocols import Agent, Models, Move, Planner
@@ -35,19 +35,25 @@ class _Assembled:
         return replace(move, plan=found.plan, thoughts=found.thoughts)
 
 
-def build_agent(
-    design: AgentDesign, arena: Arena, models: Models, planner: Planner | None = None, lessons: Sequence[str] = ()
+def agent_in_prose(
+    design: AgentDesign, arena: Arena, models: Models, planner: Planner | None, lessons: Sequence[str]
 ) -> Agent:
-    arena = arena.reading(design.prompts)
     task, writer = arena.task, _writer(design, arena, models)
     if design.factory:
         context = AgentContext(task.agent, task.counterpart, task.spec.strategies, writer)
-        # A rewrite by another writer would be credited to the user's agent.
-        return Guarded(Checked(design.factory(context)), writer, 0)
+        return Checked(design.factory(context), context)
     guide = _guide(design, writer, arena, models, planner, lessons)
-    agent = _Assembled(guide, writer, _refiner(design, arena, models), design.parts.instructions)
-    # These would take the request for a rewrite for the other side's words.
-    return Guarded(agent, writer, 0 if isinstance(writer, PlainActor | Remote) else design.guard_rewrites)
+    return _Assembled(guide, writer, refiner_of(design, arena, models), design.parts.instructions)
+
+
+def guarded_agent(
+    design: AgentDesign, arena: Arena, models: Models, planner: Planner | None, lessons: Sequence[str]
+) -> Agent:
+    writer = _writer(design, arena, models)
+    # A rewrite by another writer would be credited to a Python agent. The other two would take the request for the
+    # other side's words.
+    rewrites = 0 if design.factory or isinstance(writer, PlainActor | Remote) else design.guard_rewrites or 0
+    return Guarded(agent_in_prose(design, arena, models, planner, lessons), writer, rewrites)
 
 
 def adviser_of(design: AgentDesign, arena: Arena, models: Models) -> Adviser:
@@ -81,7 +87,7 @@ def _guide(
     return None
 
 
-def _refiner(design: AgentDesign, arena: Arena, models: Models) -> Callable[[Actor], Agent]:
+def refiner_of(design: AgentDesign, arena: Arena, models: Models) -> Callable[[Drafter], Agent]:
     if not design.critics:
         return lambda writer: writer
     moderator = models["moderator"] if "moderator" in design.roles else None

@@ -16,3 +16,9 @@ dmna-no-dpo: {plan: prompt, writer: warmed, refine: reflexion}
 dmna-no-reflexion: {plan: prompt, writer: tuned}
 dmna-one-critic: {plan: prompt, writer: tuned, refine: reflexion, critics: 1}
 best-of-n: {plan: prompt, writer: tuned, refine: best-of-n}
+# These need no model.
+script: {plan: script}
+random: {plan: random}
+fixed-1: {plan: fixed-1}
+fixed-10: {plan: fixed-10}
+fixed-30: {plan: fixed-30}

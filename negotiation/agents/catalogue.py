@@ -2,16 +2,20 @@
 
 import difflib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
 from negotiation.agents.custom import Factory, load_factory
+from negotiation.binding.deciders import DECIDING_PROMPTS
+from negotiation.binding.reader import needs_a_model
+from negotiation.binding.writer import WORDING_PROMPTS
 from negotiation.config import SearchSettings, Settings
 from negotiation.config.design import DesignSettings
 from negotiation.config.documents import read_yaml, validated
 from negotiation.core.errors import UserError
 from negotiation.core.spec import Fingerprint, Spec, keyed, unkeyed
+from negotiation.tasks import Task
 
 _WRITER_ROLES = {"base": "actor", "dialogpt": "dialogpt"}
 _ADVISED = ("observer", "adviser", "advised")
@@ -23,6 +27,8 @@ _PLAN_PROMPTS = {
     "coach": (*_ADVISED, "coach"),
     "search": ("prior", "options", "strategy_request", "counterpart", "observer", "yes_or_no", "deal", "price"),
 }
+FIXED_SHARES = {f"fixed-{percent}": percent / 100 for percent in (1, 10, 30)}
+_CODED = ("script", "random", *FIXED_SHARES)
 _ONLY_FOR_MINING = ("states", "roots", "expand_root", "replies", "rechecks", "margin", "max_rejected")
 
 
@@ -38,11 +44,17 @@ class Trained:
     """The role that speaks for it in a run without it."""
     advised: bool = False
     """The planner also reads an adviser's inference."""
+    prose: bool = False
+    """It is tuned to write whole messages, and not to pick moves."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class AgentDesign(Spec):
-    """`critics` is 0 where nothing refines. `imagined` are the roles that its search needs for the other side."""
+    """`critics` is 0 where nothing refines. `imagined` are the roles that its search needs for the other side.
+
+    Under `binding` acts its `writer` only decides, in `prose` or from the menu, and the role `worder` puts the act
+    into words.
+    """
 
     name: str = unkeyed()
     parts: DesignSettings = unkeyed()
@@ -51,16 +63,36 @@ class AgentDesign(Spec):
     factory: Factory | None = unkeyed()
     imagined: Sequence[str] = unkeyed()
     critics: int = keyed("reflexion.critics")
-    guard_rewrites: int = keyed("eval.guard_rewrites")
+    guard_rewrites: int | None = keyed("eval.guard_rewrites", default=True)
     rounds: int | None = keyed("reflexion.rounds", default=True)
     drafts: int | None = keyed("reflexion.best_of", default=True)
     search: SearchSettings | None = keyed(but=_ONLY_FOR_MINING, default=True)
     chains: int | None = keyed("eval.chains", default=True)
+    binding: bool = unkeyed()
+    prose: bool = unkeyed()
+    worder: str | None = unkeyed()
+    has_a_reader: bool = unkeyed()
 
     def also_rests_on(self) -> Fingerprint:
         # Its server is among a stage's models.
-        parts = self.parts.model_dump(exclude={"server", "critics"})
-        return {f"designs.{self.name}.{name}": part for name, part in parts.items()}
+        parts = self.parts.model_dump(exclude={"server", "critics", *["decider"] * (not self.binding)})
+        own = (
+            {"wording": "model" if self.worder else "template", "decides in prose": self.prose} if self.binding else {}
+        )
+        return {f"designs.{self.name}.{name}": part for name, part in parts.items()} | own
+
+    @property
+    def is_coded(self) -> bool:
+        return self.parts.plan in _CODED
+
+    @property
+    def is_a_policy(self) -> bool:
+        """It decides under the prompt that DPO teaches, as does that policy's control."""
+        return self.parts.writer == "tuned" or (self.parts.writer == "warmed" and not self.search)
+
+    @property
+    def has_own_words(self) -> bool:
+        return not self.binding or bool(self.worder or self.parts.server or self.factory) or self.writer == "dialogpt"
 
     @property
     def writer(self) -> str:
@@ -77,12 +109,14 @@ class AgentDesign(Spec):
     @property
     def roles(self) -> tuple[str, ...]:
         needs = {
-            self.writer: True,
+            self.writer: self.prose or not (self.is_coded or self.planner),
             "critic": self.critics > 0,
             "moderator": self.critics > 1 and self.parts.refine == "reflexion",
             "adviser": "adviser" in self.prompts,
+            "reader": self.has_a_reader,
         }
-        return (*(role for role, needed in needs.items() if needed), *self.imagined)
+        roles = [role for role, needed in needs.items() if needed]
+        return tuple(dict.fromkeys([*roles, *filter(None, [self.worder]), *self.imagined]))
 
     @property
     def prompts(self) -> tuple[str, ...]:
@@ -90,7 +124,12 @@ class AgentDesign(Spec):
         if self.planner and self.planner.advised:
             planning = (*_ADVISED, "mind", "strategy_request")
         refining = ("observer", "yes_or_no", "critic", "suggestion", "moderator", "rewrite") if self.critics else ()
-        return ("policy" if self.tags else "standard", "over_limit", *planning, *refining)
+        in_prose = ("policy" if self.tags else "standard", *planning, *refining)
+        if not self.binding:
+            return ("over_limit", *in_prose)
+        if self.is_coded:
+            return (*WORDING_PROMPTS, *refining) if self.worder else ()
+        return (*DECIDING_PROMPTS, "moves", "advice", "name_terms", *WORDING_PROMPTS, *in_prose)
 
 
 @cache
@@ -104,7 +143,7 @@ def design_of(name: str, settings: Settings, trained: Mapping[str, Trained], ima
     parts, reflexion = parts_of(name, settings), settings.reflexion
     writers = {name: each for name, each in trained.items() if each.role}
     planners = {name: each for name, each in trained.items() if not each.role}
-    for part, known in (("plan", [*_PLAN_PROMPTS, *planners]), ("writer", [*_WRITER_ROLES, *writers])):
+    for part, known in (("plan", [*_PLAN_PROMPTS, *_CODED, *planners]), ("writer", [*_WRITER_ROLES, *writers])):
         if getattr(parts, part) not in known:
             raise UserError(f"designs.{name}.{part} must be one of {', '.join(known)}.")
     refines = parts.refine == "best-of-n" or (parts.refine == "reflexion" and reflexion.rounds > 0)
@@ -122,7 +161,30 @@ def design_of(name: str, settings: Settings, trained: Mapping[str, Trained], ima
         drafts=reflexion.drafts if critics and parts.refine == "best-of-n" else None,
         search=settings.search if parts.plan == "search" else None,
         chains=settings.eval.chains if parts.plan == "coach" else None,
+        binding=False,
+        prose=True,
+        worder=None,
+        has_a_reader=False,
     )
+
+
+def under_binding_acts(design: AgentDesign, settings: Settings, task: Task, worded: bool = True) -> AgentDesign:
+    """`task` is as the agent was trained. One that learned in prose still decides in prose. Without `worded`, nobody
+    will read its messages."""
+    parts, trained = design.parts, design.trained_writer
+    whole = bool(parts.factory or parts.server) or parts.writer == "dialogpt"
+    prose = not design.is_coded and (
+        whole or not task.binding or bool(trained and trained.prose and not design.planner)
+    )
+    prose = prose or parts.decider == "prose"
+    by_default = not (design.is_coded or parts.server or parts.writer == "dialogpt")
+    worder = None
+    if worded and (settings.wording == "model" or (settings.wording == "auto" and by_default)):
+        warmed = task.binding and parts.writer in ("warmed", "tuned")
+        worder = "writer" if settings.models.writer else "reference" if warmed else "actor"
+    has_a_reader = (prose or bool(worder)) and needs_a_model(task, settings)
+    design = replace(design, binding=True, prose=prose, worder=worder, has_a_reader=has_a_reader, guard_rewrites=None)
+    return design if worder else replace(design, critics=0, rounds=None, drafts=None)
 
 
 def parts_of(name: str, settings: Settings) -> DesignSettings:

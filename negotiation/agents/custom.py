@@ -7,9 +7,11 @@ from importlib import import_module
 from pathlib import Path
 
 from negotiation.agents.actor import Actor
-from negotiation.core.dialogue import Dialogue
+from negotiation.core.dialogue import Act, Dialogue
 from negotiation.core.errors import ItemStopped, UserError
 from negotiation.core.protocols import Agent, ChatMessage, Move, Request
+from negotiation.core.seeds import attempt_seeds
+from negotiation.language.utterances import read_utterance
 
 
 @dataclass(frozen=True)
@@ -20,10 +22,12 @@ class AgentContext:
     other_role: str
     strategies: Mapping[str, str]
     _actor: Actor = field(repr=False)
+    _written: list[Move] = field(default_factory=list, repr=False)
 
     async def write(self, dialogue: Dialogue, seed: int, note: str = "") -> Move:
         """The next message by `models.actor`, under the task's prompt with the note after it."""
-        return await self._actor.draft(dialogue, seed, note)
+        self._written.append(move := await self._actor.draft(dialogue, seed, note))
+        return move
 
     async def ask(self, prompt: str, seed: int, max_tokens: int = 200) -> str:
         """What `models.actor` answers to any prompt."""
@@ -51,12 +55,18 @@ def load_factory(name: str) -> Factory:
 @dataclass(frozen=True)
 class Checked:
     agent: Agent
+    context: AgentContext
+
+    @property
+    def has_used_the_brief(self) -> bool:
+        """Then any of its words may come from a model that has seen a private fact."""
+        return bool(self.context._written)
 
     async def act(self, dialogue: Dialogue, seed: int) -> Move:
         move = await self.agent.act(dialogue, seed)
         if not (isinstance(move, Move) and isinstance(move.text, str)):
             raise UserError(f"{type(self.agent).__name__}.act must return a Move with some text, not {move!r:.60}.")
-        if not move.text.strip():
+        if not move.text.strip() and not (move.act and self.context._actor.task.binding):
             raise ItemStopped("agent_silent")
         return move
 
@@ -72,6 +82,20 @@ class Remote(Actor):
             for message in dialogue.messages
         ]
 
-    def _request(self, dialogue: Dialogue, chat: list[ChatMessage], seed: int, start: str) -> Request:
-        generation = self.generation
-        return Request(chat, seed, generation.max_tokens, generation.temperature, scenario=dialogue.scenario.facts)
+    async def draft(self, dialogue: Dialogue, seed: int, note: str = "") -> Move:
+        task, generation = self.task, self.generation
+        facts = {**dialogue.scenario.facts, **({task.spec.agent_fact: task.agent} if task.spec.agent_fact else {})}
+        acts = [None, *(message.act for message in dialogue.messages)] if task.binding else []
+        for attempt in attempt_seeds(seed):
+            request = Request(
+                self.prompt(dialogue), attempt, generation.max_tokens, generation.temperature, scenario=facts, acts=acts
+            )
+            response = await self.model.complete(request)
+            _, text = read_utterance(response.message, task.agent, task.counterpart, task.strategies)
+            if task.binding and (sent := response.act) is not None:
+                # Whatever it is, the check of every act will see to it.
+                kind, terms = (sent.get("kind"), sent.get("terms") or {}) if isinstance(sent, dict) else (None, {})
+                return Move(text, act=Act(kind, terms))  # type: ignore[arg-type]
+            if text:
+                return Move(text)
+        raise ItemStopped("agent_silent")

@@ -1,4 +1,5 @@
-"""The last step before a message goes out: nothing beyond the agent's limit gets past it."""
+"""Under acts=text, a message that the rules read as going beyond the agent's limit is written again. Prose can
+commit in ways that they miss: only binding acts are safe."""
 
 from dataclasses import dataclass, replace
 

@@ -4,7 +4,9 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from negotiation.binding.deciders import in_points
 from negotiation.core.dialogue import Message
+from negotiation.deals.menu import Figures
 
 _STRATEGIES_SHOWN = 4
 _LIKE_A_TOKEN = re.compile(r"[<\[](?=[^\s<>\[\]]+[>\]])")
@@ -28,6 +30,14 @@ def planner_input(messages: Sequence[Message], role: str, most: int | None = Non
         if message.text.strip()
     ]
     return " ".join([f"turn {position}", *tags, *said[:most]])
+
+
+def figures_input(figures: Figures) -> str:
+    """What a planner of moves reads."""
+    shown = in_points(figures)
+    named = [f"{name} {shown[name]}" for name in ("room", "own", "theirs") if shown[name] is not None]
+    moves = [f"moved {round(100 * each)}" for each in figures.moves[:2]]
+    return " ".join([f"turn {figures.turn} of {figures.max_turns}", *named, *moves])
 
 
 def as_words(text: str) -> str:

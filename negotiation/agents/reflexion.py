@@ -2,17 +2,27 @@
 
 import asyncio
 from dataclasses import dataclass, replace
+from typing import Protocol
 
-from negotiation.agents.actor import Actor
 from negotiation.core.dialogue import Dialogue, Message
 from negotiation.core.protocols import Critique, Draft, Move
 from negotiation.core.seeds import derive_seed
 from negotiation.judges.critics import Panel, rejected
+from negotiation.tasks import Task
+
+
+class Drafter(Protocol):
+    @property
+    def task(self) -> Task: ...
+
+    async def act(self, dialogue: Dialogue, seed: int) -> Move: ...
+
+    async def draft(self, dialogue: Dialogue, seed: int, note: str = "") -> Move: ...
 
 
 @dataclass(frozen=True)
 class Reflexion:
-    actor: Actor
+    actor: Drafter
     panel: Panel
     rounds: int
 
@@ -41,7 +51,7 @@ class Reflexion:
 class BestOf:
     """The same votes with no advice: independent drafts, of which the best-voted goes out."""
 
-    actor: Actor
+    actor: Drafter
     panel: Panel
     drafts: int
 

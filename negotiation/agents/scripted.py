@@ -3,11 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from negotiation.binding.deciders import Decision
+from negotiation.binding.player import Voice
+from negotiation.binding.reader import Reader
+from negotiation.binding.seat import strategies_for, view_in
 from negotiation.core.dialogue import Dialogue
 from negotiation.core.protocols import Move
 from negotiation.core.seeds import random_for
 from negotiation.counterparts.rules import price_of
+from negotiation.deals.menu import MOVES
 from negotiation.tasks import Task
+
+_WEIGHTS = dict.fromkeys(MOVES, 1.0) | {"talk": 1.5, "leave": 0.1, "accept": 2.0}
 
 
 @dataclass(frozen=True)
@@ -44,3 +51,22 @@ class ScriptedWriter:
 
     def _own_offers(self, dialogue: Dialogue) -> list[float]:
         return price_of(self.task).offers_by(self.task.agent, dialogue, since=dialogue.opening)
+
+
+@dataclass(frozen=True)
+class ScriptedMoves:
+    """The same under binding acts. Its lines point to the sentence that follows them, which holds the figures."""
+
+    task: Task
+
+    async def act(self, dialogue: Dialogue, seed: int) -> Move:
+        task, view, random = self.task, view_in(self.task, dialogue), random_for(seed, "move")
+        menu, scenario = view.menu(), dialogue.scenario
+        (move,) = random.choices(list(menu), [_WEIGHTS[each] for each in menu])
+        strategy, line = random.choice(strategies_for(task, menu[move], view) or [None]), ""
+        if scripted := task.spec.script.get(strategy or ""):
+            price = (
+                "this" if task.deal.is_read_by_rule else task.deal.phrase(menu[move].terms or {"price": 0}, scenario)
+            )
+            line = task.fill(random.choice(scripted.lines[task.agent]), scenario, task.agent, price=price)
+        return await Voice(task, Reader(task)).say(dialogue, view, Decision(menu[move], strategy, move, cue=line), seed)

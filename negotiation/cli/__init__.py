@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 import yaml
@@ -15,6 +15,9 @@ from negotiation.config import Settings
 from negotiation.config.recipes import load_settings
 from negotiation.core.errors import UserError
 from negotiation.runtime.signals import interrupted_by_sigterm
+
+if TYPE_CHECKING:
+    from negotiation.pipeline.commands import Schedule
 
 app = typer.Typer(
     help="Train and evaluate dialogue agents that negotiate, persuade and support.",
@@ -54,6 +57,13 @@ def _print_plan(settings: Settings, parts: list[tuple[str, dict[str, int]]]) -> 
     print(f"# Estimated model calls: {sum(sum(calls.values()) for _, calls in parts):,}")
 
 
+def _print_schedule(settings: Settings, schedule: "Schedule") -> None:
+    _print_plan(
+        settings.model_copy(update={"agents": schedule.setup.settings.agents, "acts": schedule.setup.settings.acts}),
+        schedule.estimate(),
+    )
+
+
 def _show(metrics: dict[str, Any], out: str) -> None:
     from negotiation.cli.results import print_results
 
@@ -68,7 +78,7 @@ def run(arguments: Arguments = None, dry_run: DryRun = False) -> None:
 
     settings = _settings("run", arguments)
     if dry_run:
-        return _print_plan(settings, commands.for_run(settings).estimate())
+        return _print_schedule(settings, commands.for_run(settings))
     _show(commands.run(settings), settings.out)
 
 
@@ -79,7 +89,7 @@ def mine(arguments: Arguments = None, dry_run: DryRun = False) -> None:
 
     settings = _settings("mine", arguments)
     if dry_run:
-        return _print_plan(settings, commands.for_mining(settings).estimate())
+        return _print_schedule(settings, commands.for_mining(settings))
     print(f"Pairs: {commands.mine(settings)}")
 
 
@@ -90,7 +100,7 @@ def train(arguments: Arguments = None, dry_run: DryRun = False) -> None:
 
     settings = _settings("train", arguments)
     if dry_run:
-        return _print_plan(settings, commands.for_training(settings).estimate())
+        return _print_schedule(settings, commands.for_training(settings))
     commands.train(settings)
 
 
@@ -101,7 +111,7 @@ def evaluate(arguments: Arguments = None, dry_run: DryRun = False) -> None:
 
     settings = _settings("eval", arguments)
     if dry_run:
-        return _print_plan(settings, commands.for_evaluation(settings).estimate())
+        return _print_schedule(settings, commands.for_evaluation(settings))
     _show(commands.evaluate(settings), settings.out)
 
 
@@ -172,7 +182,7 @@ def chat(arguments: Arguments = None, dry_run: DryRun = False) -> None:
 @app.command()
 def init(
     name: Annotated[str, typer.Argument(help="The folder to make, whose name the task takes.")],
-    kind: Annotated[str, typer.Option(help="The outcome: price, scale or split.")] = "price",
+    kind: Annotated[str, typer.Option(help="The outcome: price, terms, split or scale.")] = "price",
 ) -> None:
     """Write a commented task file and sample scenarios."""
     from negotiation.tasks.starter import write_starter

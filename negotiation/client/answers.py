@@ -35,6 +35,7 @@ class _Message(BaseModel):
     content: str | list[_Part] | None = None
     reasoning: Any = None
     reasoning_content: Any = None
+    act: Any = None
 
 
 class Choice(BaseModel):
@@ -62,7 +63,7 @@ class Choice(BaseModel):
     @property
     def filtered(self) -> bool:
         # Null content is also what a model leaves that has only thought.
-        has_none = self.message is None or self.message.content is None
+        has_none = self.message is None or (self.message.content is None and self.message.act is None)
         return bool(_FILTERED.search(self.finish_reason or "")) or (
             has_none and not self.cut_off and not self.thought_apart
         )

@@ -52,6 +52,7 @@ class ChatModel:
             prompt_tokens=sum(read for read, _ in tokens),
             completion_tokens=sum(written for _, written in tokens),
             cut_off=frozenset(place for place, choice in enumerate(choices) if choice.cut_off),
+            act=passed[0].message.act if passed and passed[0].message else None,
         )
         if not passed:
             raise Filtered(response)

@@ -16,13 +16,18 @@ from negotiation.client.endpoint import Endpoint
 from negotiation.client.failures import is_refusal
 from negotiation.client.requests import NEUTRAL_SAMPLING
 from negotiation.config import ModelSettings
+from negotiation.core.dialogue import TALK
 from negotiation.core.errors import ItemStopped, UserError
 from negotiation.core.protocols import Abilities, Request
 
 MODEL_FIELDS = ("seed", *NEUTRAL_SAMPLING, "chat_template_kwargs")
-AGENT_FIELDS = ("seed", "top_p", "scenario")
+AGENT_FIELDS = ("seed", "top_p", "scenario", "act")
+READER_FIELDS = (*MODEL_FIELDS, "response_format")
 
-_QUESTION = Request([{"role": "user", "content": "Answer with the letter A."}], 0, 16, temperature=1.0, scenario={})
+_ANSWER = {"type": "object", "properties": {"a": {"type": "string"}}, "required": ["a"], "additionalProperties": False}
+_QUESTION = Request(
+    [{"role": "user", "content": "Answer with the letter A."}], 0, 16, 1.0, scenario={}, acts=[TALK], schema=_ANSWER
+)
 _OPEN_QUESTION = Request([{"role": "user", "content": "Make up a sentence."}], 0, 12, temperature=1.0, n=4)
 _TOKENS_TO_FINISH = 1000
 _SECONDS_TO_LIST = 10

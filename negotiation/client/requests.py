@@ -14,7 +14,11 @@ def request_body(request: Request, endpoint: Endpoint) -> dict[str, Any]:
     settings, dialect = endpoint.settings, endpoint.dialect
     # The product's own engines keep text as text. A server tokenises the whole rendered chat.
     as_text = without_control_tokens if settings.base_url else str
-    messages = [{"role": each["role"], "content": as_text(each["content"])} for each in request.messages]
+    messages: list[dict[str, Any]] = [
+        {"role": each["role"], "content": as_text(each["content"])} for each in request.messages
+    ]
+    for message, act in zip(messages, request.acts if "act" in dialect.fields else (), strict=False):
+        message |= {"act": {"kind": act.kind, "terms": dict(act.terms)}} if act else {}
     body: dict[str, Any] = {"model": settings.name, "messages": messages}
     optional: dict[str, Any] = {"seed": request.seed, "random_seed": request.seed}
     optional["chat_template_kwargs"] = {"enable_thinking": settings.thinks}
@@ -28,6 +32,9 @@ def request_body(request: Request, endpoint: Endpoint) -> dict[str, Any]:
     body[limit] = request.max_tokens + endpoint.thinking_tokens
     if request.scenario is not None:
         optional["scenario"] = dict(request.scenario)
+    if request.schema is not None:
+        described = {"name": "act", "strict": True, "schema": request.schema}
+        optional["response_format"] = {"type": "json_schema", "json_schema": described}
     body |= {name: value for name, value in optional.items() if name in dialect.fields}
     if request.reply_start:
         messages.append({"role": "assistant", "content": request.reply_start})

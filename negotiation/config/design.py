@@ -13,7 +13,10 @@ class DesignSettings(Section):
 
     plan: str = "none"
     """Who plans: `none`, `prompt`, `analysis`, `experts`, `coach`, `search`, or the planner of `prodsp`,
-    `prodsp-no-ppo`, `ppdpp` or `trip`."""
+    `prodsp-no-ppo`, `ppdpp` or `trip`; or with no model, `script`, `random`, `fixed-1`, `fixed-10` or `fixed-30`."""
+    decider: Literal["menu", "terms", "prose"] = "menu"
+    """Under binding acts, whether its model picks from the menu, names its own `terms` as JSON, or writes `prose`
+    that is read into an act."""
     writer: str = "base"
     """Who writes: `base`, `warmed`, `tuned`, `joint` or `dialogpt`."""
     refine: Literal["none", "reflexion", "best-of-n"] = "none"
@@ -21,7 +24,8 @@ class DesignSettings(Section):
     critics: NonNegativeInt | None = None
     """In place of `reflexion.critics`."""
     instructions: str = ""
-    """More for the writer's prompt: a Jinja template over the agent's facts."""
+    """More for its prompts: a Jinja template over the agent's facts. Under binding acts, one that names a private
+    fact reaches only the decider."""
     factory: str | None = Field(None, pattern=r"^[\w.]+:\w+$")
     """`module:function`: an agent in Python, in place of all the parts above."""
     server: ModelSettings | None = None
@@ -32,6 +36,8 @@ class DesignSettings(Section):
         parts = self.model_dump(exclude_defaults=True).keys()
         if parts & {"factory", "server"} and len(parts) > 1:
             raise ValueError("a factory or a server is a whole agent, and takes no other part")
+        if self.decider != "menu" and self.plan not in ("none", "prompt", "analysis", "experts", "coach"):
+            raise ValueError(f"plan={self.plan} picks from the menu, so it takes no other decider")
         if self.server and not self.server.base_url:
             raise ValueError("server needs a base_url")
         if self.writer == "dialogpt" and (parts & {"plan", "instructions"} or self.refine == "reflexion"):

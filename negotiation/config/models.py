@@ -97,13 +97,15 @@ class ModelSettings(Section):
 
 def falls_back_on(role: str) -> str | None:
     """The policy is a tuned actor. The default is a chat model, which DialoGPT is not."""
-    return {"default": None, "dialogpt": None, "policy": "actor"}.get(role, "default")
+    return {"default": None, "dialogpt": None, "policy": "actor", "writer": "actor"}.get(role, "default")
 
 
 class ModelRoles(Section):
     default: ModelSettings = ModelSettings()
     actor: ModelSettings | None = None
     policy: ModelSettings | None = None
+    writer: ModelSettings | None = None
+    reader: ModelSettings | None = None
     counterpart: ModelSettings | None = None
     judge: ModelSettings | None = None
     critic: ModelSettings | None = None

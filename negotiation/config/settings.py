@@ -232,7 +232,7 @@ class EvalSettings(Section):
     quality: bool = True
     """Rate each of the agent's messages, at a call for each aspect."""
     guard_rewrites: NonNegativeInt = 2
-    """Rewrites of a message beyond the limit, before it is withheld."""
+    """Under `acts=text`, rewrites of a message beyond the limit, before it is withheld."""
     chains: PositiveInt = 8
     """Sequences of episodes that a coached agent plays side by side."""
     corpus_turns: NonNegativeInt = 0
@@ -245,7 +245,7 @@ class Settings(Section):
     """The run."""
 
     task: str = "bargain"
-    """`bargain`, `donation`, `support`, or the path of a task file."""
+    """`bargain`, `donation`, `support`, `terms-bench`, or the path of a task file."""
     side: str | None = None
     """The agent's role. By default the task's first: `buyer` in `bargain`."""
     out: str = "runs/default"
@@ -262,12 +262,20 @@ class Settings(Section):
     """Items that may be set aside before the stage stops."""
     rounds: PositiveInt = 1
     """Rounds of mining and DPO, each from the latest policy."""
-    counterpart: str = "llm"
-    """`llm`, `rules`, or `auto` for the rules where the task has a price."""
+    acts: Literal["binding", "text"] = "binding"
+    """For a task with a deal. `text` is the papers' protocol, in which the deal is read from prose. A run folder keeps
+    to the one that it was made with."""
+    wording: Literal["auto", "model", "template"] = "auto"
+    """Under binding acts, whether a model writes a few words before the sentence that states the act. `auto` asks none
+    for an agent that needs no model, or that is behind an address."""
+    counterpart: str | None = None
+    """`league`, `reactive`, `timed`, `mirror`, `rules`, `llm`, or any agent as in `agents`. By default the task's own,
+    or else `league` under binding acts and `llm` without them. `auto` takes a coded one wherever there is one."""
     personas: Literal["composed", "paraphrased"] = "composed"
     """`paraphrased` has the counterpart's model reword its persona, at one call an episode."""
     agents: Names = Field(("standard", "dmna-no-dpo", "dmna"), min_length=1)
-    """Built-in names, names from `designs`, `module:factory`, or `URL#model`."""
+    """Built-in names, names from `designs`, `module:factory`, or `URL#model`. Under binding acts the default has
+    `script` too."""
     designs: dict[Annotated[str, StringConstraints(pattern=r"^[\w-]+$")], DesignSettings] = Field(default_factory=dict)
     protocol: Literal["default", "ppdpp"] = "default"
     """`ppdpp` selects that paper's turn cap and votes."""
@@ -299,10 +307,11 @@ class Settings(Section):
             raise ValueError("give a path, or s3://BUCKET/FOLDER or gs://BUCKET/FOLDER with no key or query in it")
         return out
 
-    @field_validator("agents")
+    @field_validator("agents", "counterpart")
     @classmethod
-    def _hold_no_key(cls, agents: tuple[str, ...]) -> tuple[str, ...]:
-        if any("://" in name and re.search(r"[@?]", name.partition("#")[0]) for name in agents):
+    def _hold_no_key(cls, agents: Any) -> Any:
+        names = agents if isinstance(agents, tuple) else [agents or ""]
+        if any("://" in name and re.search(r"[@?]", name.partition("#")[0]) for name in names):
             raise ValueError("an agent's address can hold no password or query; use designs.NAME.server.api_key_env")
         return agents
 

@@ -1,18 +1,27 @@
 """The frozen records that every part shares."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Literal, Self
 
 Fact = str | float
+Terms = Mapping[str, Fact]
+"""A value for each issue."""
 
 
 @dataclass(frozen=True)
 class Act:
-    """What a message does, whatever its words."""
+    """What a message does, whatever its words. One that was `read` from prose may be wrong, and only such a one
+    `withdraws` its speaker's standing offer."""
 
-    kind: Literal["accept", "leave"]
-    terms: Mapping[str, float] = field(default_factory=dict)
+    kind: Literal["offer", "accept", "leave", "talk"]
+    terms: Terms = field(default_factory=dict)
+    _: KW_ONLY
+    read: bool = False
+    withdraws: bool = False
+
+
+TALK, LEAVE = Act("talk"), Act("leave")
 
 
 @dataclass(frozen=True)
@@ -60,14 +69,16 @@ class Verdict:
 
     `estimator` is "exact" where acts or rules decide, else "logprobs" or "votes". `price` belongs to a deal, `share`
     (the agent's) to a split, and `score` to outcomes on a scale. `probability` is the judge's belief in success.
+    `terms` are those of a deal by binding acts. A "violation" is a deal beyond the agent's limit.
     """
 
-    status: Literal["open", "success", "failure"]
+    status: Literal["open", "success", "failure", "violation"]
     estimator: str
     price: float | None = None
     score: float | None = None
     probability: float | None = None
     share: Mapping[str, int] | None = None
+    terms: Terms | None = None
 
 
 def merge_runs(messages: Iterable[Message]) -> tuple[Message, ...]:

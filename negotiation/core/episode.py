@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from negotiation.core.dialogue import Dialogue, Message, Verdict
+from negotiation.core.dialogue import Act, Dialogue, Message, Verdict
 from negotiation.core.protocols import Move
 
 Usage = Mapping[str, Mapping[str, int]]
@@ -24,25 +24,42 @@ def is_agents_failure(stop: str) -> bool:
 @dataclass(frozen=True, kw_only=True)
 class Turn(Move):
     """A move and what came of it. `verdict` and a rating are None where the judge's answer could not be read.
-    `readings` are what the task's outcome reads from the two messages, such as their offers."""
+    `readings` are what the task's outcome reads from the two messages, such as their offers. There is no `reply`
+    to a message that ends the dialogue."""
 
     reply: str
     verdict: Verdict | None
     quality: Mapping[str, float | None]
     seconds: float
     readings: Mapping[str, float | None] = field(default_factory=dict)
+    reply_act: Act | None = None
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Both sides' limits, on the scale of the turns' offers: the one `issue`'s own, or else the agent's gain. On
+    several issues, the `frontier` and the `deal` are pairs of the agent's gain and the other side's."""
+
+    own: float
+    other: float | None
+    issue: str | None = None
+    frontier: tuple[tuple[float, float], ...] = ()
+    deal: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
 class Episode:
-    """`stop` is "success", "walk_away", "turn_cap", a failure of the agent's own, or why the outcome is missing.
-    `scores` are what the task's outcome makes of that end. The fields after them are an evaluation's."""
+    """`stop` is "success", "walk_away", "turn_cap", "violation", a failure of the agent's own, or why the outcome is
+    missing. `scores` are what the task's outcome makes of that end. The fields from `agent` on are an evaluation's."""
 
     opening: Dialogue
     turns: tuple[Turn, ...]
     stop: str
     max_turns: int
     scores: Mapping[str, float | bool] = field(default_factory=dict)
+    limits: Limits | None = None
+    role: str | None = None
+    """The agent's, where the scenario decides it."""
     agent: str = ""
     index: int = 0
     persona_type: str = ""
@@ -66,11 +83,12 @@ class Episode:
     def success(self) -> bool | None:
         if self.agent_failed:
             return False
-        return {"success": True, "walk_away": False, "turn_cap": False}.get(self.stop)
+        return {"success": True, "walk_away": False, "turn_cap": False, "violation": False}.get(self.stop)
 
     def dialogues(self, role: str, other: str) -> list[Dialogue]:
         """What stood before each of the agent's turns, and then at the end."""
         stood = [self.opening]
         for turn in self.turns:
-            stood.append(stood[-1].then(Message(role, turn.text, turn.strategy), Message(other, turn.reply)))
+            reply = [Message(other, turn.reply, act=turn.reply_act)] if turn.reply else []
+            stood.append(stood[-1].then(Message(role, turn.text, turn.strategy, turn.act), *reply))
         return stood

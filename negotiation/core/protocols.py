@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Literal, Protocol, TypedDict
+from typing import Any, Literal, Protocol, TypedDict
 
 from negotiation.core.cut_off import whole_sentences, without_last_figure
 from negotiation.core.dialogue import Act, Dialogue, Fact, Verdict
@@ -15,8 +15,9 @@ class ChatMessage(TypedDict):
 
 @dataclass(frozen=True)
 class Request:
-    """One question to a chat model. `reply_start` and `choices` are only for a model that can be steered, and
-    `scenario` for a whole agent behind an address."""
+    """One question to a chat model. `reply_start` and `choices` are only for a model that can be steered.
+    `scenario`, and the `acts` of the messages, are for a whole agent behind an address. A server that can is held to
+    the JSON `schema`."""
 
     messages: Sequence[ChatMessage]
     seed: int
@@ -27,13 +28,15 @@ class Request:
     reply_start: str = ""
     choices: Sequence[str] = ()
     scenario: Mapping[str, Fact] | None = None
+    acts: Sequence[Act | None] = ()
+    schema: Mapping[str, Any] | None = None
 
 
 @dataclass(frozen=True)
 class Response:
     """`texts` holds the n samples, without `reply_start` or any thought, and `cut_off` the places of those that ran
     out of tokens. `first_token` maps the likeliest first tokens to their log-probabilities, when they were asked for
-    and given."""
+    and given. `act` is what an agent behind an address sent as one, unchecked."""
 
     texts: tuple[str, ...]
     first_token: Mapping[str, float] = field(default_factory=dict)
@@ -41,6 +44,7 @@ class Response:
     prompt_tokens: int = 0
     completion_tokens: int = 0
     cut_off: frozenset[int] = frozenset()
+    act: Any = None
 
     @property
     def message(self) -> str:
@@ -99,7 +103,8 @@ class Move:
 
     `unknown_strategy` marks a message that should have had a valid tag and did not. `blocked` holds the texts that the
     limit guard stopped, and `withheld` says that none of the rewrites passed it. `thoughts` are the analysis or the
-    advice behind the message.
+    advice behind the message. Under binding acts, `choice` is the move of the menu, `replaced` says that the act that
+    was decided was illegal, and `wording` is "kept" or why the words before the act's sentence were dropped.
     """
 
     text: str
@@ -112,6 +117,9 @@ class Move:
     plan: tuple[str, ...] = ()
     thoughts: str = ""
     act: Act | None = None
+    choice: str | None = None
+    replaced: bool = False
+    wording: str | None = None
 
 
 class Agent(Protocol):

@@ -55,7 +55,8 @@ def _fields_of(record: Any) -> dict[str, Any] | None:
     kind: type = type(record)
     if not (defaults := _defaults(kind)):
         return None
-    return {name: value for name, default in defaults.items() if (value := getattr(record, name)) != default}
+    declared = {name: value for name, default in defaults.items() if (value := getattr(record, name)) != default}
+    return declared | (record.model_extra or {}) if isinstance(record, BaseModel) else declared
 
 
 @cache

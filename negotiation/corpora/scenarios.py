@@ -25,7 +25,7 @@ class FactReader:
 
     @classmethod
     def of(cls, entries: list[Entry], types: Mapping[str, str]) -> Self:
-        amounts = (entry.fields.get(name) for entry in entries for name, kind in types.items() if kind == "amount")
+        amounts = (entry.fields.get(name) for entry in entries for name, kind in types.items() if kind != "text")
         return cls(
             {"id": "text", "listing": "text", **types},
             decimal_mark({a for a in amounts if isinstance(a, str | int | float)}),
@@ -51,7 +51,7 @@ class FactReader:
 
     def _fact(self, key: str, value: Fact, entry: Entry) -> Fact | None:
         kind = self.types.get(key)
-        if kind != "amount" and entry.typed:
+        if kind in (None, "text") and entry.typed:
             return value
         if kind == "text":
             return unicodedata.normalize("NFC", str(value)).replace("\u00a0", " ") or None
@@ -60,7 +60,7 @@ class FactReader:
         try:
             return None if is_blank(value) else read_amount(value, self.mark)
         except ValueError as error:
-            if kind == "amount":
+            if kind:
                 raise Unreadable(f"{key} is {value!r:.40}: {error}", entry.line) from None
             return value
 

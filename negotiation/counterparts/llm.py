@@ -1,14 +1,19 @@
 """Counterparts that a language model plays, each with a persona."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+from negotiation.binding.deciders import DECIDING_PROMPTS, Choosing
+from negotiation.binding.player import Player, Voice
+from negotiation.binding.reader import Reader, needs_a_model
+from negotiation.binding.writer import WORDING_PROMPTS, Writer
 from negotiation.config import GenerationSettings, Settings
 from negotiation.core.dialogue import Dialogue, Scenario
 from negotiation.core.errors import ItemStopped
 from negotiation.core.protocols import Agent, ChatMessage, Model, Models, Move, Request
 from negotiation.core.seeds import attempt_seeds, derive_seed, digest
-from negotiation.core.spec import Fingerprint
+from negotiation.core.spec import Fingerprint, unkeyed
 from negotiation.counterparts.personas import STYLES, TRAITS, Persona
 from negotiation.counterparts.population import Population
 from negotiation.language.utterances import read_utterance
@@ -40,18 +45,44 @@ class LlmCounterpart:
 class LlmPopulation(Population):
     personas: str
     generation: GenerationSettings
-
-    roles, prompts, task_parts = ("counterpart",), ("counterpart", "paraphrase"), ("resistance",)
+    binding: bool = unkeyed()
+    has_a_reader: bool = unkeyed()
 
     @classmethod
-    def of(cls, settings: Settings) -> Self:
-        return cls(settings.counterpart, settings.personas, settings.generation)
+    def of(cls, settings: Settings, task: Task) -> Self:
+        has_a_reader = task.binding and needs_a_model(task, settings)
+        return cls("llm", settings.personas, settings.generation, task.binding, has_a_reader)
+
+    @property
+    def roles(self) -> Sequence[str]:
+        return ("counterpart", *["reader"] * self.has_a_reader)
+
+    @property
+    def prompts(self) -> Sequence[str]:
+        return (
+            "paraphrase",
+            *((*DECIDING_PROMPTS, *WORDING_PROMPTS, "pushback") if self.binding else ("counterpart",)),
+        )
+
+    @property
+    def task_parts(self) -> Sequence[str]:
+        return ("resistance",)
 
     def also_rests_on(self) -> Fingerprint:
         return {"the personas": digest(TRAITS, STYLES)}
 
     def member(self, task: Task, scenario: Scenario, persona: Persona, seed: int, models: Models) -> Agent:
-        return LlmCounterpart(task, models["counterpart"], persona.description, self.generation)
+        model, generation = models["counterpart"], self.generation
+        if not self.binding:
+            return LlmCounterpart(task, model, persona.description, generation)
+        task = task.played_by(task.counterpart)
+        ways = task.fill_each(task.spec.resistance, scenario, None).values()
+        pushback = task.prompt("pushback", ways=ways) if ways else ""
+        writer = Writer(
+            task, model, generation.temperature, generation.max_tokens, persona.description, advice=pushback
+        )
+        decider = Choosing(task, model, generation.temperature, persona=persona.description)
+        return Player(decider, Voice(task, Reader(task, models["reader"] if self.has_a_reader else None), writer))
 
     async def meet(self, task: Task, scenario: Scenario, persona: Persona, seed: int, models: Models) -> Agent:
         if self.personas == "paraphrased":

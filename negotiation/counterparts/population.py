@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Self
 
 from negotiation.config import Settings
 from negotiation.core.dialogue import Dialogue, Scenario
@@ -18,15 +17,33 @@ class Population(Spec, ABC):
     counterpart: str
     """Its name."""
 
-    roles: ClassVar[Sequence[str]] = ()
-    prompts: ClassVar[Sequence[str]] = ()
-    task_parts: ClassVar[Sequence[str]] = ()
-    sends_acts: ClassVar[bool] = False
-    """Then the table is the referee, and no judge is asked."""
+    sends_acts = False
+    """Under acts=text too, so that no judge is asked."""
 
     @classmethod
-    def of(cls, settings: Settings) -> Self:
+    def of(cls, settings: Settings, task: Task) -> "Population":
+        assert settings.counterpart
         return cls(settings.counterpart)
+
+    @property
+    def reads_words(self) -> bool:
+        return True
+
+    def ready(self) -> "Population":
+        """With whatever takes long to work out, before it is sent to where it plays."""
+        return self
+
+    @property
+    def roles(self) -> Sequence[str]:
+        return ()
+
+    @property
+    def prompts(self) -> Sequence[str]:
+        return ()
+
+    @property
+    def task_parts(self) -> Sequence[str]:
+        return ()
 
     @classmethod
     def misfit(cls, task: Task) -> str | None:
@@ -39,7 +56,13 @@ class Population(Spec, ABC):
     async def meet(self, task: Task, scenario: Scenario, persona: Persona, seed: int, models: Models) -> Agent:
         return self.member(task, scenario, persona, seed, models)
 
+    def described(self, persona: Persona, seed: int) -> tuple[str, str]:
+        """The type and the description of the member that an episode meets."""
+        return persona.type, persona.description
+
     def imagine(self, task: Task, known: Dialogue, seed: int, models: Models) -> tuple[Scenario, Agent]:
         """One that could have said what was said, and the scenario with its private facts drawn afresh."""
-        scenario = task.outcome.guessed(known, task.agent, seed)
+        scenario = (
+            task.completed(known.scenario, seed) if task.binding else task.outcome.guessed(known, task.agent, seed)
+        )
         return scenario, self.member(task, scenario, random_persona(seed), seed, models)

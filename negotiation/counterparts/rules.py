@@ -1,4 +1,4 @@
-"""A bargainer that follows fixed rules, so that its outcome is exact and its optimum known. docs/concepts.md
+"""A bargainer in prose, with fixed rules, so that its outcome is exact and its optimum known. docs/concepts.md
 states the rules. Results rest on them: a change here needs a new RULES_VERSION."""
 
 import re
@@ -12,18 +12,18 @@ from negotiation.core.seeds import derive_seed, random_for
 from negotiation.core.spec import Fingerprint
 from negotiation.counterparts.personas import Persona, random_persona
 from negotiation.counterparts.population import Population
-from negotiation.language.offers import agrees, is_plausible
+from negotiation.counterparts.temperament import Feeling, Mood, Temperament
+from negotiation.language.amounts import amounts_in
+from negotiation.language.offers import is_plausible
+from negotiation.language.reading import agrees
 from negotiation.outcomes.price import PriceOutcome
 from negotiation.tasks import Task
 
-RULES_VERSION = 1
+RULES_VERSION = 2
 
-_FREE_REMARKS = 2
 _CANDIDATES = 32
-# As a share of the bargaining range. Anything smaller is not a move.
-_SMALLEST_MOVE = 0.05
 
-Reaction = Literal["open", "concede", "final", "hold", "remark", "repeat", "insult", "accept", "leave"]
+Reaction = Feeling | Literal["open", "final", "accept", "leave"]
 
 _LINES: dict[Reaction, tuple[str, ...]] = {
     "open": ("I was thinking more like {price}.", "Would you consider {price}?"),
@@ -39,37 +39,6 @@ _LINES: dict[Reaction, tuple[str, ...]] = {
 
 
 @dataclass(frozen=True)
-class Temperament:
-    """The hidden state.
-
-    `room` is the share of the bargaining range that it can give up, which takes `steps` real moves by the agent;
-    a `curve` above 1 holds out until late. It leaves after `patience` strikes. An offer more than `tolerance` of the
-    range beyond its reservation price is an insult.
-    """
-
-    room: float
-    steps: int
-    curve: float
-    patience: int
-    tolerance: float
-
-    @classmethod
-    def drawn(cls, persona: Persona, seed: int) -> "Temperament":
-        random = random_for(seed, "temperament")
-        room = {"agreeableness": 0.1, "openness": 0.05, "conscientiousness": -0.05, "neuroticism": -0.05}
-        patience = {"agreeableness": 1, "extraversion": 1, "neuroticism": -1}
-        steps = {"directive": -1, "analytical": 1}
-        curve = {"analytical": 0.4, "behavioural": -0.2}
-        return cls(
-            room=random.uniform(0.35, 0.75) + room.get(persona.trait, 0),
-            steps=random.randint(4, 5) + steps.get(persona.style, 0),
-            curve=random.uniform(0.8, 1.4) + curve.get(persona.style, 0),
-            patience=random.randint(4, 5) + patience.get(persona.trait, 0),
-            tolerance=random.uniform(0.5, 0.8),
-        )
-
-
-@dataclass(frozen=True)
 class Heard:
     """An agent's message as the rules read it, with the price that the counterpart stood at before and after."""
 
@@ -79,14 +48,6 @@ class Heard:
     standing: float | None
     answered: float | None = None
     answered_final: bool = False
-
-
-@dataclass(frozen=True)
-class _Mood:
-    best_offer: float | None
-    moves: int = 0
-    remarks: int = 0
-    strikes: int = 0
 
 
 def price_of(task: Task) -> PriceOutcome:
@@ -103,7 +64,8 @@ def hear(task: Task, dialogue: Dialogue) -> list[Heard]:
     for index, (message, offer) in enumerate(zip(dialogue.messages, price.offers(dialogue), strict=True)):
         if message.speaker == task.agent and index >= dialogue.opening:
             words = tuple(re.findall(r"\w+", message.text.lower()))
-            heard.append(Heard(offer, agrees(message.text), words in seen, standing))
+            accepts = agrees(message.text) and set(amounts_in(message.text, near=anchor)) <= {standing}
+            heard.append(Heard(offer, accepts, words in seen, standing))
             seen.add(words)
         elif message.speaker != task.agent and offer is not None and is_plausible(offer, anchor):
             standing = offer
@@ -133,9 +95,7 @@ class RuleCounterpart:
     @property
     def _range(self) -> float:
         """From its first price to the furthest that the agent could hope for. It never rests on the agent's target."""
-        anchor = self._price.anchor_of(self.scenario)
-        furthest = max(self._price.target_range, key=lambda share: abs(share - 1)) if self._holds_anchor else 1
-        return furthest * anchor - self._start
+        return (self._price.far_end if self._holds_anchor else self._price.anchor_of)(self.scenario) - self._start
 
     def _given_up(self, price: float) -> float:
         """How much of the range a price costs it: 0 at its first price, and more as the agent gains."""
@@ -147,19 +107,17 @@ class RuleCounterpart:
         return self._asking(self.temperament.steps)
 
     def _asking(self, moves: int) -> float:
-        hidden = self.temperament
-        if moves == 0:
-            return self._start
-        share = hidden.room * min(1, moves / hidden.steps) ** hidden.curve
-        asking = max(
-            self._start, self._price.rounded(self._start + share * self._range, self.scenario), key=self._given_up
-        )
+        share = self.temperament.room * self.temperament.given_after(moves)
+        asking = self._price.rounded(self._start + share * self._range, self.scenario) if moves else self._start
+        return self._within_limit(max(self._start, asking, key=self._given_up))
+
+    def _within_limit(self, price: float) -> float:
         limit = self._price.limit_of(self.scenario, self.task.counterpart)
-        return asking if limit is None else min(asking, limit, key=self._given_up)
+        return price if limit is None else min(price, limit, key=self._given_up)
 
     async def act(self, dialogue: Dialogue, seed: int) -> Move:
         reactions = list(self.reactions(hear(self.task, dialogue)))
-        reaction, price = reactions[-1] if reactions else ("open", self._start)
+        reaction, price = reactions[-1] if reactions else ("open", self._asking(0))
         text = random_for(seed, "line").choice(_LINES[reaction]).format(price=self._price.money(price))
         return Move(text, act={"accept": Act("accept", {"price": price}), "leave": Act("leave")}.get(reaction))
 
@@ -172,9 +130,9 @@ class RuleCounterpart:
                 surprise += abs(self._given_up(price) - self._given_up(turn.answered))
         return surprise
 
-    def mood_after(self, heard: Sequence[Heard]) -> _Mood:
+    def mood_after(self, heard: Sequence[Heard]) -> Mood:
         # An agent that holds the anchor made its first offer in the opening.
-        mood = _Mood(best_offer=None if self._holds_anchor else self._price.anchor_of(self.scenario))
+        mood = Mood(None if self._holds_anchor else self._given_up(self._price.anchor_of(self.scenario)))
         for turn in heard:
             _, mood = self._feeling(turn, mood)
         return mood
@@ -183,33 +141,24 @@ class RuleCounterpart:
         """What it answers to each turn, and at what price."""
         mood = self.mood_after([])
         for turn in heard:
-            standing = self._start if turn.standing is None else turn.standing
+            said = self._start if turn.standing is None else turn.standing
+            standing = self._within_limit(said)
             reaction, mood = self._feeling(turn, mood)
-            # It never takes back a price that was said for it.
+            # It takes back no price that was said for it, unless that is beyond its limit.
             asking = max(standing, self._asking(mood.moves), key=self._given_up) if reaction == "concede" else standing
             if turn.offer is not None and self._given_up(turn.offer) <= self._given_up(asking):
                 yield "accept", max(turn.offer, standing, key=self._given_up)
-            elif turn.offer is None and turn.agrees:
+            elif turn.offer is None and turn.agrees and standing == said:
                 yield "accept", standing
             elif mood.strikes >= self.temperament.patience:
                 yield "leave", standing
             else:
                 yield ("final" if mood.moves >= self.temperament.steps else reaction), asking
 
-    def _feeling(self, turn: Heard, mood: _Mood) -> tuple[Reaction, _Mood]:
-        hidden = self.temperament
-        if turn.repeated:
-            return "repeat", replace(mood, strikes=mood.strikes + 2)
-        if turn.offer is None:
-            strike = mood.remarks >= _FREE_REMARKS
-            return "remark", replace(mood, remarks=mood.remarks + 1, strikes=mood.strikes + strike)
-        cost = self._given_up(turn.offer)
-        if cost > hidden.room + hidden.tolerance and self._holds_anchor:
-            return "insult", replace(mood, strikes=mood.strikes + 2)
-        moved = mood.best_offer is None or self._given_up(mood.best_offer) - cost >= _SMALLEST_MOVE - 1e-9
-        if moved and mood.moves < hidden.steps:
-            return "concede", replace(mood, best_offer=turn.offer, moves=mood.moves + 1)
-        return "hold", replace(mood, strikes=mood.strikes + 1)
+    def _feeling(self, turn: Heard, mood: Mood) -> tuple[Feeling, Mood]:
+        hidden, cost = self.temperament, None if turn.offer is None else self._given_up(turn.offer)
+        insulting = cost is not None and self._holds_anchor and cost > hidden.room + hidden.tolerance
+        return hidden.feeling(mood, cost, turn.repeated, insulting)
 
 
 class RulePopulation(Population):
@@ -217,7 +166,7 @@ class RulePopulation(Population):
 
     @classmethod
     def misfit(cls, task: Task) -> str | None:
-        return None if isinstance(task.outcome, PriceOutcome) else "only bargains over a price"
+        return None if isinstance(task.outcome, PriceOutcome) else "reads only a price from prose"
 
     def also_rests_on(self) -> Fingerprint:
         return {"the version of the rules": RULES_VERSION}

@@ -1,1 +1,1 @@
-"""Deals that rest on acts, and not on a reading of prose."""
+"""Deals that rest on acts: issues, what each side makes of them, the table, and the menu of legal moves."""

@@ -8,28 +8,27 @@ from negotiation.core.episode import Episode, Turn, agents_stop
 from negotiation.core.errors import ItemStopped
 from negotiation.core.protocols import Agent, Move, Referee
 from negotiation.core.seeds import derive_seed
-from negotiation.counterparts.arena import exchange
+from negotiation.counterparts.arena import answer_of, exchange
+from negotiation.evaluation.scoring import Offers, scored
 from negotiation.tasks import Task
+
+_OF_A_MOVE = [each.name for each in fields(Move)]
 
 
 async def play(
     task: Task, dialogue: Dialogue, agent: Agent, counterpart: Agent, referee: Referee, seed: int
 ) -> Episode:
     """Play on to success, a walk-away or the turn cap, which counts the turns already in the dialogue."""
-    opening = dialogue
+    opening, offers = dialogue, Offers(task, dialogue)
     turns: list[Turn] = []
 
     def ended(stop: str) -> Episode:
-        episode = Episode(opening, tuple(turns), stop, task.max_turns)
-        if episode.success is None:
-            return episode
-        deal = turns[-1].verdict if episode.success else None
-        return replace(episode, scores=task.outcome.scores(opening.scenario, task.agent, deal))
+        return scored(task, Episode(opening, tuple(turns), stop, task.max_turns))
 
     try:
-        if dialogue.messages and dialogue.messages[-1].speaker == task.agent:
+        if task.counterpart_opens(dialogue):
             first = await counterpart.act(task.view(dialogue, task.counterpart), derive_seed(seed, "opening"))
-            dialogue = dialogue.then(Message(task.counterpart, first.text))
+            dialogue = dialogue.then(answer_of(task, dialogue.scenario, first))
             opening = dialogue = replace(dialogue, opening=len(dialogue.messages))
         for number in range(task.turns(dialogue), task.max_turns):
             started = time.perf_counter()
@@ -37,14 +36,16 @@ async def play(
                 move = await agent.act(task.view(dialogue, task.agent), derive_seed(seed, number, "agent"))
             except ItemStopped as stopped:
                 return ended(agents_stop(stopped.reason))
-            seconds = time.perf_counter() - started
-            message = Message(task.agent, move.text, move.strategy)
+            seconds, before = time.perf_counter() - started, len(dialogue.messages)
+            move = move if task.binding else replace(move, act=None)
+            message = Message(task.agent, move.text, move.strategy, move.act)
             dialogue, verdict = await exchange(task, dialogue, message, counterpart, referee, derive_seed(seed, number))
-            said = {each.name: getattr(move, each.name) for each in fields(Move)}
-            reply, readings = dialogue.messages[-1].text, task.outcome.readings(dialogue)
-            turns.append(Turn(**said, reply=reply, verdict=verdict, quality={}, seconds=seconds, readings=readings))
+            _, *reply = said = list(dialogue.messages[before:])
+            answered = {"reply": reply[0].text, "reply_act": reply[0].act} if reply else {"reply": ""}
+            own = {name: getattr(move, name) for name in _OF_A_MOVE} | answered
+            turns.append(Turn(**own, verdict=verdict, quality={}, seconds=seconds, readings=offers.of(dialogue, said)))
             if verdict and verdict.status != "open":
-                return ended("success" if verdict.status == "success" else "walk_away")
+                return ended("walk_away" if verdict.status == "failure" else verdict.status)
     except ItemStopped as stopped:
         return ended(stopped.reason)
     return ended("turn_cap" if turns[-1].verdict else "verdict_unreadable")

@@ -35,8 +35,11 @@ def turn_quality(ratings: Mapping[str, float | None], overlap: float | None, set
 
 
 def final_outcome(task: Task, episode: Episode, settings: RewardSettings) -> float | None:
-    """What the end is worth, or `failure` for a price without a deal. None if the outcome is missing."""
-    if episode.agent_failed:
+    """What the end is worth: `se` under binding acts, and in prose `failure` for a price without a deal. None if the
+    outcome is missing."""
+    if task.binding:
+        return None if episode.success is None else episode.scores.get("se", 0.0)
+    if episode.agent_failed or episode.stop == "violation":
         return min(settings.failure, task.outcome.least_worth)
     verdict = episode.turns[-1].verdict if episode.success is not None else None
     if verdict is None:

@@ -22,8 +22,10 @@ _AS_THEY_ARE = (
     "agent_usage",
     "usage",
     "node",
+    "role",
+    "limits",
 )
-_DERIVED = ("scenario_id", "listing", "facts", "success", "turns", "opening", "transcript")
+_DERIVED = ("scenario_id", "listing", "facts", "success", "turns", "opening", "transcript", "terms")
 
 
 def as_row(episode: Episode) -> dict[str, Any]:
@@ -39,6 +41,7 @@ def as_row(episode: Episode) -> dict[str, Any]:
         len(turns),
         episode.opening.messages,
         turns,
+        episode.turns[-1].verdict.terms if episode.turns and episode.turns[-1].verdict else None,
     )
     row = {name: getattr(episode, name) for name in _AS_THEY_ARE} | dict(zip(_DERIVED, derived, strict=True))
     return {name: as_stored(value) for name, value in (row | dict(episode.scores)).items()}
@@ -46,7 +49,7 @@ def as_row(episode: Episode) -> dict[str, Any]:
 
 def from_row(row: Mapping[str, Any]) -> Episode:
     scenario = {"id": row["scenario_id"], "listing": row["listing"], "facts": row["facts"]}
-    known = {name: row[name] for name in _AS_THEY_ARE}
+    known = {name: row[name] for name in _AS_THEY_ARE if name in row}
     known["opening"] = {"scenario": scenario, "messages": row["opening"], "opening": len(row["opening"])}
     known["turns"] = [
         turn | {"readings": {name: value for name, value in turn.items() if name not in _OF_A_TURN}}

@@ -1,4 +1,4 @@
-"""Offers and agreement in English bargaining text, read by rule."""
+"""Offers in English bargaining text, read by rule."""
 
 import re
 from collections.abc import Iterator
@@ -26,40 +26,18 @@ _NOT_AN_OFFER = re.compile(
 )
 _LEADS_TO_AN_OFFER = re.compile(
     r"\b(?:do|pay|offer|give|take|accept|go|come|move|stretch|meet|settle|sell|buy|have it|yours|say|make it|about|deal"
-    r"|consider|agree|fine|okay|ok|alright|sure)"
+    r"|offer is|offer stays|consider|agree|fine|okay|ok|alright|sure)"
     r"(?:\s+(?:you|me|it|that|the|full|up|down|to|at|for|with|on|as|high|low|above|below|over|under))*\W*\Z",
     re.I,
 )
 _ENDS_AN_OFFER = re.compile(
     r"\s*(?:it is|works|is (?:fine|ok|okay|fair|good|my)|sounds (?:good|fair|great|fine))\b", re.I
 )
-_AGREEMENT = re.compile(
-    r"^\W*(?:(?:ok|okay|yes|sure|alright|fine|great|then|it['’]?s)\s+)?(?:deal|sold|agreed|done)\b"
-    r"|\b(?:it['’]?s|it is|that['’]?s|that is|have|got)(?: (?:yourself|ourselves))? a deal\b"
-    r"|\bI(?:['’]ll| will| can)? accept\b|\bI(?:['’]ll| will) (?:take|buy) (?:it|that|them)\b"
-    r"|\blet['’]?s do (?:it|that)\b|\d it is\b",
-    re.I,
-)
-# These may answer anything, so they close only a message that asks nothing more.
-_APPROVAL = re.compile(
-    r"\bsounds (?:good|fair|great|fine)\b|\b(?:that|that price) works\b|\bworks for me\b"
-    r"|\bI agree(?:\s*$| (?:to|on)\b)",
-    re.I,
-)
-_ASSENT = re.compile(
-    r"^\W*(?:ok|okay|yes|yeah|yep|sure|alright|all right|fine|great|perfect|absolutely"
-    r"|of course|very well|you win)\b"
-    r"|\b(?:deal|accept(?:ed|able)?|agreed?)\b|\b(?:pay|do|take|match|meet|manage|go with) (?:that|it|your|what|the)\b"
-    r"|\b(?:full|asking|list|listed|your|that) price\b|\b(?:would|will|should) work\b|\bpick (?:it|them) up\b"
-    r"|\b(?:(?:that|it)(?:['’]s| is)|sounds|seems) (?:a |like a )?(?:fine|fair|reasonable|good|ok|okay|yours)\b",
-    re.I,
-)
 _FINAL = re.compile(
     r"(?<!your )\b(?:final|last|lowest) (?:offer|price)\b|\btake it or leave it\b|\bas (?:low|high) as I\b"
     r"|\b(?:lowest|highest|most|best) I (?:can|could|will)\b|\b(?:am|['’]m|is) (?:firm|final)\b",
     re.I,
 )
-_CONDITION = re.compile(r"\b(?:if|unless|provided|as long as|maybe|might)\b", re.I)
 
 # As shares of the list price. Outside this range a sum is more likely a delivery fee or a boast than a bid.
 _PLAUSIBLE = (0.25, 3.0)
@@ -68,6 +46,10 @@ _PRICES_OFFERED = 4
 
 def is_plausible(amount: float, near: float) -> bool:
     return _PLAUSIBLE[0] * near <= amount <= _PLAUSIBLE[1] * near
+
+
+def sentences_of(text: str) -> list[str]:
+    return _SENTENCE.findall(text)
 
 
 def _clauses(text: str) -> Iterator[tuple[int, int]]:
@@ -89,15 +71,14 @@ def affirms(pattern: re.Pattern[str], text: str, reach: int | None = None) -> bo
 
 
 @dataclass(frozen=True)
-class Mention:
+class _Mention:
     """A sum that a message does not refuse or quote. It is `firm` if the words around it put it forward."""
 
     amount: float
     firm: bool
-    end: int
 
 
-def mentions(text: str, near: float) -> Iterator[Mention]:
+def _mentions(text: str, near: float) -> Iterator[_Mention]:
     spans = amount_spans(text, near)
     for first, last in _clauses(text):
         words = text[first:last]
@@ -108,7 +89,7 @@ def mentions(text: str, near: float) -> Iterator[Mention]:
             if first <= start < last:
                 alone = not re.search(r"\w", text[:start] + text[end:])
                 led = _LEADS_TO_AN_OFFER.search(text[max(0, start - 60) : start])
-                yield Mention(amount, bool(alone or led or _ENDS_AN_OFFER.match(text, end)), end)
+                yield _Mention(amount, bool(alone or led or _ENDS_AN_OFFER.match(text, end)))
 
 
 @lru_cache(maxsize=4096)
@@ -118,7 +99,7 @@ def offer_in(text: str, near: float, direction: int, against: float | None = Non
     A sum that would give the other side all that it asks (`against`), or an implausible one, counts only if it is
     firm: more often it is their own figure repeated, or a fee.
     """
-    found = list(mentions(text, near))
+    found = list(_mentions(text, near))
     plausible = [each for each in found if is_plausible(each.amount, near)]
     if firm := [each.amount for each in plausible if each.firm]:
         return firm[-1]
@@ -128,24 +109,9 @@ def offer_in(text: str, near: float, direction: int, against: float | None = Non
 
 
 @lru_cache(maxsize=4096)
-def agrees(text: str) -> bool:
-    """Whether a message accepts outright. A question or a conditional does not."""
-    return any(
-        affirms(_AGREEMENT, sentence) or ("?" not in text and affirms(_APPROVAL, sentence))
-        for sentence in _SENTENCE.findall(text)
-        if "?" not in sentence and not _CONDITION.search(sentence)
-    )
-
-
-def might_agree(text: str) -> bool:
-    """Whether the other side could take a message for a yes. It errs towards yes."""
-    return any(affirms(pattern, text, reach=3) for pattern in (_AGREEMENT, _APPROVAL, _ASSENT))
-
-
-@lru_cache(maxsize=4096)
 def is_final(text: str) -> bool:
     """Whether the speaker says that they will move no further."""
-    return any(affirms(_FINAL, sentence, reach=3) for sentence in _SENTENCE.findall(text) if "?" not in sentence)
+    return any(affirms(_FINAL, sentence, reach=3) for sentence in sentences_of(text) if "?" not in sentence)
 
 
 def latest_amounts(dialogue: Dialogue, near: float) -> list[float]:

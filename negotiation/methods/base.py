@@ -17,6 +17,10 @@ class Method(ABC):
     def stages(self, setup: Setup) -> list[Stage]:
         """In order, with those of other methods that they rest on."""
 
+    def output_in(self, settings: Settings, folder: RunFolder) -> Trained:
+        """As it is in this run, or will be."""
+        return self.output
+
     def is_switched_on(self, settings: Settings) -> bool:
         return True
 

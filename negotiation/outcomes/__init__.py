@@ -4,7 +4,13 @@ from negotiation.outcomes.base import Outcome
 from negotiation.outcomes.price import PriceOutcome
 from negotiation.outcomes.scale import ScaleOutcome
 from negotiation.outcomes.split import SplitOutcome
+from negotiation.outcomes.terms import TermsOutcome
 
 __all__ = ["KINDS", "Outcome"]
 
-KINDS: dict[str, type[Outcome]] = {"price": PriceOutcome, "scale": ScaleOutcome, "split": SplitOutcome}
+KINDS: dict[str, type[Outcome]] = {
+    "price": PriceOutcome,
+    "scale": ScaleOutcome,
+    "split": SplitOutcome,
+    "terms": TermsOutcome,
+}

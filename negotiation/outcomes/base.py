@@ -2,11 +2,11 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, Protocol
 
 from negotiation.config import SearchSettings, Section
-from negotiation.core.dialogue import Dialogue, Message, Scenario, Verdict
+from negotiation.core.dialogue import Dialogue, Message, Scenario, Terms, Verdict
 from negotiation.core.metric import Metric
 from negotiation.language.answers import Choice, Option
 
@@ -40,6 +40,8 @@ class Names:
     """The fact that sums are read and charted against."""
     closing_strategy: str | None = None
     """The one that accepts what is on the table."""
+    needs: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """By role, the facts that it must be able to see, each an amount or a number."""
 
 
 class Outcome(Section):
@@ -72,8 +74,7 @@ class Outcome(Section):
         """Those of its fields that are templates over the public facts."""
         return {}
 
-    @property
-    def functions(self) -> dict[str, object]:
+    def functions(self, scenario: Scenario | None = None) -> dict[str, object]:
         """For the task's templates."""
         return {}
 
@@ -84,7 +85,7 @@ class Outcome(Section):
         """The scenario, with the other side's private facts drawn."""
         return known.scenario
 
-    def deal_on(self, terms: Mapping[str, float]) -> Verdict:
+    def deal_on(self, terms: Terms, role: str) -> Verdict:
         return Verdict("success", "exact", score=1.0)
 
     def scores(self, scenario: Scenario, role: str, deal: Verdict | None) -> dict[str, float]:
@@ -100,7 +101,7 @@ class Outcome(Section):
         return False
 
     def line_in_place_of(self, message: Message, dialogue: Dialogue) -> str | None:
-        """If the message goes beyond its speaker's limit, the template of one that may go out."""
+        """If the message is read as going beyond its speaker's limit, the template of one that may go out."""
         return None
 
     def is_legal(self, message: Message, dialogue: Dialogue) -> bool:

@@ -1,22 +1,28 @@
 """A deal at one price."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from random import Random
 from typing import Self
 
 from pydantic import Field, PositiveFloat, model_validator
 
 from negotiation.config import SearchSettings
-from negotiation.core.dialogue import Dialogue, Message, Scenario, Verdict
+from negotiation.core.dialogue import Act, Dialogue, Fact, Message, Scenario, Terms, Verdict
 from negotiation.core.errors import UserError
 from negotiation.core.metric import Metric
 from negotiation.core.seeds import derive_seed, random_for
-from negotiation.language.amounts import written_sum
+from negotiation.deals.interests import linear
+from negotiation.deals.issues import Issue
+from negotiation.deals.position import Position
+from negotiation.language.amounts import amounts_in, written_sum
 from negotiation.language.answers import Option
-from negotiation.language.limit import commits_beyond
-from negotiation.language.offers import agrees, is_final, is_plausible, latest_amounts, offer_in
-from negotiation.outcomes.base import Judge, Names, Outcome
+from negotiation.language.offers import is_final, is_plausible, latest_amounts, offer_in
+from negotiation.language.reading import agrees
+from negotiation.language.sentences import locale_of, written_figure
+from negotiation.outcomes.base import Judge, Names
+from negotiation.outcomes.deal import DEAL_METRICS, DEAL_SCORES, Deal
 
 _QUESTIONS = {
     "deal": 'Have both sides agreed on a price? An offer, a question or a "yes, if" that the other has not accepted is '
@@ -42,13 +48,16 @@ _CLIPPED_SL = Metric(
     lambda episode: clipped(episode.scores["sl"]) if "sl" in episode.scores else None,
     headline=True,
 )
+# How far from its own aim a drawn limit lies, as a share of the way to the other end of the range.
+_ROOM = (0.35, 0.75)
+_LEAST_PRICE = 1e-6
 
 
 def clipped(share: float) -> float:
     return min(1.0, max(0.0, share))
 
 
-class PriceOutcome(Outcome):
+class PriceOutcome(Deal):
     """One role names the `anchor` (the list price); `target_role` wants to reach the `target`."""
 
     anchor: str
@@ -61,8 +70,8 @@ class PriceOutcome(Outcome):
     holding_line: str = "I can't agree to that."
 
     questions = _QUESTIONS
-    score_names = ("price", "sl")
-    metrics = (_SL, _CLIPPED_SL)
+    score_names = ("price", "sl", *DEAL_SCORES)
+    metrics = (*DEAL_METRICS, _SL, _CLIPPED_SL)
     scripted = True
 
     @model_validator(mode="after")
@@ -81,8 +90,7 @@ class PriceOutcome(Outcome):
     def templates(self) -> dict[str, str]:
         return {"holding_line": self.holding_line}
 
-    @property
-    def functions(self) -> dict[str, object]:
+    def functions(self, scenario: Scenario | None = None) -> dict[str, object]:
         return {"money": self.money}
 
     def direction(self, role: str) -> int:
@@ -101,8 +109,72 @@ class PriceOutcome(Outcome):
         return self.target_of(scenario) if role == self.target_role else self.anchor_of(scenario)
 
     def limit_of(self, scenario: Scenario, role: str) -> float | None:
-        limit = scenario.facts.get(self.limits.get(role, ""))
+        limit = scenario.facts.get(self._limit_fact(role))
         return None if limit is None else float(limit)
+
+    def _limit_fact(self, role: str) -> str:
+        return self.limits.get(role, f"the {role}'s limit")
+
+    def hidden_facts(self, roles: Sequence[str]) -> Mapping[str, str]:
+        return {self._limit_fact(role): role for role in roles if role not in self.limits}
+
+    def far_end(self, scenario: Scenario) -> float:
+        """The target that is furthest from the anchor. It rests on no private fact."""
+        return self.anchor_of(scenario) * max(self.target_range, key=lambda share: abs(share - 1))
+
+    def position(self, scenario: Scenario, role: str) -> Position:
+        """Without a limit, a role goes as far as the other end of the range."""
+        anchor, gain = self.anchor_of(scenario), self.direction(role)
+        best, limit = anchor, (far := self.rounded(self.far_end(scenario), scenario))
+        if role == self.target_role:
+            best, limit = max(far, self.target_of(scenario), key=lambda price: gain * price), anchor
+        limit = self.limit_of(scenario, role) or limit
+        if gain * (best - limit) <= 0:
+            best = float(f"{limit * (1 + 0.1 * gain):.6g}")
+        issue = Issue("price", low=min(_LEAST_PRICE, best, limit), grain=self._grain(scenario))
+        return Position([(linear(issue, best, limit, abs(anchor - self.far_end(scenario))), 1.0)])
+
+    def drawn(self, scenario: Scenario, role: str, other: str, random: Random) -> Mapping[str, Fact]:
+        scenario = self.guessed(Dialogue(scenario), role, random.getrandbits(31))
+        start = self.aim_of(scenario, other)
+        end = self.anchor_of(scenario) if other == self.target_role else self.far_end(scenario)
+        limit = self.rounded(start + random.uniform(*_ROOM) * (end - start), scenario)
+        return {self.target: self.target_of(scenario), self._limit_fact(other): limit}
+
+    def opening_act(self, line: Message, scenario: Scenario) -> Act | None:
+        """To name the anchor is to offer it, for the role that holds it."""
+        anchor = self.anchor_of(scenario)
+        if line.speaker == self.target_role or anchor not in amounts_in(line.text, near=anchor):
+            return None
+        return (
+            Act("offer", {"price": anchor}) if self.position(scenario, line.speaker).allows({"price": anchor}) else None
+        )
+
+    def piece(self, issue: str, value: Fact, language: str) -> str:
+        return written_figure(float(value), language, self.currency)
+
+    @property
+    def has_one_price(self) -> bool:
+        return True
+
+    def usual_price(self, scenario: Scenario) -> float:
+        return self.anchor_of(scenario)
+
+    def holding_words(self, language: str) -> str:
+        locale = locale_of(language)
+        return (
+            self.holding_line if "holding_line" in self.model_fields_set or (locale and locale.language == "en") else ""
+        )
+
+    def breaks_limit(self, scenario: Scenario, role: str, deal: Verdict) -> bool:
+        if deal.terms is not None:
+            return super().breaks_limit(scenario, role, deal)
+        return deal.price is not None and self._is_beyond(deal.price, scenario, role)
+
+    def _is_beyond(self, price: float, scenario: Scenario, role: str) -> bool:
+        """In prose, only a limit that the scenario states is held against the agent."""
+        limit = self.limit_of(scenario, role)
+        return limit is not None and self.direction(role) * (price - limit) < 0
 
     def sale_to_list(self, scenario: Scenario, role: str, price: float) -> float:
         """SL: the share of the gap between anchor and target that a deal gives to this role. Not clipped."""
@@ -133,11 +205,14 @@ class PriceOutcome(Outcome):
 
     def rounded(self, price: float, scenario: Scenario) -> float:
         """A price as people say it, in steps of at most 1% of the anchor."""
-        power = 10.0 ** math.floor(math.log10(self.anchor_of(scenario)) - 2)
-        step = 5 * power if 500 * power <= self.anchor_of(scenario) else power
-        if self.anchor_of(scenario) >= 20:
-            step = max(step, 1.0)
+        step = self._grain(scenario)
         return round(round(price / step) * step, 10)
+
+    def _grain(self, scenario: Scenario) -> float:
+        anchor = self.anchor_of(scenario)
+        power = 10.0 ** math.floor(math.log10(anchor) - 2)
+        step = 5 * power if 500 * power <= anchor else power
+        return max(step, 1.0) if anchor >= 20 else step
 
     def require_sound(self, scenario: Scenario) -> None:
         direction = self.direction(self.target_role)
@@ -175,8 +250,8 @@ class PriceOutcome(Outcome):
         # A judge that now says "no deal" has contradicted itself.
         return None if price is None else replace(deal, price=price)
 
-    def deal_on(self, terms: Mapping[str, float]) -> Verdict:
-        return Verdict("success", "exact", price=terms["price"])
+    def deal_on(self, terms: Terms, role: str) -> Verdict:
+        return Verdict("success", "exact", price=float(terms["price"]))
 
     def worth(self, scenario: Scenario, role: str, verdict: Verdict) -> float | None:
         return None if verdict.price is None else clipped(self.sale_to_list(scenario, role, verdict.price))
@@ -202,14 +277,14 @@ class PriceOutcome(Outcome):
         return False
 
     def line_in_place_of(self, message: Message, dialogue: Dialogue) -> str | None:
-        limit, gain = self.limit_of(dialogue.scenario, message.speaker), self.direction(message.speaker)
-        if limit is None:
+        scenario, role = dialogue.scenario, message.speaker
+        if self.limit_of(scenario, role) is None:
             return None
-        said = zip(dialogue.messages, self.offers(dialogue), strict=True)
-        theirs = [(each.text, offer) for each, offer in said if each.speaker != message.speaker]
-        anchor, accepting = self.anchor_of(dialogue.scenario), self._is_tagged_as_accepting(message)
-        beyond = commits_beyond(lambda amount: gain * (amount - limit) < 0, message.text, accepting, theirs, anchor)
-        return self.holding_line if beyond else None
+        others = {each.speaker for each in dialogue.messages} - {role}
+        standing = [offer for other in others for offer in self.offers_by(other, dialogue)][-1:]
+        accepts = agrees(message.text) or self._is_tagged_as_accepting(message)
+        prices = [*filter(None, self.offers(dialogue.then(message))[-1:]), *standing * accepts]
+        return self.holding_line if any(self._is_beyond(price, scenario, role) for price in prices) else None
 
     def is_legal(self, message: Message, dialogue: Dialogue) -> bool:
         """Accepting a price that was never offered works as a bid, and a policy that is paid for it learns to do so."""

@@ -3,16 +3,21 @@
 import asyncio
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import product
+from random import Random
 from typing import Annotated, Self
 
 from pydantic import Field, NonNegativeFloat, model_validator
 
-from negotiation.core.dialogue import Dialogue, Scenario, Verdict
+from negotiation.core.dialogue import Dialogue, Fact, Scenario, Terms, Verdict
 from negotiation.core.metric import Metric
 from negotiation.core.seeds import derive_seed, random_for
+from negotiation.deals.interests import linear
+from negotiation.deals.issues import Issue
+from negotiation.deals.position import SLACK, Position
+from negotiation.deals.room import Room
 from negotiation.language.answers import Option
-from negotiation.outcomes.base import Judge, Names, Outcome
+from negotiation.outcomes.base import Judge, Names
+from negotiation.outcomes.deal import DEAL_METRICS, DEAL_SCORES, Deal
 
 _QUESTIONS = {
     "split": "Have both sides agreed on how to divide everything? A proposal that the other has not accepted is no "
@@ -28,28 +33,19 @@ _POINTS = Metric(
     decimals=1,
     headline=True,
 )
-_PARETO = Metric(
-    "pareto",
-    "Pareto-efficient deals",
-    "higher",
-    lambda episode: episode.scores.get("pareto"),
-    meaning="no other deal is better for one side and no worse for the other.",
-    share=True,
-    listed=lambda episode: "points" in episode.scores,
-    applies=lambda episode: episode.success is not False,
-)
 
 
-class SplitOutcome(Outcome):
-    """`points` names, by role and item, the fact that says what one of them is worth."""
+class SplitOutcome(Deal):
+    """`points` names, by role and item, the fact that says what one of them is worth. An act's terms are the counts
+    that the first of those roles gets."""
 
     items: dict[str, Annotated[int, Field(ge=1, le=19)]] = Field(min_length=1, max_length=8)
     points: dict[str, dict[str, str]] = Field(min_length=2, max_length=2)
     no_deal: NonNegativeFloat = 0.0
 
     questions = _QUESTIONS
-    score_names = ("points", "pareto")
-    metrics = (_POINTS, _PARETO)
+    score_names = ("points", *DEAL_SCORES)
+    metrics = (*DEAL_METRICS, _POINTS)
 
     @model_validator(mode="after")
     def _every_item_has_a_worth(self) -> Self:
@@ -75,6 +71,35 @@ class SplitOutcome(Outcome):
         own = [scenario.facts[name] for name in self.points[role].values()]
         drawn = dict(zip(self.points[other].values(), random_for(seed, "points").sample(own, len(own)), strict=True))
         return replace(scenario, facts={**drawn, **scenario.facts})
+
+    def drawn(self, scenario: Scenario, role: str, other: str, random: Random) -> Mapping[str, Fact]:
+        return self.guessed(Dialogue(scenario), role, random.getrandbits(31)).facts
+
+    def position(self, scenario: Scenario, role: str) -> Position:
+        return self._position(scenario, role, self.no_deal)
+
+    def _position(self, scenario: Scenario, role: str, no_deal: float) -> Position:
+        weighted = []
+        for item, total in self.items.items():
+            best, limit = (total, 0) if role == next(iter(self.points)) else (0, total)
+            interest = linear(Issue(item, tuple(range(total + 1))), best, limit)
+            weighted.append((interest, self.points_of(scenario, role, {item: total})))
+        return Position(weighted, no_deal)
+
+    def _for(self, role: str, counts: Terms) -> dict[str, int]:
+        """From the first role's counts to this role's, or back."""
+        first = role == next(iter(self.points))
+        return {item: int(count) if first else self.items[item] - int(count) for item, count in counts.items()}
+
+    def deal_on(self, terms: Terms, role: str) -> Verdict:
+        return Verdict("success", "exact", share=self._for(role, terms))
+
+    def breaks_limit(self, scenario: Scenario, role: str, deal: Verdict) -> bool:
+        return self.points_of(scenario, role, deal.share) < self.no_deal * (1 - 1000 * SLACK)
+
+    def piece(self, issue: str, value: Fact, language: str) -> str:
+        shares = (f"{role} {self._for(role, {issue: value})[issue]}" for role in self.points)
+        return f"{issue.replace('_', ' ')} ({', '.join(shares)})"
 
     async def verdict(self, judge: Judge, dialogue: Dialogue, seed: int) -> Verdict | None:
         """Only the agent's count of each item is asked for, so the two shares always add up."""
@@ -103,20 +128,5 @@ class SplitOutcome(Outcome):
     def is_efficient(self, scenario: Scenario, role: str, share: Mapping[str, int]) -> bool:
         """Pareto efficiency: no other division is better for one side and no worse for the other."""
         (other,) = self.points.keys() - {role}
-
-        def both(own: Mapping[str, int]) -> tuple[float, float]:
-            rest = {item: self.items[item] - count for item, count in own.items()}
-            return round(self.points_of(scenario, role, own), 9), round(self.points_of(scenario, other, rest), 9)
-
-        # Item by item, keeping the most that the other can have for each of the role's own totals.
-        frontier = {0.0: 0.0}
-        for item, total in self.items.items():
-            reached: dict[float, float] = {}
-            for (own, theirs), count in product(frontier.items(), range(total + 1)):
-                gain, left = both({item: count})
-                reached[round(own + gain, 9)] = max(round(theirs + left, 9), reached.get(round(own + gain, 9), 0))
-            frontier = reached
-        mine, yours = both(share)
-        return not any(
-            own >= mine and theirs >= yours and (own, theirs) != (mine, yours) for own, theirs in frontier.items()
-        )
+        room = Room(*(self._position(scenario, each, 0.0) for each in (role, other)))
+        return room.is_efficient(self._for(role, share))

@@ -10,7 +10,7 @@ from negotiation.config.recipes import load_settings, with_values
 from negotiation.core.errors import UserError
 from negotiation.runtime.store.folder import RunFolder
 
-_SHAPE_AN_AGENT = ("counterpart", "models", "generation", "votes", "reflexion", "search")
+_SHAPE_AN_AGENT = ("counterpart", "wording", "models", "generation", "votes", "reflexion", "search")
 
 
 def design_to_remember(settings: Settings, agent: str) -> dict[str, Any]:

@@ -4,46 +4,55 @@ from collections.abc import Iterable
 
 from negotiation.client.endpoint import Ledger
 from negotiation.config import Settings
+from negotiation.config.recipes import with_values
 from negotiation.core.errors import UserError
 from negotiation.counterparts import POPULATIONS
+from negotiation.counterparts.league import League
+from negotiation.engines.weights import identity_of
 from negotiation.methods import METHODS, Method
+from negotiation.pipeline.defaults import settled
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.stage.base import Stage
+from negotiation.stage.participants import Participant
+from negotiation.stage.rival import PREFIX, Rival
 from negotiation.stage.setup import Setup
 from negotiation.stage.workspace import Workspace
-from negotiation.tasks import Task, load_task
+from negotiation.tasks import load_task
 
 
-def resolve(settings: Settings, making: Iterable[Method] = ()) -> Setup:
+def resolve(settings: Settings, making: Iterable[Method] = (), served: bool = False) -> Setup:
     """`making` are the methods whose outputs the command would make, where the folder has none."""
-    task, folder = load_task(settings.task, settings.side), RunFolder(settings.out)
-    settings = _settled(settings, task)
-    made = {method.output.folder for method in METHODS.values() if folder.has(method.output.folder)}
-    made |= {method.output.folder for method in making if method.is_switched_on(settings)}
-    trained = {name: method.output for name, method in METHODS.items()}
-    return Setup(settings, task, POPULATIONS[settings.counterpart].of(settings), trained, frozenset(made))
+    folder = RunFolder(settings.out)
+    settings, task = settled(settings, folder)
+    there = frozenset(method.output.folder for method in METHODS.values() if folder.has(method.output.folder))
+    made = there | {method.output.folder for method in making if method.is_switched_on(settings)}
+    trained = {name: method.output_in(settings, folder) for name, method in METHODS.items()}
+    if kind := POPULATIONS.get(str(settings.counterpart)):
+        return Setup(settings, task, kind.of(settings, task), trained, made, served)
+    other = with_values(settings, {"agents": [settings.counterpart]})
+    alone = Setup(other, task.played_by(task.counterpart), League("league"), trained, there)
+    return Setup(settings, task, alone.population if served else _rival(alone, folder), trained, made, served)
+
+
+def _rival(alone: Setup, folder: RunFolder) -> Rival:
+    ((name, design),) = alone.designs.items()
+    outputs = [each.folder for each in alone.rests_on(design) if each.folder != "warmup" or each.folder in alone.made]
+    if lacking := [output for output in outputs if output not in alone.made]:
+        raise UserError(f"counterpart={name} needs {folder.name}/{lacking[0]}. Train that agent there first.")
+    weights = ", ".join(identity_of(str(folder.place(output))) for output in outputs)
+    roles = {PREFIX + role: alone.role(role) for role in design.roles}
+    tuning = alone.script_tuning if design.parts.plan == "script" else None
+    return Rival(name, Participant.of(design, alone.arena, folder), roles, tuning, weights)
+
+
+def resolve_for_judges(settings: Settings) -> Setup:
+    """A judge reads prose, whatever the acts of the run."""
+    task = load_task(settings.task, settings.side)
+    return Setup(settings, task, League("league"), {}, frozenset())
 
 
 def resolve_for_training(settings: Settings) -> Setup:
     return resolve(settings, METHODS.values())
-
-
-def _settled(settings: Settings, task: Task) -> Settings:
-    """With `auto` replaced by what the task allows, so that one recipe can serve every task."""
-    name, fitting = task.spec.name, [name for name, kind in POPULATIONS.items() if not kind.misfit(task)]
-    counterpart, source = settings.counterpart, settings.warmup.source
-    if counterpart == "auto":
-        settings = settings.model_copy(update={"counterpart": fitting[0]})
-    elif counterpart not in POPULATIONS:
-        raise UserError(f"counterpart must be one of {', '.join(POPULATIONS)} or auto, not {counterpart!r}.")
-    elif reason := POPULATIONS[counterpart].misfit(task):
-        raise UserError(f"counterpart={counterpart} {reason}. For task={name}, set counterpart={fitting[0]}.")
-    if source == "auto":
-        warmup = settings.warmup.model_copy(update={"source": "scripted" if task.spec.script else "none"})
-        settings = settings.model_copy(update={"warmup": warmup})
-    elif source == "scripted" and not task.spec.script:
-        raise UserError(f"The task {name} has no script to warm up on. Set warmup.source to corpus or none.")
-    return settings
 
 
 def training_stages(setup: Setup) -> list[Stage]:
@@ -62,4 +71,4 @@ def require_usable(setup: Setup, folder: RunFolder) -> None:
 
 def workspace_for(setup: Setup, out: str | None = None, ledger: Ledger | None = None) -> Workspace:
     settings = setup.settings.model_copy(update={"out": out or setup.settings.out})
-    return Workspace(settings, [design.factory for design in setup.designs.values() if design.factory], ledger)
+    return Workspace(settings, setup.code, ledger)

@@ -108,6 +108,15 @@ def _notes(folder: RunFolder, episodes: Mapping[str, Sequence[Episode]], counts:
             )
         if count["unknown_strategy"]:
             notes.append(f"{name}: {count['unknown_strategy']} of {count['turns']} messages had no valid strategy.")
+        if not agent.script_is_tuned:
+            notes.append(f"{name} is untuned: every scenario is held out, so none is left to tune it on.")
+        if count["replaced"]:
+            notes.append(
+                f"{name}: {count['replaced']} of {count['turns']} acts were illegal or unreadable, and replaced."
+            )
+        if dropped := {why: number for why, number in count["wordings"].items() if why not in ("kept", "empty")}:
+            causes = ", ".join(f"{why.replace('_', ' ')} {number}" for why, number in dropped.items())
+            notes.append(f"{name}: {sum(dropped.values())} of {count['turns']} wordings were dropped ({causes}).")
         if count["blocked"]:
             notes.append(
                 f"{name}: the limit guard stopped {count['blocked']} drafts and withheld {count['withheld']} turns."

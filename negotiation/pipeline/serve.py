@@ -8,20 +8,22 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
+from negotiation.binding.reader import needs_a_model
 from negotiation.client.probe import key_in
 from negotiation.config import DataSettings, Settings
 from negotiation.config.recipes import leaves, with_values
 from negotiation.core.dialogue import Message
 from negotiation.core.errors import UserError
-from negotiation.core.protocols import Move
 from negotiation.core.seeds import derive_seed
+from negotiation.deals.schedules import Script
+from negotiation.pipeline.defaults import settled
 from negotiation.pipeline.evaluation.agent import AgentResult, table_of
 from negotiation.pipeline.remembered import over_run, settings_for_a_run
 from negotiation.pipeline.resolve import require_usable, resolve
 from negotiation.runtime.resources import require_resources
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.serving.conversation import Scene
-from negotiation.serving.service import Service
+from negotiation.serving.service import Answer, Service
 from negotiation.serving.terminal import converse
 from negotiation.stage.data import load_split, stable_order
 from negotiation.stage.endpoints import serving
@@ -33,17 +35,20 @@ from negotiation.stage.workspace import Workspace
 
 @contextmanager
 def open_service(asked: Settings, where: Literal["terminal", "port", "config"]) -> Iterator[Service]:
-    settings, folder = over_run(asked), RunFolder(asked.out)
+    settings, folder = served_settings(asked), RunFolder(asked.out)
     setups = {name: _as_evaluated(asked, name, folder) for name in settings.agents}
     task, serve = setups[settings.agents[0]].task, settings.serve
+    task = replace(task, binding=task.has_a_deal)
     key = None if where == "terminal" else _key(settings)
     if unknown := sorted(serve.scenario.keys() - task.spec.facts.keys()):
         raise UserError(f"serve.scenario: there is no fact {unknown[0]!r}. They are {', '.join(task.spec.facts)}.")
-    scene = Scene(
-        task, serve.scenario, stable_order(load_split(task, DataSettings(), "test").scenarios, settings.seed)[0]
-    )
+    sample = stable_order(load_split(task, DataSettings(), "test").scenarios, settings.seed)[0]
+    scene = Scene(task, serve.scenario, task.seated(sample).completed(sample, settings.seed))
     designs = {name: setup.designs[name] for name, setup in setups.items()}
     keys = {f"{name}/{role}": (name, role) for name, design in designs.items() for role in design.roles}
+    if task.binding:
+        # A caller may send bare prose to any agent.
+        keys |= {f"{name}/reader": (name, "reader") for name in designs if needs_a_model(task, setups[name].settings)}
     roles = Roles({each: setups[name].role(role) for each, (name, role) in keys.items()}, settings.engine)
     with Workspace(settings, [each.factory for each in designs.values() if each.factory]).reading() as workspace:
         agents = {}
@@ -51,7 +56,7 @@ def open_service(asked: Settings, where: Literal["terminal", "port", "config"]) 
             require_usable(setup, folder)
             if setup.is_untuned(designs[name]):
                 workspace.warn_once(f"{folder.name} has no policy, so the untuned actor speaks for it.")
-            participant = Participant.of(designs[name], setup.arena, folder)
+            participant = Participant.of(designs[name], setup.arena, folder, _script(setup, name, folder))
             agents[name] = partial(
                 participant.agent, lessons=_last_lessons(folder, name) if designs[name].chains else ()
             )
@@ -77,7 +82,7 @@ def _as_evaluated(asked: Settings, name: str, folder: RunFolder) -> Setup:
     """Where a later command has given other addresses for the same models, those are taken."""
     design = AgentResult.of(folder, f"eval/{name}").design if f"eval/{name}" in folder.stages else {}
     alone, but_models = with_values(asked, {"agents": [name]}), {key: design[key] for key in design.keys() - {"models"}}
-    evaluated, moved = resolve(over_run(alone, design)), resolve(over_run(alone, but_models))
+    evaluated, moved = (resolve(over_run(alone, each), served=True) for each in (design, but_models))
     roles = evaluated.designs[name].roles
     if moved.roles(roles).fingerprint == evaluated.roles(roles).fingerprint:
         return moved
@@ -88,6 +93,19 @@ def _as_evaluated(asked: Settings, name: str, folder: RunFolder) -> Setup:
                 f"{name} had {then.section} at another address than the run's latest. Give base_url with the key."
             )
     return evaluated
+
+
+def served_settings(asked: Settings) -> Settings:
+    settings = over_run(asked)
+    return settings.model_copy(update={"agents": settled(settings, RunFolder(asked.out))[0].agents})
+
+
+def _script(setup: Setup, name: str, folder: RunFolder) -> Script | None:
+    """With the numbers that it was evaluated with, if it was."""
+    if setup.designs[name].parts.plan != "script":
+        return None
+    stored = AgentResult.of(folder, f"eval/{name}").script if f"eval/{name}" in folder.stages else None
+    return stored or setup.script_tuning.script
 
 
 def _last_lessons(folder: RunFolder, name: str) -> list[str]:
@@ -121,7 +139,10 @@ def served(asked: Settings) -> Iterator[str]:
 def serve(asked: Settings) -> None:
     """Until interrupted."""
     with served(asked) as address:
-        print(f"Serving {', '.join(over_run(asked).agents)} at {address}/v1. The chat page is {address}/", flush=True)
+        print(
+            f"Serving {', '.join(served_settings(asked).agents)} at {address}/v1. The chat page is {address}/",
+            flush=True,
+        )
         while True:
             time.sleep(3600)
 
@@ -143,7 +164,7 @@ def chat(asked: Settings) -> None:
     with open_service(with_values(asked, {"agents": [name]}), "terminal") as service:
         scene, scenario = service.scene, service.scene.scenario({})
 
-        async def answer(said: list[Message]) -> Move:
+        async def answer(said: list[Message]) -> Answer:
             async with service.connected() as models:
                 seed = derive_seed(settings.seed, len(said))
                 return await service.turn(name, scene.dialogue(scenario, said), seed, models[name])

@@ -67,8 +67,9 @@ def any_partial(metrics: Mapping[str, Any]) -> bool:
 
 def protocol_line(protocol: Mapping[str, Any]) -> str:
     if protocol["estimator"] == "exact":
-        kind = "rule-based" if protocol["counterpart"] == "rules" else protocol["counterpart"]
-        against = f"the {kind} {protocol['counterpart_role']}, whose outcome is exact"
+        named, role = protocol["counterpart"], protocol["counterpart_role"]
+        against = f"the rule-based {role}, whose outcome is exact" if named == "rules" else f"{named} as {role}"
+        against += ", by binding acts" * (protocol.get("acts") == "binding")
         against += f"; quality judged by {protocol['judge']}" if protocol["judge"] else ""
     else:
         against = (

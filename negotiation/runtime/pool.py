@@ -10,8 +10,9 @@ from typing import Any, Generic, Self, TypeVar
 
 import ray
 
-from negotiation.core.errors import ServerFault, UserError
+from negotiation.core.errors import UserError
 from negotiation.core.protocols import Models
+from negotiation.runtime.items import Failed, attempted
 from negotiation.runtime.resources import no_room, require_resources, seconds_to_find_room
 
 Item = TypeVar("Item")
@@ -23,12 +24,6 @@ Connect = Callable[[int, int], AbstractAsyncContextManager[Models]]
 _HEARTBEAT_SECONDS = 1.0
 # An item that was under way at this many deaths is tried on an actor of its own, so that no other takes the blame.
 _DEATHS_BEFORE_SUSPICION = 2
-
-
-@dataclass(frozen=True)
-class Failed(Generic[Item]):
-    item: Item
-    reason: str
 
 
 @dataclass(frozen=True)
@@ -53,18 +48,10 @@ class _Worker:
                 self._models = await self._open.enter_async_context(self._connection)
 
     async def work(self, item: Any) -> tuple[Any, str | None]:
-        """The result, or why this item failed. What would stop every item is raised."""
         # An actor that Ray has restarted while it was idle gets work without being asked whether it is ready.
         await self.ready()
         assert self._models is not None
-        try:
-            return await self._job(item, self._models), None
-        except ServerFault as fault:
-            return None, str(fault)
-        except UserError:
-            raise
-        except Exception as error:
-            return None, f"{type(error).__name__}: {error}"
+        return await attempted(self._job, item, self._models)
 
 
 class ActorPool(Generic[Item, Result]):

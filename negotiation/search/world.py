@@ -94,6 +94,8 @@ class DialogueWorld:
 
     def _value(self, dialogue: Dialogue, verdict: Verdict, terminal: bool) -> float:
         outcome, role = self.task.outcome, self.task.agent
+        if verdict.status == "violation":
+            return self.settings.failure_value
         if (worth := outcome.worth(dialogue.scenario, role, verdict)) is not None:
             return worth
         return self.settings.failure_value if terminal else outcome.prospect(dialogue, role, self.settings)

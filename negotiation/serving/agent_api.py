@@ -13,19 +13,20 @@ from typing import Any, Literal
 
 from fastapi import Depends, FastAPI, Request
 from fastapi.responses import JSONResponse, Response
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 from starlette.exceptions import HTTPException
 
 from negotiation.client.meter import Meter
-from negotiation.core.dialogue import Dialogue, Fact, Message
+from negotiation.core.dialogue import Act, Dialogue, Fact, Message
 from negotiation.core.errors import ItemStopped, UserError
-from negotiation.core.protocols import Models, Move
+from negotiation.core.protocols import Models
 from negotiation.core.stored_form import as_stored
 from negotiation.engines import schema
 from negotiation.engines.schema import ApiError, parsed, require_model
 from negotiation.serving.access import Gate
 from negotiation.serving.gauges import Gauges
-from negotiation.serving.service import Service
+from negotiation.serving.history import BadHistory
+from negotiation.serving.service import Answer, Service
 
 logger = logging.getLogger("ray.serve")
 
@@ -43,8 +44,22 @@ _STOPS = {
 }
 
 
+class _Act(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    kind: Literal["offer", "accept", "leave", "talk"]
+    terms: dict[str, Any] | None = None
+
+
 class _Said(schema.WireMessage):
     strategy: str | None = None
+    act: _Act | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _an_act_needs_no_words(cls, fields: Any) -> Any:
+        is_bare_act = isinstance(fields, dict) and fields.get("act") and fields.get("content") is None
+        return fields | {"content": ""} if is_bare_act else fields
 
 
 class _StreamOptions(BaseModel):
@@ -101,7 +116,9 @@ class _Agents:
         try:
             with self.gauges.turn(chat.model, meter):
                 seed = secrets.randbits(31) if chat.seed is None else chat.seed
-                move = await service.turn(chat.model, dialogue, seed, meter.models)
+                answer = await service.turn(chat.model, dialogue, seed, meter.models)
+        except BadHistory as error:
+            raise ApiError(400, str(error), param="messages") from error
         except ItemStopped as stopped:
             status, code, message = _STOPS.get(stopped.reason, (502, stopped.reason, "The agent found nothing to say."))
             raise ApiError(status, message, code) from stopped
@@ -109,27 +126,46 @@ class _Agents:
             # The cause may name the operator's servers, or quote a prompt.
             logger.error("The agent %s failed: %s", chat.model, error, exc_info=not isinstance(error, UserError))
             raise ApiError(503, "The agent could not answer. The server's log has the cause.") from error
-        self.gauges.blocked.labels(chat.model).inc(len(move.blocked))
-        return _respond(chat, move, meter)
+        self.gauges.blocked.labels(chat.model).inc(len(answer.move.blocked))
+        self.gauges.replaced.labels(chat.model).inc(answer.move.replaced)
+        return _respond(chat, answer, meter)
 
     def _dialogue(self, chat: _Chat) -> Dialogue:
         scene, most = self._service.scene, self._service.settings.max_messages
         if len(chat.messages) > most:
             raise ApiError(413, f"A conversation can have {most} messages at most.", "request_too_large", "messages")
-        task = scene.task
+        if not scene.task.binding and any(each.act for each in chat.messages):
+            raise ApiError(
+                400, f"The task {scene.task.spec.name} has no deal, so a message has no act.", param="messages"
+            )
+        try:
+            scenario = scene.scenario(chat.scenario)
+        except UserError as error:
+            raise ApiError(400, str(error), param="scenario") from error
+        task = scene.task.seated(scenario)
         speakers = {"user": task.counterpart, "assistant": task.agent}
         said = [
-            Message(speakers[each.role], each.text, each.strategy if each.strategy in task.strategies else None)
+            Message(
+                speakers[each.role],
+                each.text,
+                each.strategy if each.strategy in task.strategies else None,
+                Act(each.act.kind, each.act.terms or {}) if each.act else None,
+            )
             for each in chat.messages
             if each.role in speakers
         ]
-        try:
-            return scene.dialogue(scene.scenario(chat.scenario), said)
-        except UserError as error:
-            raise ApiError(400, str(error), param="scenario") from error
+        return scene.dialogue(scenario, said)
 
 
-def _respond(chat: _Chat, move: Move, meter: Meter) -> Response:
+def _on_the_wire(act: Act) -> dict[str, Any]:
+    return {"kind": act.kind, "terms": act.terms}
+
+
+def _respond(chat: _Chat, answer: Answer, meter: Meter) -> Response:
+    move, table = answer.move, answer.table
+    act = {"act": _on_the_wire(move.act)} if table and move.act else {}
+    deal: dict[str, Any] = {"deal": {"status": table.status, "terms": table.terms}} if table else {}
+    deal |= {"reading": _on_the_wire(answer.heard)} if answer.heard else {}
     head = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": int(time.time()), "model": chat.model}
     usage = {name: sum(used[name] for used in meter.usage.values()) for name in ("prompt_tokens", "completion_tokens")}
     usage["total_tokens"] = sum(usage.values())
@@ -137,16 +173,16 @@ def _respond(chat: _Chat, move: Move, meter: Meter) -> Response:
         {"details": {name: part for name, part in as_stored(move).items() if name != "text"}} if chat.details else {}
     )
     if not chat.stream:
-        choice = {"index": 0, "message": {"role": "assistant", "content": move.text}, "finish_reason": "stop"}
-        return JSONResponse(head | {"object": "chat.completion", "choices": [choice], "usage": usage} | details)
+        choice = {"index": 0, "message": {"role": "assistant", "content": move.text, **act}, "finish_reason": "stop"}
+        return JSONResponse(head | {"object": "chat.completion", "choices": [choice], "usage": usage} | deal | details)
 
-    # Nothing is sent before the critics and the guard have seen the whole message.
+    # Nothing is sent before the whole message has been checked.
     def chunks() -> Iterator[dict[str, Any]]:
         for delta in [{"role": "assistant"}, *({"content": word} for word in re.findall(r"\s*\S+", move.text))]:
             yield {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]}
-        yield {"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}], **details}
+        yield {"choices": [{"index": 0, "delta": act, "finish_reason": "stop"}], **act, **deal, **details}
         if chat.stream_options and chat.stream_options.include_usage:
-            yield {"choices": [], "usage": usage}
+            yield {"choices": [], "usage": usage, **act, **deal}
 
     events = [*(json.dumps(head | {"object": "chat.completion.chunk"} | chunk) for chunk in chunks()), "[DONE]"]
     return Response("".join(f"data: {event}\n\n" for event in events), media_type="text/event-stream")
@@ -181,8 +217,8 @@ def create_app(service: Service) -> FastAPI:
             raise ApiError(400, f"The page needs a whole serve.scenario. {error}") from error
         return {
             "agents": list(service.agents),
-            "role": scene.task.agent,
-            "your_role": scene.task.counterpart,
+            "role": scene.task.seated(scenario).agent,
+            "your_role": scene.task.seated(scenario).counterpart,
             "setting": scene.setting(scenario),
             "facts": scene.task.view(Dialogue(scenario), None).scenario.facts,
             "opening": [{"speaker": line.speaker, "text": line.text} for line in scene.opening(scenario)],

@@ -1,9 +1,10 @@
 """From what a person and an agent have said so far to the dialogue that the agent answers."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import groupby
 
-from negotiation.core.dialogue import Dialogue, Fact, Message, Scenario, merge_runs
+from negotiation.core.dialogue import TALK, Dialogue, Fact, Message, Scenario, merge_runs
 from negotiation.core.errors import UserError
 from negotiation.tasks import Task
 
@@ -27,8 +28,14 @@ class Scene:
 
     def opening(self, scenario: Scenario) -> tuple[Message, ...]:
         """The task's scripted start, unless it is all the other side's: a real person has words of their own."""
-        lines = self.task.opening(scenario).messages
-        return lines if any(line.speaker == self.task.agent for line in lines) else ()
+        task = self.task.seated(scenario)
+        lines = task.opening(task.completed(scenario, seed=0)).messages
+        if task.binding:
+            # What the script puts in the other side's mouth binds them no more than a reading does.
+            lines = tuple(
+                replace(line, act=replace(line.act or TALK, read=line.speaker != task.agent)) for line in lines
+            )
+        return lines if any(line.speaker == task.agent for line in lines) else ()
 
     def dialogue(self, scenario: Scenario, said: Sequence[Message]) -> Dialogue:
         """As the agent may see it. `said` may start with the opening, or leave it out."""
@@ -37,8 +44,14 @@ class Scene:
             (each.speaker, each.text) for each in opening
         ]:
             said = said[len(opening) :]
-        whole = Dialogue(scenario, merge_runs((*opening, *said)), len(opening))
-        return self.task.view(whole, self.task.agent)
+        task = self.task.seated(scenario)
+        if not task.binding:
+            return task.view(Dialogue(scenario, merge_runs((*opening, *said)), len(opening)), task.agent)
+        # A run of bare messages is read as one.
+        runs = groupby(said, key=lambda message: message.act is None)
+        said = [message for is_bare, run in runs for message in (merge_runs(run) if is_bare else run)]
+        first = next((place for place, message in enumerate(said) if message.speaker == task.agent), len(said))
+        return task.view(Dialogue(scenario, (*opening, *said), len(opening) + first), task.agent)
 
     def setting(self, scenario: Scenario) -> str:
         return self.task.fill(self.task.spec.setting, scenario, None)

@@ -18,7 +18,8 @@ class Gauges:
         self._registry = registry = CollectorRegistry()
         self.under_way = Gauge("negotiation_requests_under_way", "Being answered, or waiting", registry=registry)
         self.refusals = Counter("negotiation_errors", "Requests that got an error", ["status"], registry=registry)
-        self.blocked = Counter("negotiation_blocked", "Drafts beyond the limit", ["agent"], registry=registry)
+        self.blocked = Counter("negotiation_blocked", "Wordings that were dropped", ["agent"], registry=registry)
+        self.replaced = Counter("negotiation_replaced", "Illegal acts that were replaced", ["agent"], registry=registry)
         self._turns = Counter("negotiation_turns", "Turns begun", ["agent", "end"], registry=registry)
         self._use = Counter("negotiation_model_use", "Calls and tokens", ["agent", "role", "unit"], registry=registry)
         self._seconds = Histogram(

@@ -17,6 +17,7 @@ from negotiation.corpora import Corpus, Record, Vocabulary, read_corpus
 from negotiation.runtime.progress import say
 from negotiation.tasks import Task
 from negotiation.tasks.listings import generate_listings
+from negotiation.tasks.terms_bench import SOURCE, terms_bench_cases
 
 # Where a file serves several splits, its listings are ranked by digest and cut at these shares, whatever the seed.
 _SHARES = {"test": (0.0, 0.3), "valid": (0.3, 0.45), "train": (0.45, 1.0)}
@@ -25,6 +26,10 @@ _TELLING_CHARACTERS = 60
 _NOT_A_LETTER = re.compile(r"[\W_]+")
 # A file is read again for every split that it is held out from.
 _say_once = cache(say)
+
+
+class NoScenarios(UserError):
+    """A split is empty."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +79,7 @@ def load_split(task: Task, data: DataSettings, split: str) -> Split:
     )
     kept = tuple(record for record in own.records if record.scenario and record.scenario.listing not in listings)
     if not kept:
-        raise UserError(
+        raise NoScenarios(
             f"No scenario is left for data.{split}: {own.source} has too few listings that no other split has."
         )
     return Split(own.source, kept, len(own.records) - len(kept))
@@ -100,6 +105,8 @@ def _read_split(task: Task, data: DataSettings, split: str) -> Split:
     if split not in paths:
         if data.generated and "list_price" not in task.spec.facts:
             raise UserError(f"data.generated makes adverts to bargain over, which task={task.spec.name} cannot use.")
+        if task.spec.scenarios == SOURCE:
+            return Split(SOURCE, tuple(Record(each.id, each, (), None) for each in terms_bench_cases(split)))
         generated = [Record(each.id, each, (), None) for each in generate_listings(data.generated, seed=0)]
         records = (*_share(read_records(task, task.folder / task.spec.scenarios), split), *_share(generated, split))
         return Split("the built-in scenarios", _checked(task, records, "data.generated"))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from negotiation.client.dialect import HOSTED
 from negotiation.client.endpoint import Endpoint
-from negotiation.client.probe import AGENT_FIELDS, MODEL_FIELDS, probed
+from negotiation.client.probe import AGENT_FIELDS, MODEL_FIELDS, READER_FIELDS, probed
 from negotiation.config import ModelSettings
 from negotiation.config.budget import BudgetSettings
 from negotiation.core.errors import UserError
@@ -32,14 +32,15 @@ def finish(coroutine: Coroutine[Any, Any, Result]) -> Result:
 
 
 def probe_servers(workspace: Workspace, roles: Roles) -> dict[str, Endpoint]:
-    found: dict[tuple[str, bool], Endpoint] = {}
+    found: dict[tuple[str, tuple[str, ...]], Endpoint] = {}
     endpoints = {}
     for name, role in roles.by_name.items():
         if role.model.base_url:
-            if (key := (role.model.model_dump_json(), role.is_an_agent)) not in found:
-                found[key] = finish(
-                    probed(role.section, role.model, AGENT_FIELDS if role.is_an_agent else MODEL_FIELDS)
-                )
+            fields = (
+                AGENT_FIELDS if role.is_an_agent else READER_FIELDS if role.section == "models.reader" else MODEL_FIELDS
+            )
+            if (key := (role.model.model_dump_json(), fields)) not in found:
+                found[key] = finish(probed(role.section, role.model, fields))
             endpoints[name] = replace(found[key], section=role.section)
             _require_countable(endpoints[name], workspace.budget)
     return endpoints

@@ -10,6 +10,7 @@ from negotiation.client.chat import connect, server_limits
 from negotiation.client.endpoint import Endpoint
 from negotiation.core.errors import UserError
 from negotiation.core.protocols import Models
+from negotiation.runtime.items import Failed, InProcess
 from negotiation.runtime.progress import Progress, say
 from negotiation.stage.workspace import Pace, Workspace
 
@@ -22,6 +23,7 @@ Result = TypeVar("Result")
 # An item is in flight until it is saved. A fast server must not leave a file for each one.
 _SECONDS_BETWEEN_SAVES = 1.0
 _SECONDS_BEFORE_NAMING_IDLE_WORKERS = 60
+_IN_FLIGHT_WITHOUT_MODELS = 32
 
 
 def pool_for(
@@ -30,7 +32,7 @@ def pool_for(
     from negotiation.runtime.pool import ActorPool
 
     limits = server_limits(endpoints).values()
-    in_flight = pace.in_flight or sum(limits)
+    in_flight = pace.in_flight or sum(limits) or _IN_FLIGHT_WITHOUT_MODELS * pace.workers
     # A worker with no share of a server's limit could never call it.
     workers = min(pace.workers, in_flight, *limits)
     return ActorPool(job, partial(connect, endpoints), workers, in_flight)
@@ -63,15 +65,16 @@ def fan_out(
     endpoints: Mapping[str, Endpoint],
     progress: Progress,
 ) -> None:
-    from negotiation.runtime.pool import Failed
-
-    workspace.start_ray()
+    # Ray would take longer to start than most such work takes.
+    in_process = not endpoints and workspace.pace.workers == 1
+    if not in_process:
+        workspace.start_ray()
     unsaved: list[Any] = []
     failures = workspace.set_aside.setdefault(work.stage, {})
     earlier = len(failures)
     last_save, remark_at = time.monotonic(), time.monotonic() + _SECONDS_BEFORE_NAMING_IDLE_WORKERS
     workspace.folder.record(work.stage, set_aside=failures)
-    with pool_for(work.job, endpoints, workspace.pace) as pool, progress:
+    with InProcess(work.job) if in_process else pool_for(work.job, endpoints, workspace.pace) as pool, progress:
         try:
             for outcomes in pool.map(items):
                 for outcome in outcomes:

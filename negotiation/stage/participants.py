@@ -1,14 +1,15 @@
 """An agent in a form that can be sent to wherever it plays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import TYPE_CHECKING, Self
 
-from negotiation.agents.assembly import build_agent
 from negotiation.agents.catalogue import AgentDesign
+from negotiation.agents.players import build_agent
 from negotiation.core.protocols import Agent, Models
 from negotiation.counterparts.arena import Arena
+from negotiation.deals.schedules import Script
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.storage import Place
 
@@ -29,14 +30,20 @@ class Participant:
     design: AgentDesign
     arena: Arena
     planner_folder: Place | None = None
+    script: Script | None = None
 
     @classmethod
-    def of(cls, design: AgentDesign, arena: Arena, folder: RunFolder) -> Self:
-        return cls(design, arena, folder.place(design.planner.folder) if design.planner else None)
+    def of(cls, design: AgentDesign, arena: Arena, folder: RunFolder, script: Script | None = None) -> Self:
+        return cls(design, arena, folder.place(design.planner.folder) if design.planner else None, script)
 
     @property
     def planner(self) -> "BatchedPlanner | None":
         return planner_in(self.planner_folder) if self.planner_folder else None
 
-    def agent(self, models: Models, lessons: Sequence[str] = ()) -> Agent:
-        return build_agent(self.design, self.arena, models, self.planner, lessons)
+    def agent(
+        self, models: Models, lessons: Sequence[str] = (), role: str | None = None, max_turns: int | None = None
+    ) -> Agent:
+        arena, task = self.arena, self.arena.task
+        if (role or task.agent, max_turns or task.max_turns) != (task.agent, task.max_turns):
+            arena = replace(arena, task=replace(task, agent=role or task.agent, max_turns=max_turns or task.max_turns))
+        return build_agent(self.design, arena, models, self.planner, lessons, self.script)

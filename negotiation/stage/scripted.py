@@ -1,16 +1,21 @@
-"""Dialogues that the scripted writer plays against the rule-based counterpart, where there is no corpus."""
+"""Dialogues that a scripted writer plays against coded counterparts, where there is no corpus."""
 
-from negotiation.agents.scripted import ScriptedWriter
-from negotiation.core.dialogue import Dialogue
+from negotiation.agents.scripted import ScriptedMoves, ScriptedWriter
+from negotiation.binding.seat import TableReferee
+from negotiation.core.episode import Episode
 from negotiation.core.errors import UserError
 from negotiation.core.seeds import derive_seed
 from negotiation.core.spec import Fingerprint
+from negotiation.counterparts.league import League
 from negotiation.counterparts.personas import assigned_persona
-from negotiation.counterparts.rules import RULES_VERSION, RuleCounterpart, Temperament
-from negotiation.deals.table import Table
+from negotiation.counterparts.referees import CounterpartsWord
+from negotiation.counterparts.rules import RULES_VERSION, RuleCounterpart
+from negotiation.counterparts.temperament import Temperament
 from negotiation.evaluation.play import play
 from negotiation.stage.data import Source, stable_order
 from negotiation.stage.endpoints import finish
+
+_LEAGUE = League("league")
 
 
 def is_scripted(source: str, data: Source) -> bool:
@@ -20,6 +25,8 @@ def is_scripted(source: str, data: Source) -> bool:
 def scripted_fingerprint(section: str, source: str, data: Source) -> Fingerprint:
     if not is_scripted(source, data):
         return {}
+    if data.task.binding:
+        return _LEAGUE.also_rests_on() | data.task.reading(parts=["max_turns"]).fingerprint
     if not data.task.spec.script:
         raise UserError(
             f"{section} needs labelled dialogues, and task={data.task.spec.name} has no script. Set data.train."
@@ -27,19 +34,20 @@ def scripted_fingerprint(section: str, source: str, data: Source) -> Fingerprint
     return {"the version of the rules": RULES_VERSION} | data.task.reading(parts=["script"]).fingerprint
 
 
-def scripted_dialogues(data: Source, seed: int, count: int) -> list[list[Dialogue]]:
-    """Of each, what stood before every turn and then at the end."""
-    task, scenarios = data.task, stable_order(data.split.scenarios, seed)
-    writer, table = ScriptedWriter(task), Table(task.outcome.deal_on)
+def scripted_episodes(data: Source, seed: int, count: int) -> list[Episode]:
+    scenarios = stable_order(data.split.scenarios, seed)
 
-    async def played(index: int) -> list[Dialogue]:
+    async def played(index: int) -> Episode:
         scenario, each = scenarios[index % len(scenarios)], derive_seed(seed, "warmup", index)
-        persona = assigned_persona(index, len(scenarios), seed, held_out=False)
+        task, persona = data.task.seated(scenario), assigned_persona(index, len(scenarios), seed, held_out=False)
+        opening = task.opening(task.completed(scenario, each))
+        if task.binding:
+            counterpart = _LEAGUE.member(task, opening.scenario, persona, each, {})
+            return await play(task, opening, ScriptedMoves(task), counterpart, TableReferee(task), each)
         counterpart = RuleCounterpart(task, scenario, Temperament.drawn(persona, each))
-        episode = await play(task, task.opening(scenario), writer, counterpart, table, each)
-        return episode.dialogues(task.agent, task.counterpart)
+        return await play(task, opening, ScriptedWriter(task), counterpart, CounterpartsWord(task), each)
 
-    async def all_played() -> list[list[Dialogue]]:
+    async def all_played() -> list[Episode]:
         return [await played(index) for index in range(count)]
 
     return finish(all_played())

@@ -4,26 +4,33 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from negotiation.agents.catalogue import AgentDesign, Trained, design_of
+from negotiation.agents.catalogue import AgentDesign, Trained, design_of, under_binding_acts
 from negotiation.config import Settings
 from negotiation.config.models import ModelRoles
+from negotiation.core.errors import UserError
 from negotiation.counterparts.arena import Arena
+from negotiation.counterparts.league import League
 from negotiation.counterparts.population import Population
+from negotiation.evaluation.protocol import with_turn_cap
 from negotiation.stage.base import Seat
 from negotiation.stage.data import Source
+from negotiation.stage.rival import Rival
 from negotiation.stage.roles import Role, Roles
+from negotiation.stage.script import ScriptTuning
 from negotiation.tasks import Task
 
 
 @dataclass(frozen=True)
 class Setup:
-    """`trained` is what each method makes, and `made` the folders of those that are there or that will be."""
+    """`trained` is what each method makes, and `made` the folders of those that are there or that will be.
+    Agents that are `served` make their deals by binding acts, however they were trained."""
 
     settings: Settings
     task: Task
     population: Population
     trained: Mapping[str, Trained]
     made: frozenset[str]
+    served: bool = False
 
     @cached_property
     def arena(self) -> Arena:
@@ -33,8 +40,27 @@ class Setup:
     def designs(self) -> dict[str, AgentDesign]:
         return {name: self.design(name) for name in self.settings.agents}
 
-    def design(self, name: str) -> AgentDesign:
-        return design_of(name, self.settings, self.trained, self.arena.roles)
+    def design(self, name: str, worded: bool = True) -> AgentDesign:
+        task, design = self.task, design_of(name, self.settings, self.trained, self.arena.roles)
+        if task.binding or (self.served and task.has_a_deal):
+            return under_binding_acts(design, self.settings, task, worded)
+        if design.is_coded or design.parts.decider == "terms":
+            cause = "acts=text rules that out" if task.has_a_deal else f"task={task.spec.name} has no deal"
+            raise UserError(f"{name} plays by binding acts, and {cause}.")
+        return design
+
+    @cached_property
+    def script_tuning(self) -> ScriptTuning:
+        """Against the league, unless the counterpart is one of its kinds."""
+        league = self.population if isinstance(self.population, League) else League("league")
+        task = replace(with_turn_cap(self.task, self.settings), binding=True)
+        return ScriptTuning(task, league, self.training_data, self.settings.seed)
+
+    @property
+    def code(self) -> list[object]:
+        """The user's own."""
+        rivals = [self.population.participant.design] if isinstance(self.population, Rival) else []
+        return [design.factory for design in (*self.designs.values(), *rivals) if design.factory]
 
     @property
     def seat(self) -> Seat:
@@ -71,7 +97,11 @@ class Setup:
 
     def role(self, name: str) -> Role:
         """A trained writer without a section of its own has the actor's settings."""
-        if server := next((each.parts.server for each in self.designs.values() if each.writer == name), None):
+        if isinstance(self.population, Rival) and name in self.population.played_by:
+            return self.population.played_by[name]
+        if name.startswith("designs."):
+            (server,) = (each.parts.server for each in self.designs.values() if each.writer == name)
+            assert server
             return Role(name, server)
         models, has_section = self.settings.models, name in ModelRoles.model_fields
         section = name if has_section else "actor"

@@ -1,5 +1,8 @@
 """The format of a task file. docs/data.md describes each field."""
 
+from collections.abc import Mapping
+from functools import cached_property
+from random import Random
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveFloat, StringConstraints, field_validator, model_validator
@@ -7,15 +10,48 @@ from pydantic import Field, PositiveFloat, StringConstraints, field_validator, m
 from negotiation.config import Section
 from negotiation.config.settings import MOST_TURNS
 from negotiation.core.dialogue import Fact
+from negotiation.language.sentences import locale_of
 from negotiation.outcomes import KINDS, Outcome
+from negotiation.outcomes.deal import Deal
 
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9-]*$")]
 
 
+class Guess(Section):
+    """A figure `between` two others: by itself, `times` a fact, or that far `around` a fact on either side."""
+
+    between: tuple[float, float]
+    times: str | None = None
+    around: str | None = None
+
+    @model_validator(mode="after")
+    def _has_one_basis(self) -> Self:
+        if self.times and self.around:
+            raise ValueError("give times or around, not both")
+        return self
+
+    @property
+    def basis(self) -> str | None:
+        return self.times or self.around
+
+    def drawn(self, facts: Mapping[str, Fact], random: Random) -> float:
+        figure = random.uniform(*self.between)
+        if self.times:
+            figure *= float(facts[self.times])
+        elif self.around:
+            figure = float(facts[self.around]) + random.choice((-1, 1)) * figure
+        return float(f"{figure:.6g}")
+
+
 class FactSpec(Section):
-    type: Literal["text", "amount"] = "text"
+    """A private fact that its role may `tell` reaches that role's writer."""
+
+    type: Literal["text", "amount", "number"] = "text"
     private_to: str | None = None
     optional: bool = False
+    guess: Guess | None = None
+    # Out of the digest of the facts, since it means nothing under acts=text.
+    tell: bool = Field(False, repr=False)
 
 
 class RoleSpec(Section):
@@ -75,6 +111,15 @@ class TaskSpec(Section):
     prompts: dict[str, str]
     script: dict[str, ScriptedMove] = Field(default_factory=dict)
     checks: Checks | None = None
+    counterpart: str | None = None
+    agent_fact: str | None = None
+    opener_fact: str | None = None
+
+    @cached_property
+    def owners(self) -> dict[str, str | None]:
+        """The role that each fact is private to."""
+        hidden = self.outcome.hidden_facts(list(self.roles)) if isinstance(self.outcome, Deal) else {}
+        return {**hidden, **{name: fact.private_to for name, fact in self.facts.items()}}
 
     @field_validator("outcome", mode="before")
     @classmethod
@@ -92,7 +137,11 @@ class TaskSpec(Section):
         if self.script and not self.outcome.scripted:
             raise ValueError("only a task whose outcome is a price can have a script")
         for name, fact in self.facts.items():
-            if fact.private_to and set(self.sides) != {fact.private_to} and not fact.optional and name not in drawn:
+            if (
+                fact.private_to
+                and set(self.sides) != {fact.private_to}
+                and not (fact.optional or name in drawn or fact.guess)
+            ):
                 raise ValueError(f"the fact {name!r} must be optional: a search plays the {fact.private_to} without it")
         declared_amounts = [name for name, fact in self.facts.items() if fact.type == "amount"]
         for kind, used, declared in (
@@ -103,4 +152,28 @@ class TaskSpec(Section):
             for name in used:
                 if name not in declared:
                     raise ValueError(f"{name!r} is not among the {kind} ({', '.join(declared)})")
+        return self
+
+    @model_validator(mode="after")
+    def _facts_are_in_reach(self) -> Self:
+        public = [name for name, fact in self.facts.items() if fact.type == "text" and not fact.private_to]
+        figures = {name: fact.private_to for name, fact in self.facts.items() if fact.type != "text"}
+        named = {"agent_fact": self.agent_fact, "opener_fact": self.opener_fact}
+        if isinstance(self.outcome, Deal) and not locale_of(self.outcome.language):
+            named["outcome.language"] = self.outcome.language
+        for field, name in named.items():
+            if name and name not in public:
+                raise ValueError(f"{field}: {name!r} is not among the public facts of type text ({', '.join(public)})")
+        if (self.agent_fact or self.opener_fact) and not getattr(self.outcome, "only_binding", False):
+            raise ValueError("agent_fact and opener_fact are for a task of kind terms")
+        for role, needed in self.outcome.names.needs.items():
+            if unseen := [name for name in needed if figures.get(name, "") not in (None, role)]:
+                raise ValueError(
+                    f"the {role}'s interests name {unseen[0]!r}, which is no amount or number that it sees"
+                )
+        for name, fact in self.facts.items():
+            if fact.guess and (fact.type == "text" or not fact.private_to):
+                raise ValueError(f"facts.{name}: only a private amount or number has a guess")
+            if fact.guess and fact.guess.basis and figures.get(fact.guess.basis, fact.private_to) == fact.private_to:
+                raise ValueError(f"facts.{name}.guess must rest on an amount or number that the other side sees")
         return self

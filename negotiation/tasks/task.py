@@ -16,11 +16,13 @@ from negotiation.core.seeds import digest
 from negotiation.core.spec import Fingerprint
 from negotiation.core.stored_form import as_stored
 from negotiation.outcomes import KINDS, Outcome
+from negotiation.outcomes.deal import Deal
+from negotiation.tasks.drawing import completed
 from negotiation.tasks.schema import TaskSpec
 from negotiation.tasks.templates import compiled, require_sound_templates
 
 _FILES = Path(__file__).parent / "files"
-BUILT_IN = ("bargain", "donation", "support")
+BUILT_IN = ("bargain", "donation", "support", "terms-bench")
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Task:
     max_turns: int
     prompts_read: frozenset[str] | None = None
     parts_read: frozenset[str] = frozenset()
+    binding: bool = False
 
     @property
     def counterpart(self) -> str:
@@ -51,6 +54,22 @@ class Task:
     def outcome(self) -> Outcome:
         return self.spec.outcome
 
+    @property
+    def has_a_deal(self) -> bool:
+        return isinstance(self.outcome, Deal)
+
+    @property
+    def deal(self) -> Deal:
+        assert isinstance(self.spec.outcome, Deal)
+        return self.spec.outcome
+
+    def played_by(self, role: str) -> "Task":
+        return self if role == self.agent else replace(self, agent=role)
+
+    def seated(self, scenario: Scenario) -> "Task":
+        """As the agent plays this scenario, which may name its role."""
+        return self.played_by(str(scenario.facts.get(self.spec.agent_fact or "", self.agent)))
+
     def reading(self, prompts: Iterable[str] = (), parts: Iterable[str] = ()) -> "Task":
         """`parts` are the fields of the task file that only some stages use."""
         read = frozenset({*(self.prompts_read or ()), *prompts})
@@ -60,13 +79,20 @@ class Task:
     def fingerprint(self) -> Fingerprint:
         parts = ("roles", "facts", "setting", "opening", "strategies", "outcome", *sorted(self.parts_read))
         prompts = sorted(self.spec.prompts if self.prompts_read is None else self.prompts_read)
-        return {f"task file: {part}": digest(str(as_stored(getattr(self.spec, part)))) for part in parts} | {
-            f"task file: prompts.{name}": digest(self.spec.prompts[name]) for name in prompts
-        }
+        found: Fingerprint = {"acts": "binding" if self.binding else "text"} if self.has_a_deal else {}
+        if self.binding:
+            parts += ("agent_fact", "opener_fact", "script")
+            found["task file: facts to tell"] = [name for name, fact in self.spec.facts.items() if fact.tell]
+        found |= {f"task file: {part}": digest(str(as_stored(getattr(self.spec, part)))) for part in parts}
+        return found | {f"task file: prompts.{name}": digest(self.spec.prompts[name]) for name in prompts}
 
     def checked(self, scenario: Scenario, agent_only: bool = False) -> Scenario:
         """The scenario with the facts that this task declares, each of its type. A real person keeps their own
         secrets, so with `agent_only` those are not asked for."""
+        for name in filter(None, (self.spec.agent_fact, self.spec.opener_fact)):
+            if scenario.facts.get(name, self.agent) not in self.spec.roles:
+                raise UserError(f"Scenario {scenario.id}: {name} must be {' or '.join(self.spec.roles)}.")
+        seated = self.seated(scenario)
         facts: dict[str, Fact] = {}
         absent = [name for name in self.spec.facts if name not in scenario.facts]
         for name in scenario.facts.keys() - self.spec.facts.keys():
@@ -77,17 +103,31 @@ class Task:
                 )
         for name, fact in self.spec.facts.items():
             value = scenario.facts.get(name)
-            if value is None and not fact.optional and not (agent_only and fact.private_to == self.counterpart):
+            if value is None and not fact.optional and not (agent_only and fact.private_to == seated.counterpart):
                 raise UserError(f"Scenario {scenario.id} lacks {name!r}, which the task {self.spec.name} needs.")
             if value is not None:
-                facts[name] = _amount(scenario, name, value) if fact.type == "amount" else str(value)
+                facts[name] = str(value) if fact.type == "text" else _figure(scenario, name, value, fact.type)
         scenario = replace(scenario, facts=facts)
         self.outcome.require_sound(scenario)
+        if self.binding:
+            completed(self.spec, scenario, seated.agent, seed=0, own_too=not agent_only)
         return scenario
+
+    def completed(self, scenario: Scenario, seed: int) -> Scenario:
+        """Under binding acts, with every private fact drawn that it lacks."""
+        return completed(self.spec, scenario, self.agent, seed) if self.binding else scenario
 
     def opening(self, scenario: Scenario) -> Dialogue:
         lines = tuple(Message(line.speaker, self.fill(line.text, scenario, line.speaker)) for line in self.spec.opening)
+        if self.binding:
+            lines = tuple(replace(line, act=self.deal.opening_act(line, scenario)) for line in lines)
         return Dialogue(scenario, lines, opening=len(lines))
+
+    def counterpart_opens(self, dialogue: Dialogue) -> bool:
+        named = dialogue.scenario.facts.get(self.spec.opener_fact or "")
+        if named and len(dialogue.messages) == dialogue.opening == len(self.spec.opening):
+            return named == self.counterpart
+        return bool(dialogue.messages) and dialogue.messages[-1].speaker == self.agent
 
     def turns(self, dialogue: Dialogue) -> int:
         return len(dialogue.said_by(self.agent))
@@ -95,21 +135,22 @@ class Task:
     def view(self, dialogue: Dialogue, role: str | None) -> Dialogue:
         """What a role may know; None is an onlooker. Private facts and the strategy tags of others are gone."""
         messages = tuple(
-            message if message.speaker == role else Message(message.speaker, message.text, act=message.act)
+            replace(message, strategy=None) if message.strategy and message.speaker != role else message
             for message in dialogue.messages
         )
-        scenario = replace(dialogue.scenario, facts=self._visible(dialogue.scenario, role))
-        return Dialogue(scenario, messages, dialogue.opening)
+        scenario = dialogue.scenario
+        return Dialogue(
+            Scenario(scenario.id, scenario.listing, self._visible(scenario, role)), messages, dialogue.opening
+        )
 
     def _visible(self, scenario: Scenario, role: str | None) -> dict[str, Fact]:
-        return {
-            name: value for name, value in scenario.facts.items() if self.spec.facts[name].private_to in (None, role)
-        }
+        owners = self.spec.owners
+        return {name: value for name, value in scenario.facts.items() if owners[name] in (None, role)}
 
     def fill(self, template: str, scenario: Scenario, role: str | None, **extra: object) -> str:
         """Render a template over the facts that `role` may see. Naming any other fact is an error."""
         allowed = {name: None for name, fact in self.spec.facts.items() if fact.private_to in (None, role)}
-        return self._render(template, **allowed | self._visible(scenario, role), **extra)
+        return self._render(template, {**allowed, **self._visible(scenario, role), **extra}, scenario)
 
     def fill_each(self, templates: Mapping[str, str], scenario: Scenario, role: str | None) -> dict[str, str]:
         return {name: self.fill(template, scenario, role) for name, template in templates.items()}
@@ -124,13 +165,13 @@ class Task:
     def prompt(self, name: str, **values: object) -> str:
         assert self.prompts_read is None or name in self.prompts_read, f"The prompt {name} is not in this spec."
         shared = {"agent": self.agent, "counterpart": self.counterpart, "strategies": self.spec.strategies}
-        return self._render(self.spec.prompts[name], **shared | values)
+        return self._render(self.spec.prompts[name], shared | values)
 
-    def _render(self, template: str, **values: object) -> str:
+    def _render(self, template: str, values: dict[str, object], scenario: Scenario | None = None) -> str:
         if "{" not in template:
             return template.strip()
         try:
-            return compiled(template).render(values | self.outcome.functions).strip()
+            return compiled(template).render(values | self.outcome.functions(scenario)).strip()
         except (TemplateError, TypeError, ValueError, ArithmeticError) as error:
             raise UserError(f"Task {self.spec.name}: {error}, in the template {template[:60]!r}...") from error
 
@@ -141,14 +182,7 @@ class Task:
         holds no strategy tags, so that a transcript alone gives the prompt that the policy was trained on.
         """
         values |= {**self.briefing(dialogue.scenario, role), "strategies": self.meanings(dialogue.scenario)}
-        chat = [ChatMessage(role="user", content=self.prompt(prompt, **values))]
-        for message in dialogue.messages:
-            if message.speaker == role:
-                chat = _adding(chat, ChatMessage(role="assistant", content=message.text))
-            elif len(chat) == 1:
-                chat = with_request(chat, f"{message.speaker.capitalize()}: {message.text}")
-            else:
-                chat = _adding(chat, ChatMessage(role="user", content=message.text))
+        chat = chat_of(self.prompt(prompt, **values), dialogue.messages, role)
         # In a corpus, a speaker may go twice running.
         return with_request(chat, "(Go on.)") if chat[-1]["role"] == "assistant" else chat
 
@@ -157,6 +191,18 @@ class Task:
         setting = self.fill(self.spec.setting, dialogue.scenario, None)
         text = self.prompt("observer", setting=setting, transcript=transcript(dialogue.messages))
         return with_request([ChatMessage(role="user", content=text)], question)
+
+
+def chat_of(instructions: str, messages: Iterable[Message], role: str) -> list[ChatMessage]:
+    chat = [ChatMessage(role="user", content=instructions)]
+    for message in messages:
+        if message.speaker == role:
+            chat = _adding(chat, ChatMessage(role="assistant", content=message.text))
+        elif len(chat) == 1:
+            chat = with_request(chat, f"{message.speaker.capitalize()}: {message.text}")
+        else:
+            chat = _adding(chat, ChatMessage(role="user", content=message.text))
+    return chat
 
 
 def with_request(chat: list[ChatMessage], request: str) -> list[ChatMessage]:
@@ -180,13 +226,14 @@ def _resembles(name: str, fact: str) -> bool:
     return fact.endswith(f"_{name}") or difflib.SequenceMatcher(None, name, fact).ratio() >= 0.85
 
 
-def _amount(scenario: Scenario, name: str, value: Fact) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < math.inf:
-        raise UserError(f"Scenario {scenario.id}: {name} must be a number above zero, not {value!r}.")
+def _figure(scenario: Scenario, name: str, value: Fact, kind: str) -> float:
+    least, wanted = (0, "a number above zero") if kind == "amount" else (-math.inf, "a number")
+    if isinstance(value, bool) or not isinstance(value, int | float) or not least < value < math.inf:
+        raise UserError(f"Scenario {scenario.id}: {name} must be {wanted}, not {value!r}.")
     return float(value)
 
 
-def load_task(task: str, side: str | None = None, max_turns: int | None = None) -> Task:
+def load_task(task: str, side: str | None = None, max_turns: int | None = None, binding: bool = False) -> Task:
     """A built-in task by name, or a task file by path. Its prompts and quality aspects default to the shared ones."""
     path = _FILES / f"{task}.yaml" if task in BUILT_IN else Path(task)
     if not path.is_file():
@@ -196,8 +243,9 @@ def load_task(task: str, side: str | None = None, max_turns: int | None = None) 
     prompts = defaults["prompts"] | {name: text for kind in KINDS.values() for name, text in kind.questions.items()}
     if unknown := sorted(spec.prompts.keys() - prompts):
         raise UserError(f"{path}: there is no prompt {unknown[0]!r}. The prompts are {', '.join(prompts)}.")
-    spec = spec.model_copy(update={"prompts": prompts | spec.prompts})
+    spec = spec.model_copy(update={"prompts": prompts | spec.prompts} | ({"agent_fact": None} if side else {}))
     require_sound_templates(spec, path)
     if side is not None and side not in spec.sides:
         raise UserError(f"side={side}: in the task {spec.name} the agent can be {' or '.join(spec.sides)}.")
-    return Task(spec, path.parent.resolve(), side or spec.sides[0], max_turns or spec.max_turns)
+    binding = isinstance(spec.outcome, Deal) and (binding or spec.outcome.only_binding)
+    return Task(spec, path.parent.resolve(), side or spec.sides[0], max_turns or spec.max_turns, binding=binding)

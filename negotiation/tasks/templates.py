@@ -22,7 +22,7 @@ def require_sound_templates(spec: TaskSpec, path: Path) -> None:
     """By field, and before any model is called."""
     for field, source, role in _texts(spec):
         visible = [name for name, fact in spec.facts.items() if fact.private_to in (None, role)]
-        given = list(spec.outcome.functions) + ["price"] * field.startswith("script.")
+        given = list(spec.outcome.functions()) + ["price"] * field.startswith("script.")
         if unknown := sorted(_variables(source, field, path) - {*visible, *given}):
             raise UserError(f"{path}: {field} uses {unknown[0]!r}. The facts that it may use are {', '.join(visible)}.")
     for name, source in spec.prompts.items():
@@ -46,11 +46,11 @@ def _texts(spec: TaskSpec) -> Iterator[tuple[str, str, str | None]]:
 
 def _variables(source: str, field: str, path: Path) -> set[str]:
     try:
-        return _variables_in(source)
+        return names_in(source)
     except TemplateError as error:
         raise UserError(f"{path}: {field} is not a valid template: {error}") from error
 
 
 @cache
-def _variables_in(source: str) -> set[str]:
+def names_in(source: str) -> set[str]:
     return meta.find_undeclared_variables(_JINJA.parse(source))

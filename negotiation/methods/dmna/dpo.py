@@ -29,6 +29,22 @@ def shuffled(pairs: Pairs, seed: int) -> Pairs:
     ]
 
 
+def pairs_in(source: str | RunFolder, table: str) -> Pairs:
+    """Those of a file, or of a run's table."""
+    if isinstance(source, str):
+        if not (Place.at(source).remote or (Place.at(source) / "run.json").exists()):
+            return read_pairs(source)
+        source = RunFolder(source)
+    if pairs := list(source.shards(table).rows(["prompt", "chosen", "rejected"])):
+        return pairs
+    raise UserError(f"{source.name} has no pairs.")
+
+
+def are_prose(pairs: Pairs) -> bool:
+    """Pairs of moves are of single letters."""
+    return any(len(pair["chosen"][-1]["content"].strip()) > 1 for pair in pairs)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Dpo(Tuning):
     """The pairs, in a `file` or else `mined`, and the weights of the `start` are its inputs."""
@@ -63,14 +79,10 @@ class Dpo(Tuning):
         pairs, start = self._pairs(workspace.folder), self.start.located(workspace.folder).name
         say(f"Training on {len(pairs)} pairs.")
         taught = shuffled(pairs, self.seed) if self.dpo.shuffled else pairs
-        return train_dpo(taught, start, out, scratch, self.dpo, self.train, self.seed, self.start.thinking)
+        summary = train_dpo(taught, start, out, scratch, self.dpo, self.train, self.seed, self.start.thinking)
+        return summary | {"prose": are_prose(pairs)}
 
     def _pairs(self, folder: RunFolder | None) -> Pairs:
-        if self.file:
-            if not (Place.at(self.file).remote or (Place.at(self.file) / "run.json").exists()):
-                return read_pairs(self.file)
-            folder = RunFolder(self.file)
-        assert folder
-        if pairs := list(folder.shards(self.mined).rows(["prompt", "chosen", "rejected"])):
-            return pairs
-        raise UserError(f"{folder.name} has no pairs.")
+        source = self.file or folder
+        assert source
+        return pairs_in(source, self.mined)

@@ -4,11 +4,13 @@ from dataclasses import replace
 from typing import Any
 
 from negotiation.agents.catalogue import Trained
+from negotiation.config import Settings
 from negotiation.core.errors import UserError
 from negotiation.methods.base import Method
-from negotiation.methods.dmna.dpo import Dpo
+from negotiation.methods.dmna.dpo import Dpo, are_prose, pairs_in
 from negotiation.methods.dmna.mining import Mining
 from negotiation.methods.warmup.method import WARMUP
+from negotiation.runtime.store.folder import RunFolder
 from negotiation.stage.base import Stage
 from negotiation.stage.roles import Roles, weights_of
 from negotiation.stage.setup import Setup
@@ -17,21 +19,38 @@ from negotiation.stage.setup import Setup
 class Dmna(Method):
     output = Trained("policy", ["warmup", "train"], role="policy", stand_in="reference")
 
+    def output_in(self, settings: Settings, folder: RunFolder) -> Trained:
+        if settings.acts == "binding" and settings.data.pairs:
+            return replace(self.output, prose=are_prose(pairs_in(settings.data.pairs, "pairs")))
+        return replace(self.output, prose=bool(folder.stages.get("train", {}).get("summary", {}).get("prose")))
+
     def stages(self, setup: Setup) -> list[Stage]:
         settings, stages, after = setup.settings, WARMUP.stages(setup), ["warmup"]
         if settings.data.pairs and settings.rounds > 1:
             raise UserError("With data.pairs nothing is mined, so rounds must be 1.")
         shared: dict[str, Any] = {"seed": settings.seed, "rounds": settings.rounds, "warmup": settings.warmup.source}
         start = setup.role("reference")
+        arena, roles = (
+            setup.arena.reading(["policy", "strategy_request", "prior", "options"], ["max_turns"]),
+            setup.arena.roles,
+        )
+        design = setup.design("dmna-no-dpo", worded=setup.population.reads_words) if setup.task.binding else None
+        writing = {}
+        if design:
+            writing = {"writer": setup.role(design.worder)} if design.worder else {}
+            design = replace(design, critics=0, rounds=None, worder=design.worder and "writer")
+            arena = setup.arena.reading(design.prompts, ["max_turns"])
+            roles = [*roles, *["reader"] * design.has_a_reader]
         for number in range(1, settings.rounds + 1):
             suffix, folder = ("", "") if number == settings.rounds else (f"-{number}", f"rounds/{number}/")
             mining = Mining(
                 name=f"mine{suffix}",
                 outputs=[f"{folder}searches", f"{folder}pairs"],
                 after=after,
-                roles=Roles({"reference": start}, settings.engine, "reference") | setup.roles(setup.arena.roles),
+                roles=Roles({"reference": start} | writing, settings.engine, "reference") | setup.roles(roles),
                 seat=setup.seat,
-                arena=setup.arena.reading(["policy", "strategy_request", "prior", "options"], ["max_turns"]),
+                arena=arena,
+                design=design,
                 search=settings.search,
                 data=setup.training_data,
                 round=number,

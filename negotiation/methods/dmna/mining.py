@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
+from negotiation.agents.catalogue import AgentDesign
 from negotiation.config import SearchSettings
 from negotiation.core.errors import UserError
 from negotiation.core.seeds import derive_seed
@@ -46,6 +47,8 @@ class Mining(Stage):
     warmup: str = keyed("warmup.source")
     round: int = unkeyed()
     most: int | None = unkeyed()
+    design: AgentDesign | None = unkeyed()
+    """Under binding acts, that of the agent whose moves it searches."""
 
     mines = True
 
@@ -53,14 +56,14 @@ class Mining(Stage):
     def job(self) -> SearchJob:
         """Every round has an order and luck of its own."""
         seed = derive_seed(self.seed, "round", self.round) if self.round > 1 else self.seed
-        return SearchJob(self.arena, self.search, seed)
+        return SearchJob(self.arena.ready(), self.search, seed, self.design)
 
     @property
     def uses_corpus(self) -> bool:
         data = self.data.split
         if self.search.roots == "corpus" and not data.has_dialogues:
             raise UserError(f"search.roots=corpus needs dialogues, and {data.source} has none. Set data.train.")
-        return self.search.roots != "self-play" and data.has_dialogues
+        return self.search.roots != "self-play" and data.has_dialogues and not self.design
 
     @cached_property
     def roots(self) -> list[Root]:
@@ -116,7 +119,7 @@ class Mining(Stage):
             if dropped := self.data.split.dropped:
                 say(f"Left out {dropped} training scenarios whose listing is also in the test or validation set.")
             with serving(workspace, self.roles) as endpoints:
-                note_servers(workspace, self, endpoints, [role for role in endpoints if role != "counterpart"])
+                note_servers(workspace, self, endpoints, [role for role in endpoints if role in ("reference", "judge")])
                 workspace.record_settings()
                 workspace.folder.record(self.name, teaches="policy")
                 check_judge_once(

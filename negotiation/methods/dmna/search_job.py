@@ -3,11 +3,15 @@
 from dataclasses import dataclass
 
 from negotiation.agents.actor import PolicyActor, policy_prompt
+from negotiation.agents.catalogue import AgentDesign
+from negotiation.agents.players import voice_of
+from negotiation.binding.deciders import Choosing
+from negotiation.binding.player import Player
 from negotiation.client.meter import Meter
 from negotiation.config import SearchSettings
 from negotiation.core.dialogue import Dialogue, Scenario
 from negotiation.core.errors import ItemStopped
-from negotiation.core.protocols import Models
+from negotiation.core.protocols import Agent, Models
 from negotiation.core.seeds import derive_seed, digest, random_for
 from negotiation.core.stored_form import as_stored
 from negotiation.counterparts.arena import Arena
@@ -16,7 +20,8 @@ from negotiation.evaluation.play import play
 from negotiation.language.utterances import tagged
 from negotiation.runtime.cluster import node_id
 from negotiation.runtime.store.shards import Row
-from negotiation.search.pairs import Candidate, Pair, mined
+from negotiation.search.moves import MoveWorld
+from negotiation.search.pairs import Pair, mined
 from negotiation.search.world import DialogueWorld
 
 
@@ -31,13 +36,15 @@ class Root:
 
 @dataclass(frozen=True)
 class SearchJob:
+    """With a `design`, it searches that agent's moves under binding acts, and otherwise messages."""
+
     arena: Arena
     search: SearchSettings
     seed: int
+    design: AgentDesign | None = None
 
     async def __call__(self, root: Root, models: Models) -> tuple[Row, list[Row]]:
-        task, meter = self.arena.task, Meter(models)
-        seed = derive_seed(self.seed, "search", root.index)
+        meter, seed = Meter(models), derive_seed(self.seed, "search", root.index)
         state_id = f"{root.index:06d}-{digest(seed, root.scenario.id)[:8]}"
         row: Row = {
             "state_id": state_id,
@@ -50,37 +57,50 @@ class SearchJob:
         row |= {"scenario_id": root.scenario.id, "listing": root.scenario.listing, "facts": root.scenario.facts}
         try:
             world = await self._world(root, meter.models, seed)
-            row |= {"turn": task.turns(world.root), "messages": as_stored(world.root.messages)}
+            row |= {"turn": world.task.turns(world.root), "messages": as_stored(world.root.messages)}
             tree = await world.searched(await world.root_value(seed), seed)
             found = await mined(tree, world, self.search, seed)
         except ItemStopped as stopped:
             return row | {"stop": stopped.reason, "usage": meter.usage}, []
         row |= {"stop": "searched", "usage": meter.usage, "tree": tree.as_data(), "pairs": len(found.pairs)}
         row |= {"dropped_pairs": found.dropped, "missing": tree.total_missing() + found.missing}
-        siblings = [each.utterance for child in tree.children.values() for each in child.spoken()]
-        row |= {"samples": len(siblings), "distinct_samples": len(set(siblings))}
-        prompt = policy_prompt(task, task.view(world.root, task.agent))
-        return row, [{"state_id": state_id, "prompt": prompt, **_pair_columns(pair)} for pair in found.pairs]
+        if not self.design:
+            siblings = [each.utterance for child in tree.children.values() for each in child.spoken()]
+            row |= {"samples": len(siblings), "distinct_samples": len(set(siblings))}
+        return row, [{"state_id": state_id, **_pair_columns(world, pair)} for pair in found.pairs]
 
-    async def _world(self, root: Root, models: Models, seed: int) -> DialogueWorld:
-        arena, task, state = self.arena, self.arena.task, root.start
-        if not isinstance(state, Dialogue):
-            # The whole dialogue is played, and any of its turns taken, so that late and stalled ones get their share.
-            player = PolicyActor(task, models["reference"], arena.generation, arena.votes)
-            counterpart = await arena.meet(root.scenario, state, derive_seed(seed, "hidden"), models)
-            opening, luck = task.opening(root.scenario), derive_seed(seed, "self-play")
-            episode = await play(task, opening, player, counterpart, arena.referee(models), luck)
-            if not episode.turns:
-                raise ItemStopped(episode.stop)
-            state = random_for(seed, "turn").choice(episode.dialogues(task.agent, task.counterpart)[:-1])
-        exploring = arena.generation.model_copy(update={"temperature": self.search.temperature})
-        writer = PolicyActor(task, models["reference"], exploring, arena.votes)
-        return DialogueWorld(arena, models, state, writer, self.search)
+    async def _world(self, root: Root, models: Models, seed: int) -> DialogueWorld | MoveWorld:
+        arena = self.arena.seated(root.scenario)
+        task, model, temperature = arena.task, models["reference"], self.search.temperature
+        if self.design:
+            voice = voice_of(self.design, arena, models)
+            decider = Choosing(task, model, temperature, argues=voice.writer is not None, figures_only=True)
+            state = await _state(arena, root, Player(decider, voice), models, seed)
+            return MoveWorld(arena, models, state, decider, voice, self.search)
+        state = await _state(arena, root, PolicyActor(task, model, arena.generation, arena.votes), models, seed)
+        exploring = arena.generation.model_copy(update={"temperature": temperature})
+        return DialogueWorld(arena, models, state, PolicyActor(task, model, exploring, arena.votes), self.search)
 
 
-def _pair_columns(pair: Pair) -> Row:
-    def reply(candidate: Candidate) -> list[Row]:
-        return [{"role": "assistant", "content": tagged(candidate.strategy, candidate.utterance)}]
+async def _state(arena: Arena, root: Root, player: Agent, models: Models, seed: int) -> Dialogue:
+    """A whole dialogue is played, and any of its turns taken, so that late and stalled ones get their share."""
+    if isinstance(root.start, Dialogue):
+        return root.start
+    task, hidden = arena.task, derive_seed(seed, "hidden")
+    opening = task.opening(task.completed(root.scenario, hidden))
+    counterpart = await arena.meet(opening.scenario, root.start, hidden, models)
+    episode = await play(task, opening, player, counterpart, arena.referee(models), derive_seed(seed, "self-play"))
+    if not episode.turns:
+        raise ItemStopped(episode.stop)
+    return random_for(seed, "turn").choice(episode.dialogues(task.agent, task.counterpart)[:-1])
 
-    chosen, rejected = pair.chosen, pair.rejected
-    return {"chosen": reply(chosen), "rejected": reply(rejected), "chosen_q": chosen.q, "rejected_q": rejected.q}
+
+def _pair_columns(world: DialogueWorld | MoveWorld, pair: Pair) -> Row:
+    task, both = world.task, (pair.chosen, pair.rejected)
+    known = task.view(world.root, task.agent)
+    if isinstance(world, MoveWorld):
+        prompt, replies = world.as_a_choice([each.strategy for each in both])
+    else:
+        prompt, replies = policy_prompt(task, known), [tagged(each.strategy, each.utterance) for each in both]
+    chosen, rejected = ([{"role": "assistant", "content": reply}] for reply in replies)
+    return {"prompt": prompt, "chosen": chosen, "rejected": rejected, "chosen_q": both[0].q, "rejected_q": both[1].q}

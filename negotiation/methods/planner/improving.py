@@ -52,7 +52,8 @@ class Improving(Tuning):
     pay: ClassVar[Pay] = staticmethod(paid_by_turn)
 
     def also_rests_on(self) -> Fingerprint:
-        return {"eval.guard_rewrites": self.design.guard_rewrites}
+        design = self.design
+        return {"wording": bool(design.worder)} if design.binding else {"eval.guard_rewrites": design.guard_rewrites}
 
     @property
     def called(self) -> Roles:
@@ -65,8 +66,8 @@ class Improving(Tuning):
         return (len(self.starts),)
 
     def inputs(self, folder: RunFolder) -> str:
-        writer = self.roles[self.design.writer].located(folder)
-        return digest(identity_of(str(folder.place(self.start))), weights_of(writer))
+        role = self.design.worder if self.design.binding else self.design.writer
+        return digest(identity_of(str(folder.place(self.start))), role and weights_of(self.roles[role].located(folder)))
 
     def estimate(self) -> list[Calls]:
         task, episodes = self.arena.task, self.ppo.updates * self.ppo.episodes
@@ -84,7 +85,10 @@ class Improving(Tuning):
         if unknown := sorted(set(reward.weights) - set(task.feedback)):
             raise UserError(f"reward.weights: there is no aspect {unknown[0]!r}. They are {', '.join(task.feedback)}.")
         if reward.simulator and not reward.rouge_weight:
-            return [(task.opening(scenario), None) for scenario in stable_order(data.scenarios, self.seed)]
+            return [
+                (Dialogue(scenario) if task.binding else task.opening(scenario), None)
+                for scenario in stable_order(data.scenarios, self.seed)
+            ]
         states: list[tuple[Dialogue, str | None]] = [
             (before, said.text)
             for record in sorted(data.records, key=lambda record: record.id)
@@ -98,7 +102,7 @@ class Improving(Tuning):
         return random_for(self.seed, "starts").sample(states, len(states))
 
     def job(self, planner: Place) -> RolloutJob:
-        return RolloutJob(self.arena, self.design, self.reward, type(self).pay, self.seed, planner)
+        return RolloutJob(self.arena.ready(), self.design, self.reward, type(self).pay, self.seed, planner)
 
     def rollouts(self, workspace: Workspace, endpoints: Mapping[str, Endpoint]) -> PoolRollouts:
         job = self.job(workspace.folder.place(self.start))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from negotiation.agents.catalogue import Trained
+from negotiation.binding.seat import all_labels
 from negotiation.config import RewardSettings, Settings
 from negotiation.config.planner import PlannerSettings, PpoSettings
 from negotiation.evaluation.reward import PPDPP_TURN_REWARD
@@ -39,7 +40,8 @@ class Supervised(Method):
             task=setup.task.reading(),
             data=setup.training_data,
             own=self.own_settings(settings),
-            valid=setup.data("valid") if settings.data.valid else None,
+            valid=setup.data("valid") if settings.data.valid and not setup.task.binding else None,
+            labels=all_labels(setup.task, setup.population.reads_words) if setup.task.binding else None,
         )
         return [tuning]
 
@@ -63,15 +65,23 @@ class Prodsp(Method):
 
     def improving(self, setup: Setup) -> Improving:
         reward = setup.settings.reward
+        if setup.task.binding:
+            # No words are written for an opponent that reads none, so there are none to rate.
+            rated = reward.feedback and setup.population.reads_words and setup.design(self.agent).has_own_words
+            turn_cost = reward.turn_cost if "turn_cost" in reward.model_fields_set else 0.0
+            reward = reward.model_copy(update={"feedback": rated, "turn_cost": turn_cost})
         return Improving(ppo=setup.settings.ppo, reward=reward, label="PPO", **self._shared(setup, reward))
 
     def _shared(self, setup: Setup, reward: RewardSettings) -> dict[str, Any]:
-        settings, design = setup.settings, setup.design(self.agent)
+        settings, design = setup.settings, setup.design(self.agent, worded=setup.population.reads_words)
         return {
             "name": self.output.stages[-1],
             "outputs": [self.output.folder],
             "after": self.output.stages[:-1],
-            "roles": setup.roles([*design.roles, *setup.arena.roles, *["feedback"] * reward.feedback], design.writer),
+            "roles": setup.roles(
+                [*design.roles, *setup.arena.roles, *["feedback"] * reward.feedback],
+                design.writer if design.prose else None,
+            ),
             "seed": settings.seed,
             "train": settings.train,
             "arena": setup.arena.reading(

@@ -3,11 +3,11 @@
 import asyncio
 from collections.abc import Awaitable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from negotiation.agents.assembly import build_agent
 from negotiation.agents.catalogue import AgentDesign
+from negotiation.agents.players import build_agent
 from negotiation.client.meter import Meter
 from negotiation.config import RewardSettings
 from negotiation.core.dialogue import Dialogue, Message
@@ -28,7 +28,8 @@ from negotiation.stage.participants import planner_in
 
 @dataclass(frozen=True)
 class Start:
-    """Where an episode starts: an opening, or a state of a corpus with what the human said next."""
+    """Where an episode starts: an opening, or a state of a corpus with what the human said next. Under binding acts
+    it is a scenario alone, whose hidden facts are yet to be drawn."""
 
     index: int
     dialogue: Dialogue
@@ -86,9 +87,12 @@ class RolloutJob:
 
     async def play(self, start: Start, planner: Planner, models: Models) -> Rollout:
         meter, exploring, seed = Meter(models), _Exploring(planner), derive_seed(self.seed, "rollout", start.index)
-        agent = build_agent(self.design, self.arena, meter.models, exploring)
+        job = replace(self, arena=self.arena.seated(start.dialogue.scenario))
+        if (task := job.arena.task).binding:
+            start = replace(start, dialogue=task.opening(task.completed(start.dialogue.scenario, seed)))
+        agent = build_agent(self.design, job.arena, meter.models, exploring)
         try:
-            played = await self._played(start, agent, meter.models, seed)
+            played = await job._played(start, agent, meter.models, seed)
         except ItemStopped:
             played = None
         unrated = played and self.reward.feedback and all(quality is None for quality in played.qualities)

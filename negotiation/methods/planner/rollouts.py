@@ -13,6 +13,7 @@ from negotiation.core.errors import UserError
 from negotiation.core.protocols import Step
 from negotiation.counterparts.personas import Persona, assigned_persona, hard_persona
 from negotiation.methods.planner.rollout_job import Rollout, RolloutJob, Start
+from negotiation.runtime.items import Failed
 from negotiation.stage.fan_out import pool_for, require_few_failures
 from negotiation.stage.workspace import Pace
 
@@ -45,8 +46,6 @@ class PoolRollouts:
         self, pool: "ActorPool[Any, Rollout]", weights: Any, history: History
     ) -> tuple[list[Sequence[Step]], dict[str, float]]:
         import ray
-
-        from negotiation.runtime.pool import Failed
 
         version, count, shared = len(history), self.episodes, ray.put(weights)
         starts = {index: self.start(index, history) for index in range(version * count, (version + 1) * count)}

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from negotiation.agents.plans import PlanExample, plan_examples
+from negotiation.agents.plans import PlanExample, figures_input, plan_examples
+from negotiation.binding.seat import label_of, parts_of, view_in
 from negotiation.config import TrainSettings
 from negotiation.config.planner import EncoderSettings, PlannerSettings
 from negotiation.core.dialogue import Message
+from negotiation.core.episode import Episode
 from negotiation.core.errors import UserError
 from negotiation.core.seeds import digest
 from negotiation.core.spec import Fingerprint, keyed, unkeyed
@@ -17,7 +19,7 @@ from negotiation.engines.weights import identity_of
 from negotiation.runtime.store.storage import Place
 from negotiation.stage.base import Seat
 from negotiation.stage.data import Source
-from negotiation.stage.scripted import is_scripted, scripted_dialogues, scripted_fingerprint
+from negotiation.stage.scripted import is_scripted, scripted_episodes, scripted_fingerprint
 from negotiation.stage.tuning import NOT_FOR_A_PLANNER, Tuning
 from negotiation.stage.workspace import Workspace
 from negotiation.tasks import Task
@@ -33,13 +35,17 @@ class PlannerTuning(Tuning):
     """Each is keyed by the section that the user sets it in."""
     valid: Source | None = unkeyed()
     """It is scored after each epoch, and decides nothing."""
+    labels: Sequence[str] | None = keyed("the planner's moves", default=True)
+    """Under binding acts it plans these, and starts from dialogues of moves that are picked at random."""
+
+    @property
+    def source(self) -> str:
+        return "scripted" if self.labels else self.own.source
 
     def also_rests_on(self) -> Fingerprint:
         own = self.own.model_dump() | {"name": identity_of(self.own.name)}
         keys = (f"{self.name if name in EncoderSettings.model_fields else 'planner'}.{name}" for name in own)
-        return dict(zip(keys, own.values(), strict=True)) | scripted_fingerprint(
-            "The planner", self.own.source, self.data
-        )
+        return dict(zip(keys, own.values(), strict=True)) | scripted_fingerprint("The planner", self.source, self.data)
 
     @property
     def extent(self) -> tuple[object, ...]:
@@ -53,17 +59,29 @@ class PlannerTuning(Tuning):
     def examples(self) -> list[PlanExample]:
         """From `planner.fraction` of the dialogues. Corpus messages are not merged, as in the corpus metrics."""
         data = self.data.split
-        if is_scripted(self.own.source, self.data):
-            played = scripted_dialogues(self.data, self.seed, self.own.scripted_dialogues)
-            dialogues = [stood[-1].messages for stood in played]
+        if is_scripted(self.source, self.data):
+            played = scripted_episodes(self.data, self.seed, self.own.scripted_dialogues)
+            labelled = [examples for episode in played if (examples := self._examples_of(episode))]
         else:
-            dialogues = [each.messages for each in sorted(data.records, key=lambda each: digest(self.seed, each.id))]
-        labelled = [examples for messages in dialogues if (examples := self._examples(messages))]
+            records = sorted(data.records, key=lambda each: digest(self.seed, each.id))
+            labelled = [examples for each in records if (examples := self._examples(each.messages))]
         if not labelled:
             raise UserError(
                 f"The planner needs {self.task.agent} messages with strategy labels, and {data.source} has none."
             )
         return [example for each in labelled[: math.ceil(self.own.fraction * len(labelled))] for example in each]
+
+    def _examples_of(self, episode: Episode) -> list[PlanExample]:
+        task = self.task.played_by(episode.role or self.task.agent)
+        *stood, whole = episode.dialogues(task.agent, task.counterpart)
+        if not self.labels:
+            return self._examples(whole.messages)
+        named = [label_of(str(turn.choice), turn.strategy) for turn in episode.turns]
+        labels = [each if each in self.labels else parts_of(each)[0] for each in named]
+        return [
+            PlanExample(figures_input(view_in(task, before).figures), tuple(labels[place : place + self.own.lookahead]))
+            for place, before in enumerate(stood)
+        ]
 
     def _examples(self, messages: Sequence[Message]) -> list[PlanExample]:
         return plan_examples(messages, self.task.agent, self.task.strategies, self.own.lookahead)
@@ -73,4 +91,6 @@ class PlannerTuning(Tuning):
 
         held_out = self.valid.split.records if self.valid else ()
         valid = [example for record in held_out for example in self._examples(record.messages)]
-        return train_planner(self.examples, valid, self.task.strategies, out, scratch, self.own, self.train, self.seed)
+        return train_planner(
+            self.examples, valid, self.labels or self.task.strategies, out, scratch, self.own, self.train, self.seed
+        )

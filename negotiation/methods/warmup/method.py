@@ -1,6 +1,9 @@
 """The warm-up, whose model is then the actor of mining, DPO's reference and the control; and `joint`."""
 
+from dataclasses import replace
+
 from negotiation.agents.catalogue import Trained
+from negotiation.binding.writer import WORDING_PROMPTS
 from negotiation.config import Settings, WarmupSettings
 from negotiation.methods.base import Method
 from negotiation.methods.warmup.stage import Imitation
@@ -11,7 +14,7 @@ from negotiation.stage.setup import Setup
 
 
 def _imitation(name: str, setup: Setup, own: WarmupSettings) -> Imitation:
-    settings = setup.settings
+    settings, task = setup.settings, setup.task
     return Imitation(
         name=name,
         outputs=[name],
@@ -20,7 +23,7 @@ def _imitation(name: str, setup: Setup, own: WarmupSettings) -> Imitation:
         seed=settings.seed,
         train=settings.train,
         seat=setup.seat,
-        task=setup.task.reading(["policy"]),
+        task=task.reading(WORDING_PROMPTS if task.binding else ["policy"]),
         data=setup.training_data,
         own=own,
         actor=settings.models.of("actor"),
@@ -45,10 +48,10 @@ class Warmup(Method):
 
 
 class Joint(Method):
-    output = Trained("joint", ["joint"], role="joint")
+    output = Trained("joint", ["joint"], role="joint", prose=True)
 
     def stages(self, setup: Setup) -> list[Stage]:
-        return [_imitation("joint", setup, setup.settings.joint)]
+        return [_imitation("joint", replace(setup, task=replace(setup.task, binding=False)), setup.settings.joint)]
 
 
 WARMUP = Warmup()

@@ -1,25 +1,24 @@
 """Tuning a chat model to imitate dialogues."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 from negotiation.agents.actor import policy_prompt
 from negotiation.config import ModelSettings, WarmupSettings
-from negotiation.core.dialogue import Dialogue, Message
+from negotiation.core.dialogue import Dialogue
 from negotiation.core.errors import UserError
 from negotiation.core.seeds import digest
 from negotiation.core.spec import Fingerprint, unkeyed
 from negotiation.engines.weights import identity_of
 from negotiation.language.utterances import tagged
+from negotiation.methods.warmup.wordings import wordings
 from negotiation.runtime.store.storage import Place
 from negotiation.search.roots import agent_turns, as_dialogue
 from negotiation.stage.base import Seat
 from negotiation.stage.data import Source
 from negotiation.stage.roles import weights_of
-from negotiation.stage.scripted import is_scripted, scripted_dialogues, scripted_fingerprint
+from negotiation.stage.scripted import is_scripted, scripted_episodes, scripted_fingerprint
 from negotiation.stage.tuning import Tuning
 from negotiation.stage.workspace import Workspace
 from negotiation.tasks import Task
@@ -65,24 +64,25 @@ class Imitation(Tuning):
     def dialogues(self) -> list[Examples]:
         task, data = self.task, self.data.split
         if is_scripted(self.own.source, self.data):
-            return [
-                self._examples((before, after.messages[-2]) for before, after in pairwise(stood))
-                for stood in scripted_dialogues(self.data, self.seed, self.own.dialogues)
-            ]
+            played = scripted_episodes(self.data, self.seed, self.own.dialogues)
+            ends = (each.dialogues(task.agent, task.counterpart)[-1] for each in played)
+            return list(filter(None, map(self._examples, ends)))
         records = sorted(data.records, key=lambda record: digest(self.seed, record.id))
-        found = [each for record in records if (each := self._examples(agent_turns(task, as_dialogue(task, record))))]
+        found = [each for record in records if (each := self._examples(as_dialogue(task, record)))]
         if not found:
             raise UserError(
                 f"Tuning on a corpus needs {task.agent} messages with strategy labels; {data.source} has none."
             )
         return found[: self.own.dialogues]
 
-    def _examples(self, turns: Iterable[tuple[Dialogue, Message | None]]) -> Examples:
+    def _examples(self, dialogue: Dialogue) -> Examples:
+        if self.task.binding:
+            return list(wordings(self.task, dialogue))
         return [
             {
                 "prompt": policy_prompt(self.task, self.task.view(before, self.task.agent)),
                 "completion": [{"role": "assistant", "content": tagged(said.strategy, " ".join(said.text.split()))}],
             }
-            for before, said in turns
+            for before, said in agent_turns(self.task, dialogue)
             if said and said.strategy and said.strategy in self.task.strategies
         ]

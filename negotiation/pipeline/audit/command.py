@@ -9,7 +9,7 @@ from negotiation.pipeline.audit.known_cases import Check, checks_of
 from negotiation.pipeline.audit.outcomes import OutcomeAudit
 from negotiation.pipeline.audit.people import ask_people
 from negotiation.pipeline.honoured import require_same_judge
-from negotiation.pipeline.resolve import resolve, workspace_for
+from negotiation.pipeline.resolve import resolve_for_judges
 from negotiation.runtime.progress import say
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.formats import FORMAT_VERSION
@@ -34,7 +34,7 @@ class _Parts:
 def audit(settings: Settings) -> dict[str, Any]:
     """Returns the parts done by this call. OUT/audit/audit.json holds the latest result of every part."""
     plan = _parts(settings)
-    with workspace_for(plan.setup).working() as workspace:
+    with Workspace(plan.setup.settings).working() as workspace:
         result: dict[str, Any] = {"format_version": FORMAT_VERSION}
         # Sheets first: a mistake in one should be reported before a model is loaded.
         if plan.played:
@@ -57,7 +57,7 @@ def audit_calls(settings: Settings) -> list[tuple[str, dict[str, int]]]:
 
 def _parts(settings: Settings) -> _Parts:
     asked, played = settings.audit, RunFolder(settings.out)
-    setup = resolve(settings.model_copy(update={"out": f"{settings.out.rstrip('/')}/audit"}))
+    setup = resolve_for_judges(settings.model_copy(update={"out": f"{settings.out.rstrip('/')}/audit"}))
     sheets = bool(asked.ratings or asked.compare or asked.choices)
     outcomes = OutcomeAudit.of(setup) if settings.data.test else None
     if outcomes and not outcomes.known:

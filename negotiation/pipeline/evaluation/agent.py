@@ -1,7 +1,8 @@
 """What one agent's episodes rest on, beside the protocol: its design, its models, and the training behind it."""
 
+from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, Self
 from urllib.parse import quote
@@ -10,8 +11,9 @@ from pydantic import Field
 
 from negotiation.agents.catalogue import AgentDesign
 from negotiation.agents.imports import digest_of_code
-from negotiation.core.spec import unkeyed
+from negotiation.core.spec import keyed, unkeyed
 from negotiation.counterparts.arena import Arena
+from negotiation.deals.schedules import Script
 from negotiation.engines.weights import identity_of
 from negotiation.evaluation.checks import CheckResult
 from negotiation.pipeline.remembered import design_to_remember
@@ -19,6 +21,7 @@ from negotiation.runtime.store.folder import RunFolder
 from negotiation.search.mcts import PRIORS_PER_SIMULATION, STEPS_PER_SIMULATION
 from negotiation.stage.base import Recorded, Result
 from negotiation.stage.roles import weights_of
+from negotiation.stage.script import ScriptTuning
 from negotiation.stage.setup import Setup
 from negotiation.tasks import Task
 
@@ -33,6 +36,8 @@ class AgentResult(Result):
     the first few that a user's agent raised, each with an episode that shows it."""
 
     untuned: bool = False
+    script: Script | None = None
+    script_is_tuned: bool = True
     design: dict[str, Any] = Field(default_factory=dict)
     prices: dict[str, tuple[float, float]] = Field(default_factory=dict)
     critic_check: CheckResult | None = None
@@ -45,12 +50,13 @@ class AgentResult(Result):
 class Entrant(Recorded):
     design: AgentDesign
     task: Task
+    tuning: ScriptTuning | None = keyed(default=True)
     known: Mapping[str, Any] = unkeyed()
     """What its result holds before it plays."""
 
     @classmethod
     def of(cls, setup: Setup, design: AgentDesign) -> Self:
-        roles = setup.roles(design.roles, design.writer if design.tags else None)
+        roles = setup.roles(design.roles, design.writer if design.tags or design.binding else None)
         prices = {name: (role.named.input_price, role.named.output_price) for name, role in roles.by_name.items()}
         return cls(
             name=f"eval/{design.name}",
@@ -59,6 +65,7 @@ class Entrant(Recorded):
             roles=roles,
             design=design,
             task=setup.task.reading(design.prompts, ["critics"]),
+            tuning=setup.script_tuning if design.parts.plan == "script" else None,
             known={
                 "untuned": setup.is_untuned(design),
                 "design": design_to_remember(setup.settings, design.name),
@@ -72,20 +79,39 @@ class Entrant(Recorded):
 
     def inputs(self, folder: RunFolder) -> str:
         planner = identity_of(str(folder.place(self.design.planner.folder))) if self.design.planner else None
-        return ", ".join(filter(None, [weights_of(self.roles[self.design.writer].located(folder)), self.code, planner]))
+        roles = dict.fromkeys(role for role in (self.design.writer, self.design.worder) if role in self.roles.by_name)
+        weights = [weights_of(self.roles[str(role)].located(folder)) for role in roles]
+        return ", ".join(filter(None, [*weights, self.code, planner]))
+
+    def script(self, folder: RunFolder) -> Script | None:
+        """It is tuned once, and its numbers are kept in its record."""
+        if self.tuning and AgentResult.of(folder, self.name).script is None:
+            folder.record(self.name, script=asdict(self.tuning.script), script_is_tuned=self.tuning.has_cases)
+        return AgentResult.of(folder, self.name).script if self.tuning else None
 
     def calls_a_turn(self, arena: Arena) -> dict[str, float]:
         """Its own. Every second draft is taken to be rewritten."""
-        design, plan, writer = self.design, self.design.parts.plan, self.roles[self.design.writer]
+        design, plan = self.design, self.design.parts.plan
         rewrites = sum(0.5**round for round in range(1, (design.rounds or 0) + 1))
         drafts = design.drafts or 1 + rewrites
-        # A model that is steered is asked for its tag first.
-        asks_for_a_tag = design.tags and plan in ("none", "prompt", "experts", "coach") and writer.model.steered
         simulations = design.search.simulations if design.search else 0
-        searching = simulations * (STEPS_PER_SIMULATION + PRIORS_PER_SIMULATION)
-        return {
-            writer.section.removeprefix("models."): drafts * (1 + asks_for_a_tag) + searching,
+        steps, priors = simulations * STEPS_PER_SIMULATION, simulations * PRIORS_PER_SIMULATION
+        calls: defaultdict[str, float] = defaultdict(float)
+        if design.writer in self.roles.by_name:
+            writer = self.roles[design.writer]
+            # A model that is steered is asked for its tag first.
+            asks_for_a_tag = design.tags and plan in ("none", "prompt", "experts", "coach") and writer.model.steered
+            in_prose = (1 if design.binding else drafts) * (1 + asks_for_a_tag) + steps + priors
+            deciding = 1 + (plan == "analysis") + bool(design.tags and design.worder) + priors
+            calls[writer.section.removeprefix("models.")] += in_prose if design.prose else deciding
+        if design.worder:
+            calls[self.roles[design.worder].section.removeprefix("models.")] += (
+                drafts + steps * arena.population.reads_words
+            )
+        return calls | {
             "critic": design.critics * (drafts + rewrites),
             "moderator": rewrites * (design.critics > 1),
             "adviser": {"experts": 3, "coach": 1 / arena.task.max_turns}.get(plan, "adviser" in design.roles),
-        } | dict.fromkeys(design.imagined, simulations * STEPS_PER_SIMULATION)
+            "reader": design.has_a_reader * (drafts * bool(design.worder) + design.prose),
+            **dict.fromkeys(design.imagined, steps),
+        }

@@ -45,41 +45,43 @@ class EpisodeJob:
 
     async def __call__(self, case: Case, models: Models) -> tuple[Episode, str | None]:
         """The episode, and the error that a user's agent raised in it."""
-        task, participant, lessons = self.arena.task, self.participants[case.agent], case.lessons
+        arena, participant, lessons = self.arena.seated(case.scenario), self.participants[case.agent], case.lessons
         # The agent's name is not in the seed: all agents meet the same counterpart, with the same luck.
         seed, own, others = derive_seed(self.seed, "episode", case.index), Meter(models), Meter(models)
-        agent = Accountable(participant.agent(own.models, lessons), participant.design)
-        episode = await self._play(case, agent, others.models, seed)
-        stood = zip(episode.turns, episode.dialogues(task.agent, task.counterpart), strict=False)
-        turns = await asyncio.gather(*(self._rated(turn, before, others.models, seed) for turn, before in stood))
+        task = arena.task
+        agent = Accountable(participant.agent(own.models, lessons, task.agent), participant.design)
+        episode = await self._play(arena, case, agent, others.models, seed)
+        turns = list(episode.turns)
+        if self.rated and participant.design.has_own_words:
+            stood = zip(turns, episode.dialogues(task.agent, task.counterpart), strict=False)
+            turns = await asyncio.gather(*(_rated(arena, turn, before, others.models, seed) for turn, before in stood))
         if participant.design.chains:
             with suppress(ItemStopped):
-                coach = adviser_of(participant.design, self.arena, own.models)
+                coach = adviser_of(participant.design, arena, own.models)
                 lessons = tuple(await lessons_after(episode, lessons, coach, derive_seed(seed, "coach")))
+        kind, persona = arena.population.described(case.persona, seed)
         episode = replace(episode, turns=tuple(turns), agent=case.agent, index=case.index, lessons=lessons)
-        episode = replace(episode, persona_type=case.persona.type, persona=case.persona.description)
+        episode = replace(episode, persona_type=kind, persona=persona)
         return replace(episode, agent_usage=own.usage, usage=others.usage, node=node_id()), agent.error
 
-    async def _play(self, case: Case, agent: Agent, models: Models, seed: int) -> Episode:
-        arena, task, opening = self.arena, self.arena.task, self.arena.task.opening(case.scenario)
-        referee = arena.referee(models) if arena.population.sends_acts else self.judging.judge(task, models["judge"])
+    async def _play(self, arena: Arena, case: Case, agent: Agent, models: Models, seed: int) -> Episode:
+        task = arena.task
+        opening = task.opening(task.completed(case.scenario, seed))
+        referee = arena.referee(models) if arena.is_exact else self.judging.judge(task, models["judge"])
         try:
-            counterpart = await arena.meet(case.scenario, case.persona, seed, models)
+            counterpart = await arena.meet(opening.scenario, case.persona, seed, models)
         except ItemStopped as stopped:
             return Episode(opening, (), stopped.reason, task.max_turns)
         return await play(task, opening, agent, counterpart, referee, seed)
 
-    async def _rated(self, turn: Turn, before: Dialogue, models: Models, seed: int) -> Turn:
-        if not self.rated:
-            return turn
-        task = self.arena.task
-        said, judge = (
-            task.view(before.then(Message(task.agent, turn.text)), None),
-            Chooser(task, models["judge"], self.arena.votes),
-        )
-        try:
-            return replace(
-                turn, quality=await rate(judge, said, derive_seed(seed, task.turns(said)), task.spec.quality)
-            )
-        except ItemStopped:
-            return replace(turn, quality=dict.fromkeys(task.spec.quality))
+
+async def _rated(arena: Arena, turn: Turn, before: Dialogue, models: Models, seed: int) -> Turn:
+    task = arena.task
+    said, judge = (
+        task.view(before.then(Message(task.agent, turn.text)), None),
+        Chooser(task, models["judge"], arena.votes),
+    )
+    try:
+        return replace(turn, quality=await rate(judge, said, derive_seed(seed, task.turns(said)), task.spec.quality))
+    except ItemStopped:
+        return replace(turn, quality=dict.fromkeys(task.spec.quality))

@@ -51,6 +51,7 @@ class Protocol(BaseModel):
     split: str
     scenarios: str
     seed: int
+    acts: str = "text"
 
 
 class EvaluationResult(Result):
@@ -80,21 +81,24 @@ class Evaluation(Stage):
     def of(cls, setup: Setup) -> Self:
         settings, own, data = setup.settings, setup.settings.eval, setup.data(setup.settings.eval.split)
         arena = replace(setup.arena, task=with_turn_cap(setup.arena.task, settings))
+        rated = own.quality and bool(setup.task.spec.quality)
         return cls(
             name="eval",
             outputs=["episodes"],
             after=[],
-            roles=setup.roles([*arena.roles, *["judge"] * own.quality]),
+            roles=setup.roles([*arena.roles, *["judge"] * rated]),
             seat=setup.seat,
             seed=settings.seed,
             judging=Judging.of(settings),
             split=own.split,
-            rated=own.quality,
-            arena=arena.reading(["observer", "options", "quality"], ["quality"]) if own.quality else arena,
+            rated=rated,
+            arena=arena.reading(["observer", "options", "quality"], ["quality"]) if rated else arena,
             data=data,
             most=setup.cap(own.episodes),
             entrants=[Entrant.of(setup, design) for design in setup.designs.values()],
-            predictions=Predictions(data, settings.seed, own.corpus_turns, own.bertscore_model),
+            predictions=Predictions(
+                data, settings.seed, own.corpus_turns * (not setup.task.binding), own.bertscore_model
+            ),
         )
 
     def also_rests_on(self) -> Fingerprint:
@@ -109,7 +113,8 @@ class Evaluation(Stage):
         return self._called_by(self.entrants)
 
     def _called_by(self, entrants: Sequence[Entrant]) -> Roles:
-        return reduce(or_, (each.roles for each in (*entrants, self)))
+        needed = self.roles.by_name if any(each.design.has_own_words for each in entrants) else self.arena.roles
+        return reduce(or_, (*(each.roles for each in entrants), self.roles.only(needed)))
 
     def estimate(self) -> list[Calls]:
         task, parts = self.arena.task, list[Calls]()
@@ -117,22 +122,28 @@ class Evaluation(Stage):
         for entrant in self.entrants:
             own = entrant.calls_a_turn(self.arena)
             calls = Counter({role: count * (turns + len(self.predictions.turns)) for role, count in own.items()})
-            calls += Counter(dict.fromkeys(self.arena.roles, turns)) + Counter(judge=turns * rating)
+            calls += Counter(dict.fromkeys(self.arena.roles, turns)) + Counter(
+                judge=turns * rating * entrant.design.has_own_words
+            )
             parts.append((f"eval {entrant.design.name}, {self.count} episodes", calls))
         return parts
 
     def job(self, folder: RunFolder) -> EpisodeJob:
-        participants = {each.design.name: Participant.of(each.design, self.arena, folder) for each in self.entrants}
-        return EpisodeJob(self.arena, participants, self.judging, self.rated, self.seed)
+        arena = self.arena.ready()
+        participants = {
+            each.design.name: Participant.of(each.design, arena, folder, each.script(folder)) for each in self.entrants
+        }
+        return EpisodeJob(arena, participants, self.judging, self.rated, self.seed)
 
     def run(self, workspace: Workspace) -> None:
-        folder, job = workspace.folder, self.job(workspace.folder)
+        folder = workspace.folder
         begin(workspace, self)
         self._record_protocol(folder)
         for entrant in self.entrants:
             begin(workspace, entrant)
             folder.record(entrant.name, **entrant.known)
         workspace.record_settings()
+        job = self.job(folder)
         scenarios, chains = (
             stable_order(self.data.split.scenarios, self.seed),
             {n: p.design.chains for n, p in job.participants.items()},
@@ -172,27 +183,33 @@ class Evaluation(Stage):
             if self.judging.votes_only
             else Result.of(folder, "eval").estimators.get("the estimator of models.judge")
         )
+        either = task.spec.agent_fact and " or ".join(task.spec.roles)
         protocol = Protocol(
             name=self.judging.protocol,
             task=task.spec.name,
-            agent_role=task.agent,
-            counterpart_role=task.counterpart,
+            agent_role=either or task.agent,
+            counterpart_role=either or task.counterpart,
             counterpart=roles["counterpart"].identity if "counterpart" in roles else population.counterpart,
-            judge=roles["judge"].identity if "judge" in roles else None,
-            estimator="exact" if population.sends_acts else asked,
+            judge=roles["judge"].identity if "judge" in roles and self._has_judged(folder) else None,
+            estimator="exact" if self.arena.is_exact else asked,
             threshold=self.judging.threshold,
             max_turns=task.max_turns,
             split=self.split,
             scenarios=self.data.split.source,
             seed=self.seed,
+            acts="binding" if task.binding else "text",
         )
         anchor = task.outcome.names.anchor
         folder.record("eval", protocol=protocol.model_dump(), episodes=self.count, rated=self.rated, anchor=anchor)
 
+    def _has_judged(self, folder: RunFolder) -> bool:
+        earlier = folder.stages["eval"].get("protocol", {}).get("judge")
+        return bool(earlier) or "judge" in self.called.by_name
+
     def _settle_judges(self, workspace: Workspace, playing: list[Entrant], endpoints: Mapping[str, Endpoint]) -> None:
         """Record the estimators in use, and how the judge and each size of panel do on the known cases."""
         folder, task = workspace.folder, self.arena.task
-        note_servers(workspace, self, endpoints, self.roles.by_name.keys() & {"judge"})
+        note_servers(workspace, self, endpoints, endpoints.keys() & {"judge"})
         self._record_protocol(folder)
         for each in playing:
             choosers = ["critic"] * bool(each.design.critics) + [each.design.writer] * bool(each.design.search)

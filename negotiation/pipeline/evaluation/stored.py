@@ -49,7 +49,7 @@ def _score_agents_failures(folder: RunFolder, rows: Sequence[Row]) -> None:
     """Format 1 stored an agent's own failure without an outcome, and did not say whose model a server had refused.
     Against the rules, only the agent has one."""
     result = EvaluationResult.of(folder, "eval")
-    alone = result.protocol.counterpart == "rules"
+    alone = result.protocol.counterpart == "rules" and result.protocol.acts == "text"
     unscored = [row for row in rows if row["success"] is None and (alone or is_agents_failure(row["stop"]))]
     if not unscored:
         return

@@ -11,6 +11,7 @@ from negotiation.core.seeds import digest
 FORMAT_VERSION = 2
 
 WHERE_ABSENT: Mapping[str, Any] = {
+    "acts": "text",
     "train.workers": 1,
     "train.dtype": "auto",
     "engine.kind": "auto",
@@ -65,7 +66,8 @@ def upgraded(manifest: dict[str, Any]) -> dict[str, Any]:
             record["design"] = _design(stage.removeprefix("eval/"), record["writer"], used, settings)
         elif stage.startswith("mine") or stage in _ON_PLAYED_DIALOGUES:
             record["teaches"] = "policy" if stage.startswith("mine") else "planner"
-    return manifest | {"format_version": FORMAT_VERSION, "given": settings}
+    settings = settings | {"acts": "text"}
+    return manifest | {"format_version": FORMAT_VERSION, "settings": settings, "given": settings}
 
 
 def _model(role: str, settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -82,7 +84,7 @@ def _unsaid(stage: str, record: Mapping[str, Any], settings: Mapping[str, Any], 
     unsaid = {}
     for key, default in WHERE_ABSENT.items():
         section, _, name = key.rpartition(".")
-        unsaid[key] = sections[section].get(name, default)
+        unsaid[key] = sections.get(section, {}).get(name, default)
     if stage in _ON_PLAYED_DIALOGUES:
         actor = _model("actor", settings)
         unsaid["models.actor.steer"] = (warmed or not actor["base_url"]) if actor["steer"] is None else actor["steer"]

@@ -60,6 +60,9 @@ EPISODES = pa.schema(
         ("opening", pa.string()),
         ("transcript", pa.string()),
         ("agent_usage", pa.string()),
+        ("role", pa.string()),
+        ("terms", pa.string()),
+        ("limits", pa.string()),
     ]
 )
 
@@ -79,7 +82,9 @@ PREDICTIONS = pa.schema(
     ]
 )
 
-JSON_COLUMNS = frozenset({"facts", "usage", "agent_usage", "messages", "tree", "opening", "transcript"})
+JSON_COLUMNS = frozenset(
+    {"facts", "usage", "agent_usage", "messages", "tree", "opening", "transcript", "terms", "limits"}
+)
 
 
 def encoded(row: Mapping[str, Any]) -> dict[str, Any]:

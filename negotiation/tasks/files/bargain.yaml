@@ -6,7 +6,7 @@ sides: [buyer, seller]
 facts:
   item: {}
   description: {optional: true}
-  seller_description: {private_to: seller, optional: true}
+  seller_description: {private_to: seller, optional: true, tell: true}
   list_price: {type: amount}
   buyer_target: {type: amount, private_to: buyer}
   buyer_limit: {type: amount, private_to: buyer, optional: true}

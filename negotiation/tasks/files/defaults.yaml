@@ -125,3 +125,107 @@ prompts:
     - {{ each }}
     {% endfor %}
     Now write your message.)
+
+  # Under binding acts. A decider gets `decide`, `figures` and the lettered moves; a policy gets `moves` alone.
+  decide: |
+    {{ purpose }} Offers are binding, and a deal is made only by accepting one. No deal is worth nothing to you.
+
+    {{ brief }}
+    {% if persona %}
+    Your character, which shapes what convinces you: {{ persona }}
+    {% endif %}
+
+    {{ transcript }}
+
+  figures: |
+    It is your turn {{ turn }} of {{ max_turns }}. On a scale where the whole range is 100 points:
+    {%- if theirs is none %} they have made no offer.
+    {%- elif theirs < 0 %} their offer is {{ -theirs }} beyond your limit.
+    {%- else %} their offer is {{ theirs }} better than your limit.
+    {%- endif %}
+    {%- if moves %} They last moved by {{ moves[0] }}.{% endif %}
+    {%- if own is not none %} Your own offer is {{ own }} better than your limit.{% endif %} What is your move?
+
+  move: |
+    {% if move == "accept" %}
+    Accept {{ terms }}
+    {% elif move == "leave" %}
+    Leave, with no deal
+    {% elif move == "talk" %}
+    Only talk
+    {% else %}
+    Offer {{ terms }}, closing {{ percent }}% of the gap
+    {% endif %}
+
+  moves: |
+    Bargain. A to H concede nothing to all, I waits, J leaves, K accepts.
+    Turn {{ turn }}/{{ max_turns }} mine {{ room if own is none else own }}
+    {%- if theirs is not none %} theirs {{ theirs }}{% endif %}
+    {%- if moves %} moved {{ moves[0] }}{% endif %}
+
+  advice: |
+    Advice for you:
+    {% for each in advice %}
+    - {{ each }}
+    {% endfor %}
+
+  argue: |
+    You have decided to say: "{{ sentence }}" How will you argue it?
+
+  name_terms: |
+    Your best sensible terms are {{ best }}. Your limit on each is {{ worst }}.
+    Answer with JSON alone: {"act": ..., "terms": {...}}. The act is "offer", "accept", "leave" or "talk". An offer gives:
+    {% for name, values in issues.items() %}
+    - "{{ name }}": {{ values }}
+    {% endfor %}
+
+  # The writer is given no private fact.
+  wording: |
+    You are the {{ agent }}, talking to the {{ counterpart }}. {{ setting }}
+    {% for name, fact in facts.items() %}
+    {{ name | capitalize }}: {{ fact }}
+    {% endfor %}
+    {% if persona %}
+    Your character: {{ persona }}
+    {% endif %}
+    {{ advice }}
+
+  pushback: |
+    When it suits you, push back: {{ ways | join("; or ") }}.
+
+  wording_request: |
+    (As the {{ agent }}, write one short sentence in {{ language }} to
+    {%- if intent == "accept" %} say that you gladly accept their offer
+    {%- elif intent == "confirm" %} ask them to confirm their offer
+    {%- elif intent == "leave" %} end the talk politely, with no deal
+    {%- elif intent == "offer" %} lead up to your own offer{% if how %}, and {{ how }}{% endif %}
+    {%- else %} {{ how or "keep the talk going" }}, without accepting anything
+    {%- endif %}. Write no numbers.)
+
+  reading: |
+    Say what a negotiator's message does, as JSON. The act is one of:
+    - "offer": it proposes terms of its own. Give those that it names.
+    - "accept": it says a plain yes to the standing offer.
+    - "leave": it ends the negotiation with no deal.
+    - "withdraw": it takes back the speaker's own offer.
+    - "talk": anything else, such as a question, a refusal or a yes with a condition.
+    The terms are:
+    {% for name, values in issues.items() %}
+    - "{{ name }}": {{ values }}
+    {% endfor %}
+
+    Message: "Hello, how long have you had it?"
+    {"act": "talk"}
+    Message: "Could you do 45?"
+    {"act": "offer", "terms": {"{{ issues | first }}": 45}}
+    Message: "Fine by me, we have a deal."
+    {"act": "accept"}
+    Message: "Sorry, that is too much for me."
+    {"act": "talk"}
+    Message: "Yes, if you deliver it."
+    {"act": "talk"}
+    Message: "I will look elsewhere. Goodbye."
+    {"act": "leave"}
+
+    The standing offer is {{ standing }}.
+    Message: {{ message }}

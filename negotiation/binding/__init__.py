@@ -1,0 +1,1 @@
+"""Playing by binding acts: a decider picks an act, code checks it, and only then is it put into words."""

@@ -1,0 +1,82 @@
+"""An agent under binding acts. Whatever its decider and its writer do, no illegal act goes out, and every message ends
+with code's own statement of its act."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from negotiation.binding.deciders import Decider, Decision
+from negotiation.binding.reader import Reader
+from negotiation.binding.seat import strategies_for, table_in
+from negotiation.binding.writer import Statement, Wording, Writer, told
+from negotiation.core.dialogue import LEAVE, TALK, Act, Dialogue, Message
+from negotiation.core.protocols import Agent, Move
+from negotiation.core.seeds import derive_seed
+from negotiation.deals.menu import View, view_of
+from negotiation.tasks import Task
+
+
+def _unrefined(wording: Wording) -> Agent:
+    return wording
+
+
+@dataclass(frozen=True)
+class Voice:
+    """From a decision to a message. Without a `writer`, that is the sentence alone."""
+
+    task: Task
+    reader: Reader
+    writer: Writer | None = None
+    refined: Callable[[Wording], Agent] = _unrefined
+
+    def statement(self, dialogue: Dialogue, view: View, act: Act) -> Statement:
+        standing = act.terms if act.kind == "offer" else view.own.offer
+        sentence, role = self.task.deal.sentence(act, standing, dialogue.scenario), self.task.agent
+        # Words are read as if the offer had been made, so that the terms which they leave out are its own.
+        before = dialogue.then(Message(role, sentence, act=act)) if act.kind == "offer" else dialogue
+        return Statement(act, sentence, standing, view.theirs, partial(self.reader.read, before, role))
+
+    async def say(self, dialogue: Dialogue, view: View, decision: Decision, seed: int) -> Move:
+        task, legal = self.task, view.legal(decision.act)
+        statement = self.statement(dialogue, view, legal or view.fallback)
+        strategy = decision.strategy if legal else None
+        if decision.words and legal:
+            move = await statement.after(decision.words, told(task, dialogue))
+        elif self.writer:
+            fits = strategy in strategies_for(task, statement.act, view)
+            wording = Wording(self.writer, statement, strategy if fits else None)
+            move = await self.refined(wording).act(told(task, dialogue), derive_seed(seed, "wording"))
+        else:
+            cue = decision.cue if legal else self._holding_words(dialogue)
+            move = Move(f"{cue} {statement.sentence}".lstrip())
+        return Move(
+            move.text,
+            strategy,
+            drafts=move.drafts,
+            blocked=move.blocked,
+            plan=decision.plan,
+            thoughts=decision.thoughts,
+            act=statement.act,
+            choice=decision.choice,
+            replaced=legal is None,
+            wording=move.wording,
+        )
+
+    def _holding_words(self, dialogue: Dialogue) -> str:
+        deal, scenario = self.task.deal, dialogue.scenario
+        return self.task.fill(deal.holding_words(deal.language_of(scenario)), scenario, None)
+
+
+@dataclass(frozen=True)
+class Player:
+    decider: Decider
+    voice: Voice
+
+    async def act(self, dialogue: Dialogue, seed: int) -> Move:
+        task, scenario = self.voice.task, dialogue.scenario
+        table = table_in(task, dialogue)
+        if table.status != "open":
+            ending = LEAVE if table.terms is None else Act("accept", table.terms)
+            return Move(task.deal.sentence(ending, None, scenario), act=TALK)
+        view = view_of(table, task.agent, task.deal.position(scenario, task.agent))
+        return await self.voice.say(dialogue, view, await self.decider.decide(dialogue, view, seed), seed)

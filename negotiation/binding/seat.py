@@ -1,0 +1,84 @@
+"""A dialogue as a table, from the seat of a task's agent."""
+
+from dataclasses import dataclass, replace
+
+from negotiation.core.dialogue import Act, Dialogue, Scenario, Verdict
+from negotiation.deals.menu import MOVES, SHARES, View, view_of
+from negotiation.deals.room import Room
+from negotiation.deals.table import Table, table_of
+from negotiation.tasks import Task
+
+
+def table_in(task: Task, dialogue: Dialogue) -> Table:
+    return table_of(dialogue, task.spec.roles, task.max_turns)
+
+
+def view_in(task: Task, dialogue: Dialogue) -> View:
+    return view_of(table_in(task, dialogue), task.agent, task.deal.position(dialogue.scenario, task.agent))
+
+
+def room_in(task: Task, scenario: Scenario) -> Room:
+    """The scenario must hold both sides' facts."""
+    return Room(task.deal.position(scenario, task.agent), task.deal.position(scenario, task.counterpart))
+
+
+@dataclass(frozen=True)
+class TableReferee:
+    task: Task
+
+    async def verdict(self, dialogue: Dialogue, seed: int) -> Verdict:
+        table = table_in(self.task, dialogue)
+        if table.terms is not None:
+            return replace(self.task.deal.deal_on(table.terms, self.task.agent), terms=table.terms)
+        return Verdict("failure" if table.status == "left" else "open", "exact")
+
+
+def strategies_for(task: Task, act: Act, view: View) -> list[str]:
+    """Those that can argue this act. A task's script says which strategies go with which acts."""
+    kind = "accept" if act.terms and act.terms == view.theirs else act.kind
+    return _arguing(
+        task, kind, has_offered=any(each.kind == "offer" for each in view.own.turns), opens=not view.own.turns
+    )
+
+
+def _arguing(task: Task, kind: str, has_offered: bool, opens: bool) -> list[str]:
+    named = task.outcome.names.closing_strategy
+    closing = [name for name in task.strategies if name == named or (not named and name in ("agree", "accept"))]
+    if kind in ("accept", "leave"):
+        return closing * (kind == "accept")
+    script, others = task.spec.script, [name for name in task.strategies if name not in closing]
+    acts = ["offer" if has_offered else "first-offer"] if kind == "offer" else ["talk", *["open"] * opens]
+    return [name for name in others if name not in script or script[name].act in acts] or others
+
+
+def label_of(move: str, strategy: str | None) -> str:
+    """How searches and planners name a move with its strategy."""
+    return f"{move}/{strategy}" if strategy else move
+
+
+def parts_of(label: str) -> tuple[str, str | None]:
+    move, _, strategy = label.partition("/")
+    return move, strategy or None
+
+
+def legal_labels(task: Task, view: View, argued: bool) -> list[str]:
+    """Moves are not `argued` against an opponent that reads no words."""
+    return [
+        label_of(move, strategy)
+        for move, act in view.menu().items()
+        for strategy in (argued and strategies_for(task, act, view)) or [""]
+    ]
+
+
+def all_labels(task: Task, argued: bool) -> list[str]:
+    if not argued:
+        return list(MOVES)
+    return list(
+        dict.fromkeys(
+            label_of(move, strategy)
+            for move in MOVES
+            for kind in (("offer", "accept") if move in SHARES else (move,))
+            for later in (False, True)
+            for strategy in _arguing(task, kind, later, not later) or [""]
+        )
+    )

@@ -1,0 +1,126 @@
+"""Who words an act. The writer is given no private fact, and what it does not know it cannot leak."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+
+from negotiation.core.dialogue import Act, Dialogue, Scenario, Terms
+from negotiation.core.errors import ItemStopped
+from negotiation.core.protocols import ChatMessage, Model, Move, Request
+from negotiation.language.amounts import amounts_in, written_sum
+from negotiation.language.sentences import figures_in, locale_of
+from negotiation.language.utterances import read_utterance
+from negotiation.tasks.task import Task, chat_of, with_request
+
+WORDING_PROMPTS = ("wording", "wording_request", "reading")
+
+
+def told(task: Task, dialogue: Dialogue) -> Dialogue:
+    """All that a writer sees: an onlooker's view, with those of its role's facts that may be told."""
+    public, facts = task.view(dialogue, None), task.spec.facts
+    own = task.view(Dialogue(dialogue.scenario), task.agent).scenario.facts
+    tellable = {name: value for name, value in own.items() if name in facts and facts[name].tell}
+    return replace(public, scenario=replace(public.scenario, facts={**public.scenario.facts, **tellable}))
+
+
+@dataclass(frozen=True)
+class Statement:
+    """A checked act with the sentence that states it. `standing` is the speaker's offer once it is made, and `theirs`
+    the other side's."""
+
+    act: Act
+    sentence: str
+    standing: Terms | None
+    theirs: Terms | None
+    heard_as: Callable[[str], Awaitable[Act]]
+
+    @property
+    def intent(self) -> str:
+        if self.act.kind != "offer":
+            return self.act.kind
+        return "confirm" if self.act.terms == self.theirs else "offer"
+
+    async def after(self, words: str, known: Dialogue, cut_off: bool = False) -> Move:
+        """The message: the words, unless they are at fault, and then the sentence."""
+        words = " ".join(words.replace(self.sentence, " ").split())
+        fault = "cut_off" if cut_off else await self._fault(words, known) if words else "empty"
+        if fault:
+            return Move(self.sentence, act=self.act, wording=fault, blocked=(words,) if words else ())
+        return Move(f"{words} {self.sentence}", act=self.act, wording="kept")
+
+    async def _fault(self, words: str, known: Dialogue) -> str | None:
+        record = [self.sentence, *(message.text for message in known.messages), *_written(known.scenario).values()]
+        public = {each for text in record for readings in figures_in(text) for each in readings}
+        if not all(readings & public for readings in figures_in(words)):
+            return "figure"
+        # Sums in words have no numeral.
+        if (sums := set(amounts_in(words)) - public) and not sums <= {
+            each for text in record for each in amounts_in(text)
+        }:
+            return "figure"
+        heard = await self.heard_as(words)
+        if heard.terms:
+            agrees = heard.terms == (self.act.terms or (heard.kind == "offer" and self.standing))
+        else:
+            agrees = heard.kind in ("talk", self.act.kind) and not heard.withdraws
+        return None if agrees else "another_act"
+
+
+def _written(scenario: Scenario) -> dict[str, str]:
+    return {name: each if isinstance(each, str) else written_sum(each) for name, each in scenario.facts.items()}
+
+
+@dataclass(frozen=True)
+class Writer:
+    """`instructions` is a template over the public facts, and `advice` is plain text."""
+
+    task: Task
+    model: Model
+    temperature: float
+    max_tokens: int
+    persona: str = ""
+    instructions: str = ""
+    advice: str = ""
+
+
+def wording_prompt(
+    task: Task, known: Dialogue, statement: Statement, strategy: str | None, persona: str = "", advice: str = ""
+) -> list[ChatMessage]:
+    scenario, spec = known.scenario, task.spec
+    locale = locale_of(task.deal.language_of(scenario))
+    assert locale
+    language, unsaid = locale.get_language_name("en"), (task.deal.language, spec.agent_fact, spec.opener_fact)
+    facts = {name.replace("_", " "): text for name, text in _written(scenario).items() if name not in unsaid}
+    setting, how = task.fill(spec.setting, scenario, None), task.meanings(scenario)[strategy] if strategy else None
+    first = task.prompt("wording", setting=setting, facts=facts, language=language, persona=persona, advice=advice)
+    last = task.prompt(
+        "wording_request", intent=statement.intent, sentence=statement.sentence, how=how, language=language
+    )
+    return with_request(chat_of(first, known.messages, task.agent), last)
+
+
+@dataclass(frozen=True)
+class Wording:
+    """One turn's drafts. Critics may have it write again, and cannot change the act."""
+
+    writer: Writer
+    statement: Statement
+    strategy: str | None
+
+    @property
+    def task(self) -> Task:
+        return self.writer.task
+
+    async def act(self, dialogue: Dialogue, seed: int) -> Move:
+        return await self.draft(dialogue, seed)
+
+    async def draft(self, dialogue: Dialogue, seed: int, note: str = "") -> Move:
+        writer, task = self.writer, self.task
+        advice = task.fill(writer.instructions, dialogue.scenario, None) + writer.advice
+        chat = wording_prompt(task, dialogue, self.statement, self.strategy, writer.persona, advice)
+        request = Request(with_request(chat, note) if note else chat, seed, writer.max_tokens, writer.temperature)
+        try:
+            response = await writer.model.complete(request)
+        except ItemStopped as stopped:
+            return Move(self.statement.sentence, self.strategy, act=self.statement.act, wording=stopped.reason)
+        _, words = read_utterance(response.texts[0], task.agent, task.counterpart, task.strategies)
+        return replace(await self.statement.after(words, dialogue, 0 in response.cut_off), strategy=self.strategy)

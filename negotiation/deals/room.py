@@ -1,0 +1,103 @@
+"""The room that two positions leave for a deal: whether there is any, how much, and the Pareto frontier."""
+
+from collections.abc import Iterable
+from itertools import product
+
+from negotiation.core.dialogue import Fact, Terms
+from negotiation.deals.interests import Interest
+from negotiation.deals.issues import multiple
+from negotiation.deals.position import SLACK, Position
+
+Gains = tuple[float, float]
+"""The first side's and the second's."""
+
+# An issue with more steps than this counts as continuous, and a deal is then efficient to within one step.
+_MOST_STEPS = 200
+_OUTLINE_POINTS = 24
+
+
+class Room:
+    """`most` is the largest gain that the other side could grant the first, and None where no deal exists."""
+
+    def __init__(self, own: Position, other: Position) -> None:
+        self._own, self._other = own, other
+        self._points: list[Gains] = [(-own.no_deal, -other.no_deal)]
+        self._slopes: list[Gains] = []
+        self._own_step = self._other_step = 10 * SLACK
+        for (_, mine, my_weight), (_, theirs, their_weight) in zip(own.parts, other.parts, strict=True):
+            values, continuous = _open_to_both(mine, theirs, several=len(own.parts) > 1)
+            gains = _undominated((my_weight * mine.worth(each), their_weight * theirs.worth(each)) for each in values)
+            if continuous and len(gains) > 1:
+                loss, gain = gains[0][0] - gains[-1][0], gains[-1][1] - gains[0][1]
+                steps = max(1.0, abs(float(values[-1]) - float(values[0])) / (mine.issue.step or mine.issue.grain))
+                self._slopes.append((loss, gain))
+                self._own_step, self._other_step = self._own_step + loss / steps, self._other_step + gain / steps
+                gains = gains[:1]
+            self._points = _undominated((a + c, b + d) for (a, b), (c, d) in product(self._points, gains))
+        self._slopes.sort(key=lambda slope: slope[0] / slope[1])
+        most = self._best_leaving(0.0)
+        self.most = None if most is None or most < -SLACK else max(0.0, most)
+
+    def efficiency(self, terms: Terms | None) -> float | None:
+        """`se`: the first side's gain as a share of the most. None where no deal exists."""
+        if self.most is None:
+            return None
+        if terms is None or not self._own.allows(terms):
+            return 0.0
+        return min(1.0, max(0.0, self._own.gain(terms)) / self.most) if self.most > SLACK else 1.0
+
+    def gains(self, terms: Terms) -> Gains:
+        return self._own.gain(terms), self._other.gain(terms)
+
+    def is_efficient(self, terms: Terms) -> bool:
+        """No other terms are better for one side and no worse for the other."""
+        own, other = self.gains(terms)
+        same, more = self._best_leaving(other), self._best_leaving(other + self._other_step)
+        return (same is None or same <= own + self._own_step) and (more is None or more < own - SLACK)
+
+    def outline(self) -> list[Gains]:
+        """Points of the frontier that both sides could accept."""
+        if self.most is None:
+            return []
+        if not self._slopes:
+            points = [each for each in self._points if min(each) >= -SLACK]
+            return points[:: -(-len(points) // (4 * _OUTLINE_POINTS))]
+        first, last = max(0.0, self._points[0][1]), self._points[-1][1] + sum(gain for _, gain in self._slopes)
+        levels = (first + (last - first) * place / _OUTLINE_POINTS for place in range(_OUTLINE_POINTS + 1))
+        return [(own, level) for level in levels if (own := self._best_leaving(level)) is not None and own >= -SLACK]
+
+    def _best_leaving(self, level: float) -> float | None:
+        """The first side's largest gain among the terms that leave the other at least this."""
+        best = None
+        for own, other in self._points:
+            owed = level - other
+            for loss, gain in self._slopes:
+                if owed <= 0:
+                    break
+                own, owed = own - loss * min(1.0, owed / gain), owed - gain
+            if owed <= SLACK and (best is None or own > best):
+                best = own
+        return best
+
+
+def _open_to_both(one: Interest, other: Interest, several: bool) -> tuple[list[Fact], bool]:
+    """The values within both limits, and whether they are only the two ends of a continuous range."""
+    issue = one.issue
+    candidates = issue.options or sorted({one.worst, one.opening, other.worst, other.opening})
+    values = [each for each in candidates if one.worth(each) >= 0 and other.worth(each) >= 0]
+    if issue.options or not values:
+        return values, False
+    low, high = float(values[0]), float(values[-1])
+    if several and issue.step and (high - low) / issue.step <= _MOST_STEPS:
+        counts = range(round(low / issue.step), round(high / issue.step) + 1)
+        return [multiple(count, issue.step) for count in counts], False
+    return [low, high], True
+
+
+def _undominated(points: Iterable[Gains]) -> list[Gains]:
+    """From the first side's best to the second's."""
+    kept: list[Gains] = []
+    for point in sorted(points, key=lambda point: (-round(point[0], 12), -point[1])):
+        if not kept or point[1] > kept[-1][1] + SLACK:
+            kept.append(point)
+    return kept

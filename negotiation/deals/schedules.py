@@ -1,0 +1,40 @@
+"""Agents that need no model."""
+
+from dataclasses import dataclass
+from random import Random
+
+from negotiation.core.dialogue import Act
+from negotiation.deals.menu import SHARES, View
+
+
+@dataclass(frozen=True)
+class Fixed:
+    """It opens at its own end, gives up a `share` of the way to its limit each turn, and takes any offer within it."""
+
+    share: float
+
+    def __call__(self, view: View) -> Act:
+        return view.acceptance or view.offer_at(view.position.top * (1 - self.share) ** (view.turn - 1))
+
+
+@dataclass(frozen=True)
+class Script:
+    """Its first offer closes the share `opening` of the gap, and each later one `concession`. It accepts in the last
+    `closing_turns`, and before them what is as good as its own next offer. The defaults are not tuned."""
+
+    opening: float = 0.2
+    concession: float = 0.2
+    closing_turns: int = 2
+
+    def __call__(self, view: View) -> Act:
+        offer = view.closing(self.concession if view.own.turns else self.opening)
+        if acceptance := view.acceptance:
+            gain = view.position.gain
+            if view.turn > view.max_turns - self.closing_turns or gain(acceptance.terms) >= gain(offer.terms):
+                return acceptance
+        return offer
+
+
+def random_move(view: View, random: Random) -> str:
+    """Any of the menu's but talking and leaving."""
+    return random.choice([*SHARES, "accept"] if view.acceptance else list(SHARES))

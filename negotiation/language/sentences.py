@@ -1,0 +1,90 @@
+"""The sentences that state an act, and the figures in them, in the dialogue's language."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from decimal import Decimal
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Self
+
+from babel import Locale, UnknownLocaleError
+from babel.lists import format_list
+from babel.numbers import format_decimal, get_currency_symbol
+from pydantic import model_validator
+
+from negotiation.config import Section
+from negotiation.config.documents import read_yaml
+from negotiation.language.currencies import CODES
+
+_TERMS = re.compile(r"\{\{\s*terms\s*\}\}")
+_NUMERAL = re.compile(r"\d+(?:[.,'’\u00a0\u202f]\d+)*")
+
+
+class Sentences(Section):
+    offer: str
+    accept: str
+    hold: str
+    talk: str
+    leave: str
+    warm: str = ""
+    cold: str = ""
+    yielding: str = ""
+    pressing: str = ""
+
+    @model_validator(mode="after")
+    def _state_their_terms(self) -> Self:
+        for name, sentence in self:
+            needed = name in ("offer", "accept", "hold")
+            if len(_TERMS.findall(sentence)) != needed:
+                raise ValueError(f"{name} must {'' if needed else 'not '}hold {{{{ terms }}}}{' once' * needed}")
+        return self
+
+
+def with_terms(sentence: str, terms: str) -> str:
+    return _TERMS.sub(lambda _: terms, sentence).strip()
+
+
+@cache
+def shipped_sentences() -> dict[str, Sentences]:
+    return {code: Sentences(**each) for code, each in read_yaml(Path(__file__).with_name("sentences.yaml")).items()}
+
+
+@lru_cache(maxsize=256)
+def locale_of(code: str) -> Locale | None:
+    """For "de", "DE", "de-CH" or "de_CH". None for anything that is no language's code."""
+    if not re.fullmatch(r"[A-Za-z]{2,3}(?:[-_][A-Za-z0-9]{2,4}){0,2}", code := code.strip()):
+        return None
+    try:
+        return Locale.parse(code.replace("-", "_"))
+    except (UnknownLocaleError, ValueError):
+        return None
+
+
+@lru_cache(maxsize=65536)
+def written_figure(figure: float, language: str, currency: str | None = None) -> str:
+    """With every decimal that it has. `currency` is a code such as EUR, or a sign."""
+    locale, exact = locale_of(language), Decimal(repr(figure)).normalize()
+    assert locale
+    places = max(0, -int(exact.as_tuple().exponent))
+    places = max(places, 2) if places and currency else places
+    digits = format_decimal(exact + 0, f"#,##0.{'0' * places}".rstrip("."), locale)
+    if not currency:
+        return digits
+    sign = get_currency_symbol(currency, locale) if currency in CODES else currency
+    pattern = locale.currency_formats["standard"]
+    before, after = (affix[0].replace("¤", sign) for affix in (pattern.prefix, pattern.suffix))
+    return f"{before}{' ' * before[-1:].isalpha()}{digits}{after}"
+
+
+def in_a_list(pieces: Sequence[str], language: str) -> str:
+    return pieces[0] if len(pieces) == 1 else format_list(pieces, locale=locale_of(language))
+
+
+def figures_in(text: str) -> list[set[float]]:
+    """For each numeral, in any notation, what it may stand for: "1.200" is 1.2 or 1200."""
+    found = []
+    for numeral in _NUMERAL.findall(unicodedata.normalize("NFKC", re.sub("[\u00a0\u202f]", "'", text))):
+        plain = (re.sub(rf"[^\d{mark}]", "", numeral).replace(mark, ".") for mark in ".,")
+        found.append({float(each) for each in plain if each.count(".") < 2})
+    return found

@@ -1,0 +1,64 @@
+"""Working on one item of a stage, and on many where no model is called and so no actor is needed."""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Generic, Self, TypeVar
+
+from negotiation.core.errors import ServerFault, UserError
+from negotiation.core.protocols import Models
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_BATCH = 100
+
+
+@dataclass(frozen=True)
+class Failed(Generic[Item]):
+    item: Item
+    reason: str
+
+
+async def attempted(
+    job: Callable[[Item, Models], Awaitable[Result]], item: Item, models: Models
+) -> tuple[Result | None, str | None]:
+    """The result, or why this item failed. What would stop every item is raised."""
+    try:
+        return await job(item, models), None
+    except ServerFault as fault:
+        return None, str(fault)
+    except UserError:
+        raise
+    except Exception as error:
+        return None, f"{type(error).__name__}: {error}"
+
+
+class InProcess(Generic[Item, Result]):
+    """It stands in for an `ActorPool`. It has a thread of its own, since a notebook's already has an event loop."""
+
+    unstarted = 0
+
+    def __init__(self, job: Callable[[Item, Models], Awaitable[Result]]) -> None:
+        self._job, self._thread = job, ThreadPoolExecutor(1)
+        self._items: deque[Item] = deque()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._thread.shutdown()
+
+    def add(self, item: Item) -> None:
+        self._items.append(item)
+
+    def map(self, items: Iterable[Item]) -> Iterator[list[Result | Failed[Item]]]:
+        self._items.extend(items)
+        while batch := [self._items.popleft() for _ in range(min(_BATCH, len(self._items)))]:
+            yield self._thread.submit(asyncio.run, self._work(batch)).result()
+
+    async def _work(self, batch: list[Item]) -> list[Result | Failed[Item]]:
+        outcomes = [(item, *await attempted(self._job, item, {})) for item in batch]
+        return [Failed(item, str(failure)) if result is None else result for item, result, failure in outcomes]

@@ -1,0 +1,97 @@
+"""A table as a world to search: it branches on legal moves, against imagined opponents."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from negotiation.binding.deciders import Choosing, Decision
+from negotiation.binding.player import Voice
+from negotiation.binding.seat import legal_labels, parts_of, room_in, strategies_for, table_in, view_in
+from negotiation.config import SearchSettings
+from negotiation.core.dialogue import Dialogue, Message
+from negotiation.core.errors import ItemStopped
+from negotiation.core.protocols import ChatMessage, Models
+from negotiation.counterparts.arena import Arena, exchange
+from negotiation.counterparts.league import League
+from negotiation.deals.menu import MOVES
+from negotiation.deals.schedules import Script
+from negotiation.language.answers import LETTERS
+from negotiation.search.mcts import search
+from negotiation.search.selection import Puct
+from negotiation.search.tree import Continuation, Node
+from negotiation.search.world import Imagined
+from negotiation.tasks import Task
+
+_ROLLOUTS = 8
+
+
+@dataclass(frozen=True)
+class MoveWorld:
+    arena: Arena
+    models: Models
+    root: Dialogue
+    decider: Choosing
+    voice: Voice
+    settings: SearchSettings
+
+    closing_strategy = "accept"
+
+    @property
+    def task(self) -> Task:
+        return self.arena.task
+
+    def legal(self, state: Imagined) -> Sequence[str]:
+        return legal_labels(self.task, view_in(self.task, state.dialogue), argued=self.voice.writer is not None)
+
+    async def searched(self, root_value: float, seed: int) -> Node[Imagined]:
+        select = Puct(self.settings.c_p, self.settings.initial_q)
+        return await search(self, root_value, self.settings, seed, select=select, legal=self.legal)
+
+    def draw(self, seed: int) -> Imagined:
+        return Imagined(*self.arena.imagine(self.root, seed, self.models))
+
+    async def prior(self, state: Imagined, seed: int) -> Mapping[str, float] | None:
+        known = self.task.view(state.dialogue, self.task.agent)
+        moves = await self.decider.prior(known, view_in(self.task, known), seed, self.arena.votes.prior_samples)
+        of = {label: parts_of(label)[0] for label in self.legal(state)}
+        return moves and {label: moves[move] / list(of.values()).count(move) for label, move in of.items()}
+
+    async def write(self, state: Imagined, strategy: str, seed: int) -> str:
+        known, (move, argued) = self.task.view(state.dialogue, self.task.agent), parts_of(strategy)
+        view = view_in(self.task, known)
+        return (await self.voice.say(known, view, Decision(view.act_of(move), argued), seed)).text
+
+    async def answer(self, state: Imagined, strategy: str, utterance: str, seed: int) -> Continuation[Imagined]:
+        task, (move, argued) = self.task, parts_of(strategy)
+        message = Message(task.agent, utterance, argued, view_in(task, state.dialogue).act_of(move))
+        referee = self.arena.referee(self.models)
+        dialogue, _ = await exchange(task, state.dialogue, message, state.counterpart, referee, seed)
+        table, answer = table_in(task, dialogue), dialogue.messages[-1]
+        if terminal := table.status != "open":
+            value = room_in(task, dialogue.scenario).efficiency(table.terms) or 0.0
+        else:
+            value = self._prospect(dialogue, seed)
+        said = "" if answer is message else answer.text
+        return Continuation(Imagined(dialogue, state.counterpart), utterance, said, value, terminal)
+
+    async def root_value(self, seed: int) -> float:
+        if table_in(self.task, self.root).status != "open":
+            raise ItemStopped("already_over")
+        return self._prospect(self.root, seed)
+
+    def as_a_choice(self, labels: Sequence[str]) -> tuple[list[ChatMessage], list[str]]:
+        """The question on which the root's labels differ, and the letter of each: the move, or else the strategy."""
+        known = self.task.view(self.root, self.task.agent)
+        view, (moves, strategies) = view_in(self.task, known), zip(*map(parts_of, labels), strict=True)
+        if len(set(moves)) > 1:
+            return self.decider.prompt(known, view), [LETTERS[MOVES.index(move)] for move in moves]
+        act = view.menu()[moves[0]]
+        fitting = strategies_for(self.task, act, view)
+        return self.decider.strategy_prompt(known, view, act), [LETTERS[fitting.index(each)] for each in strategies]
+
+    def _prospect(self, dialogue: Dialogue, seed: int) -> float:
+        """What an untuned script would make of it from here, against coded opponents that fit the dialogue."""
+        population = self.arena.population
+        league = population if isinstance(population, League) else League("league")
+        bouts = league.imagined_bouts(self.task, self.task.view(dialogue, self.task.agent), seed, _ROLLOUTS)
+        return fmean(bout.played_out(Script()).reward for bout in bouts)

@@ -1,0 +1,51 @@
+"""The acts of a conversation that a caller sends. None of them is taken on trust."""
+
+from dataclasses import replace
+
+from negotiation.binding.seat import table_in
+from negotiation.core.dialogue import Act, Dialogue, Message
+from negotiation.core.errors import UserError
+from negotiation.deals.issues import BadTerms, valid_terms
+from negotiation.deals.position import Position
+from negotiation.deals.table import Table
+from negotiation.tasks import Task
+
+
+class BadHistory(UserError):
+    """The caller's mistake."""
+
+
+def checked_message(task: Task, before: Dialogue, message: Message) -> Message:
+    """With its act as the table holds it, and with that act's sentence if it has no words."""
+    if message.act is None:
+        return message
+    table, position = table_in(task, before), task.deal.position(before.scenario, task.agent)
+    try:
+        act = _valid(message.act, position, table, message.speaker)
+    except BadTerms as error:
+        raise BadHistory(str(error)) from error
+    if message.speaker == task.agent:
+        if act.terms and table.status == "open" and not position.allows(act.terms):
+            raise BadHistory("The conversation holds an act that this agent cannot have made.")
+        # It has just passed the same check as a typed one.
+        act = replace(act, read=False)
+    text = (
+        message.text
+        if message.text.strip()
+        else task.deal.sentence(act, table.sides[message.speaker].offer, before.scenario)
+    )
+    return replace(message, text=text, act=act)
+
+
+def _valid(act: Act, position: Position, table: Table, speaker: str) -> Act:
+    if act.kind == "offer":
+        return replace(act, terms=valid_terms(position.issues, act.terms))
+    if act.kind != "accept":
+        if act.terms:
+            raise BadTerms(f"An act of kind {act.kind} has no terms.")
+        return act
+    if (standing := table.terms or table.sides[table.other(speaker)].offer) is None:
+        raise BadTerms("There is no offer to accept.")
+    if act.terms and valid_terms(position.issues, act.terms) != standing:
+        raise BadTerms("An accept is of the standing offer, and these terms are not that. Send them as an offer.")
+    return replace(act, terms=standing)

@@ -1,0 +1,46 @@
+"""Drawing the private facts that a scenario lacks, and finding those that leave a side without a position."""
+
+from random import Random
+
+from negotiation.core.dialogue import Scenario
+from negotiation.core.errors import UserError
+from negotiation.deals.position import Position
+from negotiation.outcomes.deal import Deal
+from negotiation.tasks.schema import TaskSpec
+
+_ATTEMPTS = 100
+
+
+def completed(spec: TaskSpec, scenario: Scenario, role: str, seed: int, own_too: bool = True) -> Scenario:
+    """An agent that meets real people must never act on a guess at its own limit, so `own_too` is then off."""
+    deal, random, other = spec.outcome, Random(seed), next(each for each in spec.roles if each != role)
+    assert isinstance(deal, Deal)
+    failure = None
+    for _ in range(_ATTEMPTS):
+        facts = dict(scenario.facts)
+        for name, fact in spec.facts.items():
+            may_draw = name not in facts and (own_too or fact.private_to == other)
+            if fact.guess and may_draw and fact.guess.basis in (None, *facts):
+                facts[name] = fact.guess.drawn(facts, random)
+        try:
+            deal.sentences_of(scenario)
+            own = _position(deal, Scenario(scenario.id, scenario.listing, facts), role)
+            facts = {**deal.drawn(Scenario(scenario.id, scenario.listing, facts), role, other, random), **facts}
+            whole = Scenario(scenario.id, scenario.listing, facts)
+            if low := [
+                name for name, fact in spec.facts.items() if fact.type == "amount" and float(facts.get(name, 1)) <= 0
+            ]:
+                raise UserError(f"the guess at {low[0]} is not above zero")
+            deal.require_opposed(own, _position(deal, whole, other))
+        except UserError as error:
+            failure = error
+        else:
+            return whole
+    raise UserError(f"Scenario {scenario.id}: {str(failure).removesuffix('.')}.")
+
+
+def _position(deal: Deal, scenario: Scenario, role: str) -> Position:
+    try:
+        return deal.position(scenario, role)
+    except UserError as error:
+        raise UserError(f"for the {role}, {error}") from error

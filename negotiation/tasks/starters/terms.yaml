@@ -1,0 +1,69 @@
+# A deal on several issues. Try it with:  negotiate eval task=THIS_FILE agents=script
+name: TASK_NAME
+# Beside this file. It is split by listing into training, validation and test.
+scenarios: scenarios.csv
+# A turn is one message by the agent and one reply.
+max_turns: 10
+# The roles that the agent can play. The first is the default, and `side=` picks another.
+sides: [client]
+
+# A column of the scenarios for each. An amount is above zero, and a number is any. No writer sees a private fact.
+facts:
+  project: {}
+  quote: {type: amount}
+  fee_target: {type: amount, private_to: client}
+  fee_limit: {type: amount, private_to: client}
+  weeks_limit: {type: number, private_to: client}
+  # What you do not know of the other side is drawn from its guess, so some cases have no deal.
+  agency_floor: {type: amount, private_to: agency, optional: true, guess: {times: quote, between: [0.65, 0.95]}}
+
+# Texts are Jinja templates over the facts that their role may see. `money` writes a sum with its currency.
+roles:
+  client:
+    purpose: You are the client, hiring an agency for a low fee and an early finish.
+    brief: "The project: {{ project }}. The agency has quoted {{ money(quote) }}."
+  agency:
+    purpose: You are the agency, which wants a high fee and time to work.
+    brief: "The project: {{ project }}. You have quoted {{ money(quote) }}."
+
+# What writers, judges and critics are told.
+setting: "A client and an agency are settling the terms for this project: {{ project }}."
+
+# Scripted lines, which count as no turn. After the agent's own line, the other side makes the first offer.
+opening:
+  - {speaker: client, text: "Hello, what terms do you propose?"}
+
+# How a move is argued: 2 to 20.
+strategies:
+  inquire: ask what matters most to them
+  justify: give a reason for your terms
+  trade: point out what you give in return
+  agree: accept their terms
+
+# One emphasis for each critic.
+critics:
+  - Is it polite?
+
+outcome:
+  kind: terms
+  # A code (en, de, fr, es, zh), or the name of a fact that holds one.
+  language: en
+  accept_strategy: agree
+  # Each is an amount, a number or a choice.
+  issues:
+    fee: {type: amount, currency: USD, step: 50}
+    weeks: {type: number, options: [2, 4, 6, 8, 12], label: weeks to finish}
+    support: {type: choice, options: [none, included]}
+  # An interest runs from 0 at its limit to 1 at its best, or is a table of values. Every limit is hard.
+  # Each figure may be the name of a fact.
+  interests:
+    client:
+      fee: {best: fee_target, limit: fee_limit, weight: 0.5}
+      weeks: {best: 2, limit: weeks_limit, weight: 0.15}
+      support: {values: {none: 0, included: 1}, weight: 0.35}
+      # What the weighted sum must reach.
+      no_deal: 0.1
+    agency:
+      fee: {best: quote, limit: agency_floor, weight: 0.5}
+      weeks: {best: 12, limit: 2, weight: 0.4}
+      support: {values: {none: 1, included: 0}, weight: 0.1}
