@@ -76,10 +76,10 @@ def server():
 
 @pytest.fixture
 def on_server(server, tmp_path):
-    """Settings that put every role on the fake server."""
+    """Settings that put every role on the fake server, by default under the papers' protocol."""
 
-    def with_overrides(*overrides):
+    def with_overrides(*overrides, acts="text"):
         common = [f"out={tmp_path / 'run'}", f"models.default.base_url={server.url}", "models.default.name=fake"]
-        return load_settings(None, [*common, *overrides])
+        return load_settings(None, [*common, *[f"acts={acts}"] * bool(acts), *overrides])
 
     return with_overrides

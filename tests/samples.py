@@ -4,10 +4,11 @@ from dataclasses import replace
 from itertools import cycle
 
 from negotiation import load_settings
-from negotiation.agents.assembly import build_agent
+from negotiation.agents.players import build_agent
+from negotiation.binding.seat import TableReferee
 from negotiation.core.dialogue import Message, Scenario
 from negotiation.core.protocols import Move
-from negotiation.deals.table import Table
+from negotiation.counterparts.referees import CounterpartsWord
 from negotiation.evaluation.play import play
 from negotiation.methods import METHODS
 from negotiation.pipeline.evaluation.stage import Evaluation
@@ -53,7 +54,8 @@ class Reciting:
 
 def setup_of(task, *overrides, settings=None, agents=()):
     settings = settings or load_settings(None, overrides)
-    return replace(resolve_for_training(settings.model_copy(update={"agents": agents or settings.agents})), task=task)
+    own = {"agents": agents or settings.agents, "acts": "binding" if task.binding else "text"}
+    return replace(resolve_for_training(settings.model_copy(update=own)), task=task)
 
 
 def agent_of(name, task, settings, models, planner=None):
@@ -79,7 +81,8 @@ def search_job(task, settings):
 
 
 def at_the_table(task, scenario, agent, counterpart, seed=0):
-    return play(task, task.opening(scenario), agent, counterpart, Table(task.outcome.deal_on), seed)
+    referee = TableReferee(task) if task.binding else CounterpartsWord(task)
+    return play(task, task.opening(scenario), agent, counterpart, referee, seed)
 
 
 def breaks_limit(task, dialogue, message):

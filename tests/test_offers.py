@@ -1,6 +1,7 @@
 import pytest
 
-from negotiation.language.offers import agrees, is_final, might_agree, offer_in
+from negotiation.language.offers import is_final, offer_in
+from negotiation.language.reading import agrees
 
 
 @pytest.mark.parametrize(
@@ -56,7 +57,6 @@ def test_a_seller_who_repeats_a_bid_of_140_has_not_offered_it(text, offer):
 )
 def test_agreement(text):
     assert agrees(text)
-    assert might_agree(text)
 
 
 @pytest.mark.parametrize(

@@ -38,13 +38,15 @@ class Turn(Move):
 @dataclass(frozen=True)
 class Limits:
     """Both sides' limits, on the scale of the turns' offers: the one `issue`'s own, or else the agent's gain. On
-    several issues, the `frontier` and the `deal` are pairs of the agent's gain and the other side's."""
+    several issues, the `frontier` and the `deal` are pairs of the agent's gain and the other side's. `opening`
+    holds the "own" and the "other" offer that stood before the first turn."""
 
     own: float
     other: float | None
     issue: str | None = None
     frontier: tuple[tuple[float, float], ...] = ()
     deal: tuple[float, float] | None = None
+    opening: Mapping[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

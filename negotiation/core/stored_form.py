@@ -36,6 +36,8 @@ _ALWAYS_WRITTEN = {
 
 def as_stored(value: Any) -> Any:
     """Plain data, for JSON."""
+    if value is None or type(value) in (str, float, int, bool):
+        return value
     if (fields := _fields_of(value)) is not None:
         return {name: as_stored(each) for name, each in fields.items()}
     if isinstance(value, Mapping):

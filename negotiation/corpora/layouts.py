@@ -1,5 +1,7 @@
 """Recognise a file's layout by its content, and hand it to that layout's reader."""
 
+from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +18,13 @@ from negotiation.corpora.files import (
     unwrapped,
 )
 from negotiation.corpora.pair_layouts import holds_pairs
-from negotiation.corpora.published import casino, cocoa, craigslist, esconv, persuasion
-from negotiation.corpora.records import Corpus
+from negotiation.corpora.published import amazon, casino, cocoa, craigslist, esconv, persuasion
+from negotiation.corpora.records import Corpus, Record, UniqueIds
 from negotiation.corpora.tables import WORKBOOK_SIGNATURE, column_name, likeliest_table
 from negotiation.corpora.vocabulary import Vocabulary, folded
 
 _UNKNOWN = (
-    "not a known layout. Expected CraigslistBargain, PersuasionForGood, ESConv or CaSiNo, "
+    "not a known layout. Expected CraigslistBargain, PersuasionForGood, ESConv, CaSiNo or AmazonHistoryPrice, "
     "or your own scenarios or dialogues as CSV, TSV, .xlsx, JSON, JSON Lines or Parquet"
 )
 
@@ -34,6 +36,8 @@ class HoldsPairs(UserError):
 def read_corpus(path: str | Path, vocabulary: Vocabulary | None = None) -> Corpus:
     """Read a corpus or a user's own file, or raise a UserError that names the file, the line and the cause."""
     path, vocabulary = Path(path).expanduser(), vocabulary or Vocabulary()
+    if path.is_dir() and (files := sorted(path.glob("*.json"))):
+        return _products_in(path, files, vocabulary)
     with faults_in(path):
         entries = _entries(read_bytes(path), vocabulary)
         if not entries:
@@ -47,6 +51,19 @@ def read_corpus(path: str | Path, vocabulary: Vocabulary | None = None) -> Corpu
                 if name in vocabulary.facts:
                     limits.check_text(str(fact), name, record.line)
         return corpus
+
+
+def _products_in(folder: Path, files: list[Path], vocabulary: Vocabulary) -> Corpus:
+    """AmazonHistoryPrice is published as a file for each category."""
+    ids, skipped, records = UniqueIds(), Counter[str](), []
+    for file in files:
+        if (part := read_corpus(file, vocabulary)).layout != amazon.LAYOUT:
+            raise UserError(f"{folder} is a folder. Name a file in it, such as {file.name}.")
+        skipped.update(part.skipped)
+        for record in part.records:
+            assert record.scenario
+            records.append(Record(name := ids.claim(record.id), replace(record.scenario, id=name), (), None))
+    return Corpus(amazon.LAYOUT, "bargain", tuple(records), dict(skipped))
 
 
 def _entries(content: bytes, vocabulary: Vocabulary) -> list[Entry]:
@@ -73,6 +90,8 @@ def _published(entries: list[Entry], vocabulary: Vocabulary, folder: Path) -> Co
         return persuasion.read_participants(entries, vocabulary)
     if not entries[0].typed:
         return None
+    if keys >= amazon.KEYS and not amazon.KEYS & {*vocabulary.facts, *vocabulary.data.columns}:
+        return amazon.read(entries)
     if keys >= {"scenario", "events"}:
         return cocoa.read(entries, vocabulary)
     if keys >= {"agent_info", "agent_turn", "utterance"}:

@@ -47,7 +47,7 @@ def describe(corpus: Corpus) -> dict[str, Any]:
     scenarios = [record.scenario for record in corpus.records if record.scenario]
     return {
         "layout": corpus.layout,
-        "dialogues": 0 if corpus.layout == "scenarios" else len(corpus.records),
+        "dialogues": 0 if corpus.layout in ("scenarios", "amazon-history-price") else len(corpus.records),
         "messages": len(messages),
         "scenarios": len(scenarios),
         "listings": len({scenario.listing for scenario in scenarios}),

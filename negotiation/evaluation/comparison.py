@@ -1,12 +1,14 @@
 """The figures of metrics.json: each agent's estimates and counts, and the paired differences between agents."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import combinations
 from typing import Any
 
 from negotiation.core.episode import Episode, Usage
+from negotiation.core.metric import Metric
 from negotiation.evaluation.intervals import Estimate, difference, estimate
 from negotiation.evaluation.metrics import all_metrics, answers_in
 from negotiation.evaluation.ranking import ranking
@@ -21,14 +23,21 @@ class _Measured:
     beside: set[str]
 
 
-def _measured(episode: Episode) -> _Measured:
-    metrics = all_metrics(episode.turns[0].quality if episode.turns else ()).items()
-    values = {name: value for name, each in metrics if (value := each.of(episode)) is not None or each.listed(episode)}
-    return _Measured(episode.listing, values, {name for name, each in metrics if not each.applies(episode)})
+def _measured(episodes: Iterable[Episode], only: Container[str] | None = None) -> Iterator[_Measured]:
+    @cache
+    def rating(*aspects: str) -> list[tuple[str, Metric]]:
+        return [(name, each) for name, each in all_metrics(aspects).items() if only is None or name in only]
+
+    for episode in episodes:
+        metrics = rating(*episode.turns[0].quality if episode.turns else ())
+        values = {
+            name: value for name, each in metrics if (value := each.of(episode)) is not None or each.listed(episode)
+        }
+        yield _Measured(episode.listing, values, {name for name, each in metrics if not each.applies(episode)})
 
 
-def summarise(episodes: Iterable[Episode], planned: int = 0) -> dict[str, Estimate]:
-    return _estimates(list(map(_measured, episodes)), planned, estimate)
+def summarise(episodes: Iterable[Episode], planned: int = 0, only: Container[str] | None = None) -> dict[str, Estimate]:
+    return _estimates(list(_measured(episodes, only)), planned, estimate)
 
 
 def _paired(first: Mapping[int, _Measured], second: Mapping[int, _Measured], planned: int) -> dict[str, Estimate]:
@@ -92,7 +101,10 @@ def total_usage(usages: Iterable[Usage]) -> dict[str, dict[str, int]]:
 
 def compare(by_agent: Mapping[str, Sequence[Episode]], planned: int = 0) -> dict[str, Any]:
     """Each agent was to play `planned` episodes. A difference is the later agent minus the earlier."""
-    measured = {name: {each.index: _measured(each) for each in episodes} for name, episodes in by_agent.items()}
+    measured = {
+        name: dict(zip((each.index for each in episodes), _measured(episodes), strict=True))
+        for name, episodes in by_agent.items()
+    }
     figures = {
         "agents": {name: _estimates(list(own.values()), planned, estimate) for name, own in measured.items()},
         "differences": [
@@ -101,7 +113,9 @@ def compare(by_agent: Mapping[str, Sequence[Episode]], planned: int = 0) -> dict
         ],
         "personas": {
             name: {
-                kind: summarise(episode for episode in episodes if episode.persona_type == kind)
+                kind: _estimates(
+                    [measured[name][each.index] for each in episodes if each.persona_type == kind], 0, estimate
+                )
                 for kind in sorted({episode.persona_type for episode in episodes})
             }
             for name, episodes in by_agent.items()

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any, NotRequired, TypedDict
 
 import numpy as np
@@ -65,7 +66,9 @@ def _estimate(values: Sequence[float], clusters: Sequence[str], limits: tuple[fl
         unseen = 1 - _TAIL ** (1 / count)
         low, high = (mean + unseen * (limit - mean) for limit in limits)
         return Estimate(mean=mean, low=low, high=high, n=n)
-    low, high = bounds(lambda drawn: sums[drawn].sum(axis=1) / sizes[drawn].sum(axis=1), count)
+    # In batches, so that memory stays small with thousands of clusters.
+    totals = np.vstack([batch @ np.column_stack([sums, sizes]) for batch in np.array_split(_times_drawn(count), 20)])
+    low, high = _percentiles(totals[:, 0] / totals[:, 1], count)
     return Estimate(mean=mean, low=min(mean, low), high=max(mean, high), n=n)
 
 
@@ -77,14 +80,35 @@ def _by_cluster(values: Sequence[float], clusters: Sequence[str]) -> tuple[NDArr
 
 def bounds(statistic: Callable[[NDArray[Any]], NDArray[Any]], clusters: int) -> tuple[float, float]:
     """`statistic` gets a row of cluster indices for each resample, and gives NaN for one where it is undefined."""
+    return _percentiles(_bootstrap(statistic, clusters), clusters)
+
+
+@lru_cache(maxsize=8)
+def _times_drawn(clusters: int) -> NDArray[Any]:
+    """By resample and cluster. A table's figures mostly have the same number of clusters, and so share this."""
+    counted: list[NDArray[Any]] = []
+
+    def count(drawn: NDArray[Any]) -> NDArray[Any]:
+        if drawn.ndim == 2:
+            counted.extend(np.bincount(row, minlength=clusters).astype(np.uint8) for row in drawn)
+        return np.zeros(drawn.shape[:-1])
+
+    _bootstrap(count, clusters)
+    return np.stack(counted)
+
+
+def _bootstrap(statistic: Callable[[NDArray[Any]], NDArray[Any]], clusters: int) -> NDArray[Any]:
     from scipy import stats
 
-    # In batches, so that memory stays small with thousands of clusters.
     options = {"n_resamples": 2000, "batch": 100, "method": "percentile", "rng": np.random.default_rng(0)}
     # scipy's own interval, which is not used, gives up at the first NaN.
     with warnings.catch_warnings(action="ignore", category=stats.DegenerateDataWarning):
         resampled = stats.bootstrap([np.arange(clusters)], lambda drawn, axis: statistic(drawn), **options)
+    return np.asarray(resampled.bootstrap_distribution)
+
+
+def _percentiles(resampled: NDArray[Any], clusters: int) -> tuple[float, float]:
     # With few clusters the plain percentiles are too narrow, so they are widened as Student's t widens the normal.
     tail = special.ndtr(np.sqrt(clusters / (clusters - 1)) * special.stdtrit(clusters - 1, _TAIL))
-    low, high = np.nanquantile(resampled.bootstrap_distribution, [tail, 1 - tail])
+    low, high = np.nanquantile(resampled, [tail, 1 - tail])
     return float(low), float(high)

@@ -23,10 +23,15 @@ def scored(task: Task, episode: Episode) -> Episode:
         efficiency = room.efficiency(terms)
         scores |= {"feasible": 0.0} if efficiency is None else {"feasible": 1.0, "se": efficiency}
         scores |= {"pareto": room.is_efficient(terms)} if terms and len(own.parts) > 1 else {}
+    opening = {
+        "own" if each.speaker == task.agent else "other": _level(own, each.act.terms)
+        for each in episode.opening.messages
+        if each.act and each.act.kind == "offer"
+    }
     if issue:
-        limits = Limits(float(own.parts[0][1].worst), float(other.parts[0][1].worst), issue)
+        limits = Limits(float(own.parts[0][1].worst), float(other.parts[0][1].worst), issue, opening=opening)
     else:
-        limits = Limits(0.0, room.most, None, tuple(room.outline()), room.gains(terms) if terms else None)
+        limits = Limits(0.0, room.most, None, tuple(room.outline()), room.gains(terms) if terms else None, opening)
     return replace(episode, scores=scores, limits=limits, role=task.agent if task.spec.agent_fact else None)
 
 
@@ -34,6 +39,11 @@ def _one_figure(position: Position) -> str | None:
     """The name of the issue, if there is only one and it is no choice of words."""
     name, interest, _ = position.parts[0]
     return name if len(position.parts) == 1 and not isinstance(interest.worst, str) else None
+
+
+def _level(position: Position, terms: Terms) -> float:
+    issue = _one_figure(position)
+    return float(terms[issue]) if issue else position.margin(terms)
 
 
 class Offers:
@@ -46,11 +56,7 @@ class Offers:
     def of(self, dialogue: Dialogue, said: list[Message]) -> dict[str, float | None]:
         if self._position is None:
             return self._task.outcome.readings(dialogue) if len(said) > 1 else {}
-        terms = (each.act.terms if each.act and each.act.kind == "offer" else None for each in said)
-        return dict(zip(("offer", "reply_offer"), map(self.level, terms), strict=False))
-
-    def level(self, terms: Terms | None) -> float | None:
-        if terms is None or self._position is None:
-            return None
-        issue = _one_figure(self._position)
-        return float(terms[issue]) if issue else self._position.margin(terms)
+        levels = (
+            _level(self._position, each.act.terms) if each.act and each.act.kind == "offer" else None for each in said
+        )
+        return dict(zip(("offer", "reply_offer"), levels, strict=False))

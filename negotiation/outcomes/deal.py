@@ -18,6 +18,8 @@ from negotiation.deals.position import Position
 from negotiation.language.sentences import Sentences, figures_in, in_a_list, locale_of, shipped_sentences, with_terms
 from negotiation.outcomes.base import Outcome
 
+_POSITIONS_KEPT = 256
+
 
 def _dealt(episode: Episode, feasible: bool) -> float | None:
     return episode.stop in ("success", "violation") if episode.scores.get("feasible") == feasible else None
@@ -97,9 +99,21 @@ class Deal(Outcome):
             raise ValueError(str(error).removesuffix(".")) from error
         return self
 
-    @abstractmethod
     def position(self, scenario: Scenario, role: str) -> Position:
-        """Raises a UserError for facts that leave it undefined."""
+        """Raises a UserError for facts that leave it undefined. Every turn asks for it, so the latest are kept."""
+        known, key = self._positions, (role, *scenario.facts.items())
+        if (found := known.get(key)) is None:
+            if len(known) >= _POSITIONS_KEPT:
+                known.clear()
+            found = known[key] = self.new_position(scenario, role)
+        return found
+
+    @cached_property
+    def _positions(self) -> dict[object, Position]:
+        return {}
+
+    @abstractmethod
+    def new_position(self, scenario: Scenario, role: str) -> Position: ...
 
     @abstractmethod
     def piece(self, issue: str, value: Fact, language: str) -> str:

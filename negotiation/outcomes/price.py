@@ -122,7 +122,7 @@ class PriceOutcome(Deal):
         """The target that is furthest from the anchor. It rests on no private fact."""
         return self.anchor_of(scenario) * max(self.target_range, key=lambda share: abs(share - 1))
 
-    def position(self, scenario: Scenario, role: str) -> Position:
+    def new_position(self, scenario: Scenario, role: str) -> Position:
         """Without a limit, a role goes as far as the other end of the range."""
         anchor, gain = self.anchor_of(scenario), self.direction(role)
         best, limit = anchor, (far := self.rounded(self.far_end(scenario), scenario))

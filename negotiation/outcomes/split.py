@@ -75,7 +75,7 @@ class SplitOutcome(Deal):
     def drawn(self, scenario: Scenario, role: str, other: str, random: Random) -> Mapping[str, Fact]:
         return self.guessed(Dialogue(scenario), role, random.getrandbits(31)).facts
 
-    def position(self, scenario: Scenario, role: str) -> Position:
+    def new_position(self, scenario: Scenario, role: str) -> Position:
         return self._position(scenario, role, self.no_deal)
 
     def _position(self, scenario: Scenario, role: str, no_deal: float) -> Position:

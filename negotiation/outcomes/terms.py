@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from functools import partial
+from functools import cached_property, partial
 from random import Random
 from typing import Any, Literal, Self
 
@@ -114,7 +114,7 @@ class RoleInterests(Section, extra="allow"):
     def by_issue(self) -> dict[str, InterestSpec]:
         return self.__pydantic_extra__
 
-    @property
+    @cached_property
     def facts(self) -> list[str]:
         figures = [self.no_deal, *(figure for each in self.by_issue.values() for figure in each.figures)]
         return [each for each in figures if isinstance(each, str)]
@@ -164,7 +164,7 @@ class TermsOutcome(Deal):
     def worth(self, scenario: Scenario, role: str, verdict: Verdict) -> float | None:
         return None if verdict.terms is None else self.position(scenario, role).gain(verdict.terms)
 
-    def position(self, scenario: Scenario, role: str) -> Position:
+    def new_position(self, scenario: Scenario, role: str) -> Position:
         own = self.interests[role]
         if absent := [name for name in own.facts if name not in scenario.facts]:
             raise UserError(f"it lacks {absent[0]}")

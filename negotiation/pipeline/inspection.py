@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from negotiation.config import Settings
+from negotiation.core.errors import UserError
 from negotiation.corpora import Vocabulary, describe, read_corpus
 from negotiation.corpora.layouts import HoldsPairs
 from negotiation.corpora.pairs import read_pairs
@@ -15,11 +16,11 @@ def inspect_file(path: str, settings: Settings) -> dict[str, Any]:
     """With a task named, the file has to pass what a run checks."""
     # The default task would refuse the speakers of any other.
     task = load_task(settings.task, settings.side) if "task" in settings.model_fields_set else None
-    if Path(path).expanduser().is_dir():
-        return _describe_pairs(path)
     try:
         corpus = read_corpus(path, vocabulary_of(task, settings.data) if task else Vocabulary(settings.data))
-    except HoldsPairs:
+    except UserError as error:
+        if not (isinstance(error, HoldsPairs) or Path(path).expanduser().is_dir()):
+            raise
         return _describe_pairs(path)
     if task:
         usable_records(task, corpus, path)

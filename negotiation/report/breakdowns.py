@@ -24,7 +24,7 @@ def by_persona(episodes: Sequence[Episode], shown: Sequence[str]) -> dict[str, d
         facet: {
             group: figures
             for group, own in by_group.items()
-            if (figures := {name: each for name, each in summarise(own).items() if name in shown and each["n"]})
+            if (figures := {name: each for name, each in summarise(own, only=shown).items() if each["n"]})
         }
         for facet, by_group in groups.items()
     }

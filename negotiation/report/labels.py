@@ -68,7 +68,11 @@ def any_partial(metrics: Mapping[str, Any]) -> bool:
 def protocol_line(protocol: Mapping[str, Any]) -> str:
     if protocol["estimator"] == "exact":
         named, role = protocol["counterpart"], protocol["counterpart_role"]
-        against = f"the rule-based {role}, whose outcome is exact" if named == "rules" else f"{named} as {role}"
+        against = (
+            f"the rule-based {role}, whose outcome is exact"
+            if named == "rules"
+            else named + f" as {role}" * (role != protocol["agent_role"])
+        )
         against += ", by binding acts" * (protocol.get("acts") == "binding")
         against += f"; quality judged by {protocol['judge']}" if protocol["judge"] else ""
     else:
@@ -81,6 +85,13 @@ def protocol_line(protocol: Mapping[str, Any]) -> str:
         f"At most {protocol['max_turns']} turns; "
         f"{protocol['split']} split of {protocol['scenarios']}; protocol {protocol['name']}; seed {protocol['seed']}."
     )
+
+
+def roles_in(protocol: Mapping[str, Any], role: str | None) -> tuple[str, str]:
+    """The agent's and the counterpart's. Where the scenario decides the agent's `role`, the protocol names both."""
+    if role is None:
+        return protocol["agent_role"], protocol["counterpart_role"]
+    return role, next(each for each in protocol["agent_role"].split(" or ") if each != role)
 
 
 def doubts_in(caveats: Mapping[str, Mapping[str, Sequence[str]]]) -> list[str]:

@@ -14,7 +14,7 @@ from markupsafe import Markup
 from negotiation.evaluation.metrics import all_metrics
 from negotiation.evaluation.ranking import beyond_noise
 from negotiation.language.amounts import written_sum
-from negotiation.report import breakdowns, charts, excerpts, figures, labels
+from negotiation.report import breakdowns, charts, deal_charts, excerpts, figures, labels
 from negotiation.runtime.store.folder import RunFolder
 
 _LONGEST_TEXT = 3000
@@ -35,6 +35,7 @@ def render_report(folder: RunFolder, metrics: Mapping[str, Any], episodes: figur
     # Globals, unlike a template's values, are seen by imported macros.
     environment.globals |= {
         "labels": labels,
+        "deal_charts": deal_charts,
         "beyond_noise": beyond_noise,
         "metrics": metrics,
         "looks": looks,

@@ -137,6 +137,6 @@ def send_by_value(code: object) -> None:
 
 def node_id() -> str | None:
     """The Ray node that this process runs on."""
-    import ray
-
-    return ray.get_runtime_context().get_node_id()[:12] if ray.is_initialized() else None
+    # Work that needs no actor should not wait for the import.
+    ray = sys.modules.get("ray")
+    return ray.get_runtime_context().get_node_id()[:12] if ray and ray.is_initialized() else None

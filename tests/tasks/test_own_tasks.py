@@ -88,7 +88,8 @@ def test_yaml_beyond_the_limits_is_refused(text, message, tmp_path):
 
 
 async def test_a_higher_salary_is_better_and_the_limit_is_a_floor():
-    from negotiation.counterparts.rules import RuleCounterpart, Temperament
+    from negotiation.counterparts.rules import RuleCounterpart
+    from negotiation.counterparts.temperament import Temperament
 
     scenarios = [
         each for split in ("train", "valid", "test") for each in load_split(SALARY, DataSettings(), split).scenarios

@@ -33,7 +33,8 @@ class Shown:
         result = EvaluationResult.of(folder, "eval")
         # `out` alone is enough, since the run recorded its task. `task` is for a task file that has moved since.
         given = "task" in settings.model_fields_set and load_task(settings.task).spec.name == result.protocol.task
-        task = load_task(settings.task if given else folder.manifest["settings"]["task"], result.protocol.agent_role)
+        task = load_task(settings.task if given else folder.manifest["settings"]["task"])
+        task = task.played_by(result.protocol.agent_role.partition(" or ")[0])
         return cls(folder.name, task, episodes, result.protocol.judge if result.rated else None)
 
     @property
@@ -48,7 +49,8 @@ class Shown:
         return self.task.fill(self.task.spec.setting, episode.opening.scenario, None)
 
     def dialogue(self, episode: Episode) -> str:
-        return transcript(episode.dialogues(self.task.agent, self.task.counterpart)[-1].messages)
+        task = self.task.played_by(episode.role or self.task.agent)
+        return transcript(episode.dialogues(task.agent, task.counterpart)[-1].messages)
 
     def code(self, episode: Episode) -> str:
         """It depends on what was said, so that old ratings never attach to an episode that was played again."""

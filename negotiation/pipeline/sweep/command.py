@@ -36,6 +36,7 @@ class _Sweep(Recorded):
 
 def sweep(settings: Settings) -> dict[str, Any]:
     """Returns the `trials`, best first, the `metric` that ranks them, and the winner's `test` metrics and folder."""
+    settings = _with_its_acts(settings)
     _require_sound(settings)
     with workspace_for(resolve(settings)).working() as workspace:
         if set(workspace.folder.stages) - {"sweep"}:
@@ -72,6 +73,7 @@ def sweep(settings: Settings) -> dict[str, Any]:
 
 def sweep_calls(settings: Settings) -> list[tuple[str, dict[str, int]]]:
     """With each shared stage counted once. Optuna's trials are taken to be like random ones."""
+    settings = _with_its_acts(settings)
     _require_sound(settings)
     seen, parts = set[str](), []
     for values in listed_points(settings.sweep, settings.seed):
@@ -82,6 +84,11 @@ def sweep_calls(settings: Settings) -> list[tuple[str, dict[str, int]]]:
             (f"{label} ({_words(values)})", calls) for label, calls in replace(trial.schedule, stages=stages).estimate()
         ]
     return parts
+
+
+def _with_its_acts(settings: Settings) -> Settings:
+    """Those of the sweep's folder, since each trial has a folder of its own."""
+    return settings.model_copy(update={"acts": resolve(settings).settings.acts})
 
 
 def _require_sound(settings: Settings) -> None:

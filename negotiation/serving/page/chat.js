@@ -1,6 +1,7 @@
 "use strict";
 // The server keeps nothing, so the conversation lives here. Whatever is said reaches the page as text nodes only.
 const $ = (id) => document.getElementById(id);
+const ENDINGS = { agreed: "You have a deal.", left: "There is no deal.", expired: "The turns have run out, with no deal." };
 let scene, messages, waiting;
 
 function element(tag, ...children) {
@@ -35,7 +36,7 @@ function behind(details) {
       element("ul", ...draft.critiques.map(vote)),
       ...line("Advice", draft.advice),
     ]),
-    ...details.blocked.flatMap((text) => line("Stopped by the limit", text)),
+    ...details.blocked.flatMap((text) => line("Dropped", text)),
   );
 }
 
@@ -57,10 +58,11 @@ async function turn(text) {
   $("status").textContent = `The ${scene.role} is thinking…`;
   try {
     const body = JSON.stringify({ model: $("agent").value, messages: [...messages, ...said], details: scene.details });
-    const { choices, details } = await call("v1/chat/completions", { method: "POST", body, signal });
+    const { choices, details, deal } = await call("v1/chat/completions", { method: "POST", body, signal });
     messages.push(...said, { ...choices[0].message, strategy: details?.strategy });
     show("assistant", choices[0].message.content, details);
-    $("status").textContent = "";
+    $("status").textContent = ENDINGS[deal?.status] ?? "";
+    if (deal?.status in ENDINGS) return;
   } catch (error) {
     if (signal.aborted) return;
     bubble?.remove();

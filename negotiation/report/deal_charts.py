@@ -1,0 +1,91 @@
+"""One dialogue's offers beside the limits, and its deal against the Pareto frontier, as points for a template to draw.
+A page has hundreds of these, which matplotlib would take minutes over."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from negotiation.core.episode import Episode, Limits
+
+WIDTH, HEIGHT = 360, 150
+_LEFT, _RIGHT, _TOP, _BOTTOM = 40, 150, 12, 30
+_LINE_OF_TEXT = 12
+
+Point = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Level:
+    """A limit: its value, the height of its line, and that of its label."""
+
+    value: float
+    y: float
+    label_y: float
+
+
+@dataclass(frozen=True)
+class OffersChart:
+    own: list[Point]
+    theirs: list[Point]
+    deal: Point | None
+    own_limit: Level
+    their_limit: Level | None
+    turns: list[tuple[int, float]]
+    ends: list[tuple[float, float]]
+    """The lowest and the highest value, each with its height."""
+
+
+@dataclass(frozen=True)
+class FrontierChart:
+    frontier: list[Point]
+    deal: Point | None
+    origin: Point
+    corner: Point
+
+
+def _scale(values: Sequence[float], start: float, end: float) -> Callable[[float], float]:
+    low, high = min(values), max(values)
+    return lambda value: round(start + (end - start) * ((value - low) / (high - low) if high > low else 0.5), 1)
+
+
+def offers_chart(episode: Episode) -> OffersChart | None:
+    if (limits := episode.limits) is None:
+        return None
+    own, theirs = (
+        [(0.0, level)] if (level := limits.opening.get(side)) is not None else [] for side in ("own", "other")
+    )
+    for number, turn in enumerate(episode.turns, 1):
+        for points, reading, when in ((own, "offer", number), (theirs, "reply_offer", number + 0.5)):
+            points += [(when, level)] if (level := turn.readings.get(reading)) is not None else []
+    bounds = [limits.own, *([] if limits.other is None else [limits.other])]
+    values, last = [*bounds, *(level for _, level in own + theirs)], len(episode.turns) + 0.5
+    x, y = _scale([0, last], _LEFT + 8, WIDTH - _RIGHT + 30), _scale(values, HEIGHT - _BOTTOM, _TOP)
+    # The labels of two limits that lie close together are moved apart.
+    apart = (
+        max(0.0, _LINE_OF_TEXT - abs(y(bounds[0]) - y(bounds[-1]))) / 2 * (1 if y(bounds[0]) >= y(bounds[-1]) else -1)
+    )
+    levels = [Level(each, y(each), y(each) + shift) for each, shift in zip(bounds, (apart, -apart), strict=False)]
+    accepted = own if episode.turns and episode.turns[-1].reply else theirs
+    every = max(1, len(episode.turns) // 10)
+    return OffersChart(
+        own=[(x(when), y(level)) for when, level in own],
+        theirs=[(x(when), y(level)) for when, level in theirs],
+        deal=(x(last), y(accepted[-1][1])) if episode.success and accepted else None,
+        own_limit=levels[0],
+        their_limit=levels[1] if len(levels) > 1 else None,
+        turns=[(number, x(number)) for number in range(every, len(episode.turns) + 1, every)],
+        ends=[(value, y(value)) for value in dict.fromkeys((min(values), max(values)))],
+    )
+
+
+def frontier_chart(limits: Limits | None) -> FrontierChart | None:
+    if limits is None or not limits.frontier:
+        return None
+    points = [(0.0, 0.0), *limits.frontier, *filter(None, [limits.deal])]
+    x = _scale([own for own, _ in points], _LEFT, WIDTH - _RIGHT + 30)
+    y = _scale([other for _, other in points], HEIGHT - _BOTTOM, _TOP)
+    return FrontierChart(
+        [(x(own), y(other)) for own, other in limits.frontier],
+        limits.deal and (x(limits.deal[0]), y(limits.deal[1])),
+        (_LEFT, HEIGHT - _BOTTOM),
+        (WIDTH - _RIGHT + 40, _TOP - 6),
+    )
