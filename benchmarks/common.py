@@ -22,4 +22,4 @@ def seconds(work: Callable[[], object]) -> float:
 @contextmanager
 def scratch_settings(*overrides: str) -> Iterator[Settings]:
     with tempfile.TemporaryDirectory() as out:
-        yield load_settings(None, [f"out={out}", *overrides])
+        yield load_settings(None, [f"out={out}", "acts=text", *overrides])

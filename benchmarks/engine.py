@@ -8,7 +8,7 @@ from negotiation.pipeline.commands import for_mining
 from negotiation.runtime.pool import Failed
 from negotiation.stage.endpoints import serving
 from negotiation.stage.fan_out import pool_for
-from negotiation.stage.scripted import scripted_dialogues
+from negotiation.stage.scripted import scripted_episodes
 from negotiation.stage.workspace import Workspace
 
 # As many as mining has in flight by default.
@@ -26,7 +26,8 @@ def _seconds_per_search(parts: list[slice], *overrides: str) -> list[float]:
     """On a fresh engine, whose start is not counted."""
     with scratch_settings(*_COMMON, *overrides) as settings, Workspace(settings).working() as workspace:
         (mining,) = for_mining(settings).stages
-        states = [stood[(len(stood) - 1) // 2] for stood in scripted_dialogues(mining.data, mining.seed, _SEARCHES)]
+        played = (each.dialogues("buyer", "seller") for each in scripted_episodes(mining.data, mining.seed, _SEARCHES))
+        states = [stood[(len(stood) - 1) // 2] for stood in played]
         roots, found = [Root(index, state.scenario, state) for index, state in enumerate(states)], []
         with (
             serving(workspace, mining.roles) as endpoints,

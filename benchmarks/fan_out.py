@@ -81,7 +81,7 @@ def _cpu_seconds(without: int) -> float:
 
 async def _bare_loop(server: FakeServer, calls: int) -> float:
     """CPU seconds a call, with a prompt such as the pipeline sends."""
-    setup = resolve(negotiation.load_settings())
+    setup = resolve(negotiation.load_settings(None, ["acts=text"]))
     dialogue = setup.task.opening(setup.training_data.split.scenarios[0])
     messages = policy_prompt(setup.task, dialogue.then(*dialogue.messages * 2))
     async with openai.AsyncOpenAI(base_url=server.url, api_key="none") as client:

@@ -70,7 +70,7 @@ async def study_state(
 
 
 def study(settings: Settings, simulations: tuple[int, ...] = SIMULATIONS) -> dict[str, dict]:
-    setup = resolve(settings.model_copy(update={"counterpart": "rules"}))
+    setup = resolve(settings.model_copy(update={"counterpart": "rules", "acts": "text"}))
     scenarios = stable_order(setup.data(settings.eval.split).split.scenarios, settings.seed)
     states = [asyncio.run(study_state(setup, scenarios, index, simulations)) for index in range(settings.limit or 100)]
     listings = [str(index % len(scenarios)) for index in range(len(states))]

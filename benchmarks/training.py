@@ -14,7 +14,7 @@ from negotiation.methods.dmna.launch import train_dpo
 from negotiation.pipeline.resolve import resolve
 from negotiation.runtime.store.storage import Place
 from negotiation.stage.endpoints import finish
-from negotiation.stage.scripted import scripted_dialogues
+from negotiation.stage.scripted import scripted_episodes
 
 # Mining against the rules gives about three pairs for each state that has any.
 _AS_MINED = (4, 3, 2)
@@ -25,10 +25,10 @@ def scripted_pairs(rejected: tuple[int, ...]) -> list[dict]:
     """So many pairs for each state, with the last turns of scripted dialogues as the states."""
     with scratch_settings("data.generated=1000") as settings:
         setup, pairs = resolve(settings), []
-        for stood, count in zip(
-            scripted_dialogues(setup.training_data, settings.seed, len(rejected)), rejected, strict=True
+        for episode, count in zip(
+            scripted_episodes(setup.training_data, settings.seed, len(rejected)), rejected, strict=True
         ):
-            state, writer = stood[-2], ScriptedWriter(setup.task)
+            state, writer = episode.dialogues("buyer", "seller")[-2], ScriptedWriter(setup.task)
             chosen, *others = (
                 [{"role": "assistant", "content": tagged(name, finish(writer.write(state, name, 0)))}]
                 for name in _STRATEGIES

@@ -8,6 +8,7 @@ from negotiation.core.seeds import random_for
 
 OPTION = re.compile(r"^([A-Z])\. (.+)$", re.M)
 CLOSED_QUESTIONS = ("Answer with one letter.", "Answer yes or no.")
+MOVES_PROMPT = "Bargain."
 AMOUNT = re.compile(r"\$(\d+(?:\.\d+)?)")
 
 
@@ -16,7 +17,11 @@ def fake_text(messages, seed, start=""):
     random = random_for(messages, seed, start)
     if last.endswith("the price alone."):
         return "".join(AMOUNT.findall(_said(last)[-1])[:1]) or "No deal."
-    if last.endswith(CLOSED_QUESTIONS):
+    if first.startswith("Say what a negotiator's message does"):
+        return '{"act": "talk"}'
+    if "Write no numbers." in last:
+        return f"Here is my {random.choice(['view', 'reason', 'thought', 'point'])} on it."
+    if last.endswith(CLOSED_QUESTIONS) or first.startswith(MOVES_PROMPT):
         beliefs = fake_beliefs(messages)
         return random.choices(list(beliefs), list(beliefs.values()))[0]
     if "what to change" in last:
@@ -72,6 +77,8 @@ def _said(question):
 def fake_beliefs(messages):
     """The probability of each letter, or of yes and no."""
     question = messages[-1]["content"]
+    if question.startswith(MOVES_PROMPT):
+        return dict.fromkeys("BCDEFG", 1 / 6)
     lettered = {text: letter for letter, text in OPTION.findall(question.split("\n\n")[-1])}
     options, last = lettered or {"Yes": "Yes", "No": "No"}, _said(question)[-1]
     random = random_for(question.split("\n\n")[:-1])
@@ -86,7 +93,11 @@ def fake_beliefs(messages):
 
 
 def fake_first_token(messages):
-    beliefs = fake_beliefs(messages) if messages[-1]["content"].endswith(CLOSED_QUESTIONS) else {"A": 1.0}
+    beliefs = (
+        fake_beliefs(messages)
+        if (last := messages[-1]["content"]).endswith(CLOSED_QUESTIONS) or last.startswith(MOVES_PROMPT)
+        else {"A": 1.0}
+    )
     return {label: math.log(probability) for label, probability in beliefs.items()}
 
 

@@ -1,12 +1,13 @@
 """Invented scenarios, and short ways to write dialogues about them."""
 
 from dataclasses import replace
-from itertools import cycle
+from itertools import cycle, islice
+from pathlib import Path
 
 from negotiation import load_settings
 from negotiation.agents.players import build_agent
 from negotiation.binding.seat import TableReferee
-from negotiation.core.dialogue import Message, Scenario
+from negotiation.core.dialogue import Act, Message, Scenario
 from negotiation.core.protocols import Move
 from negotiation.counterparts.referees import CounterpartsWord
 from negotiation.evaluation.play import play
@@ -87,3 +88,27 @@ def at_the_table(task, scenario, agent, counterpart, seed=0):
 
 def breaks_limit(task, dialogue, message):
     return task.outcome.line_in_place_of(message, dialogue) is not None
+
+
+CODED = ("script", "random", "fixed-1", "fixed-10", "fixed-30")
+BOUND_BUYER, BOUND_SELLER = (load_task("bargain", side, binding=True) for side in ("buyer", "seller"))
+PARTS = load_task(str(Path(__file__).parent / "tasks/parts/task.yaml"))
+CAMPSITE = load_task(str(Path(__file__).parents[1] / "examples/campsite/task.yaml"), binding=True)
+
+
+def order(**facts):
+    usual = {"part": "bolts", "list_price": 0.096, "price_target": 0.071, "price_limit": 0.086, "days_limit": 14.0}
+    return Scenario("bolts", "bolts", usual | facts)
+
+
+def offer(price=None, **terms):
+    return Act("offer", terms if price is None else {"price": price, **terms})
+
+
+def acted(task, scenario, *acts):
+    """The opening, then these acts, each in its sentence. The last is the counterpart's."""
+    speakers = list(islice(cycle((task.counterpart, task.agent)), len(acts)))[::-1]
+    said = (
+        Message(who, task.deal.sentence(act, None, scenario), act=act) for who, act in zip(speakers, acts, strict=True)
+    )
+    return task.opening(scenario).then(*said)

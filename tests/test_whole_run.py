@@ -104,8 +104,8 @@ def test_it_leaves_a_whole_run_folder_and_nothing_in_the_users_home(whole_run):
     assert {path.name for path in whole_run.home.iterdir()} <= {".cache", ".config"}
     manifest, metrics = (json.loads((whole_run.out / name).read_text()) for name in ("run.json", "metrics.json"))
     assert manifest["format_version"] == FORMAT_VERSION
-    assert (list(metrics["agents"]), metrics["untuned"]) == (["standard", "dmna-no-dpo", "dmna"], [])
-    assert metrics["counts"]["dmna"]["unknown_strategy"] == 0 < metrics["counts"]["dmna"]["turns"]
+    assert (list(metrics["agents"]), metrics["untuned"]) == (["script", "standard", "dmna-no-dpo", "dmna"], [])
+    assert metrics["counts"]["dmna"]["replaced"] == 0 < metrics["counts"]["dmna"]["turns"]
 
 
 def test_it_prints_plain_progress_and_a_table_and_a_second_run_does_nothing(whole_run):

@@ -18,8 +18,7 @@ if __name__ == "__main__":
     model, out = sys.argv[1:]
     with fake_server() as server:
         arguments = ["run", f"out={out}", f"models.default.name={model}", f"models.default.base_url={server.url}"]
-        # A random model needs this many tokens to come upon the end of a sentence.
-        arguments += ["counterpart=rules", "limit=4", "search.simulations=2", "generation.max_tokens=300"]
+        arguments += ["limit=4", "search.simulations=2"]
         arguments += ["dpo.learning_rate=1e-2", "dpo.epochs=1", "dpo.accumulation=1", "train.max_length=2048"]
         arguments += ["reflexion.critics=0", "eval.quality=false", "eval.max_turns=2"]
         negotiate(arguments)

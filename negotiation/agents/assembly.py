@@ -40,8 +40,9 @@ def agent_in_prose(
 ) -> Agent:
     task, writer = arena.task, _writer(design, arena, models)
     if design.factory:
-        context = AgentContext(task.agent, task.counterpart, task.spec.strategies, writer)
-        return Checked(design.factory(context), context)
+        written: list[Move] = []
+        context = AgentContext(task.agent, task.counterpart, task.spec.strategies, writer, written)
+        return Checked(design.factory(context), written, design.binding)
     guide = _guide(design, writer, arena, models, planner, lessons)
     return _Assembled(guide, writer, refiner_of(design, arena, models), design.parts.instructions)
 

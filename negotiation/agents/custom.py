@@ -1,7 +1,7 @@
 """A user's own agent: made by their function, or behind their address."""
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
@@ -55,18 +55,20 @@ def load_factory(name: str) -> Factory:
 @dataclass(frozen=True)
 class Checked:
     agent: Agent
-    context: AgentContext
+    written: Sequence[Move]
+    """What its context has written so far."""
+    binding: bool
 
     @property
     def has_used_the_brief(self) -> bool:
         """Then any of its words may come from a model that has seen a private fact."""
-        return bool(self.context._written)
+        return bool(self.written)
 
     async def act(self, dialogue: Dialogue, seed: int) -> Move:
         move = await self.agent.act(dialogue, seed)
         if not (isinstance(move, Move) and isinstance(move.text, str)):
             raise UserError(f"{type(self.agent).__name__}.act must return a Move with some text, not {move!r:.60}.")
-        if not move.text.strip() and not (move.act and self.context._actor.task.binding):
+        if not move.text.strip() and not (move.act and self.binding):
             raise ItemStopped("agent_silent")
         return move
 

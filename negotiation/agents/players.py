@@ -35,8 +35,9 @@ def build_agent(
         rule = Fixed(share) if share else script
         return Player(AtRandom(voice.task) if design.parts.plan == "random" else ByRule(rule or Script()), voice)
     if design.prose:
-        in_text = replace(arena, task=replace(arena.task, binding=False)) if design.parts.plan == "search" else arena
-        agent = agent_in_prose(replace(design, critics=0), in_text, models, planner, lessons)
+        # A whole agent is sent the acts, and a search in prose has none.
+        own = voice.task if design.parts.server else replace(arena.task, binding=False)
+        agent = agent_in_prose(replace(design, critics=0), replace(arena, task=own), models, planner, lessons)
         return Player(InProse(agent, voice.reader, harmless=design.writer == "dialogpt"), voice)
     return Player(_decider(design, arena, models, voice, planner, lessons), voice)
 

@@ -74,7 +74,7 @@ class View(NamedTuple):
         """None where the move is not legal."""
         if move in SHARES:
             return self.closing(SHARES[move])
-        return self.acceptance if move == "accept" else TALK if move == "talk" else LEAVE
+        return self.acceptance if move == "accept" else {"talk": TALK, "leave": LEAVE}.get(move)
 
     def menu(self) -> dict[str, Act]:
         return {move: act for move in MOVES if (act := self.act_of(move))}

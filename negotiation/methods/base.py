@@ -31,4 +31,8 @@ class Method(ABC):
             raise UserError(f"{agent} needs {folder.name}/{output.folder}. Run `negotiate train` with this agent.")
         folder.require_match(output.stages[-1], setup.seat.fingerprint, [output.folder])
         for stage in folder.stages.keys() & output.stages:
-            folder.require_match(stage, setup.seat.fingerprint, folder.stages[stage]["outputs"])
+            record = folder.stages[stage]
+            # What was trained on prose picks no moves, and the reverse.
+            held = setup.task.has_a_deal and not output.prose and "acts" in record["fingerprint"]
+            acts = {"acts": "binding" if setup.task.binding else "text"} if held else {}
+            folder.require_match(stage, setup.seat.fingerprint | acts, record["outputs"])

@@ -129,6 +129,30 @@ class TaskSpec(Section):
         return KINDS[fields["kind"]].model_validate(fields)
 
     @model_validator(mode="after")
+    def _facts_are_in_reach(self) -> Self:
+        public = [name for name, fact in self.facts.items() if fact.type == "text" and not fact.private_to]
+        figures = {name: fact.private_to for name, fact in self.facts.items() if fact.type != "text"}
+        named = {"agent_fact": self.agent_fact, "opener_fact": self.opener_fact}
+        if isinstance(self.outcome, Deal) and not locale_of(self.outcome.language):
+            named["outcome.language"] = self.outcome.language
+        for field, name in named.items():
+            if name and name not in public:
+                raise ValueError(f"{field}: {name!r} is not among the public facts of type text ({', '.join(public)})")
+        if (self.agent_fact or self.opener_fact) and not getattr(self.outcome, "only_binding", False):
+            raise ValueError("agent_fact and opener_fact are for a task of kind terms")
+        for role, needed in self.outcome.names.needs.items():
+            if unseen := [name for name in needed if figures.get(name, "") not in (None, role)]:
+                raise ValueError(
+                    f"the {role}'s interests name {unseen[0]!r}, which is no amount or number that it sees"
+                )
+        for name, fact in self.facts.items():
+            if fact.guess and (fact.type == "text" or not fact.private_to):
+                raise ValueError(f"facts.{name}: only a private amount or number has a guess")
+            if fact.guess and fact.guess.basis and figures.get(fact.guess.basis, fact.private_to) == fact.private_to:
+                raise ValueError(f"facts.{name}.guess must rest on an amount or number that the other side sees")
+        return self
+
+    @model_validator(mode="after")
     def _names_are_declared(self) -> Self:
         named = self.outcome.names
         roles = [*self.sides, *(line.speaker for line in self.opening)]
@@ -152,28 +176,4 @@ class TaskSpec(Section):
             for name in used:
                 if name not in declared:
                     raise ValueError(f"{name!r} is not among the {kind} ({', '.join(declared)})")
-        return self
-
-    @model_validator(mode="after")
-    def _facts_are_in_reach(self) -> Self:
-        public = [name for name, fact in self.facts.items() if fact.type == "text" and not fact.private_to]
-        figures = {name: fact.private_to for name, fact in self.facts.items() if fact.type != "text"}
-        named = {"agent_fact": self.agent_fact, "opener_fact": self.opener_fact}
-        if isinstance(self.outcome, Deal) and not locale_of(self.outcome.language):
-            named["outcome.language"] = self.outcome.language
-        for field, name in named.items():
-            if name and name not in public:
-                raise ValueError(f"{field}: {name!r} is not among the public facts of type text ({', '.join(public)})")
-        if (self.agent_fact or self.opener_fact) and not getattr(self.outcome, "only_binding", False):
-            raise ValueError("agent_fact and opener_fact are for a task of kind terms")
-        for role, needed in self.outcome.names.needs.items():
-            if unseen := [name for name in needed if figures.get(name, "") not in (None, role)]:
-                raise ValueError(
-                    f"the {role}'s interests name {unseen[0]!r}, which is no amount or number that it sees"
-                )
-        for name, fact in self.facts.items():
-            if fact.guess and (fact.type == "text" or not fact.private_to):
-                raise ValueError(f"facts.{name}: only a private amount or number has a guess")
-            if fact.guess and fact.guess.basis and figures.get(fact.guess.basis, fact.private_to) == fact.private_to:
-                raise ValueError(f"facts.{name}.guess must rest on an amount or number that the other side sees")
         return self

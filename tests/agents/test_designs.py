@@ -13,7 +13,20 @@ from negotiation.counterparts.temperament import Temperament
 from negotiation.evaluation.play import play
 from negotiation.pipeline.evaluation.episode_job import Case
 from tests.fake_model import FakeModel, saying
-from tests.samples import BUYER, CHARITY, DONATION, SELLER, SUPPORT, WORRY, agent_of, bike, episode_job, said, setup_of
+from tests.samples import (
+    BUYER,
+    CHARITY,
+    CODED,
+    DONATION,
+    SELLER,
+    SUPPORT,
+    WORRY,
+    agent_of,
+    bike,
+    episode_job,
+    said,
+    setup_of,
+)
 
 OPENING = said(BUYER, bike())
 
@@ -32,7 +45,7 @@ def built(name, *overrides, task=BUYER, planner=None, **given):
     return agent_of(name, task, settings, lambda role: given.get(role) or FakeModel(), planner)
 
 
-@pytest.mark.parametrize("name", built_in_designs())
+@pytest.mark.parametrize("name", [name for name in built_in_designs() if name not in CODED])
 @pytest.mark.parametrize(
     ("task", "scenario"),
     [(BUYER, bike()), (SELLER, bike()), (DONATION, CHARITY), (SUPPORT, WORRY)],

@@ -5,7 +5,7 @@ from negotiation.counterparts.personas import random_persona
 from negotiation.evaluation.rows import as_row, from_row
 from negotiation.pipeline.evaluation.episode_job import Case
 from negotiation.runtime.store.folder import RunFolder
-from negotiation.runtime.store.tables import EPISODES, decoded, encoded
+from negotiation.runtime.store.tables import decoded, encoded, episodes_with
 from tests.fake_model import FakeModel, saying
 from tests.samples import BUYER, CHARITY, DONATION, SELLER, SUPPORT, WORRY, bike, episode_job
 
@@ -23,10 +23,11 @@ def played(task, scenario, agent, *overrides, **models):
 )
 async def test_every_agent_plays_every_task_and_all_its_drafts_are_kept(task, scenario, agent, tmp_path):
     episode, shards = await played(task, scenario, agent), RunFolder(str(tmp_path)).shards("episodes")
-    shards.write("a.parquet", [encoded(as_row(episode))], EPISODES)
+    schema = episodes_with(task.outcome.score_names)
+    shards.write("a.parquet", [encoded(as_row(episode))], schema)
     (row,) = map(decoded, shards.rows())
     assert from_row(row) == episode
-    assert set(as_row(episode)) | {"price", "sl", "points", "pareto"} == set(EPISODES.names)
+    assert set(as_row(episode)) | {"price", "sl", "points", "pareto", *task.outcome.score_names} == set(schema.names)
     assert row["success"] is not None
     assert (row["sl"] is not None) == (task.outcome.kind == "price")
     critics = {"dmna": 3, "dmna-no-dpo": 3, "dmna-one-critic": 1}.get(agent)

@@ -24,10 +24,12 @@ CANNOT_AFFECT_A_RESULT = {
     "only a writer of tags is steered": r"(models\.(?!actor|policy|default)\w+|designs\.NAME\.server)\.steer",
     "other commands' own": r"(audit|serve|sweep)\..*",
 }
+ONLY_UNDER_BINDING = re.compile(r"wording|models\.(writer|reader)|designs\.NAME\.decider")
 CHANGED = {
     "task": "other.yaml",
     "side": "seller",
     "counterpart": "rules",
+    "acts": "binding",
     "agents": ["standard"],
     "warmup.source": "none",
     "search.roots": "self-play",
@@ -106,15 +108,18 @@ def test_every_setting_is_in_some_spec_or_cannot_affect_a_result(tmp_path, monke
     monkeypatch.setattr(
         data, "load_split", lambda *given: splits.get(key := repr(given[1:])) or splits.setdefault(key, load(*given))
     )
-    base = Settings(agents=AGENTS, designs=DESIGNS, warmup={"source": "scripted"}, data={"train": "all.csv"})
+    base = Settings(
+        acts="text", agents=AGENTS, designs=DESIGNS, warmup={"source": "scripted"}, data={"train": "all.csv"}
+    )
     # A policy that the run trains thinks as its actor does.
     named = with_values(base, {"models.policy.name": "served"})
-    before, inert = [specs(base), specs(named)], re.compile("|".join(CANNOT_AFFECT_A_RESULT.values()))
+    bound = with_values(base, {"acts": "binding", "models.writer.name": "w", "models.reader.name": "r"})
+    before, inert = [specs(base), specs(named), specs(bound)], re.compile("|".join(CANNOT_AFFECT_A_RESULT.values()))
 
     forgotten = []
     for key in (key for key in keys_of(Settings) if not inert.fullmatch(key)):
         own = key.replace("NAME", "theirs" if ".server." in key else "whole" if key.endswith("factory") else "mine")
-        start = named if key == "models.policy.thinking" else base
+        start = named if key == "models.policy.thinking" else bound if ONLY_UNDER_BINDING.match(key) else base
         changed = with_values(start, {own: CHANGED[key] if key in CHANGED else another_value(own, start)})
         forgotten += [key] * (specs(changed) in before)
     assert not forgotten, " ".join(forgotten)
@@ -122,7 +127,8 @@ def test_every_setting_is_in_some_spec_or_cannot_affect_a_result(tmp_path, monke
 
 def folders(agent, *overrides, **values):
     return Trial(
-        load_settings(None, [f"agents={agent}", "limit=2", "planner.scripted_dialogues=2", *overrides]), values
+        load_settings(None, [f"agents={agent}", "limit=2", "planner.scripted_dialogues=2", "acts=text", *overrides]),
+        values,
     ).folders
 
 

@@ -10,7 +10,7 @@ from tests.samples import BUYER
 
 
 def completions(tmp_path, *overrides):
-    (stage,) = METHODS["warmed"].stages(resolve(load_settings(None, [f"out={tmp_path}", *overrides])))
+    (stage,) = METHODS["warmed"].stages(resolve(load_settings(None, [f"out={tmp_path}", "acts=text", *overrides])))
     return [[example["completion"][0]["content"] for example in dialogue] for dialogue in stage.dialogues]
 
 
@@ -49,3 +49,12 @@ def test_the_warmed_up_model_is_the_reference_and_the_stock_one_stays_the_standa
     RunFolder(str(tmp_path)).write_text("policy/config.json", "")
     assert names() == ["stock", "warmup", "policy"]
     assert names("models.policy.name=mine") == ["stock", "warmup", "mine"]
+
+
+def test_under_binding_acts_it_teaches_the_writer_words_without_figures_and_shows_it_no_private_fact(tmp_path):
+    settings = load_settings(None, [f"out={tmp_path}", "warmup.source=scripted", "warmup.dialogues=20"])
+    (stage,) = METHODS["warmed"].stages(resolve(settings))
+    examples = [example for dialogue in stage.dialogues for example in dialogue]
+    assert len(examples) > 40
+    assert not any(each.isdigit() or each == "[" for one in examples for each in one["completion"][0]["content"])
+    assert not any(word in str(examples).lower() for word in ("target", "limit", "hope to pay"))

@@ -100,6 +100,7 @@ class Run:
         protocol = {"name": "default", "task": task, "counterpart": "fake", "judge": "fake", "estimator": "logprobs"}
         protocol |= {"agent_role": load_task(task).agent, "counterpart_role": load_task(task).counterpart}
         protocol |= {"threshold": 0.5, "max_turns": 10, "split": "test", "scenarios": "built-in", "seed": 0}
+        protocol["acts"] = "text"
         self.extra = {"protocol": protocol, "untuned": [], "caveats": {"standard": {}, "dmna": {}}, "notes": []}
 
     def save_searches(self):

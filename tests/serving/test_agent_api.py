@@ -17,7 +17,7 @@ from tests.samples import BUYER, SELLER, SUPPORT, WORRY, Reciting, bike
 @contextmanager
 def keyless(task=BUYER, sample=None, peer="127.0.0.1"):
     agent = Reciting("Hello.")
-    service = Service(Scene(task, {}, sample or bike()), ServeSettings(), {"mine": lambda models: agent}, {})
+    service = Service(Scene(task, {}, sample or bike()), ServeSettings(), {"mine": lambda models, role: agent}, {})
     with TestClient(create_app(service), base_url="http://127.0.0.1:8000", client=(peer, 1)) as client:
 
         def post(*texts, headers=None, **fields):
@@ -78,5 +78,5 @@ def test_the_terminal_chat(server, monkeypatch, capsys, tmp_path):
         main(["chat", "agents=dmna-no-dpo", f"models.default.base_url={server.url}", "serve.details=true", *facts])
     printed = capsys.readouterr().out
     assert "Seller: The price is $20.\nBuyer: " in printed and "Seller: I could do $19.\nBuyer: " in printed
-    assert printed.count("  Strategy: ") == 2
+    assert printed.count("  Move: ") == printed.count("  Strategy: ") == 2
     assert list(tmp_path.iterdir()) == []

@@ -14,10 +14,13 @@ import pytest
 
 import negotiation
 from negotiation import UserError, load_settings
+from negotiation.counterparts import rules
+from negotiation.counterparts.arena import Arena
 from negotiation.methods import METHODS
 from negotiation.pipeline.resolve import resolve
 from negotiation.pipeline.serve import open_service
 from negotiation.runtime.store.folder import RunFolder
+from negotiation.stage import scripted
 from negotiation.stage.workspace import Workspace
 from negotiation.training import ray_train
 from tests.conftest import ROOT
@@ -32,6 +35,14 @@ def stored(request, tmp_path, monkeypatch):
     with tarfile.open(request.param) as archive:
         archive.extractall(tmp_path, filter="data")
     return tmp_path
+
+
+@pytest.fixture
+def same_rules(monkeypatch):
+    """As if no rules had changed since format 1, which would put its results aside and hide every other difference."""
+    monkeypatch.setattr(Arena, "also_rests_on", lambda self: {})
+    monkeypatch.setattr(rules, "RULES_VERSION", 1)
+    monkeypatch.setattr(scripted, "RULES_VERSION", 1)
 
 
 def succeeds(folder, *arguments, **options):
@@ -52,9 +63,9 @@ def means(run):
     return {(agent, name): figure["mean"] for agent, figures in agents.items() for name, figure in figures.items()}
 
 
-def rows(table):
+def rows(table, columns):
     """Without what differs from one machine to the next."""
-    found = pq.read_table(table).to_pylist()
+    found = pq.read_table(table, columns=columns).to_pylist()
     return sorted(re.sub(r'"seconds": [^,}]+', "", repr(row | {"node": None})) for row in found)
 
 
@@ -65,11 +76,11 @@ def test_the_report_gives_the_same_figures(stored, name):
     (run / "metrics.json").unlink()
     again = negotiation.write_report(load_settings(None, [f"out={run}"]))
     assert before and means(run) == pytest.approx(before)
-    assert (again["protocol"], again["caveats"]) == (written["protocol"], written["caveats"])
+    assert (again["protocol"], again["caveats"]) == (written["protocol"] | {"acts": "text"}, written["caveats"])
 
 
 @pytest.mark.parametrize("name", FINISHED)
-def test_the_same_command_finds_nothing_left_to_do(stored, server, name):
+def test_the_same_command_finds_nothing_left_to_do(stored, server, same_rules, name):
     before = results(stored / name)
     getattr(negotiation, RUNS[name][0])(load_settings(None, settings_of(name, server)))
     assert results(stored / name) == before and not server.bodies
@@ -77,11 +88,32 @@ def test_the_same_command_finds_nothing_left_to_do(stored, server, name):
 
 @pytest.mark.ray
 def test_a_new_run_gives_the_searches_pairs_and_episodes_of_the_stored_one(stored, server, local_ray):
-    settings = load_settings(None, [*settings_of("dmna", server), f"out={stored}/new", "agents=[standard,dmna-no-dpo]"])
+    settings = load_settings(
+        None, [*settings_of("dmna", server), f"out={stored}/new", "acts=text", "agents=[standard,dmna-no-dpo]"]
+    )
     negotiation.mine(settings)
     negotiation.evaluate(settings)
     for table in ("searches", "pairs", "episodes/standard", "episodes/dmna-no-dpo"):
-        assert rows(stored / "new" / table) == rows(stored / "dmna" / table)
+        columns = pq.read_table(stored / "dmna" / table).column_names
+        assert rows(stored / "new" / table, columns) == rows(stored / "dmna" / table, columns)
+
+
+@pytest.mark.ray
+def test_episodes_under_the_earlier_rules_are_kept_aside_whole_and_the_weights_stay(stored, server, local_ray, capsys):
+    run = stored / "prodsp"
+    before = results(run)
+    again = negotiation.evaluate(load_settings(None, [*settings_of("prodsp", server), "agents=standard"]))
+    assert again["protocol"]["acts"] == "text" and "Out of date since the version of " in capsys.readouterr().err
+    for file, content in before.items():
+        kept = run / "superseded/1" / file.relative_to(run) if file.suffix == ".parquet" else file
+        assert kept.read_bytes() == content
+
+
+@pytest.mark.parametrize("name", ["dmna", "prodsp"])
+def test_what_was_trained_on_prose_is_not_taken_for_a_policy_of_moves(stored, server, name):
+    shutil.rmtree(stored / name / "episodes")
+    with pytest.raises(UserError, match="was made with acts = text, and this run has binding"):
+        negotiation.evaluate(load_settings(None, [*settings_of(name, server), "acts=binding"]))
 
 
 @pytest.mark.ray
@@ -94,7 +126,7 @@ def test_a_new_run_gives_the_searches_pairs_and_episodes_of_the_stored_one(store
     ],
 )
 def test_training_looks_for_its_checkpoints_where_format_1_left_them(
-    stored, server, local_ray, monkeypatch, name, agent, unfinished, checkpoints
+    stored, server, same_rules, local_ray, monkeypatch, name, agent, unfinished, checkpoints
 ):
     def stop(*_, **__):
         raise KeyboardInterrupt
@@ -108,7 +140,7 @@ def test_training_looks_for_its_checkpoints_where_format_1_left_them(
     ]
 
 
-def test_what_format_1_left_out_of_a_fingerprint_is_what_its_settings_say(stored, server):
+def test_what_format_1_left_out_of_a_fingerprint_is_what_its_settings_say(stored, server, same_rules):
     def run(*more):
         return negotiation.run(load_settings(None, [*settings_of("prodsp", server), *more]))
 
@@ -121,7 +153,7 @@ def test_what_format_1_left_out_of_a_fingerprint_is_what_its_settings_say(stored
     assert not server.bodies and not (stored / "prodsp/superseded").exists()
 
 
-def test_a_run_goes_on_with_other_machines(stored, server, capsys):
+def test_a_run_goes_on_with_other_machines(stored, server, same_rules, capsys):
     before = results(stored / "dmna")
     for _ in range(2):
         negotiation.run(
@@ -149,8 +181,10 @@ async def test_an_agent_that_it_evaluated_answers(stored, server):
     with open_service(asked, "terminal") as service:
         dialogue = service.scene.dialogue(service.scene.scenario({}), [])
         async with service.connected() as models:
-            moves = [await service.turn(name, dialogue, 0, models[name]) for name in service.agents]
-    assert [bool(move.drafts) for move in moves] == [False, True] and all(move.text for move in moves)
+            moves = [(await service.turn(name, dialogue, 0, models[name])).move for name in service.agents]
+    assert [bool(move.drafts) for move in moves] == [False, True] and all(move.act for move in moves)
+    # It decides in prose, as it was evaluated, and that prose stays behind.
+    assert all("It wrote: " in move.thoughts for move in moves)
 
 
 def test_results_that_lack_any_other_key_are_kept_aside(stored, server):
@@ -168,7 +202,7 @@ def test_a_half_finished_run_goes_on_to_the_pairs_of_an_undisturbed_one(stored, 
     before = results(run)
     assert 0 < pq.read_table(run / "searches").num_rows < 3
     succeeds(stored, "run", *settings_of("half-finished", server))
-    assert results(run).items() > before.items() and (run / "report.html").exists()
+    assert set(results(run / "superseded").values()) == set(before.values()) and (run / "report.html").exists()
     resumed, undisturbed = (
         sorted(map(repr, pq.read_table(each / "pairs", columns=["prompt", "chosen", "rejected"]).to_pylist()))
         for each in (run, stored / "dmna")
@@ -182,7 +216,7 @@ def test_a_half_finished_run_goes_on_to_the_pairs_of_an_undisturbed_one(stored, 
 def test_a_further_agent_is_evaluated_with_the_stored_weights(stored, server, name, further):
     before = results(stored / name)
     succeeds(stored, "eval", *settings_of(name, server), f"agents=[standard,{further}]")
-    assert results(stored / name).items() > before.items()
+    assert set(results(stored / name).values()) > set(before.values())
     assert (further, "sr") in means(stored / name)
     assert json.loads((stored / name / "metrics.json").read_text())["untuned"] == []
 

@@ -31,7 +31,9 @@ async def test_a_new_task_can_be_played_and_searched_as_it_is_written(kind, tmp_
     path, _ = write_starter(str(tmp_path / "mine"), kind)
     task, settings = load_task(str(path)), load_settings(None, ["search.simulations=2", "eval.quality=false"])
     scenario = load_split(task, DataSettings(), "test").scenarios[0]
-    models = {role: FakeModel(estimator="logprobs") for role in ("actor", "reference", "counterpart", "judge")}
+    models = {
+        role: FakeModel(estimator="logprobs") for role in ("actor", "reference", "reader", "counterpart", "judge")
+    }
     row = await episode_job(task, settings, "standard")(Case("standard", 0, scenario, random_persona(0)), models)
     assert (task.spec.name, row.success is None) == ("mine", False)
     assert (await search_job(task, settings)(Root(0, scenario, random_persona(0)), models))[0]["stop"] == "searched"

@@ -1,0 +1,102 @@
+"""Tasks on several issues: what is refused, and how hidden facts are drawn."""
+
+import re
+
+import pytest
+import yaml
+
+from negotiation import UserError
+from negotiation.core.dialogue import TALK
+from negotiation.tasks import load_task
+from tests.samples import PARTS, offer, order
+
+
+def changed(tmp_path, path, value):
+    task = part = yaml.safe_load((PARTS.folder / "task.yaml").read_text())
+    *way, last = path.split(".")
+    for key in way:
+        part = part[key]
+    part[last] = value
+    (tmp_path / "task.yaml").write_text(yaml.safe_dump(task))
+    return load_task(str(tmp_path / "task.yaml"))
+
+
+NO_WEIGHT = {"price": {"best": 1, "limit": 2, "weight": 0}, "days": {"best": 1, "limit": 2, "weight": 0}}
+NO_WEIGHT["delivery"] = {"values": {"collected": 0, "delivered": 1}, "weight": 0}
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "message"),
+    [
+        ("outcome.interests.supplier.days.best", 90, "interests.supplier.days: best and limit coincide"),
+        ("outcome.interests.buyer", NO_WEIGHT, "interests.buyer: the weights are all 0"),
+        ("outcome.issues.days.options", [], "issues.days: options is empty, so no value is legal"),
+        ("outcome.issues.price.between", [0.0001, 0.0009], "issues.price: no value is legal"),
+        ("outcome.issues.delivery.options", [True, False], "put them in quotes"),
+        ("outcome.interests.buyer.delivery.values", {"collected": 0}, "must give each of the issue's options"),
+        ("outcome.interests.buyer.colour", {"best": 1, "limit": 0}, "interests.buyer must give each of"),
+        ("outcome.interests.buyer.price.limit", "supplier_floor", "buyer's interests name 'supplier_floor'"),
+        ("outcome.interests.buyer.price.limit", "price_limt", "buyer's interests name 'price_limt'"),
+        ("outcome.language", "it", "no sentences for the language 'it'"),
+        ("outcome.language", "langauge", "'langauge' is not among the public facts"),
+        ("outcome.sentences", {"de": {"offer": "Mein Angebot."}}, "offer must hold {{ terms }} once"),
+        ("facts.supplier_floor.guess.times", "part", "guess must rest on an amount or number"),
+    ],
+)
+def test_a_bad_task_is_refused_by_name(tmp_path, path, value, message):
+    with pytest.raises(UserError, match=re.escape(message)):
+        changed(tmp_path, path, value)
+
+
+@pytest.mark.parametrize(
+    ("facts", "message"),
+    [
+        ({"days_limit": 90.0}, "for the buyer, best and limit coincide on days"),
+        ({"price_limit": 0.071}, "for the buyer, best and limit coincide on price"),
+        ({"price_limit": 0.06}, "both sides want more of price. Check price_target, price_limit"),
+        ({"supplier_floor": 0.1}, "both sides want less of price"),
+        ({"days_limit": 120.0}, "both sides want less of days"),
+        ({"language": "Klingon"}, "no sentences for the language 'Klingon'"),
+    ],
+)
+def test_a_bad_scenario_is_refused_by_name(facts, message):
+    with pytest.raises(UserError, match=f"Scenario bolts: .*{re.escape(message)}"):
+        PARTS.checked(order(**facts))
+
+
+def test_an_issue_with_no_value_within_a_limit_is_refused(tmp_path):
+    task = changed(tmp_path, "outcome.interests.buyer.days.best", 200)
+    with pytest.raises(UserError, match="for the buyer, no value of days is within the limit"):
+        task.checked(order(days_limit=120.0))
+
+
+def test_an_unknown_fact_is_drawn_from_its_guess_so_that_some_cases_have_no_deal():
+    floors = [PARTS.completed(order(), seed).facts["supplier_floor"] for seed in range(200)]
+    assert 0.7 * 0.096 <= min(floors) < 0.086 < max(floors) <= 0.98 * 0.096
+    assert PARTS.completed(order(supplier_floor=0.08), 0).facts["supplier_floor"] == 0.08
+
+
+def test_a_search_draws_even_the_facts_that_have_no_guess():
+    supplier = PARTS.played_by("supplier")
+    known = supplier.view(supplier.opening(order(supplier_floor=0.08)), "supplier").scenario
+    drawn = [supplier.completed(known, seed).facts for seed in range(50)]
+    assert all(each["price_target"] < each["price_limit"] < 0.096 for each in drawn)
+    assert len({each["price_limit"] for each in drawn}) > 40
+
+
+def test_a_served_agent_never_guesses_its_own_limit():
+    with pytest.raises(UserError, match="for the supplier, it lacks supplier_floor"):
+        PARTS.played_by("supplier").checked(order(), agent_only=True)
+
+
+def test_a_task_file_adds_a_language_and_its_interests_are_in_the_fingerprint(tmp_path):
+    italian = {name: f"{name}: {{{{ terms }}}}" for name in ("offer", "accept", "hold")} | {
+        "talk": "Nulla.",
+        "leave": "Addio.",
+    }
+    task, scenario = changed(tmp_path, "outcome.sentences", {"it": italian}), order(language="it")
+    assert task.deal.sentence(offer(0.08, days=30, delivery="collected"), None, scenario).startswith(
+        "offer: 0,08\xa0€ ("
+    )
+    assert task.deal.sentence(TALK, None, task.checked(scenario)) == "Nulla."
+    assert changed(tmp_path, "outcome.interests.buyer.days.weight", 0.3).fingerprint != PARTS.fingerprint
