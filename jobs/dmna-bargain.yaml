@@ -3,6 +3,7 @@
 # DMNA's price negotiation (the paper's tables 1 and 3): an 8B buyer against a model-played seller, with ablations.
 # Never run at this size. It needs a GPU, access to the Llama weights, and OPENAI_API_KEY.
 task: bargain
+acts: text
 out: runs/dmna-bargain
 counterpart: llm
 personas: paraphrased

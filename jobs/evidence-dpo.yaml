@@ -3,6 +3,7 @@
 #   negotiate run jobs/evidence-dpo.yaml dpo.shuffled=true out=runs/evidence-dpo-shuffled    # the control
 # Choose settings with eval.split=valid, in another folder.
 task: bargain
+acts: text
 counterpart: rules
 out: runs/evidence-dpo
 agents: [dmna-no-dpo, dmna]

@@ -3,6 +3,7 @@
 #   negotiate run jobs/evidence-ppo.yaml ppo.shuffled=true out=runs/evidence-ppo-shuffled    # the control
 # Choose settings with eval.split=valid, in another folder.
 task: bargain
+acts: text
 counterpart: rules
 out: runs/evidence-ppo
 agents: [prodsp-no-ppo, prodsp]

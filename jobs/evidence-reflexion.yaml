@@ -3,6 +3,7 @@
 #   negotiate run jobs/evidence-reflexion.yaml
 # One critic and one rewrite, since a vote of the 1.7B model takes seconds on two cores.
 task: bargain
+acts: text
 counterpart: rules
 out: runs/evidence-reflexion
 agents: [plain, reflecting, best-of]

@@ -2,6 +2,7 @@
 # Every built-in agent, and one combination, on the same scenarios, personas and seeds against the rule-based seller.
 # At this size it needs a GPU, and has never run. docs/results.md has a smaller run, and its command.
 task: bargain
+acts: text
 counterpart: rules
 out: runs/leaderboard
 workers: 2

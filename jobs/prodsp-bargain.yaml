@@ -3,6 +3,7 @@
 # ProDSP on CraigslistBargain: a T5 planner for a frozen chat model as the seller. docs/training.md has the ablations.
 # Never run at this size. It needs OPENAI_API_KEY. Name models that your server has.
 task: bargain
+acts: text
 side: seller
 out: runs/prodsp-bargain
 workers: 4
