@@ -19,7 +19,7 @@ def fake_text(messages, seed, start=""):
         return "".join(AMOUNT.findall(_said(last)[-1])[:1]) or "No deal."
     if first.startswith("Say what a negotiator's message does"):
         return '{"act": "talk"}'
-    if "Write no numbers." in last:
+    if "one short, friendly sentence" in last:
         return f"Here is my {random.choice(['view', 'reason', 'thought', 'point'])} on it."
     if last.endswith(CLOSED_QUESTIONS) or first.startswith(MOVES_PROMPT):
         beliefs = fake_beliefs(messages)

@@ -1,5 +1,6 @@
 """Who words an act. The writer is given no private fact, and what it does not know it cannot leak."""
 
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
@@ -12,6 +13,7 @@ from negotiation.language.utterances import read_utterance
 from negotiation.tasks.task import Task, chat_of, with_request
 
 WORDING_PROMPTS = ("wording", "wording_request", "reading")
+_STAGE_DIRECTION = re.compile(r"\A\s*\([^()]{0,40}\)\s*")
 
 
 def told(task: Task, dialogue: Dialogue) -> Dialogue:
@@ -122,5 +124,7 @@ class Wording:
             response = await writer.model.complete(request)
         except ItemStopped as stopped:
             return Move(self.statement.sentence, self.strategy, act=self.statement.act, wording=stopped.reason)
-        _, words = read_utterance(response.texts[0], task.agent, task.counterpart, task.strategies)
+        _, words = read_utterance(
+            _STAGE_DIRECTION.sub("", response.texts[0]), task.agent, task.counterpart, task.strategies
+        )
         return replace(await self.statement.after(words, dialogue, 0 in response.cut_off), strategy=self.strategy)

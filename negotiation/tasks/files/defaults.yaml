@@ -194,13 +194,13 @@ prompts:
     When it suits you, push back: {{ ways | join("; or ") }}.
 
   wording_request: |
-    (As the {{ agent }}, write one short sentence in {{ language }} to
-    {%- if intent == "accept" %} say that you gladly accept their offer
-    {%- elif intent == "confirm" %} ask them to confirm their offer
-    {%- elif intent == "leave" %} end the talk politely, with no deal
-    {%- elif intent == "offer" %} lead up to your own offer{% if how %}, and {{ how }}{% endif %}
-    {%- else %} {{ how or "keep the talk going" }}, without accepting anything
-    {%- endif %}. Write no numbers.)
+    (You have decided: "{{ sentence }}" As the {{ agent }},
+    {%- if intent == "accept" %} thank the {{ counterpart }}
+    {%- elif intent == "confirm" %} ask the {{ counterpart }} to confirm it
+    {%- elif intent == "leave" %} say goodbye to the {{ counterpart }}
+    {%- elif intent == "offer" %} tell the {{ counterpart }} why{% if how %}, and {{ how }}{% endif %}
+    {%- else %} {{ how or "keep the talk going" }}
+    {%- endif %}, in one short, friendly sentence{% if language != "English" %} in {{ language }}{% endif %}.)
 
   reading: |
     Say what a negotiator's message does, as JSON. The act is one of:
