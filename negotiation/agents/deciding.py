@@ -11,7 +11,7 @@ from negotiation.binding.player import Voice
 from negotiation.binding.reader import Reader
 from negotiation.binding.seat import parts_of, strategies_for
 from negotiation.config import SearchSettings
-from negotiation.core.dialogue import Dialogue
+from negotiation.core.dialogue import Act, Dialogue
 from negotiation.core.errors import ItemStopped
 from negotiation.core.protocols import Agent, Models, Planner
 from negotiation.core.seeds import derive_seed
@@ -23,10 +23,16 @@ from negotiation.search.moves import MoveWorld
 from negotiation.tasks import Task
 
 
+def planned_move(view: View, label: str) -> tuple[str, Act]:
+    """A planner knows no menu: its plan to accept holds its last offer for as long as theirs is beyond its limit."""
+    move = parts_of(label)[0]
+    return (move, act) if (act := view.act_of(move)) else ("offer-0", view.closing(0))
+
+
 def _decision(task: Task, view: View, label: str, seed: int) -> Decision:
     """Where the label names no strategy, any that fits the act will do."""
-    move, strategy = parts_of(label)
-    if (act := view.act_of(move)) and strategy not in (fitting := strategies_for(task, act, view)):
+    (move, act), strategy = planned_move(view, label), parts_of(label)[1]
+    if strategy not in (fitting := strategies_for(task, act, view)):
         strategy = Random(seed).choice(fitting) if fitting else None
     return Decision(act, strategy, move)
 

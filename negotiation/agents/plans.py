@@ -34,10 +34,12 @@ def planner_input(messages: Sequence[Message], role: str, most: int | None = Non
 
 def figures_input(figures: Figures) -> str:
     """What a planner of moves reads."""
-    shown = in_points(figures)
-    named = [f"{name} {shown[name]}" for name in ("room", "own", "theirs") if shown[name] is not None]
-    moves = [f"moved {round(100 * each)}" for each in figures.moves[:2]]
-    return " ".join([f"turn {figures.turn} of {figures.max_turns}", *named, *moves])
+    shown, moves = in_points(figures), [round(100 * each) for each in figures.moves]
+    named = [f"{name} {shown[name]}" for name in ("room", "own", "conceded", "theirs") if shown[name] is not None]
+    named += [f"{name} {each}" for name, each in zip(("moved", "before"), moves, strict=False)]
+    return " ".join(
+        [f"turn {figures.turn} of {figures.max_turns}", *named, *[f"total {sum(moves)}"] * (len(moves) > 2)]
+    )
 
 
 def as_words(text: str) -> str:

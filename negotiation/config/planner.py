@@ -11,7 +11,7 @@ class PlannerSettings(Section):
     """ProDSP's planner."""
 
     name: str = "google-t5/t5-small"
-    """The T5 to start from: a hub id or a folder."""
+    """The T5 to start from: a hub id or a folder. Under binding acts, `tiny` is a small network on the figures."""
     lookahead: PositiveInt = 3
     """k, the strategies in a plan."""
     source: Literal["auto", "corpus", "scripted"] = "auto"
@@ -63,7 +63,7 @@ class PpoSettings(Section):
     batch_size: PositiveInt = 32
     """The most turns a step, over all workers."""
     learning_rate: PositiveFloat = 3e-4
-    """The planner's constant rate, relative to each tensor's size."""
+    """The planner's rate, relative to each tensor's size, or for `tiny` absolute. Under binding acts it falls to 0."""
     value_learning_rate: PositiveFloat = 3e-3
     """The value head's absolute rate."""
     clip: PositiveFloat = 0.2
@@ -78,5 +78,7 @@ class PpoSettings(Section):
     """The weight of the value head's squared error."""
     entropy_weight: NonNegativeFloat = 0.0
     """The bonus for each nat of entropy."""
+    validation_cases: PositiveInt = Field(600, repr=False)
+    """Under binding acts, the planner meets so many after each tenth of the updates, and the best one is kept."""
     shuffled: bool = False
     """A control: the returns are dealt out among an update's turns at random."""

@@ -74,6 +74,8 @@ class SearchSettings(Section):
     replies: NonNegativeInt = 0
     """Above 0, the root is expanded with this many replies, shared among the strategies by the prior, and one that
     accepts if none does. Then any two of the root's replies make a pair if the rechecks put the margin between them."""
+    rollouts: PositiveInt = 16
+    """Against coded opponents, the imagined ones in a draw. Each simulation plays one move against a draw."""
     rechecks: NonNegativeInt = 3
     """Fresh draws on which a pair's margin must hold."""
     margin: NonNegativeFloat = 0.04
@@ -171,6 +173,8 @@ class DpoSettings(Section):
     """Passes in a step."""
     one_pass: bool = True
     """`false` uses TRL's collator, forward pass and loss, on the same steps."""
+    validation_cases: PositiveInt = Field(120, repr=False)
+    """A policy of moves meets so many before training and after each epoch, and the best one is kept."""
     shuffled: bool = False
     """A control: a coin decides which reply of each pair is the chosen one."""
 
@@ -271,6 +275,9 @@ class Settings(Section):
     counterpart: str | None = None
     """`league`, `reactive`, `timed`, `mirror`, `rules`, `llm`, or any agent as in `agents`. By default the task's own,
     or else `league` under binding acts and `llm` without them. `auto` takes a coded one wherever there is one."""
+    train_against: str | None = None
+    """The opponents of training, and of `script`'s tuning, where they are not the `counterpart`. In both, kinds of the
+    league can be joined, as in `timed+mirror`."""
     personas: Literal["composed", "paraphrased"] = "composed"
     """`paraphrased` has the counterpart's model reword its persona, at one call an episode."""
     agents: Names = Field(("standard", "dmna-no-dpo", "dmna"), min_length=1)
@@ -307,7 +314,7 @@ class Settings(Section):
             raise ValueError("give a path, or s3://BUCKET/FOLDER or gs://BUCKET/FOLDER with no key or query in it")
         return out
 
-    @field_validator("agents", "counterpart")
+    @field_validator("agents", "counterpart", "train_against")
     @classmethod
     def _hold_no_key(cls, agents: Any) -> Any:
         names = agents if isinstance(agents, tuple) else [agents or ""]

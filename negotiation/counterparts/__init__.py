@@ -11,3 +11,7 @@ POPULATIONS: dict[str, type[Population]] = {
     "llm": LlmPopulation,
 }
 """By the name in `counterpart`. `auto` takes the first that fits the task."""
+
+
+def population_named(name: str) -> type[Population] | None:
+    return POPULATIONS.get(name) or (League if set(name.split("+")) <= KINDS.keys() else None)

@@ -46,7 +46,7 @@ class _Cued:
 
 @dataclass(frozen=True)
 class League(Population):
-    """Its name is `league`, or that of one kind."""
+    """Its name is `league`, or that of one kind, or those of several joined by "+"."""
 
     @property
     def reads_words(self) -> bool:
@@ -61,7 +61,7 @@ class League(Population):
 
     @property
     def kinds(self) -> list[str]:
-        return list(KINDS) if self.counterpart == "league" else [self.counterpart]
+        return list(KINDS) if self.counterpart == "league" else self.counterpart.split("+")
 
     def opponent(self, persona: Persona, seed: int) -> Opponent:
         random = Random(derive_seed(seed, "opponent"))

@@ -6,6 +6,8 @@ from random import Random
 from negotiation.core.dialogue import Act
 from negotiation.deals.menu import SHARES, View
 
+_EXPLORING, _SMALL_ONES_FIRST = 0.4, (3, 4, 4, 4, 3, 2, 1, 0.5)
+
 
 @dataclass(frozen=True)
 class Fixed:
@@ -38,3 +40,10 @@ class Script:
 def random_move(view: View, random: Random) -> str:
     """Any of the menu's but talking and leaving."""
     return random.choice([*SHARES, "accept"] if view.acceptance else list(SHARES))
+
+
+def exploring(view: View, act: Act, random: Random) -> Act:
+    """Now and then another offer, mostly a small one, so that a dialogue reaches the states that a learner will."""
+    if random.random() >= _EXPLORING:
+        return act
+    return view.closing(random.choices(list(SHARES.values()), _SMALL_ONES_FIRST)[0])

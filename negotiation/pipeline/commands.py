@@ -48,7 +48,7 @@ def for_run(settings: Settings) -> Schedule:
 def for_mining(settings: Settings) -> Schedule:
     """All that comes before the last round of DPO."""
     setup = resolve_for_training(settings.model_copy(update={"data": settings.data.model_copy(update={"pairs": None})}))
-    return Schedule(setup, METHODS["tuned"].stages(setup)[:-1])
+    return Schedule(setup, METHODS["tuned"].stages(setup.training)[:-1])
 
 
 def for_training(settings: Settings) -> Schedule:

@@ -5,8 +5,13 @@ from typing import Any
 
 from negotiation.agents.catalogue import built_in_designs
 from negotiation.config import Settings
+from negotiation.config.moves import AGAINST_CODED_OPPONENTS, FOR_MOVES, FOR_THE_TINY_PLANNER
+from negotiation.config.recipes import with_values
 from negotiation.core.errors import UserError
-from negotiation.counterparts import POPULATIONS
+from negotiation.counterparts import POPULATIONS, population_named
+from negotiation.counterparts.league import League
+from negotiation.engines.planners.tiny import NAME as TINY
+from negotiation.methods import METHODS
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.tasks import Task, load_task
 
@@ -20,13 +25,32 @@ def settled(settings: Settings, folder: RunFolder) -> tuple[Settings, Task]:
     if task.binding:
         _require_no_prose(settings)
     found: dict[str, Any] = {"acts": "binding" if task.binding else acts, "counterpart": _counterpart(settings, task)}
+    if settings.train_against:
+        _fitting("train_against", settings.train_against, settings, task)
+    if settings.planner.name == TINY and not task.binding:
+        raise UserError(f"planner.name={TINY} reads the figures of a deal by binding acts. Name a T5.")
     if task.binding and "agents" not in given:
         found["agents"] = ("script", *settings.agents)
     if settings.warmup.source == "auto":
         found["warmup"] = settings.warmup.model_copy(update={"source": "scripted" if task.spec.script else "none"})
     elif settings.warmup.source == "scripted" and not task.spec.script:
         raise UserError(f"The task {task.spec.name} has no script to warm up on. Set warmup.source to corpus or none.")
-    return settings.model_copy(update=found), task
+    settings = settings.model_copy(update=found)
+    return with_defaults_for_moves(settings, folder) if task.binding else settings, task
+
+
+def with_defaults_for_moves(settings: Settings, folder: RunFolder) -> Settings:
+    on_prose = settings.data.pairs and METHODS["tuned"].output_in(settings, folder).prose
+    defaults = FOR_MOVES | (FOR_THE_TINY_PLANNER if settings.planner.name == TINY else {})
+    if issubclass(population_named(settings.train_against or str(settings.counterpart)) or object, League):
+        defaults |= AGAINST_CODED_OPPONENTS
+    unset = {
+        key: value
+        for key, value in defaults.items()
+        for section, name in [key.split(".")]
+        if name not in getattr(settings, section).model_fields_set and not (on_prose and section == "dpo")
+    }
+    return with_values(settings, unset)
 
 
 def _require_no_prose(settings: Settings) -> None:
@@ -52,14 +76,17 @@ def _counterpart(settings: Settings, task: Task) -> str:
         usual = fitting[0] if name == "auto" or task.binding else "llm"
         name = own if own and (own in fitting or own not in POPULATIONS) else usual
     assert name
+    return _fitting("counterpart", name, settings, task)
+
+
+def _fitting(setting: str, name: str, settings: Settings, task: Task) -> str:
+    fitting = [name for name, kind in POPULATIONS.items() if not kind.misfit(task)]
     agents = [*built_in_designs(), *settings.designs]
-    if name not in POPULATIONS and name not in agents and ":" not in name:
+    if not population_named(name) and name not in agents and ":" not in name:
         nearest = "".join(
             f" Did you mean {each}?" for each in difflib.get_close_matches(name, [*fitting, *agents], n=1)
         )
-        raise UserError(
-            f"counterpart must be one of {', '.join(POPULATIONS)}, auto or an agent, not {name!r}.{nearest}"
-        )
-    if reason := POPULATIONS.get(name, POPULATIONS["league"]).misfit(task):
-        raise UserError(f"counterpart={name} {reason}. For task={task.spec.name}, set counterpart={fitting[0]}.")
+        raise UserError(f"{setting} must be one of {', '.join(POPULATIONS)}, auto or an agent, not {name!r}.{nearest}")
+    if reason := (population_named(name) or POPULATIONS["league"]).misfit(task):
+        raise UserError(f"{setting}={name} {reason}. For task={task.spec.name}, set {setting}={fitting[0]}.")
     return name

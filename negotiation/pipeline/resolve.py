@@ -6,7 +6,7 @@ from negotiation.client.endpoint import Ledger
 from negotiation.config import Settings
 from negotiation.config.recipes import with_values
 from negotiation.core.errors import UserError
-from negotiation.counterparts import POPULATIONS
+from negotiation.counterparts import Population, population_named
 from negotiation.counterparts.league import League
 from negotiation.engines.weights import identity_of
 from negotiation.methods import METHODS, Method
@@ -27,11 +27,16 @@ def resolve(settings: Settings, making: Iterable[Method] = (), served: bool = Fa
     there = frozenset(method.output.folder for method in METHODS.values() if folder.has(method.output.folder))
     made = there | {method.output.folder for method in making if method.is_switched_on(settings)}
     trained = {name: method.output_in(settings, folder) for name, method in METHODS.items()}
-    if kind := POPULATIONS.get(str(settings.counterpart)):
-        return Setup(settings, task, kind.of(settings, task), trained, made, served)
-    other = with_values(settings, {"agents": [settings.counterpart]})
-    alone = Setup(other, task.played_by(task.counterpart), League("league"), trained, there)
-    return Setup(settings, task, alone.population if served else _rival(alone, folder), trained, made, served)
+
+    def population(name: str) -> Population:
+        if kind := population_named(name):
+            return kind.of(settings.model_copy(update={"counterpart": name}), task)
+        other = with_values(settings, {"agents": [name]})
+        alone = Setup(other, task.played_by(task.counterpart), League("league"), trained, there)
+        return alone.population if served else _rival(alone, folder)
+
+    opponents = population(settings.train_against) if settings.train_against else None
+    return Setup(settings, task, population(str(settings.counterpart)), trained, made, served, opponents)
 
 
 def _rival(alone: Setup, folder: RunFolder) -> Rival:
@@ -59,7 +64,7 @@ def training_stages(setup: Setup) -> list[Stage]:
     """In order, each once."""
     needed = [each for design in setup.designs.values() for each in (design.trained_writer, design.planner)]
     methods = [method for method in METHODS.values() if method.output in needed]
-    return list({stage.name: stage for method in methods for stage in method.stages(setup)}.values())
+    return list({stage.name: stage for method in methods for stage in method.stages(setup.training)}.values())
 
 
 def require_usable(setup: Setup, folder: RunFolder) -> None:

@@ -16,6 +16,7 @@ from negotiation.runtime.store.formats import FORMAT_VERSION
 from negotiation.stage.base import Result
 from negotiation.stage.checks import failure_of
 from negotiation.stage.records import untold_warning
+from negotiation.stage.tuning import validation_note
 
 _FEW_EPISODES = 100
 
@@ -123,6 +124,8 @@ def _notes(folder: RunFolder, episodes: Mapping[str, Sequence[Episode]], counts:
             )
     results = {stage: Result.of(folder, stage) for stage in folder.stages}
     for stage, result in results.items():
+        if (validation := result.summary.get("validation")) and not validation["step"]:
+            notes.append(validation_note(folder.stages[stage]["outputs"][0], validation))
         notes += [f"Set aside in {stage}: {item}. {reason}" for item, reason in result.set_aside.items()]
     notes += dict.fromkeys(untold_warning(section) for result in results.values() for section in result.untold)
     tested = {episode.listing for rows in episodes.values() for episode in rows}

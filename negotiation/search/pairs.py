@@ -42,6 +42,25 @@ async def mined(root: Node[State], world: World[State], settings: SearchSettings
     return Mined(pairs, len(found) - len(pairs), missing)
 
 
+def ranked_moves(root: Node[State], settings: SearchSettings) -> Mined:
+    """Any two moves with the margin between them. The nth continuation of each met the nth draw, so a move's value is
+    that of the most visited one, and its own difference from that on the draws that both met."""
+    most = max(root.visited(), key=lambda child: child.visits)
+    ranked = [
+        Candidate(
+            child.path[-1],
+            child.best().utterance,
+            most.q
+            + fmean(
+                own.value - other.value for own, other in zip(child.continuations, most.continuations, strict=False)
+            ),
+        )
+        for child in root.visited()
+    ]
+    pairs = [Pair(*both) for both in permutations(ranked, 2) if _is_clear(both[0].q - both[1].q, settings)]
+    return Mined([each for each in pairs if each.chosen.utterance != each.rejected.utterance], 0, 0)
+
+
 def pairs_from(root: Node[State], settings: SearchSettings) -> list[Pair]:
     """The visited strategy of highest Q against some that are clearly lower, each with its best utterance."""
     candidates = [Candidate(child.path[-1], child.best().utterance, child.q) for child in root.voiced()]

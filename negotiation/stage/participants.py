@@ -10,6 +10,7 @@ from negotiation.agents.players import build_agent
 from negotiation.core.protocols import Agent, Models
 from negotiation.counterparts.arena import Arena
 from negotiation.deals.schedules import Script
+from negotiation.engines.planners.tiny import TinyPlanner, config_in
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.storage import Place
 
@@ -18,11 +19,13 @@ if TYPE_CHECKING:
 
 
 @cache
-def planner_in(folder: Place) -> "BatchedPlanner":
+def planner_in(folder: Place) -> "BatchedPlanner | TinyPlanner":
     """All the dialogues under way in a process share one planner, and its batches."""
+    if config := config_in(path := folder.on_disk()):
+        return TinyPlanner(path, config)
     from negotiation.engines.planners.batched import BatchedPlanner
 
-    return BatchedPlanner(folder.on_disk())
+    return BatchedPlanner(path)
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class Participant:
         return cls(design, arena, folder.place(design.planner.folder) if design.planner else None, script)
 
     @property
-    def planner(self) -> "BatchedPlanner | None":
+    def planner(self) -> "BatchedPlanner | TinyPlanner | None":
         return planner_in(self.planner_folder) if self.planner_folder else None
 
     def agent(

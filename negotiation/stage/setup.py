@@ -14,6 +14,7 @@ from negotiation.counterparts.population import Population
 from negotiation.evaluation.protocol import with_turn_cap
 from negotiation.stage.base import Seat
 from negotiation.stage.data import Source
+from negotiation.stage.practice import Practice
 from negotiation.stage.rival import Rival
 from negotiation.stage.roles import Role, Roles
 from negotiation.stage.script import ScriptTuning
@@ -31,6 +32,12 @@ class Setup:
     trained: Mapping[str, Trained]
     made: frozenset[str]
     served: bool = False
+    opponents: Population | None = None
+    """Those of training, where they are not the evaluation's."""
+
+    @cached_property
+    def training(self) -> "Setup":
+        return replace(self, population=self.opponents, opponents=None) if self.opponents else self
 
     @cached_property
     def arena(self) -> Arena:
@@ -49,17 +56,22 @@ class Setup:
             raise UserError(f"{name} plays by binding acts, and {cause}.")
         return design
 
+    def practice(self, split: str) -> Practice:
+        """Against the opponents of training if they are coded, and otherwise against the league."""
+        opponents = self.training.population
+        league = opponents if isinstance(opponents, League) else League("league")
+        data = self.training_data if split == "train" else self.data(split)
+        return Practice(replace(self.task, binding=True), league, data, self.settings.seed)
+
     @cached_property
     def script_tuning(self) -> ScriptTuning:
-        """Against the league, unless the counterpart is one of its kinds."""
-        league = self.population if isinstance(self.population, League) else League("league")
-        task = replace(with_turn_cap(self.task, self.settings), binding=True)
-        return ScriptTuning(task, league, self.training_data, self.settings.seed)
+        practice = self.practice("train")
+        return ScriptTuning(replace(practice, task=with_turn_cap(practice.task, self.settings)))
 
     @property
     def code(self) -> list[object]:
         """The user's own."""
-        rivals = [self.population.participant.design] if isinstance(self.population, Rival) else []
+        rivals = [each.participant.design for each in (self.population, self.opponents) if isinstance(each, Rival)]
         return [design.factory for design in (*self.designs.values(), *rivals) if design.factory]
 
     @property

@@ -1,6 +1,7 @@
 """What all the training stages share: a folder of weights that is made once."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,6 +23,10 @@ class Tuning(Stage):
     seed: int
     train: TrainSettings = keyed(but=_HOW_IT_IS_COMPUTED)
 
+    @property
+    def needs_ray(self) -> bool:
+        return True
+
     @abstractmethod
     def tune(self, workspace: Workspace, out: Place, scratch: Place) -> dict[str, Any]:
         """Returns its summary."""
@@ -33,7 +38,8 @@ class Tuning(Stage):
             return say(f"Already trained: {folder.name}/{output}")
         folder.outdate_after(self.name)
         workspace.record_settings()
-        workspace.start_ray()
+        if self.needs_ray:
+            workspace.start_ray()
         # Checkpoints are resumed only by the very job that wrote them. A changed fingerprint starts a new record.
         record, scratch = folder.stages[self.name], folder.place(f"checkpoints/{self.name}")
         own = record.get("checkpoints") or digest(self.fingerprint, record["inputs"])
@@ -43,3 +49,12 @@ class Tuning(Stage):
         if not folder.has("checkpoints"):
             folder.place("checkpoints").delete()
         say(f"Trained: {folder.name}/{output}")
+        if validation := folder.stages[self.name]["summary"].get("validation"):
+            say(validation_note(output, validation))
+
+
+def validation_note(output: str, validation: Mapping[str, float]) -> str:
+    start, kept, step = validation["start"], validation["kept"], validation["step"]
+    if not step:
+        return f"Training did not raise se on validation cases above {start:.2f}, so {output}/ holds its start."
+    return f"On validation cases, se rose from {start:.2f} to {kept:.2f}, at step {step}."

@@ -14,8 +14,8 @@ import torch
 
 from negotiation.training.tokens import Example, Tokens
 
-_TRUNK = -1
-_PADDING = -2
+TRUNK = -1
+PADDING = -2
 
 # The mask grows with the square of a row, so a prompt with very many replies takes several rows.
 _BRANCH_TOKENS = 1024
@@ -67,9 +67,9 @@ def pack(groups: Sequence[Sequence[Example]]) -> list[Row]:
     return rows
 
 
-def reply_log_probs(model: Any, groups: Sequence[Sequence[Example]], block_mask: bool = True) -> torch.Tensor:
-    """The log-probability of each example's reply, in order. Without `block_mask`, each example gets its own row."""
-    rows = pack(groups if block_mask else [[example] for group in groups for example in group])
+def reply_log_probs(model: Any, groups: Sequence[Sequence[Example]], packed: bool = True) -> torch.Tensor:
+    """The log-probability of each example's reply, in order. Unless `packed`, each example gets its own row."""
+    rows = pack(groups if packed else [[example] for group in groups for example in group])
     weight = next(model.parameters())
     width = max(len(row.trunk) + row.branch_tokens for row in rows)
     columns = torch.tensor([_lay_out(row, width) for row in rows], device=weight.device)
@@ -78,7 +78,7 @@ def reply_log_probs(model: Any, groups: Sequence[Sequence[Example]], block_mask:
     logits = model(
         input_ids=tokens,
         position_ids=positions,
-        attention_mask=_block_mask(positions, owners, weight.dtype) if block_mask else (owners != _PADDING).long(),
+        attention_mask=block_mask(positions, owners, weight.dtype) if packed else (owners != PADDING).long(),
         logits_to_keep=scored,
         use_cache=False,
     ).logits[:, -scored:]
@@ -91,19 +91,19 @@ def reply_log_probs(model: Any, groups: Sequence[Sequence[Example]], block_mask:
 
 def _lay_out(row: Row, width: int) -> list[tuple[int, int, int, int]]:
     """Each place in the row as (token, the token that it predicts, position, owner)."""
-    places = [(token, 0, position, _TRUNK) for position, token in enumerate(row.trunk)]
+    places = [(token, 0, position, TRUNK) for position, token in enumerate(row.trunk)]
     for index, example in row.branches.items():
         read = (example.prompt[-1], *example.reply[:-1])
         for position, (token, target) in enumerate(zip(read, example.reply, strict=True), len(example.prompt) - 1):
             places.append((token, target, position, index))
-    return [(0, 0, 0, _PADDING)] * (width - len(places)) + places
+    return [(0, 0, 0, PADDING)] * (width - len(places)) + places
 
 
-def _block_mask(positions: torch.Tensor, owners: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+def block_mask(positions: torch.Tensor, owners: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
     """Additive, of shape (row, 1, query, key). No token sees one to its right."""
     places = torch.arange(owners.shape[1], device=owners.device)
     same_owner = owners[:, :, None] == owners[:, None, :]
     first_position = torch.where(same_owner, positions[:, None, :], len(places)).amin(dim=2, keepdim=True)
-    in_own_prompt = (owners[:, None, :] == _TRUNK) & (positions[:, None, :] < first_position)
+    in_own_prompt = (owners[:, None, :] == TRUNK) & (positions[:, None, :] < first_position)
     visible = (same_owner & (places[:, None] >= places)) | in_own_prompt
     return torch.where(visible, 0, torch.finfo(dtype).min).to(dtype)[:, None]

@@ -10,7 +10,7 @@ class Batch:
     """One worker's items in one pass. `step_weight` is that of the whole step, over all workers and passes."""
 
     items: tuple[int, ...]
-    step_weight: int
+    step_weight: float
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Steps:
     Each item is read once an epoch: a short last step leaves batches empty, where samplers would repeat items.
     """
 
-    weights: Sequence[int]
+    weights: Sequence[float]
     batch_size: int
     accumulation: int
     workers: int

@@ -69,6 +69,9 @@ class PlannedTrainer(Trainer):
     def before_first_step(self) -> None:
         """Called once DeepSpeed holds the model, with the checkpoint's weights when resuming."""
 
+    def after_step(self) -> None:
+        """Called on every worker, before any checkpoint."""
+
     def fit(self, plan: Steps, epochs: int, worker: Worker) -> dict[str, Any]:
         """Train, from the latest checkpoint if there is one, and save the policy."""
         self.plan, self.worker = plan, worker
@@ -118,6 +121,7 @@ class _Reporting(TrainerCallback):
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._show(state)
+        self._trainer.after_step()
         control.should_save = state.global_step < state.max_steps and self._trainer.worker.checkpoint_is_due()
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:

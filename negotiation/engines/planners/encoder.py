@@ -1,12 +1,11 @@
 """An encoder as a planner, as in PPDPP and TRIP: it classifies the next strategy."""
 
-import random
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 
-from negotiation.engines.planners.network import Layout, PlannerNetwork, Scores, pick
+from negotiation.engines.planners.network import Layout, PlannerNetwork, Scores
 
 
 class EncoderNetwork(PlannerNetwork):
@@ -22,12 +21,3 @@ class EncoderNetwork(PlannerNetwork):
         mask = ids >= 0
         output = self.classifier(ids.where(mask, self.tokenizer.pad_token_id), mask, output_hidden_states=True)
         return Scores(output.logits.float().log_softmax(-1).unsqueeze(1), output.hidden_states[-1][:, 0])
-
-    @torch.no_grad()
-    def decode(
-        self, histories: Sequence[Sequence[int]], seeds: Sequence[int | None]
-    ) -> tuple[list[list[int]], list[float]]:
-        rows = self(histories, None).log_probs[:, 0]
-        draws = [None if seed is None else random.Random(seed) for seed in seeds]
-        picks = [pick(row.exp().tolist(), draw) for row, draw in zip(rows, draws, strict=True)]
-        return [[index] for index in picks], [row[index].item() for row, index in zip(rows, picks, strict=True)]

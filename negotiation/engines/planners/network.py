@@ -41,18 +41,26 @@ class Scores(NamedTuple):
 class PlannerNetwork(torch.nn.Module):
     """Plans are rows of indices into `layout.strategies`. `width` is the size of a state."""
 
+    relative_rates = True
+    """Its tensors were pretrained to very different sizes."""
+
     def __init__(self, tokenizer: Any, layout: Layout, width: int) -> None:
         super().__init__()
         self.tokenizer, self.layout, self.width = tokenizer, layout, width
 
-    def forward(self, histories: Sequence[Sequence[int]], plans: torch.Tensor) -> Scores:
+    def forward(self, histories: Sequence[Sequence[int]], plans: Any) -> Scores:
         raise NotImplementedError
 
+    @torch.no_grad()
     def decode(
         self, histories: Sequence[Sequence[int]], seeds: Sequence[int | None]
     ) -> tuple[list[list[int]], list[float]]:
-        """A plan and its log-probability for each history, drawn with its own seed, or greedily without one."""
-        raise NotImplementedError
+        """A plan and its log-probability for each history, drawn with its own seed, or greedily without one. This
+        is for plans of one step."""
+        rows = self(histories, None).log_probs[:, 0]
+        draws = [None if seed is None else random.Random(seed) for seed in seeds]
+        picks = [pick(row, draw) for row, draw in zip(rows.exp().tolist(), draws, strict=True)]
+        return [[index] for index in picks], [row[index] for row, index in zip(rows.tolist(), picks, strict=True)]
 
     def tokenize(self, histories: Sequence[str]) -> list[list[int]]:
         if not histories:

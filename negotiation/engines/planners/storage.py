@@ -6,20 +6,16 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import (
-    AddedToken,
-    AutoConfig,
-    AutoModelForSeq2SeqLM,
-    AutoModelForSequenceClassification,
-    AutoTokenizer,
-    GenerationConfig,
-)
+import transformers
+from safetensors.torch import load_file
 
 from negotiation.core.errors import UserError
 from negotiation.engines.hub import loading, local_source
+from negotiation.engines.planners import tiny
 from negotiation.engines.planners.encoder import EncoderNetwork
 from negotiation.engines.planners.network import Layout, PlannerNetwork
 from negotiation.engines.planners.t5 import T5Network
+from negotiation.engines.planners.tiny_network import TinyNetwork
 
 # A pretrained T5 is sure of itself about tokens that it has never seen, and would spend its first steps unlearning it.
 _FIRST_LOGIT_SCALE = 0.2
@@ -29,14 +25,14 @@ def new_planner(name: str, layout: Layout, dropout: float = 0.0, layers: int | N
     """`name` is a hub id or a folder."""
     with loading(f"the planner {name}"):
         source = local_source(name)
-        config = AutoConfig.from_pretrained(source, trust_remote_code=False)
-        tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+        config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
         # Histories are written newest first.
         tokenizer.truncation_side, tokenizer.model_max_length = "right", layout.max_tokens
         if config.model_type != "t5":
             return _new_encoder(source, config, tokenizer, layout, layers)
         config.dropout_rate = dropout
-        t5 = AutoModelForSeq2SeqLM.from_pretrained(source, config=config, dtype=torch.float32)
+        t5 = transformers.AutoModelForSeq2SeqLM.from_pretrained(source, config=config, dtype=torch.float32)
     return _new_t5(t5, tokenizer, layout, layers)
 
 
@@ -48,7 +44,9 @@ def _new_encoder(source: str, config: Any, tokenizer: Any, layout: Layout, layer
     config.num_hidden_layers = min(config.num_hidden_layers, layers or config.num_hidden_layers)
     # Every worker must start from the same new head.
     torch.manual_seed(0)
-    classifier = AutoModelForSequenceClassification.from_pretrained(source, config=config, dtype=torch.float32)
+    classifier = transformers.AutoModelForSequenceClassification.from_pretrained(
+        source, config=config, dtype=torch.float32
+    )
     return EncoderNetwork(classifier, tokenizer, layout)
 
 
@@ -62,7 +60,7 @@ def _new_t5(t5: Any, tokenizer: Any, layout: Layout, layers: int | None) -> T5Ne
         for token in layout.tokens
         if token not in known
     }
-    tokenizer.add_tokens([AddedToken(token, normalized=False) for token in pieces])
+    tokenizer.add_tokens([transformers.AddedToken(token, normalized=False) for token in pieces])
     if len(tokenizer) > t5.config.vocab_size:
         _grow_vocabulary(t5, len(tokenizer))
     with torch.no_grad():
@@ -78,17 +76,27 @@ def load_planner(folder: Path) -> PlannerNetwork:
     if not folder.is_dir():
         raise UserError(f"Cannot load the planner {folder}: there is no such folder.")
     with loading(f"the planner {folder}"):
-        config, tokenizer = AutoConfig.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
+        if own := tiny.config_in(folder):
+            (network := TinyNetwork(Layout(**own["planner"]))).load_state_dict(load_file(folder / tiny.WEIGHTS))
+            return network
+        config, tokenizer = (
+            transformers.AutoConfig.from_pretrained(folder),
+            transformers.AutoTokenizer.from_pretrained(folder),
+        )
         if not hasattr(config, "planner"):
             raise ValueError("its config.json names no strategies. Tune it first.")
         layout = Layout(**config.planner)
         if config.model_type == "t5":
-            return T5Network(AutoModelForSeq2SeqLM.from_pretrained(folder, dtype=torch.float32), tokenizer, layout)
-        classifier = AutoModelForSequenceClassification.from_pretrained(folder, dtype=torch.float32)
+            return T5Network(
+                transformers.AutoModelForSeq2SeqLM.from_pretrained(folder, dtype=torch.float32), tokenizer, layout
+            )
+        classifier = transformers.AutoModelForSequenceClassification.from_pretrained(folder, dtype=torch.float32)
         return EncoderNetwork(classifier, tokenizer, layout)
 
 
 def save_planner(network: PlannerNetwork, folder: Path) -> None:
+    if isinstance(network, TinyNetwork):
+        return network.save(folder)
     model = _whole_t5(network) if isinstance(network, T5Network) else network.classifier
     model.config.planner = asdict(network.layout)
     model.save_pretrained(folder)
@@ -104,7 +112,7 @@ def _whole_t5(network: T5Network) -> Any:
             t5.lm_head.weight[network.token_ids] = network.outputs
     # The base model's prompts for translation and summaries would be applied by pipelines.
     config.task_specific_params = None
-    t5.generation_config = GenerationConfig(
+    t5.generation_config = transformers.GenerationConfig(
         decoder_start_token_id=config.decoder_start_token_id,
         pad_token_id=config.pad_token_id,
         eos_token_id=config.eos_token_id,

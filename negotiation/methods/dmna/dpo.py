@@ -4,45 +4,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from negotiation.config import DpoSettings
-from negotiation.core.errors import UserError
-from negotiation.core.seeds import digest, random_for
+from negotiation.core.seeds import digest
 from negotiation.core.spec import Fingerprint, keyed, unkeyed
-from negotiation.corpora.pairs import read_pairs
+from negotiation.methods.dmna.pairs import Pairs, are_prose, pairs_in, shuffled
 from negotiation.runtime.progress import say
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.storage import Place
 from negotiation.stage.base import Seat
+from negotiation.stage.practice import Practice
 from negotiation.stage.roles import Role, weights_of
 from negotiation.stage.tuning import Tuning
 from negotiation.stage.workspace import Workspace
-
-Pairs = list[dict[str, Any]]
-
-
-def shuffled(pairs: Pairs, seed: int) -> Pairs:
-    """A control: a coin decides which reply of each pair counts as the chosen one."""
-    return [
-        pair | {"chosen": pair["rejected"], "rejected": pair["chosen"]}
-        if random_for(seed, pair).random() < 0.5
-        else pair
-        for pair in pairs
-    ]
-
-
-def pairs_in(source: str | RunFolder, table: str) -> Pairs:
-    """Those of a file, or of a run's table."""
-    if isinstance(source, str):
-        if not (Place.at(source).remote or (Place.at(source) / "run.json").exists()):
-            return read_pairs(source)
-        source = RunFolder(source)
-    if pairs := list(source.shards(table).rows(["prompt", "chosen", "rejected"])):
-        return pairs
-    raise UserError(f"{source.name} has no pairs.")
-
-
-def are_prose(pairs: Pairs) -> bool:
-    """Pairs of moves are of single letters."""
-    return any(len(pair["chosen"][-1]["content"].strip()) > 1 for pair in pairs)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,16 +23,18 @@ class Dpo(Tuning):
 
     seat: Seat | None = None
     # Both forms compute the same loss.
-    dpo: DpoSettings = keyed(but=["one_pass"])
+    dpo: DpoSettings = keyed(but=["one_pass", "validation_cases"])
     actor: str = keyed("models.actor.name")
     warmup: str = keyed("warmup.source")
     rounds: int
     start: Role = unkeyed()
     file: str | None = unkeyed()
     mined: str = unkeyed()
+    validation: Practice | None = keyed(default=True)
 
     def also_rests_on(self) -> Fingerprint:
-        return {"data.pairs": "a file" if self.file else "the run's own"}
+        cases = {"dpo.validation_cases": self.dpo.validation_cases} if self.validation else {}
+        return {"data.pairs": "a file" if self.file else "the run's own"} | cases
 
     @property
     def extent(self) -> tuple[object, ...]:
@@ -79,7 +53,8 @@ class Dpo(Tuning):
         pairs, start = self._pairs(workspace.folder), self.start.located(workspace.folder).name
         say(f"Training on {len(pairs)} pairs.")
         taught = shuffled(pairs, self.seed) if self.dpo.shuffled else pairs
-        summary = train_dpo(taught, start, out, scratch, self.dpo, self.train, self.seed, self.start.thinking)
+        cases = self.validation.cases if self.validation else None
+        summary = train_dpo(taught, start, out, scratch, self.dpo, self.train, self.seed, self.start.thinking, cases)
         return summary | {"prose": are_prose(pairs)}
 
     def _pairs(self, folder: RunFolder | None) -> Pairs:

@@ -6,13 +6,16 @@ from typing import Any
 from negotiation.agents.catalogue import Trained
 from negotiation.config import Settings
 from negotiation.core.errors import UserError
+from negotiation.counterparts.league import League
 from negotiation.methods.base import Method
-from negotiation.methods.dmna.dpo import Dpo, are_prose, pairs_in
+from negotiation.methods.dmna.dpo import Dpo
 from negotiation.methods.dmna.mining import Mining
+from negotiation.methods.dmna.pairs import are_prose, pairs_in
 from negotiation.methods.warmup.method import WARMUP
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.stage.base import Stage
 from negotiation.stage.roles import Roles, weights_of
+from negotiation.stage.script import ScriptTuning
 from negotiation.stage.setup import Setup
 
 
@@ -41,6 +44,8 @@ class Dmna(Method):
             design = replace(design, critics=0, rounds=None, worder=design.worder and "writer")
             arena = setup.arena.reading(design.prompts, ["max_turns"])
             roles = [*roles, *["reader"] * design.has_a_reader]
+        tuning_of_script = ScriptTuning(setup.practice("train")) if isinstance(setup.population, League) else None
+        of_moves = setup.task.binding and not (settings.data.pairs and setup.trained["tuned"].prose)
         for number in range(1, settings.rounds + 1):
             suffix, folder = ("", "") if number == settings.rounds else (f"-{number}", f"rounds/{number}/")
             mining = Mining(
@@ -51,6 +56,7 @@ class Dmna(Method):
                 seat=setup.seat,
                 arena=arena,
                 design=design,
+                tuning=tuning_of_script,
                 search=settings.search,
                 data=setup.training_data,
                 round=number,
@@ -69,6 +75,7 @@ class Dmna(Method):
                 start=start,
                 file=settings.data.pairs,
                 mined=mining.outputs[-1],
+                validation=setup.practice("valid") if of_moves else None,
                 **shared,
             )
             stages += [tuning] if settings.data.pairs else [mining, tuning]

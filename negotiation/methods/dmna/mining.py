@@ -1,18 +1,21 @@
 """Mining: a search from each root state, and the pairs that it yields."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from negotiation.agents.catalogue import AgentDesign
+from negotiation.client.endpoint import Endpoint
 from negotiation.config import SearchSettings
 from negotiation.core.errors import UserError
 from negotiation.core.seeds import derive_seed
-from negotiation.core.spec import keyed, unkeyed
+from negotiation.core.spec import Fingerprint, keyed, unkeyed
 from negotiation.counterparts.arena import Arena
 from negotiation.counterparts.personas import assigned_persona
 from negotiation.evaluation.comparison import total_usage
 from negotiation.evaluation.protocol import Judging
+from negotiation.methods.dmna.onward import ASKED_DIALOGUES, onward_rule, stand_in_for
 from negotiation.methods.dmna.search_job import Root, SearchJob
 from negotiation.runtime.progress import Progress, say
 from negotiation.runtime.store.folder import RunFolder
@@ -23,10 +26,11 @@ from negotiation.search.roots import corpus_roots
 from negotiation.stage.base import Calls, Seat, Stage
 from negotiation.stage.checks import check_judge_once
 from negotiation.stage.data import Source, stable_order
-from negotiation.stage.endpoints import serving
+from negotiation.stage.endpoints import finish, serving
 from negotiation.stage.fan_out import Work, fan_out
 from negotiation.stage.records import begin, note_servers
-from negotiation.stage.roles import weights_of
+from negotiation.stage.roles import Roles, weights_of
+from negotiation.stage.script import ScriptTuning
 from negotiation.stage.workspace import Workspace
 
 _STATES_PER_SCENARIO = 4
@@ -40,7 +44,7 @@ class NoPairs(UserError):
 class Mining(Stage):
     seat: Seat
     arena: Arena
-    search: SearchSettings = keyed(but=["states"])
+    search: SearchSettings = keyed(but=["states", "rollouts"])
     data: Source
     seed: int
     rounds: int
@@ -49,14 +53,28 @@ class Mining(Stage):
     most: int | None = unkeyed()
     design: AgentDesign | None = unkeyed()
     """Under binding acts, that of the agent whose moves it searches."""
+    tuning: ScriptTuning | None = keyed(default=True)
+    """Where the opponents are coded. Rollouts go on with that script, or with a policy that beats it."""
 
     mines = True
 
+    def also_rests_on(self) -> Fingerprint:
+        return {"search.rollouts": self.search.rollouts} if self.design else {}
+
+    @property
+    def called(self) -> Roles:
+        return self.roles.only([]) if self.tuning and self.round == 1 else self.roles
+
+    @property
+    def own_seed(self) -> int:
+        """Every round has an order and luck of its own."""
+        return derive_seed(self.seed, "round", self.round) if self.round > 1 else self.seed
+
     @property
     def job(self) -> SearchJob:
-        """Every round has an order and luck of its own."""
-        seed = derive_seed(self.seed, "round", self.round) if self.round > 1 else self.seed
-        return SearchJob(self.arena.ready(), self.search, seed, self.design)
+        return SearchJob(
+            self.arena.ready(), self.search, self.own_seed, self.design, self.tuning and self.tuning.script
+        )
 
     @property
     def uses_corpus(self) -> bool:
@@ -67,7 +85,7 @@ class Mining(Stage):
 
     @cached_property
     def roots(self) -> list[Root]:
-        data, seed = self.data.split, self.job.seed
+        data, seed = self.data.split, self.own_seed
         if self.uses_corpus:
             states = corpus_roots(self.arena.task, data.records, seed)[: self.most]
             return [Root(index, state.scenario, state) for index, state in enumerate(states)]
@@ -88,6 +106,13 @@ class Mining(Stage):
 
     def estimate(self) -> list[Calls]:
         search, task = self.search, self.arena.task
+        if self.tuning:
+            return [
+                (
+                    f"{self.name}, {len(self.roots)} searches",
+                    {"actor": ASKED_DIALOGUES * task.max_turns * (self.round > 1)},
+                )
+            ]
         steps = (
             search.replies or len(task.strategies)
         ) * search.expand_root + search.simulations * STEPS_PER_SIMULATION
@@ -118,7 +143,7 @@ class Mining(Stage):
         if todo := [root for root in self.roots if root.index not in done]:
             if dropped := self.data.split.dropped:
                 say(f"Left out {dropped} training scenarios whose listing is also in the test or validation set.")
-            with serving(workspace, self.roles) as endpoints:
+            with serving(workspace, self.called) as endpoints:
                 note_servers(workspace, self, endpoints, [role for role in endpoints if role in ("reference", "judge")])
                 workspace.record_settings()
                 workspace.folder.record(self.name, teaches="policy")
@@ -127,9 +152,19 @@ class Mining(Stage):
                 )
                 label = f"Mining, round {self.round}" if self.rounds > 1 else "Mining"
                 progress = Progress(label, len(self.roots), "searches", done=len(self.roots) - len(todo))
-                work = Work(self.name, self.job, save, lambda root: f"search {root.index}")
-                fan_out(workspace, work, todo, endpoints, progress)
+                work = Work(
+                    self.name, self._job(workspace.folder, endpoints), save, lambda root: f"search {root.index}"
+                )
+                fan_out(workspace, work, todo, {} if self.tuning else endpoints, progress)
         self._summarise(workspace, reused=not todo)
+
+    def _job(self, folder: RunFolder, endpoints: Mapping[str, Endpoint]) -> SearchJob:
+        if not (self.tuning and self.round > 1 and (cases := self.tuning.practice.cases)):
+            return self.job
+        if "stand_in" not in folder.stages[self.name]:
+            cases = replace(cases, task=self.arena.task, seed=self.own_seed)
+            folder.record(self.name, stand_in=finish(stand_in_for(endpoints["reference"], cases, self.tuning.script)))
+        return replace(self.job, onward=onward_rule(folder.stages[self.name]["stand_in"], self.tuning.script))
 
     def _summarise(self, workspace: Workspace, reused: bool) -> None:
         counted = ("pairs", "dropped_pairs", "missing", "samples", "distinct_samples")

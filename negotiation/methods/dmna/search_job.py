@@ -1,12 +1,14 @@
 """What a mining actor does with one root: search it, and make rows of the tree and its pairs."""
 
 from dataclasses import dataclass
+from random import Random
 
 from negotiation.agents.actor import PolicyActor, policy_prompt
 from negotiation.agents.catalogue import AgentDesign
 from negotiation.agents.players import voice_of
-from negotiation.binding.deciders import Choosing
-from negotiation.binding.player import Player
+from negotiation.binding.deciders import ByRule, Choosing
+from negotiation.binding.player import Player, Voice
+from negotiation.binding.reader import Reader
 from negotiation.client.meter import Meter
 from negotiation.config import SearchSettings
 from negotiation.core.dialogue import Dialogue, Scenario
@@ -15,14 +17,20 @@ from negotiation.core.protocols import Agent, Models
 from negotiation.core.seeds import derive_seed, digest, random_for
 from negotiation.core.stored_form import as_stored
 from negotiation.counterparts.arena import Arena
+from negotiation.counterparts.league import League
 from negotiation.counterparts.personas import Persona
+from negotiation.deals.menu import Rule
+from negotiation.deals.schedules import exploring
 from negotiation.evaluation.play import play
 from negotiation.language.utterances import tagged
 from negotiation.runtime.cluster import node_id
 from negotiation.runtime.store.shards import Row
 from negotiation.search.moves import MoveWorld
-from negotiation.search.pairs import Pair, mined
+from negotiation.search.pairs import Pair, mined, ranked_moves
+from negotiation.search.rollouts import BoutWorld
 from negotiation.search.world import DialogueWorld
+
+Searched = DialogueWorld | MoveWorld | BoutWorld
 
 
 @dataclass(frozen=True)
@@ -36,12 +44,14 @@ class Root:
 
 @dataclass(frozen=True)
 class SearchJob:
-    """With a `design`, it searches that agent's moves under binding acts, and otherwise messages."""
+    """With a `design`, it searches that agent's moves under binding acts, and otherwise messages. Against
+    coded opponents, `onward` plays the dialogues that roots are taken from, and the rollouts."""
 
     arena: Arena
     search: SearchSettings
     seed: int
     design: AgentDesign | None = None
+    onward: Rule | None = None
 
     async def __call__(self, root: Root, models: Models) -> tuple[Row, list[Row]]:
         meter, seed = Meter(models), derive_seed(self.seed, "search", root.index)
@@ -59,7 +69,11 @@ class SearchJob:
             world = await self._world(root, meter.models, seed)
             row |= {"turn": world.task.turns(world.root), "messages": as_stored(world.root.messages)}
             tree = await world.searched(await world.root_value(seed), seed)
-            found = await mined(tree, world, self.search, seed)
+            found = (
+                ranked_moves(tree, self.search)
+                if isinstance(world, BoutWorld)
+                else await mined(tree, world, self.search, seed)
+            )
         except ItemStopped as stopped:
             return row | {"stop": stopped.reason, "usage": meter.usage}, []
         row |= {"stop": "searched", "usage": meter.usage, "tree": tree.as_data(), "pairs": len(found.pairs)}
@@ -69,17 +83,23 @@ class SearchJob:
             row |= {"samples": len(siblings), "distinct_samples": len(set(siblings))}
         return row, [{"state_id": state_id, **_pair_columns(world, pair)} for pair in found.pairs]
 
-    async def _world(self, root: Root, models: Models, seed: int) -> DialogueWorld | MoveWorld:
+    async def _world(self, root: Root, models: Models, seed: int) -> Searched:
         arena = self.arena.seated(root.scenario)
-        task, model, temperature = arena.task, models["reference"], self.search.temperature
+        task, temperature = arena.task, self.search.temperature
+        if self.onward and isinstance(league := arena.population, League):
+            onward, random = self.onward, Random(seed)
+            player = Player(ByRule(lambda view: exploring(view, onward(view), random)), Voice(task, Reader(task)))
+            state = await _state(arena, root, player, models, seed)
+            return BoutWorld.imagined(task, league, state, self.onward, self.search, derive_seed(seed, "imagined"))
+        model = models["reference"]
         if self.design:
             voice = voice_of(self.design, arena, models)
             decider = Choosing(task, model, temperature, argues=voice.writer is not None, figures_only=True)
             state = await _state(arena, root, Player(decider, voice), models, seed)
             return MoveWorld(arena, models, state, decider, voice, self.search)
         state = await _state(arena, root, PolicyActor(task, model, arena.generation, arena.votes), models, seed)
-        exploring = arena.generation.model_copy(update={"temperature": temperature})
-        return DialogueWorld(arena, models, state, PolicyActor(task, model, exploring, arena.votes), self.search)
+        sampling = arena.generation.model_copy(update={"temperature": temperature})
+        return DialogueWorld(arena, models, state, PolicyActor(task, model, sampling, arena.votes), self.search)
 
 
 async def _state(arena: Arena, root: Root, player: Agent, models: Models, seed: int) -> Dialogue:
@@ -95,12 +115,14 @@ async def _state(arena: Arena, root: Root, player: Agent, models: Models, seed: 
     return random_for(seed, "turn").choice(episode.dialogues(task.agent, task.counterpart)[:-1])
 
 
-def _pair_columns(world: DialogueWorld | MoveWorld, pair: Pair) -> Row:
+def _pair_columns(world: Searched, pair: Pair) -> Row:
     task, both = world.task, (pair.chosen, pair.rejected)
-    known = task.view(world.root, task.agent)
-    if isinstance(world, MoveWorld):
+    if not isinstance(world, DialogueWorld):
         prompt, replies = world.as_a_choice([each.strategy for each in both])
     else:
-        prompt, replies = policy_prompt(task, known), [tagged(each.strategy, each.utterance) for each in both]
+        prompt, replies = (
+            policy_prompt(task, task.view(world.root, task.agent)),
+            [tagged(each.strategy, each.utterance) for each in both],
+        )
     chosen, rejected = ([{"role": "assistant", "content": reply}] for reply in replies)
     return {"prompt": prompt, "chosen": chosen, "rejected": rejected, "chosen_q": both[0].q, "rejected_q": both[1].q}

@@ -15,6 +15,7 @@ from negotiation.methods.dmna.launch import DpoJob
 from negotiation.methods.dmna.loss import dpo_sums
 from negotiation.training.attention import use_banded_attention
 from negotiation.training.packing import reply_log_probs, takes_block_mask
+from negotiation.training.plan import Steps
 from negotiation.training.policy import chat_format_of, load_policy
 from negotiation.training.tokens import FILLER, Example, encode
 from negotiation.training.trainer import PlannedTrainer, plan_for, trainer_arguments
@@ -23,11 +24,13 @@ from negotiation.training.worker import Worker
 
 @dataclass(frozen=True)
 class EncodedState:
-    """`pairs` index into `replies`, and `reference` holds the starting policy's log-probability of each reply."""
+    """`pairs` index into `replies`, and `reference` holds the starting policy's log-probability of each reply. Each
+    pair weighs 1 unless there are `weights`."""
 
     replies: Sequence[Example]
     pairs: Sequence[tuple[int, int]]
     reference: Sequence[float] = ()
+    weights: Sequence[float] = ()
 
 
 _FILLER_STATE = EncodedState([FILLER], [(0, 0)], [0.0])
@@ -41,13 +44,7 @@ def train(job: DpoJob, worker: Worker) -> dict[str, Any]:
         for state in job.states
     ]
     plan = plan_for([len(state.pairs) for state in states], job.dpo, worker, job.seed)
-    arguments = DPOConfig(
-        **trainer_arguments(plan, job.dpo.learning_rate, worker),
-        beta=job.dpo.beta,
-        max_length=None,
-        precompute_ref_log_probs=True,
-        router_aux_loss_coef=0.0,
-    )
+    arguments = dpo_arguments(job, plan, worker)
     model = load_policy(job.start, job.train, worker.dtype, job.seed)
     one_pass = job.dpo.one_pass and takes_block_mask(model, job.train.max_length)
     if one_pass and not worker.run.gpu:
@@ -60,6 +57,16 @@ def train(job: DpoJob, worker: Worker) -> dict[str, Any]:
         "truncated": sum(len(state.pairs) for state in states if state.replies[0].truncated),
         "one_pass": one_pass,
     }
+
+
+def dpo_arguments(job: DpoJob, plan: Steps, worker: Worker) -> DPOConfig:
+    return DPOConfig(
+        **trainer_arguments(plan, job.dpo.learning_rate, worker),
+        beta=job.dpo.beta,
+        max_length=None,
+        precompute_ref_log_probs=True,
+        router_aux_loss_coef=0.0,
+    )
 
 
 class _StateTrainer(PlannedTrainer, DPOTrainer):
@@ -143,9 +150,9 @@ class OnePassTrainer(_StateTrainer):
         for state in states:
             pairs += [(len(reference) + chosen, len(reference) + rejected) for chosen, rejected in state.pairs]
             reference += state.reference
-        return dpo_sums(
-            log_probs, log_probs.new_tensor(reference), torch.tensor(pairs, device=log_probs.device), self.beta
-        )
+        weights = [weight for state in states for weight in state.weights or [1.0] * len(state.pairs)]
+        indices = torch.tensor(pairs, device=log_probs.device)
+        return dpo_sums(log_probs, log_probs.new_tensor(reference), indices, self.beta, log_probs.new_tensor(weights))
 
 
 class StockTrainer(_StateTrainer):

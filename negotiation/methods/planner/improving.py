@@ -18,6 +18,7 @@ from negotiation.counterparts.arena import Arena
 from negotiation.engines.weights import identity_of
 from negotiation.evaluation.protocol import Judging
 from negotiation.evaluation.reward import Pay, paid_by_turn, paid_for_the_end
+from negotiation.methods.planner.bouts import BoutRollouts, Validation
 from negotiation.methods.planner.rollout_job import RolloutJob
 from negotiation.methods.planner.rollouts import PoolRollouts
 from negotiation.runtime.resources import require_resources, supply
@@ -28,6 +29,7 @@ from negotiation.stage.base import Calls, Result
 from negotiation.stage.checks import check_judge_once
 from negotiation.stage.data import Source, stable_order
 from negotiation.stage.endpoints import hosting_for, serving
+from negotiation.stage.practice import Practice
 from negotiation.stage.records import note_servers
 from negotiation.stage.roles import Roles, weights_of
 from negotiation.stage.tuning import NOT_FOR_A_PLANNER, Tuning
@@ -40,7 +42,7 @@ class Improving(Tuning):
 
     # It always trains in float32.
     train: TrainSettings = keyed(but=(*NOT_FOR_A_PLANNER, "dtype"))
-    ppo: PpoSettings
+    ppo: PpoSettings = keyed(but=["validation_cases"])
     reward: RewardSettings
     arena: Arena
     warmup: str = keyed("warmup.source")
@@ -48,12 +50,28 @@ class Improving(Tuning):
     data: Source = unkeyed()
     start: str = unkeyed()
     label: str = unkeyed()
+    is_tiny: bool = unkeyed()
+    practice: Practice | None = keyed(default=True)
+    """Where the opponents are coded."""
+    validation: Practice | None = keyed(default=True)
 
     pay: ClassVar[Pay] = staticmethod(paid_by_turn)
 
     def also_rests_on(self) -> Fingerprint:
         design = self.design
-        return {"wording": bool(design.worder)} if design.binding else {"eval.guard_rewrites": design.guard_rewrites}
+        return (
+            {"wording": bool(design.worder), "ppo.validation_cases": self.ppo.validation_cases}
+            if design.binding
+            else {"eval.guard_rewrites": design.guard_rewrites}
+        )
+
+    @property
+    def needs_ray(self) -> bool:
+        return not (self.is_tiny and self.plays_bouts)
+
+    @property
+    def plays_bouts(self) -> bool:
+        return self.practice is not None and not self.called.by_name
 
     @property
     def called(self) -> Roles:
@@ -111,7 +129,13 @@ class Improving(Tuning):
     def tune(self, workspace: Workspace, out: Place, scratch: Place) -> dict[str, Any]:
         from negotiation.methods.planner.training.launch import train_ppo
 
-        folder = workspace.folder
+        folder, valid = workspace.folder, self.validation.cases if self.validation else None
+        start, validation = folder.place(self.start), valid and Validation(valid, self.ppo.validation_cases)
+        if self.plays_bouts and self.practice and self.practice.cases:
+            bouts = BoutRollouts(self.practice.cases, start, self.ppo.episodes)
+            return train_ppo(
+                start, bouts, out, scratch, self.ppo, self.train, self.seed, self.label, validation, self.is_tiny
+            )
         with serving(workspace, self.called) as endpoints:
             note_servers(workspace, self, endpoints, [role for role in ("judge", "feedback") if role in endpoints])
             folder.record(self.name, teaches="planner")
@@ -119,7 +143,7 @@ class Improving(Tuning):
             # A checkpoint is resumed only under the estimators that made it.
             own = scratch / digest(Result.of(folder, self.name).estimators | self.roles.steering)
             rollouts, train = self.rollouts(workspace, endpoints), self._beside_the_engine(workspace)
-            return train_ppo(folder.place(self.start), rollouts, out, own, self.ppo, train, self.seed, self.label)
+            return train_ppo(start, rollouts, out, own, self.ppo, train, self.seed, self.label, validation)
 
     def _beside_the_engine(self, workspace: Workspace) -> TrainSettings:
         """Trainer, engine and actors all run at once. A planner is small, and leaves scarce GPUs to the engine."""

@@ -7,6 +7,8 @@ from negotiation.agents.catalogue import Trained
 from negotiation.binding.seat import all_labels
 from negotiation.config import RewardSettings, Settings
 from negotiation.config.planner import PlannerSettings, PpoSettings
+from negotiation.counterparts.league import League
+from negotiation.engines.planners.tiny import NAME as TINY
 from negotiation.evaluation.reward import PPDPP_TURN_REWARD
 from negotiation.methods.base import Method
 from negotiation.methods.planner.improving import Improving, Reinforcing
@@ -68,8 +70,7 @@ class Prodsp(Method):
         if setup.task.binding:
             # No words are written for an opponent that reads none, so there are none to rate.
             rated = reward.feedback and setup.population.reads_words and setup.design(self.agent).has_own_words
-            turn_cost = reward.turn_cost if "turn_cost" in reward.model_fields_set else 0.0
-            reward = reward.model_copy(update={"feedback": rated, "turn_cost": turn_cost})
+            reward = reward.model_copy(update={"feedback": rated})
         return Improving(ppo=setup.settings.ppo, reward=reward, label="PPO", **self._shared(setup, reward))
 
     def _shared(self, setup: Setup, reward: RewardSettings) -> dict[str, Any]:
@@ -91,6 +92,9 @@ class Prodsp(Method):
             "design": design,
             "data": setup.training_data,
             "start": self.start.output.folder,
+            "is_tiny": self.start.own_settings(settings).name == TINY,
+            "practice": setup.practice("train") if isinstance(setup.population, League) else None,
+            "validation": setup.practice("valid") if setup.task.binding else None,
         }
 
 
@@ -105,7 +109,7 @@ class Reinforce(Prodsp):
     def improving(self, setup: Setup) -> Improving:
         reward = RewardSettings(feedback=False, failure=self.failure)
         ppo = PpoSettings(
-            **setup.settings.ppo.model_dump(include=set(Reinforcing.settable)),
+            **setup.settings.ppo.model_dump(include={*Reinforcing.settable, "validation_cases"}),
             epochs=1,
             learning_rate=setup.settings.encoder.reinforce_rate,
             clip=_NEVER_CLIPS,

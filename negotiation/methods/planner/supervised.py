@@ -15,8 +15,9 @@ from negotiation.core.episode import Episode
 from negotiation.core.errors import UserError
 from negotiation.core.seeds import digest
 from negotiation.core.spec import Fingerprint, keyed, unkeyed
+from negotiation.engines.planners.tiny import NAME as TINY
 from negotiation.engines.weights import identity_of
-from negotiation.runtime.store.storage import Place
+from negotiation.runtime.store.storage import Place, handed_over
 from negotiation.stage.base import Seat
 from negotiation.stage.data import Source
 from negotiation.stage.scripted import is_scripted, scripted_episodes, scripted_fingerprint
@@ -49,11 +50,16 @@ class PlannerTuning(Tuning):
 
     @property
     def extent(self) -> tuple[object, ...]:
-        return (len(self.examples),)
+        return (len(self.examples),) if self.needs_ray else ()
 
     @property
-    def weights_to_tune(self) -> str:
-        return self.own.name
+    def needs_ray(self) -> bool:
+        """The tiny planner starts from random weights."""
+        return self.own.name != TINY
+
+    @property
+    def weights_to_tune(self) -> str | None:
+        return self.own.name if self.needs_ray else None
 
     @cached_property
     def examples(self) -> list[PlanExample]:
@@ -87,6 +93,13 @@ class PlannerTuning(Tuning):
         return plan_examples(messages, self.task.agent, self.task.strategies, self.own.lookahead)
 
     def tune(self, workspace: Workspace, out: Place, scratch: Place) -> dict[str, Any]:
+        if not self.needs_ray:
+            from negotiation.engines.planners.network import Layout
+            from negotiation.engines.planners.tiny_network import TinyNetwork
+
+            with handed_over(out) as folder:
+                TinyNetwork(Layout(self.labels or (), 1, 0), self.seed).save(folder)
+            return {}
         from negotiation.methods.planner.training.launch import train_planner
 
         held_out = self.valid.split.records if self.valid else ()

@@ -9,6 +9,7 @@ from negotiation.core.dialogue import Dialogue, Message
 from negotiation.core.errors import ItemStopped
 from negotiation.core.protocols import Models
 from negotiation.core.seeds import derive_seed
+from negotiation.engines.planners.tiny import TinyPlanner
 from negotiation.pipeline.evaluation.accountable import Accountable
 from negotiation.runtime.store.shards import Row
 from negotiation.stage.participants import Participant
@@ -38,7 +39,7 @@ class PredictionJob:
         except ItemStopped:
             return row
         probabilities = [float(name == move.strategy) for name in task.strategies] if move.strategy else None
-        if planner:
+        if planner and not isinstance(planner, TinyPlanner):
             history = planner_input(known.messages, task.agent)
             (probabilities,) = await asyncio.to_thread(planner.first_step_probabilities, [history])
         return row | {"reply": move.text, "probabilities": probabilities}

@@ -2,8 +2,10 @@
 
 import os
 import shutil
+import tempfile
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path, PurePosixPath
@@ -142,3 +144,15 @@ class Place:
                 copy_files(self.path, str(draft), self.fs, LocalFileSystem())
                 draft.rename(copy)
         return copy
+
+
+@contextmanager
+def handed_over(out: Place) -> Iterator[Path]:
+    """A local folder to fill, which then becomes `out`, whole or not at all."""
+    parent = None if out.remote else Path(out.path).parent
+    with tempfile.TemporaryDirectory(prefix=f".{out.name}-", dir=parent) as beside:
+        yield (folder := Path(beside, out.name))
+        if out.remote:
+            out.upload(folder)
+        else:
+            folder.rename(out.path)

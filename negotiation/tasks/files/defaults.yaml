@@ -159,9 +159,9 @@ prompts:
 
   moves: |
     Bargain. A to H concede nothing to all, I waits, J leaves, K accepts.
-    Turn {{ turn }}/{{ max_turns }} mine {{ room if own is none else own }}
-    {%- if theirs is not none %} theirs {{ theirs }}{% endif %}
+    left {{ max_turns - turn }} mine {{ room if own is none else own }}
     {%- if moves %} moved {{ moves[0] }}{% endif %}
+    {%- if theirs is not none %} theirs {{ theirs }}{% endif %}
 
   advice: |
     Advice for you:

@@ -39,3 +39,5 @@ class PpoJob:
     train: TrainSettings
     seed: int
     label: str = field(repr=False)
+    validation: Callable[[Place], Callable[[Any], float] | None] | None = field(default=None, repr=False)
+    """Under binding acts: from the starting planner to what gives the mean `se` of some weights."""

@@ -1,4 +1,4 @@
-"""Tune a planner. Both functions run inside the caller's `ray_session()`; docs/training.md describes them."""
+"""Tune a planner. Unless `here`, that needs the caller's `ray_session()`. docs/training.md describes them."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,7 +9,7 @@ from negotiation.config.planner import PlannerSettings, PpoSettings
 from negotiation.core.errors import UserError
 from negotiation.engines.weights import find_weights, identity_of
 from negotiation.methods.planner.training.jobs import PpoJob, Rollouts, SupervisedJob
-from negotiation.runtime.store.storage import Place
+from negotiation.runtime.store.storage import Place, handed_over
 from negotiation.training.ray_train import run_on_workers
 
 
@@ -42,6 +42,8 @@ def train_ppo(
     train: TrainSettings,
     seed: int,
     label: str = "PPO",
+    validation: Any = None,
+    here: bool = False,
 ) -> dict[str, Any]:
     """Improve the planner in `start` on what `rollouts` plays. A checkpoint in `work` is resumed whatever `rollouts`
     is, so a caller that changes the environment or the reward must change `work`."""
@@ -49,5 +51,10 @@ def train_ppo(
     train = train.model_copy(update={"dtype": "float32"})
     if not start.exists():
         raise UserError(f"Cannot load the planner {start}: there are no weights there.")
-    job = PpoJob(start, rollouts, identity_of(str(start)), ppo, train, seed, label)
+    job = PpoJob(start, rollouts, identity_of(str(start)), ppo, train, seed, label, validation)
+    if here:
+        from negotiation.methods.planner.training.ppo import train_here
+
+        with handed_over(out) as folder:
+            return train_here(job, folder)
     return run_on_workers("negotiation.methods.planner.training.ppo:train", job, out, work, train)

@@ -1,7 +1,7 @@
 """A planner under DeepSpeed: the optimiser, steps shared between workers, checkpoints and saving."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import deepspeed
@@ -11,28 +11,10 @@ from deepspeed.runtime.zero import GatheredParameters
 from negotiation.core.errors import UserError
 from negotiation.engines.planners.network import PlannerNetwork, Weights
 from negotiation.engines.planners.storage import save_planner
+from negotiation.methods.planner.training.objective import MAX_GRAD_NORM, Figures
 from negotiation.training.worker import Worker
 
 T = TypeVar("T")
-
-Figures = Mapping[str, torch.Tensor]
-"""Named vectors with one number for each item of a batch."""
-
-_MAX_GRAD_NORM = 1.0
-_SMALLEST_SIZE = 1e-3
-
-
-def relative_rates(parameters: Iterable[torch.nn.Parameter], rate: float) -> list[dict[str, Any]]:
-    """Optimiser groups in which each tensor's rate is `rate` times its root mean square, to the nearest power of 2.
-
-    T5 was pretrained with such steps, and its tensors differ in size by a factor of several hundred: one absolute rate
-    either wrecks the small ones or leaves the large ones as they are.
-    """
-    by_size: dict[int, list[torch.nn.Parameter]] = {}
-    for parameter in parameters:
-        size = max(parameter.detach().square().mean().sqrt().item(), _SMALLEST_SIZE)
-        by_size.setdefault(round(math.log2(size)), []).append(parameter)
-    return [{"params": by_size[power], "lr": rate * 2.0**power} for power in sorted(by_size)]
 
 
 class Learner:
@@ -43,8 +25,9 @@ class Learner:
         self._rates = [group["lr"] for group in groups]
         optimizer = torch.optim.AdamW(groups, weight_decay=0.0, fused=True)
         # Batches are made here, so DeepSpeed's idea of their size does not matter.
-        config = worker.deepspeed_config(batch_size=1, accumulation=1, max_grad_norm=_MAX_GRAD_NORM)
+        config = worker.deepspeed_config(batch_size=1, accumulation=1, max_grad_norm=MAX_GRAD_NORM)
         self.engine = deepspeed.initialize(model=module, optimizer=optimizer, config=config)[0]
+        self.device = self.engine.device
 
     def step(
         self, items: Sequence[T], figures_of: Callable[[Sequence[T]], Figures], pace: float = 1.0

@@ -1,11 +1,18 @@
 """PPO's arithmetic. A turn is one action: its log-probability is that of the whole plan."""
 
-from collections.abc import Sequence
-from statistics import fmean, pstdev, pvariance
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
+import numpy as np
 import torch
 
+Figures = Mapping[str, torch.Tensor]
+"""Named vectors with one number for each item of a batch."""
+
+MAX_GRAD_NORM = 1.0
 _NO_SPREAD = 1e-8
+_SMALLEST_SIZE = 1e-3
 
 
 def penalised(reward: float, log_prob: float, reference_log_prob: float, kl_weight: float) -> float:
@@ -25,7 +32,7 @@ def gae(rewards: Sequence[float], values: Sequence[float], discount: float, gae_
 
 
 def normalised(advantages: Sequence[float]) -> list[float]:
-    mean, spread = fmean(advantages), pstdev(advantages)
+    mean, spread = float(np.mean(advantages)), float(np.std(advantages))
     return [(advantage - mean) / (spread + _NO_SPREAD) for advantage in advantages]
 
 
@@ -46,7 +53,20 @@ def kl_divergence(log_probs: torch.Tensor, reference: torch.Tensor) -> torch.Ten
 
 def explained_variance(values: Sequence[float], returns: Sequence[float]) -> float:
     """1 for a perfect value head and 0 for a constant one. Also 0 when the returns leave nothing to explain."""
-    total = pvariance(returns)
+    total = float(np.var(returns))
     if total < _NO_SPREAD:
         return 0.0
-    return 1 - pvariance([actual - value for actual, value in zip(returns, values, strict=True)]) / total
+    return 1 - float(np.var(np.subtract(returns, values))) / total
+
+
+def relative_rates(parameters: Iterable[torch.nn.Parameter], rate: float) -> list[dict[str, Any]]:
+    """Optimiser groups in which each tensor's rate is `rate` times its root mean square, to the nearest power of 2.
+
+    T5 was pretrained with such steps, and its tensors differ in size by a factor of several hundred: one absolute rate
+    either wrecks the small ones or leaves the large ones as they are.
+    """
+    by_size: dict[int, list[torch.nn.Parameter]] = {}
+    for parameter in parameters:
+        size = max(parameter.detach().square().mean().sqrt().item(), _SMALLEST_SIZE)
+        by_size.setdefault(round(math.log2(size)), []).append(parameter)
+    return [{"params": by_size[power], "lr": rate * 2.0**power} for power in sorted(by_size)]

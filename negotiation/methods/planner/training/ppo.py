@@ -1,11 +1,12 @@
 """PPO on the planner, as it runs on each worker."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
+from pathlib import Path
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 from torch.nn import functional
@@ -14,12 +15,26 @@ from negotiation.core.errors import UserError
 from negotiation.core.protocols import Step
 from negotiation.core.seeds import random_for
 from negotiation.engines.planners.network import PlannerNetwork, Scores
-from negotiation.engines.planners.storage import load_planner
+from negotiation.engines.planners.storage import load_planner, save_planner
+from negotiation.methods.planner.training.best import Best
 from negotiation.methods.planner.training.experience import Target, check_steps, targets_for
 from negotiation.methods.planner.training.jobs import Play, PpoJob
-from negotiation.methods.planner.training.learner import Figures, Learner, relative_rates
-from negotiation.methods.planner.training.objective import clipped_loss, entropy, explained_variance, kl_divergence
-from negotiation.training.worker import Worker
+from negotiation.methods.planner.training.objective import (
+    Figures,
+    clipped_loss,
+    entropy,
+    explained_variance,
+    kl_divergence,
+    relative_rates,
+)
+from negotiation.methods.planner.training.solo import Solo, SoloLearner
+from negotiation.runtime.store.storage import Place
+
+if TYPE_CHECKING:
+    from negotiation.methods.planner.training.learner import Learner
+    from negotiation.training.worker import Worker
+
+_VALIDATIONS = 10
 
 
 class _Turn(NamedTuple):
@@ -28,19 +43,47 @@ class _Turn(NamedTuple):
     log_prob: float
 
 
-def train(job: PpoJob, worker: Worker) -> dict[str, Any]:
-    trainer = _Trainer(job, worker)
-    history = trainer.learner.resume()
-    worker.show(job.label, "updates", len(history), job.ppo.updates)
+def train(job: PpoJob, worker: "Worker") -> dict[str, Any]:
+    from negotiation.methods.planner.training.learner import Learner
+
+    trainer = _Trainer(job, worker, partial(Learner, worker=worker))
+    return _improve(job, trainer, worker, worker.run.saved, worker.run.storage / "best.npz")
+
+
+def train_here(job: PpoJob, folder: Path) -> dict[str, Any]:
+    threads = torch.get_num_threads()
+    with Solo() as alone:
+        # On tensors this small, threads only wait for each other.
+        torch.set_num_threads(1)
+        alone.callback(torch.set_num_threads, threads)
+        return _improve(job, _Trainer(job, alone, SoloLearner), alone, folder, None)
+
+
+def _improve(
+    job: PpoJob, trainer: "_Trainer", worker: "Worker | Solo", folder: Path, kept: Place | None
+) -> dict[str, Any]:
+    updates, weights = job.ppo.updates, partial(trainer.learner.weights_of, trainer.policy)
+    start, se = weights(), job.validation(job.start) if job.validation and worker.rank == 0 else None
+    best, history = Best(se, start, kept) if se else None, trainer.learner.resume()
+    worker.show(job.label, "updates", len(history), updates)
     with job.rollouts() if worker.rank == 0 else nullcontext() as play:
-        for version in range(len(history), job.ppo.updates):
+        for version in range(len(history), updates):
             trajectories, reported = trainer.collect(play, history)
-            history.append({**reported, "step": version + 1, **trainer.update(trajectories, version)})
-            worker.show(job.label, "updates", len(history), job.ppo.updates)
-            if len(history) < job.ppo.updates:
+            pace = 1 - version / updates if job.validation else 1.0
+            history.append({**reported, "step": version + 1, **trainer.update(trajectories, version, pace)})
+            if job.validation and (updates - len(history)) % math.ceil(updates / _VALIDATIONS) == 0:
+                # Every worker takes part in gathering them.
+                latest = weights()
+                history[-1] |= {"validation_se": best.consider(latest, len(history))} if best else {}
+            worker.show(job.label, "updates", len(history), updates)
+            if len(history) < updates:
                 trainer.learner.checkpoint_if_due(history)
-    trainer.learner.save(trainer.policy, partial(load_planner, job.start.on_disk()))
-    return {"steps": len(history), "history": history}
+    last = weights()
+    if worker.rank == 0:
+        # A fresh copy is in float32 and whole, whatever DeepSpeed has made of the trainer's.
+        (copy := load_planner(job.start.on_disk())).load_weights(best.weights if best else last)
+        save_planner(copy, folder)
+    return {"steps": len(history), "history": history} | ({"validation": best.summary} if best else {})
 
 
 class _ActorCritic(torch.nn.Module):
@@ -61,14 +104,15 @@ class _ActorCritic(torch.nn.Module):
 class _Trainer:
     """Every worker holds the whole batch, so advantages and minibatches do not depend on how many there are."""
 
-    def __init__(self, job: PpoJob, worker: Worker) -> None:
+    def __init__(self, job: PpoJob, worker: "Worker | Solo", learner: Callable[..., "Learner | SoloLearner"]) -> None:
         self._ppo, self._seed, self._worker = job.ppo, job.seed, worker
         self.policy = load_planner(job.start.on_disk())
         model = _ActorCritic(self.policy).eval()
-        groups = relative_rates(self.policy.tuned_parameters().values(), job.ppo.learning_rate)
+        tuned, rate = list(self.policy.tuned_parameters().values()), job.ppo.learning_rate
+        groups = relative_rates(tuned, rate) if self.policy.relative_rates else [{"params": tuned, "lr": rate}]
         groups.append({"params": list(model.value_head.parameters()), "lr": job.ppo.value_learning_rate})
-        self.learner = Learner(model, groups, worker)
-        self._reference = load_planner(job.start.on_disk()).requires_grad_(False).to(self.learner.engine.device)
+        self.learner = learner(model, groups)
+        self._reference = load_planner(job.start.on_disk()).requires_grad_(False).to(self.learner.device)
 
     def collect(
         self, play: Play | None, history: Sequence[Mapping[str, float]]
@@ -87,7 +131,7 @@ class _Trainer:
         trajectories, reported = played
         return [trajectory for trajectory in trajectories if trajectory], _finite(reported)
 
-    def update(self, trajectories: Sequence[Sequence[Step]], version: int) -> dict[str, float]:
+    def update(self, trajectories: Sequence[Sequence[Step]], version: int, pace: float) -> dict[str, float]:
         steps = [step for trajectory in trajectories for step in trajectory]
         counts: dict[str, float] = {"episodes": len(trajectories), "samples": len(steps)}
         if not steps:
@@ -105,16 +149,16 @@ class _Trainer:
             "entropy": fmean(before["entropy"]),
             "explained_variance": explained_variance(before["value"], [target.value for target in targets]),
             "first_ratio_error": max(before["ratio_error"]),
-            **self._optimise(list(zip(turns, targets, strict=True)), version),
+            **self._optimise(list(zip(turns, targets, strict=True)), version, pace),
         }
 
-    def _optimise(self, samples: Sequence[tuple[_Turn, Target]], version: int) -> dict[str, float]:
+    def _optimise(self, samples: Sequence[tuple[_Turn, Target]], version: int, pace: float) -> dict[str, float]:
         # Of even size: a last minibatch of one or two turns would get a full step of Adam.
         count = math.ceil(len(samples) / self._ppo.batch_size)
         means = []
         for epoch in range(self._ppo.epochs):
             order = random_for(self._seed, "minibatches", version, epoch).sample(samples, len(samples))
-            means += [self.learner.step(order[first::count], self._losses) for first in range(count)]
+            means += [self.learner.step(order[first::count], self._losses, pace) for first in range(count)]
         return {name: fmean(mean[name] for mean in means) for name in means[0]}
 
     def _encode(self, steps: Sequence[Step]) -> list[_Turn]:
@@ -155,7 +199,7 @@ class _Trainer:
         return scores, values, (scores.of(plans).sum(1) - self._tensor([turn.log_prob for turn in turns])).exp()
 
     def _tensor(self, rows: Sequence[Any]) -> torch.Tensor:
-        return torch.tensor(rows, device=self.learner.engine.device)
+        return torch.tensor(rows, device=self.learner.device)
 
 
 def _finite(figures: Mapping[str, float]) -> dict[str, float]:

@@ -14,7 +14,8 @@ from negotiation.engines.planners.network import Layout, PlannerNetwork
 from negotiation.engines.planners.storage import new_planner
 from negotiation.engines.weights import on_disk
 from negotiation.methods.planner.training.jobs import SupervisedJob
-from negotiation.methods.planner.training.learner import Figures, Learner, relative_rates
+from negotiation.methods.planner.training.learner import Learner
+from negotiation.methods.planner.training.objective import Figures, relative_rates
 from negotiation.methods.planner.training.schedule import batches_by_length, class_weights, pace_at
 from negotiation.training.worker import Worker
 

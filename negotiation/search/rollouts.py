@@ -1,0 +1,89 @@
+"""Against coded opponents a rollout costs no model call, so a move is valued by many, which all moves share."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from random import Random
+from statistics import fmean
+from typing import Self
+
+from negotiation.binding.deciders import moves_prompt
+from negotiation.config import SearchSettings
+from negotiation.core.dialogue import Act, Dialogue
+from negotiation.core.protocols import ChatMessage
+from negotiation.counterparts.league import League
+from negotiation.deals.bout import Bout
+from negotiation.deals.menu import MOVES, Rule
+from negotiation.language.answers import LETTERS
+from negotiation.search.mcts import search
+from negotiation.search.selection import Puct
+from negotiation.search.tree import Continuation, Node
+from negotiation.tasks import Task
+
+Draw = Sequence[int]
+"""Places among the imagined bouts."""
+
+
+@dataclass(frozen=True)
+class BoutWorld:
+    """A continuation plays the move against a draw of imagined opponents, and then each bout to its end by the rule
+    `onward`. So the tree is one move deep, and each simulation gives one move a further draw."""
+
+    task: Task
+    root: Dialogue
+    bouts: Sequence[Bout]
+    onward: Rule
+    settings: SearchSettings
+    _rewards: dict[tuple[str, int], float] = field(default_factory=dict)
+
+    closing_strategy = "accept"
+
+    @classmethod
+    def imagined(
+        cls, task: Task, league: League, root: Dialogue, onward: Rule, settings: SearchSettings, seed: int
+    ) -> Self:
+        known = task.view(root, task.agent)
+        bouts = league.imagined_bouts(task, known, seed, 2 * settings.rollouts)
+        # Where no deal exists every move is worth the same.
+        return cls(task, known, [each for each in bouts if each.room.most is not None] or bouts[:1], onward, settings)
+
+    @cached_property
+    def _menu(self) -> dict[str, Act]:
+        return self.bouts[0].view.menu()
+
+    @cached_property
+    def _prompt(self) -> list[ChatMessage]:
+        return moves_prompt(self.task, self.bouts[0].view)
+
+    def legal(self, state: Draw) -> Sequence[str]:
+        return list(self._menu)
+
+    async def searched(self, root_value: float, seed: int) -> Node[Draw]:
+        settings = self.settings.model_copy(
+            update={"continuations": self.settings.simulations + 1, "expand_root": True, "replies": 0}
+        )
+        return await search(self, root_value, settings, seed, select=Puct(settings.c_p), legal=self.legal)
+
+    async def root_value(self, seed: int) -> float:
+        """It is never used, since every move is tried first."""
+        return 0.0
+
+    def draw(self, seed: int) -> Draw:
+        return Random(seed).sample(range(len(self.bouts)), min(len(self.bouts), self.settings.rollouts))
+
+    async def prior(self, state: Draw, seed: int) -> Mapping[str, float]:
+        moves = self.legal(state)
+        return dict.fromkeys(moves, 1 / len(moves))
+
+    async def write(self, state: Draw, strategy: str, seed: int) -> str:
+        return self.task.deal.sentence(self._menu[strategy], self.bouts[0].view.own.offer, self.root.scenario)
+
+    async def answer(self, state: Draw, strategy: str, utterance: str, seed: int) -> Continuation[Draw]:
+        act = self._menu[strategy]
+        # Two moves may well come to the same offer.
+        for place in (each for each in state if (utterance, each) not in self._rewards):
+            self._rewards[utterance, place] = self.bouts[place].after(act).played_out(self.onward).reward
+        return Continuation(state, utterance, "", fmean(self._rewards[utterance, place] for place in state), True)
+
+    def as_a_choice(self, labels: Sequence[str]) -> tuple[list[ChatMessage], list[str]]:
+        return self._prompt, [LETTERS[MOVES.index(move)] for move in labels]
