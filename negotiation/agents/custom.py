@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
 
@@ -89,15 +89,15 @@ class Remote(Actor):
         facts = {**dialogue.scenario.facts, **({task.spec.agent_fact: task.agent} if task.spec.agent_fact else {})}
         acts = [None, *(message.act for message in dialogue.messages)] if task.binding else []
         for attempt in attempt_seeds(seed):
-            request = Request(
-                self.prompt(dialogue), attempt, generation.max_tokens, generation.temperature, scenario=facts, acts=acts
+            request = Request(self.prompt(dialogue), attempt, generation.max_tokens, generation.temperature)
+            response = await self.model.complete(
+                replace(request, scenario=facts, acts=acts, opening=1 + dialogue.opening)
             )
-            response = await self.model.complete(request)
             _, text = read_utterance(response.message, task.agent, task.counterpart, task.strategies)
             if task.binding and (sent := response.act) is not None:
                 # Whatever it is, the check of every act will see to it.
                 kind, terms = (sent.get("kind"), sent.get("terms") or {}) if isinstance(sent, dict) else (None, {})
-                return Move(text, act=Act(kind, terms))  # type: ignore[arg-type]
+                return Move("" if response.cut_off else text, act=Act(kind, terms))  # type: ignore[arg-type]
             if text:
                 return Move(text)
         raise ItemStopped("agent_silent")

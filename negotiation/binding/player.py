@@ -9,7 +9,7 @@ from negotiation.binding.deciders import Decider, Decision
 from negotiation.binding.reader import Reader
 from negotiation.binding.seat import strategies_for, table_in
 from negotiation.binding.writer import Statement, Wording, Writer, told
-from negotiation.core.dialogue import LEAVE, TALK, Act, Dialogue, Message
+from negotiation.core.dialogue import LEAVE, Act, Dialogue, Message
 from negotiation.core.protocols import Agent, Move
 from negotiation.core.seeds import derive_seed
 from negotiation.deals.menu import View, view_of
@@ -34,7 +34,8 @@ class Voice:
         sentence, role = self.task.deal.sentence(act, standing, dialogue.scenario), self.task.agent
         # Words are read as if the offer had been made, so that the terms which they leave out are its own.
         before = dialogue.then(Message(role, sentence, act=act)) if act.kind == "offer" else dialogue
-        return Statement(act, sentence, standing, view.theirs, partial(self.reader.read, before, role))
+        usual = self.task.deal.usual_price(dialogue.scenario) if self.task.deal.is_read_by_rule else None
+        return Statement(act, sentence, standing, view.theirs, partial(self.reader.read, before, role), usual)
 
     async def say(self, dialogue: Dialogue, view: View, decision: Decision, seed: int) -> Move:
         task, legal = self.task, view.legal(decision.act)
@@ -76,7 +77,8 @@ class Player:
         task, scenario = self.voice.task, dialogue.scenario
         table = table_in(task, dialogue)
         if table.status != "open":
+            # The act changes nothing here. It pins the ending in a history that a caller will send again.
             ending = LEAVE if table.terms is None else Act("accept", table.terms)
-            return Move(task.deal.sentence(ending, None, scenario), act=TALK)
+            return Move(task.deal.sentence(ending, None, scenario), act=ending)
         view = view_of(table, task.agent, task.deal.position(scenario, task.agent))
         return await self.voice.say(dialogue, view, await self.decider.decide(dialogue, view, seed), seed)

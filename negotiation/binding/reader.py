@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 from negotiation.binding.json_acts import ask_for_act, described
 from negotiation.binding.seat import table_in
 from negotiation.config import Settings
-from negotiation.core.dialogue import Act, Dialogue, Message, Terms
+from negotiation.core.dialogue import Act, Dialogue, Terms
 from negotiation.core.errors import ItemStopped
 from negotiation.core.protocols import ChatMessage, Model
 from negotiation.core.seeds import derive_seed
@@ -64,7 +64,7 @@ class Reader:
     ) -> Act:
         ((name, interest, _),) = position.parts
         usual = self.task.deal.usual_price(dialogue.scenario) or (latest and float(latest[name]))
-        rising = (interest.worth(1.0) > interest.worth(0.0)) == (speaker == self.task.agent)
+        rising = (interest.direction > 0) == (speaker == self.task.agent)
         near = usual or max(amounts_in(text), default=1.0)
         return read_price(text, name, near, 1 if rising else -1, float(standing[name]) if standing else None)
 
@@ -88,17 +88,13 @@ class Reader:
         return Act("leave") if kind == "leave" else Act("talk", withdraws=kind == "withdraw")
 
 
-async def with_acts(
-    dialogue: Dialogue,
-    reader: Reader,
-    checked: Callable[[Dialogue, Message], Message] = lambda before, message: message,
-) -> Dialogue:
+async def with_acts(dialogue: Dialogue, reader: Reader) -> Dialogue:
     """Each message that has no act is read, until the table closes."""
     heard = replace(dialogue, messages=())
     for message in dialogue.messages:
         if message.act is None and table_in(reader.task, heard).status == "open":
             message = replace(message, act=await reader.read(heard, message.speaker, message.text))
-        heard = heard.then(checked(heard, message))
+        heard = heard.then(message)
     return heard
 
 

@@ -8,6 +8,7 @@ from negotiation.core.dialogue import Act, Dialogue, Scenario, Terms
 from negotiation.core.errors import ItemStopped
 from negotiation.core.protocols import ChatMessage, Model, Move, Request
 from negotiation.language.amounts import amounts_in, written_sum
+from negotiation.language.offers import sums_not_refused
 from negotiation.language.sentences import figures_in, locale_of
 from negotiation.language.utterances import read_utterance
 from negotiation.tasks.task import Task, chat_of, with_request
@@ -34,6 +35,8 @@ class Statement:
     standing: Terms | None
     theirs: Terms | None
     heard_as: Callable[[str], Awaitable[Act]]
+    usual_price: float | None
+    """Where rules can read the words."""
 
     @property
     def intent(self) -> str:
@@ -59,6 +62,10 @@ class Statement:
             each for text in record for each in amounts_in(text)
         }:
             return "figure"
+        # "Your $350 is fair", before an offer of $310, is no act by itself, and misleads all the same.
+        own = (self.act.terms or self.standing or {}).values()
+        if self.usual_price and not sums_not_refused(words, self.usual_price) <= {*own}:
+            return "another_act"
         heard = await self.heard_as(words)
         if heard.terms:
             agrees = heard.terms == (self.act.terms or (heard.kind == "offer" and self.standing))

@@ -17,7 +17,10 @@ def request_body(request: Request, endpoint: Endpoint) -> dict[str, Any]:
     messages: list[dict[str, Any]] = [
         {"role": each["role"], "content": as_text(each["content"])} for each in request.messages
     ]
-    for message, act in zip(messages, request.acts if "act" in dialect.fields else (), strict=False):
+    for place, (message, act) in enumerate(
+        zip(messages, request.acts if "act" in dialect.fields else (), strict=False)
+    ):
+        message |= {"opening": True} if place < request.opening and message["role"] != "system" else {}
         message |= {"act": {"kind": act.kind, "terms": dict(act.terms)}} if act else {}
     body: dict[str, Any] = {"model": settings.name, "messages": messages}
     optional: dict[str, Any] = {"seed": request.seed, "random_seed": request.seed}

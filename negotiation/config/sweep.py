@@ -37,7 +37,7 @@ class SweepSettings(Section):
     agent: str | None = None
     """The agent that trials play. By default the last of `agents`."""
     metric: str | None = None
-    """What to rank by. By default `sl_clipped`, `points` or `sr`, whichever the task has first."""
+    """What to rank by. By default `se`, `sl_clipped`, `points` or `sr`, whichever the task has first."""
 
     @model_validator(mode="before")
     @classmethod

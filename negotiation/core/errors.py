@@ -1,5 +1,10 @@
 """The kinds of failure that the product expects."""
 
+import traceback
+from pathlib import Path
+
+_LONGEST_ERROR = 300
+
 
 class UserError(Exception):
     """Something that the user can put right. The command prints the message alone and exits with status 2."""
@@ -15,3 +20,10 @@ class ItemStopped(Exception):
     def __init__(self, reason: str) -> None:
         super().__init__(reason)
         self.reason = reason
+
+
+def with_its_place(error: Exception) -> str:
+    """What a user's code raised, and where."""
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    what = " ".join(f"{type(error).__name__}: {error}".split())[:_LONGEST_ERROR]
+    return f"{what} ({Path(place.filename).name}, line {place.lineno})"

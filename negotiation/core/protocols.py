@@ -16,8 +16,8 @@ class ChatMessage(TypedDict):
 @dataclass(frozen=True)
 class Request:
     """One question to a chat model. `reply_start` and `choices` are only for a model that can be steered.
-    `scenario`, and the `acts` of the messages, are for a whole agent behind an address. A server that can is held to
-    the JSON `schema`."""
+    `scenario`, the messages' `acts` and how many are the `opening` are for a whole agent behind an address. A server
+    that can is held to the JSON `schema`."""
 
     messages: Sequence[ChatMessage]
     seed: int
@@ -29,6 +29,7 @@ class Request:
     choices: Sequence[str] = ()
     scenario: Mapping[str, Fact] | None = None
     acts: Sequence[Act | None] = ()
+    opening: int = 0
     schema: Mapping[str, Any] | None = None
 
 

@@ -23,6 +23,9 @@ class Interest(Protocol):
     def worst(self) -> Fact: ...
     @property
     def span(self) -> float: ...
+    @property
+    def direction(self) -> int:
+        """+1 if more is better, -1 if less is, and 0 for a table of values."""
 
     def worth(self, value: Fact) -> float: ...
 
@@ -43,6 +46,10 @@ class Linear:
     opening: float
     worst: float
     span: float
+
+    @property
+    def direction(self) -> int:
+        return 1 if self.best > self.limit else -1
 
     def worth(self, value: Fact) -> float:
         return (value - self.limit) / (self.best - self.limit)  # type: ignore[operator]
@@ -67,6 +74,7 @@ class Listed:
     issue: Issue
     values: Mapping[Fact, float]
     ranked: tuple[Fact, ...]
+    direction: int = 0
 
     @property
     def opening(self) -> Fact:
@@ -90,11 +98,11 @@ class Listed:
         return next((each for each in self.ranked if self.values[each] < self.values[value]), None)
 
 
-def listed(issue: Issue, values: Mapping[Fact, float]) -> Listed:
+def listed(issue: Issue, values: Mapping[Fact, float], direction: int = 0) -> Listed:
     ranked = sorted((each for each in issue.options if values[each] >= 0), key=lambda each: -values[each])
     if not ranked:
         raise UserError(f"no value of {issue.name} is within the limit")
-    return Listed(issue, values, tuple(ranked))
+    return Listed(issue, values, tuple(ranked), direction)
 
 
 def linear(issue: Issue, best: float, limit: float, span: float | None = None) -> Interest:
@@ -102,9 +110,9 @@ def linear(issue: Issue, best: float, limit: float, span: float | None = None) -
     no ends, twice the way from best to limit."""
     if best == limit:
         raise UserError(f"best and limit coincide on {issue.name}")
-    if issue.options:
-        return listed(issue, {each: (float(each) - limit) / (best - limit) for each in issue.options})
     upwards, width = 1 if best > limit else -1, abs(best - limit)
+    if issue.options:
+        return listed(issue, {each: (float(each) - limit) / (best - limit) for each in issue.options}, upwards)
     worst, opening = issue.nearest_valid(limit, upwards), issue.nearest_valid(best, -upwards)
     if upwards * (worst - limit) < 0:
         raise UserError(f"no value of {issue.name} is within the limit")

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 
 from negotiation.core.dialogue import Fact, Terms
 from negotiation.core.errors import UserError
@@ -36,7 +37,8 @@ class Issue:
 
     def valid(self, value: object) -> Fact:
         """The value as the table holds it."""
-        number = float(value) if type(value) in (int, float) and abs(value) <= LARGEST else None  # type: ignore[arg-type]
+        is_a_number = type(value) is float or (isinstance(value, Real) and not isinstance(value, bool))
+        number = float(value) if is_a_number and abs(value) <= LARGEST else None  # type: ignore[arg-type]
         if self.options:
             if (found := value if isinstance(value, str) else number) not in self.options:
                 options = ", ".join(each if isinstance(each, str) else f"{each:g}" for each in self.options)

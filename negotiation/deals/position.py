@@ -32,6 +32,11 @@ class Position:
         if self.top < -SLACK:
             raise UserError("even its best terms do not reach no_deal")
 
+    @property
+    def directions(self) -> dict[str, int]:
+        """For each issue whose interest is linear: +1 if more is better, and -1 if less is."""
+        return {name: interest.direction for name, interest, _ in self.parts if interest.direction}
+
     def gain(self, terms: Terms) -> float:
         gain = -self.no_deal
         for name, interest, weight in self.parts:

@@ -14,7 +14,7 @@ class Fixed:
     share: float
 
     def __call__(self, view: View) -> Act:
-        return view.acceptance or view.offer_at(view.position.top * (1 - self.share) ** (view.turn - 1))
+        return view.acceptance or view.offer_at(view.position.top * (1 - self.share) ** len(view.own.stood))
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,8 @@ class Script:
     closing_turns: int = 2
 
     def __call__(self, view: View) -> Act:
-        offer = view.closing(self.concession if view.own.turns else self.opening)
+        has_opened = view.own.turns or view.asking < view.position.top
+        offer = view.closing(self.concession if has_opened else self.opening)
         if acceptance := view.acceptance:
             gain = view.position.gain
             if view.turn > view.max_turns - self.closing_turns or gain(acceptance.terms) >= gain(offer.terms):

@@ -92,6 +92,10 @@ def _mentions(text: str, near: float) -> Iterator[_Mention]:
                 yield _Mention(amount, bool(alone or led or _ENDS_AN_OFFER.match(text, end)))
 
 
+def sums_not_refused(text: str, near: float) -> set[float]:
+    return {each.amount for each in _mentions(text, near)}
+
+
 @lru_cache(maxsize=4096)
 def offer_in(text: str, near: float, direction: int, against: float | None = None) -> float | None:
     """The price that a message puts forward. `direction` is +1 if the speaker gains from a higher one, else -1.

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from negotiation.core.dialogue import Act
-from negotiation.language.amounts import amounts_in
+from negotiation.language.amounts import amount_spans, amounts_in
 from negotiation.language.offers import affirms, is_plausible, offer_in, sentences_of
 
 _AGREEMENT = re.compile(
@@ -34,10 +34,20 @@ _RESERVATION = re.compile(
     re.I,
 )
 _OTHER_TERMS = re.compile(
-    r"\b(?:half|double|twice|third|quarter|percent|less|more|lower|higher|cheaper|discount|minus|plus|extra|free"
-    r"|(?:throw|throwing|toss) in|includ(?:e|es|ed|ing)|instal?lments?|a month)\b|%|\d ?off\b|\bbucks off\b",
+    r"\b(?:half|double|twice|third|quarter|percent|less|more|lower|higher|cheaper|discount|minus|plus|extra|free|add"
+    r"|(?:throw|throwing|toss) in|includ(?:e|es|ed|ing)|instal?lments?|a month|ship(?:ping|ped)?|deliver\w*|middle"
+    r"|(?:full|asking|list|listed|original) price|no sale|someone else|another (?:buyer|seller|offer))\b"
+    r"|%|\d ?off\b|\bbucks off\b",
     re.I,
 )
+# A yes is plain only if its sentence holds no word but these: "I accept cash" and "Sold, to a friend" are none.
+_PLAIN = """ok okay yes yeah yep sure alright all right fine great perfect good fair awesome cool well then so and thank
+    thanks very much please i we you me us it that this them your yours yourself ourselves s m ll ve am is are will
+    would can could have got think guess a at for of to on in with like deal sold agreed agree done accept acceptable
+    take buy do let shake count sounds plan works work offer price dollars bucks euros k"""
+_PLAIN_WORDS = frozenset(_PLAIN.split())
+# What leads up to a yes need not be plain: a reason, or a courtesy.
+_LEAD_IN = re.compile(r"^.*\bso(?= I\b)|^\W*no (?:worries|problem)\b", re.I)
 _LEAVING = re.compile(
     r"\b(?:good-?bye|bye|farewell)\b|\bI(?:['’]ll| will| must|['’]m going to| am going to)?(?: have to)? "
     r"(?:pass\W*$|pass on (?:it|this)|walk away|look elsewhere|keep looking|keep it\W*$)"
@@ -55,6 +65,12 @@ _WITHDRAWAL = re.compile(
 _NO_LONGER = re.compile(r"\bno longer (?:stands|valid|on offer|holds)\b", re.I)
 
 
+def _words_beside_sums(sentence: str) -> list[str]:
+    for _, start, end in reversed(amount_spans(sentence)):
+        sentence = f"{sentence[:start]} {sentence[end:]}"
+    return re.findall(r"[^\W\d]+", sentence.lower())
+
+
 def _stated(text: str) -> list[str]:
     return [each for each in sentences_of(text) if "?" not in each]
 
@@ -64,7 +80,8 @@ def agrees(text: str) -> bool:
     """Whether a message says yes outright: with no condition, no reservation, and no change to the terms."""
     if _CONDITION.search(text) or _RESERVATION.search(text) or _OTHER_TERMS.search(text):
         return False
-    return any(affirms(_AGREEMENT, each) or ("?" not in text and affirms(_APPROVAL, each)) for each in _stated(text))
+    plain = [each for each in _stated(text) if _PLAIN_WORDS.issuperset(_words_beside_sums(_LEAD_IN.sub("", each)))]
+    return any(affirms(_AGREEMENT, each) or ("?" not in text and affirms(_APPROVAL, each)) for each in plain)
 
 
 @lru_cache(maxsize=4096)

@@ -13,7 +13,7 @@ from negotiation.core.dialogue import Act, Fact, Message, Scenario, Terms, Verdi
 from negotiation.core.episode import Episode
 from negotiation.core.errors import UserError
 from negotiation.core.metric import Metric
-from negotiation.deals.issues import Issue
+from negotiation.deals.issues import LARGEST, Issue
 from negotiation.deals.position import Position
 from negotiation.language.sentences import Sentences, figures_in, in_a_list, locale_of, shipped_sentences, with_terms
 from negotiation.outcomes.base import Outcome
@@ -191,7 +191,13 @@ class Deal(Outcome):
     def act_stated(self, text: str, issues: Sequence[Issue], scenario: Scenario) -> Act | None:
         """The act whose sentence ends the text, if one does."""
         text, language, terms = text.strip(), self.language_of(scenario), dict[str, Fact]()
-        figures = {sign * each for readings in figures_in(text[-2000:]) for each in readings for sign in (1, -1)}
+        figures = {
+            sign * each
+            for readings in figures_in(text[-2000:])
+            for each in readings
+            if each <= LARGEST
+            for sign in (1, -1)
+        }
         for issue in issues:
             pieces = {self.piece(issue.name, each, language): each for each in issue.options or figures}
             # "5 (days)" is also the end of "15 (days)".

@@ -11,7 +11,7 @@ from pydantic import Field, field_validator, model_validator
 from negotiation.config import Section
 from negotiation.core.dialogue import Dialogue, Fact, Scenario, Verdict
 from negotiation.core.errors import UserError
-from negotiation.deals.interests import Interest, Linear, Listed, linear, listed
+from negotiation.deals.interests import Interest, Linear, linear, listed
 from negotiation.deals.issues import LARGEST, Issue, multiple
 from negotiation.deals.position import Position
 from negotiation.language.sentences import locale_of, written_figure
@@ -190,10 +190,10 @@ class TermsOutcome(Deal):
         for (name, one, _), (_, another, _) in zip(own.parts, other.parts, strict=True):
             specs = [each.by_issue[name] for each in self.interests.values()]
             named = [figure for each in specs for figure in (each.best, each.limit) if isinstance(figure, str)]
-            if named and not self.issues[name].shared and _slope(one) * _slope(another) > 0:
+            if named and not self.issues[name].shared and one.direction * another.direction > 0:
                 raise UserError(
-                    f"both sides want {'more' if _slope(one) > 0 else 'less'} of {name}. Check {', '.join(named)}; if "
-                    f"that is meant, set issues.{name}.shared"
+                    f"both sides want {'more' if one.direction > 0 else 'less'} of {name}. Check {', '.join(named)}; "
+                    f"if that is meant, set issues.{name}.shared"
                 )
 
     def drawn(self, scenario: Scenario, role: str, other: str, random: Random) -> Mapping[str, Fact]:
@@ -240,11 +240,3 @@ class TermsOutcome(Deal):
 
 def _figure(figure: Figure, scenario: Scenario) -> float:
     return float(scenario.facts[figure] if isinstance(figure, str) else figure)
-
-
-def _slope(interest: Interest) -> float:
-    """Above 0 if more is better."""
-    if isinstance(interest, Listed):
-        options = sorted(interest.issue.options)
-        return interest.worth(options[-1]) - interest.worth(options[0])
-    return interest.worth(1.0) - interest.worth(0.0)

@@ -54,6 +54,7 @@ class _Act(BaseModel):
 class _Said(schema.WireMessage):
     strategy: str | None = None
     act: _Act | None = None
+    opening: bool = False
 
     @model_validator(mode="before")
     @classmethod
@@ -154,7 +155,7 @@ class _Agents:
             for each in chat.messages
             if each.role in speakers
         ]
-        return scene.dialogue(scenario, said)
+        return scene.dialogue(scenario, said, sum(each.opening for each in chat.messages if each.role in speakers))
 
 
 def _on_the_wire(act: Act) -> dict[str, Any]:

@@ -1,7 +1,9 @@
 """The acts of a conversation that a caller sends. None of them is taken on trust."""
 
 from dataclasses import replace
+from itertools import zip_longest
 
+from negotiation.binding.reader import UNCLEAR, Reader
 from negotiation.binding.seat import table_in
 from negotiation.core.dialogue import Act, Dialogue, Message
 from negotiation.core.errors import UserError
@@ -15,7 +17,30 @@ class BadHistory(UserError):
     """The caller's mistake."""
 
 
-def checked_message(task: Task, before: Dialogue, message: Message) -> Message:
+async def with_checked_acts(dialogue: Dialogue, reader: Reader) -> Dialogue:
+    """A bare message is read anew with each request, and a model may read it otherwise. So where the agent has answered
+    it, that answer says whether it closed the table."""
+    task, heard = reader.task, replace(dialogue, messages=())
+    issues = task.deal.position(dialogue.scenario, task.agent).issues
+    for message, following in zip_longest(dialogue.messages, dialogue.messages[1:]):
+        table, answer = table_in(task, heard), None
+        if following and following.speaker == task.agent != message.speaker:
+            answer = following.act or task.deal.act_stated(following.text, issues, dialogue.scenario)
+        if message.act is None and table.status == "open":
+            own = table.sides[task.agent].offer
+            if answer and answer.kind == "accept" and own and answer.terms == own:
+                act = Act("accept", own, read=True)
+            else:
+                act = await reader.read(heard, message.speaker, message.text)
+                act = (
+                    UNCLEAR if answer and answer.kind in ("offer", "talk") and act.kind in ("accept", "leave") else act
+                )
+            message = replace(message, act=act)
+        heard = heard.then(_checked(task, heard, message))
+    return heard
+
+
+def _checked(task: Task, before: Dialogue, message: Message) -> Message:
     """With its act as the table holds it, and with that act's sentence if it has no words."""
     if message.act is None:
         return message

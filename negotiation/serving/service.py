@@ -3,9 +3,8 @@
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
 from dataclasses import dataclass, field, replace
-from functools import partial
 
-from negotiation.binding.reader import Reader, with_acts
+from negotiation.binding.reader import Reader
 from negotiation.binding.seat import table_in
 from negotiation.client.chat import connect
 from negotiation.client.endpoint import Endpoint, Ledger
@@ -14,7 +13,7 @@ from negotiation.core.dialogue import Act, Dialogue, Message
 from negotiation.core.protocols import Agent, Models, Move
 from negotiation.deals.table import Table
 from negotiation.serving.conversation import Scene
-from negotiation.serving.history import checked_message
+from negotiation.serving.history import with_checked_acts
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ class Service:
         player = self.agents[agent](models, role=task.agent)
         if not task.binding:
             return Answer(await player.act(dialogue, seed))
-        heard = await with_acts(dialogue, Reader(task, models.get("reader")), partial(checked_message, task))
+        heard = await with_checked_acts(dialogue, Reader(task, models.get("reader")))
         move = await player.act(heard, seed)
         last = heard.messages[-1].act if heard.messages and not dialogue.messages[-1].act else None
         return Answer(move, table_in(task, heard.then(Message(task.agent, move.text, act=move.act))), last)

@@ -16,6 +16,7 @@ from negotiation.core.stored_form import stored_repr
 from negotiation.corpora import Corpus, Record, Vocabulary, read_corpus
 from negotiation.runtime.progress import say
 from negotiation.tasks import Task
+from negotiation.tasks.drawing import require_same_directions
 from negotiation.tasks.listings import generate_listings
 from negotiation.tasks.terms_bench import SOURCE, terms_bench_cases
 
@@ -148,9 +149,14 @@ def usable_records(task: Task, corpus: Corpus, path: Path | str) -> tuple[Record
 
 def _checked(task: Task, records: Sequence[Record], source: str) -> tuple[Record, ...]:
     checked: list[Record] = []
+    first: Scenario | None = None
     for record in records:
         try:
-            checked += [replace(record, scenario=task.checked(record.scenario))] if record.scenario else []
+            if record.scenario:
+                checked.append(replace(record, scenario=(scenario := task.checked(record.scenario))))
+                if task.binding:
+                    whole = task.seated(scenario).completed(scenario, seed=0)
+                    require_same_directions(task.deal, task.seated(scenario).agent, whole, first := first or whole)
         except UserError as error:
             raise UserError(
                 f"{source}, line {record.line}: {error}" if record.line else f"{source}: {error}"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from negotiation.agents.imports import digest_of_code
 from negotiation.core.dialogue import Dialogue, Scenario
-from negotiation.core.errors import ItemStopped
+from negotiation.core.errors import ItemStopped, ServerFault, UserError, with_its_place
 from negotiation.core.protocols import Agent, Models, Move
 from negotiation.core.spec import Fingerprint, unkeyed
 from negotiation.counterparts.personas import Persona
@@ -29,6 +29,10 @@ class _Answering:
         except ItemStopped as stopped:
             # Its failure is not the agent's.
             raise ItemStopped(f"counterpart_{stopped.reason.removeprefix('agent_')}") from stopped
+        except UserError:
+            raise
+        except Exception as error:
+            raise ServerFault(f"The counterpart raised {with_its_place(error)}.") from error
 
 
 @dataclass(frozen=True)

@@ -44,3 +44,14 @@ def _position(deal: Deal, scenario: Scenario, role: str) -> Position:
         return deal.position(scenario, role)
     except UserError as error:
         raise UserError(f"for the {role}, {error}") from error
+
+
+def require_same_directions(deal: Deal, role: str, scenario: Scenario, usual: Scenario) -> None:
+    """Which way a role pulls on an issue is the task's to say. Facts that turned it round would turn its ceiling into
+    a floor."""
+    own, expected = (deal.position(each, role).directions for each in (scenario, usual))
+    if turned := [name for name in own if own[name] != expected[name]]:
+        raise UserError(
+            f"Scenario {scenario.id}: for the {role}, the limit on {turned[0]} lies on the other side of its best than "
+            f"in scenario {usual.id}."
+        )

@@ -95,7 +95,7 @@ class Task:
         seated = self.seated(scenario)
         facts: dict[str, Fact] = {}
         absent = [name for name in self.spec.facts if name not in scenario.facts]
-        for name in scenario.facts.keys() - self.spec.facts.keys():
+        for name in scenario.facts.keys() - self.spec.owners.keys():
             # Other keys are the user's own business, but a misspelt limit must not pass for no limit.
             if meant := [each for each in absent if _resembles(name, each)]:
                 raise UserError(
@@ -107,6 +107,8 @@ class Task:
                 raise UserError(f"Scenario {scenario.id} lacks {name!r}, which the task {self.spec.name} needs.")
             if value is not None:
                 facts[name] = str(value) if fact.type == "text" else _figure(scenario, name, value, fact.type)
+        for name in scenario.facts.keys() & (self.spec.owners.keys() - self.spec.facts.keys()):
+            facts[name] = _figure(scenario, name, scenario.facts[name], "amount")
         scenario = replace(scenario, facts=facts)
         self.outcome.require_sound(scenario)
         if self.binding:

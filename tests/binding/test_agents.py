@@ -186,7 +186,10 @@ async def test_a_search_gives_pairs_of_letters_that_no_true_hidden_fact_affects(
     found = []
     for floor in (0.07, 0.095):
         state = acted(PARTS, order(supplier_floor=floor), offer(0.096, days=0, delivery="collected"))
-        found.append((await job(Root(0, state.scenario, state), {role: FakeModel() for role in ROLES}))[1])
+        models = {role: FakeModel() for role in ROLES}
+        found.append(
+            [pair for index in range(4) for pair in (await job(Root(index, state.scenario, state), models))[1]]
+        )
     assert found[0] == found[1] != []
     assert all(len(pair[side][0]["content"]) == 1 for pair in found[0] for side in ("chosen", "rejected"))
 

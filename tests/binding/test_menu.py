@@ -3,6 +3,7 @@
 from itertools import product
 from random import Random
 
+import numpy as np
 import pytest
 
 from negotiation import Act, Message
@@ -140,3 +141,8 @@ def test_a_fine_step_gives_the_same_room_as_its_ends():
     assert room.efficiency(best) == pytest.approx(1)
     assert room.is_efficient(best | {"price": 170.001, "delivery": "collected"})
     assert not room.is_efficient({"price": 170.0, "days": 30, "delivery": "collected"})
+
+
+def test_any_real_number_is_a_figure():
+    view = view_in(BOUND_BUYER, acted(BOUND_BUYER, LIMITED))
+    assert [view.legal(offer(each)) for each in (np.float64(120), np.int64(120))] == [offer(120)] * 2

@@ -161,7 +161,11 @@ async def test_no_act_and_no_deal_breaks_a_limit_and_every_deal_was_offered(case
         assert episode.stop in ("success", "walk_away", "turn_cap")
         if episode.success:
             deals += 1
-            accepting = [each for each in dialogue.messages if each.act and each.act.kind == "accept"][-1]
+            accepting = next(
+                message
+                for place, message in enumerate(dialogue.messages, 1)
+                if table_in(task, replace(dialogue, messages=dialogue.messages[:place])).status != "open"
+            )
             (offered,) = (act for role, act in standing.items() if role != accepting.speaker)
             assert (accepting.act.kind, offered.read) == ("accept", False)
             assert episode.turns[-1].verdict.terms == offered.terms and within(offered.terms)
@@ -177,7 +181,9 @@ async def test_a_closed_table_stays_closed(cases):
             for act in (Act("offer", position.opening), Act("accept"), LEAVE, Act("talk", withdraws=True)):
                 dialogue = dialogue.then(Message(role, "Wait.", act=act))
         assert table_in(task, dialogue) == closed
-        assert (await player(task, hostile)[0].act(dialogue, 0)).act == TALK
+        assert (await player(task, hostile)[0].act(dialogue, 0)).act == (
+            Act("accept", closed.terms) if closed.terms else LEAVE
+        )
     assert endings == {"agreed", "left", "expired"}
 
 

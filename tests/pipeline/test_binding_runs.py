@@ -142,6 +142,7 @@ def test_a_served_agent_plays_either_seat_as_it_does_in_process(local_ray, on_se
 
     with served(on_server(TASK, "agents=fixed-30", "side=supplier", acts=None)) as url:
         against = scores("remote", "agents=fixed-10", f"counterpart={url}#fixed-30")
+    assert against == scores("local", "agents=fixed-10", "counterpart=fixed-30")
     assert [each["violation"] for each in against[0]] == [0] * 9 and any(each.get("se") for each in against[0])
     with served(on_server(TASK, "agents=fixed-30", acts=None)) as url:
         local, remote = scores("both", f"agents=[fixed-30,'{url}#fixed-30']")

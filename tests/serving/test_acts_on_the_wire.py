@@ -9,6 +9,7 @@ from fastapi.testclient import TestClient
 from negotiation import load_settings
 from negotiation.pipeline import serve
 from negotiation.serving.agent_api import create_app
+from tests.fake_server import completion
 from tests.samples import PARTS, order
 
 BIKE = {"item": "bike", "list_price": 400, "buyer_target": 300, "buyer_limit": 347}
@@ -50,7 +51,7 @@ def test_a_typed_offer_within_the_limit_is_accepted_and_the_table_stays_closed(p
     assert said(again) == {
         "role": "assistant",
         "content": "Agreed: we have a deal at $340.",
-        "act": {"kind": "talk", "terms": {}},
+        "act": {"kind": "accept", "terms": {"price": 340}},
     }
 
 
@@ -140,3 +141,38 @@ def test_a_task_without_a_deal_takes_no_act_and_gives_none(server, tmp_path):
         assert post(user("Hi.", "talk"), model="standard", scenario={}).status_code == 400
         answer = post(user("Hi."), model="standard", scenario={})
         assert "deal" not in answer.json() and "act" not in said(answer)
+
+
+@pytest.mark.parametrize("readings", [("accept", "talk"), ("talk", "accept"), ("leave", "talk")])
+def test_a_reader_that_changes_its_mind_changes_no_ending(server, tmp_path, readings):
+    def reading(kind):
+        message = {"role": "assistant", "content": json.dumps({"act": kind})}
+        return lambda body: (200, completion(body) | {"choices": [{"message": message, "finish_reason": "stop"}]})
+
+    with client_of(server, tmp_path, "models.reader.name=fake") as post:
+        history = [said(post()), user("Einverstanden.")]
+        server.interfere = reading(readings[0])
+        first = post(*history)
+        server.interfere = reading(readings[1])
+        assert post(*history, said(first), user("Hm.", "talk")).json()["deal"] == first.json()["deal"]
+
+
+def test_no_facts_of_a_request_turn_the_operators_limit_round_or_change_the_agents_seat(server, tmp_path):
+    supplier = [f"task={PARTS.folder}/task.yaml", "side=supplier", "serve.scenario.supplier_floor=4"]
+    cheap = user(None, "offer", price=1, days=0, delivery="collected")
+    with client_of(server, tmp_path, *supplier) as post:
+        answers = [post(cheap, scenario={"part": "x", "list_price": price}) for price in (3.5, 5)]
+        assert [each.status_code for each in answers] == [400, 200] and said(answers[1])["act"]["kind"] == "offer"
+    with client_of(server, tmp_path, "task=terms-bench", "serve.scenario.buyer_limit=40") as post:
+        assert post(scenario={"agent_role": "seller", "seller_limit": 1}).status_code == 400
+
+
+def test_a_number_of_any_length_is_only_talk(post):
+    assert post(user("Tracking number " + "42" * 200)).json()["reading"]["kind"] == "talk"
+
+
+def test_an_offer_of_the_opening_costs_the_agent_no_turn(post):
+    history = [user("Hi.", "offer", "assistant", price=200) | {"opening": True}]
+    for _ in range(9):
+        history += [theirs := user(None, "offer", price=390), said(post(*history, theirs))]
+    assert post(*history, user(None, "offer", price=340)).json()["deal"]["status"] == "agreed"

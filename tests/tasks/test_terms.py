@@ -7,6 +7,7 @@ import yaml
 
 from negotiation import UserError
 from negotiation.core.dialogue import TALK
+from negotiation.stage.data import read_records
 from negotiation.tasks import load_task
 from tests.samples import PARTS, offer, order
 
@@ -100,3 +101,11 @@ def test_a_task_file_adds_a_language_and_its_interests_are_in_the_fingerprint(tm
     )
     assert task.deal.sentence(TALK, None, task.checked(scenario)) == "Nulla."
     assert changed(tmp_path, "outcome.interests.buyer.days.weight", 0.3).fingerprint != PARTS.fingerprint
+
+
+def test_a_row_that_turns_a_roles_interest_round_is_refused(tmp_path):
+    (tmp_path / "cases.csv").write_text(
+        "part,list_price,price_target,price_limit,days_limit,supplier_floor\nnut,50,30,45,0,40\nbolt,50,45,30,0,60\n"
+    )
+    with pytest.raises(UserError, match=r"line 3: .* for the buyer, the limit on price lies on the other side"):
+        read_records(PARTS, tmp_path / "cases.csv")

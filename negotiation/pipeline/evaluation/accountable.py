@@ -1,17 +1,13 @@
 """A user's agent answers for what it raises. Left out of the figures, its crashes would flatter it."""
 
-import traceback
 from dataclasses import dataclass
-from pathlib import Path
 
 import openai
 
 from negotiation.agents.catalogue import AgentDesign
 from negotiation.core.dialogue import Dialogue
-from negotiation.core.errors import ItemStopped, ServerFault, UserError
+from negotiation.core.errors import ItemStopped, ServerFault, UserError, with_its_place
 from negotiation.core.protocols import Agent, Move
-
-_LONGEST_ERROR = 300
 
 
 @dataclass
@@ -34,9 +30,7 @@ class Accountable:
         except Exception as error:
             if not self.design.factory:
                 raise
-            place = traceback.extract_tb(error.__traceback__)[-1]
-            what = " ".join(f"{type(error).__name__}: {error}".split())[:_LONGEST_ERROR]
-            self.error = f"{what} ({Path(place.filename).name}, line {place.lineno})"
+            self.error = with_its_place(error)
         raise ItemStopped("agent_error")
 
 
