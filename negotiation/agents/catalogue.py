@@ -29,7 +29,7 @@ _PLAN_PROMPTS = {
 }
 FIXED_SHARES = {f"fixed-{percent}": percent / 100 for percent in (1, 10, 30)}
 _CODED = ("script", "random", *FIXED_SHARES)
-_ONLY_FOR_MINING = ("states", "roots", "expand_root", "replies", "rechecks", "margin", "max_rejected", "rollouts")
+_ONLY_FOR_MINING = ("states", "roots", "expand_root", "rechecks", "margin", "max_rejected", "rollouts")
 
 
 @dataclass(frozen=True)

@@ -89,7 +89,7 @@ class Searched:
     models: Models
 
     async def decide(self, dialogue: Dialogue, view: View, seed: int) -> Decision:
-        plain = self.settings.model_copy(update={"expand_root": not self.settings.simulations, "replies": 0})
+        plain = self.settings.model_copy(update={"expand_root": not self.settings.simulations})
         voice = Voice(
             self.voice.task, self.voice.reader, self.voice.writer if self.arena.population.reads_words else None
         )

@@ -22,7 +22,7 @@ class Searching:
 
     async def guide(self, dialogue: Dialogue, seed: int) -> Guidance:
         # Expanding the root is mining's way to more pairs, and no part of this method.
-        plain = self.settings.model_copy(update={"expand_root": not self.settings.simulations, "replies": 0})
+        plain = self.settings.model_copy(update={"expand_root": not self.settings.simulations})
         exploring = self.writer.generation.model_copy(update={"temperature": plain.temperature})
         world = DialogueWorld(self.arena, self.models, dialogue, replace(self.writer, generation=exploring), plain)
         value = 0.0

@@ -58,17 +58,17 @@ def _print_plan(settings: Settings, parts: list[tuple[str, dict[str, int]]]) -> 
 
 
 def _print_schedule(settings: Settings, schedule: "Schedule") -> None:
-    _print_plan(
-        settings.model_copy(update={"agents": schedule.setup.settings.agents, "acts": schedule.setup.settings.acts}),
-        schedule.estimate(),
-    )
+    from negotiation.pipeline.defaults import spelled_out
+
+    _print_plan(spelled_out(settings), schedule.estimate())
 
 
 def _show(metrics: dict[str, Any], out: str) -> None:
-    from negotiation.cli.results import print_results
+    from negotiation.cli.results import print_dialogues, print_results
 
     print_results(metrics)
     print(f"Report: {out.rstrip('/')}/report.html")
+    print_dialogues(metrics["shown"], out)
 
 
 @app.command()
@@ -142,11 +142,12 @@ def audit(arguments: Arguments = None, dry_run: DryRun = False) -> None:
 def sweep(arguments: Arguments = None, dry_run: DryRun = False) -> None:
     """Try many settings on validation scenarios, and play the best on the test set."""
     from negotiation.cli.results import print_trials
+    from negotiation.pipeline.defaults import spelled_out
     from negotiation.pipeline.sweep import command
 
     settings = _settings("sweep", arguments)
     if dry_run:
-        return _print_plan(settings, command.sweep_calls(settings))
+        return _print_plan(spelled_out(settings), command.sweep_calls(settings))
     result = command.sweep(settings)
     print_trials(result["trials"], result["metric"])
     _show(result["test"], result["test_folder"])

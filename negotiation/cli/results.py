@@ -1,5 +1,7 @@
 """Results in the terminal."""
 
+import shlex
+import shutil
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -22,6 +24,7 @@ from negotiation.report.labels import (
 )
 from negotiation.report.leaderboard import ranked_table
 from negotiation.report.sweep import Trials, mean_of
+from negotiation.serving.terminal import show
 
 _MOST_AGENTS_SIDE_BY_SIDE = 5
 
@@ -58,6 +61,15 @@ def print_results(metrics: Mapping[str, Any]) -> None:
         print(PARTIAL)
     for note in metrics["notes"]:
         print(f"Note: {note}")
+
+
+def print_dialogues(by_agent: Mapping[str, Sequence[str]], out: str) -> None:
+    # `make` runs it from an environment that is not on the user's path.
+    program = "negotiate" if shutil.which("negotiate") else sys.argv[0]
+    for agent, lines in by_agent.items():
+        show("\n".join(["", *lines]))
+        command = shlex.join([program, "chat", f"out={out}", f"agents={agent}", "wording=model"])
+        print(f"\nTo take the other side yourself: {command}")
 
 
 def _print_side_by_side(metrics: Mapping[str, Any], doubts: list[str]) -> None:

@@ -4,7 +4,6 @@ FOR_MOVES: dict[str, object] = {
     "search.margin": 0.01,
     "dpo.beta": 0.5,
     "dpo.epochs": 1,
-    "dpo.learning_rate": 1e-3,
     "dpo.batch_size": 8,
     "dpo.accumulation": 1,
     "planner.lookahead": 1,
@@ -12,6 +11,7 @@ FOR_MOVES: dict[str, object] = {
     "ppo.kl_weight": 0.0,
     "ppo.entropy_weight": 0.02,
 }
+FOR_AN_ADAPTER: dict[str, object] = {"dpo.learning_rate": 1e-3}
 FOR_THE_TINY_PLANNER: dict[str, object] = {
     "ppo.updates": 150,
     "ppo.episodes": 384,
@@ -19,3 +19,4 @@ FOR_THE_TINY_PLANNER: dict[str, object] = {
     "ppo.learning_rate": 5e-3,
 }
 AGAINST_CODED_OPPONENTS: dict[str, object] = {"search.states": 2000}
+SECTIONS = sorted({key.partition(".")[0] for key in FOR_MOVES})

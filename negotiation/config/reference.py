@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Literal, get_args, get_origin
 
+from negotiation.config import moves
 from negotiation.config.design import DesignSettings
 from negotiation.config.models import ModelSettings
 from negotiation.config.section import Section
@@ -19,10 +20,17 @@ negotiate COMMAND [RECIPE.yaml] [key=value ...] [--dry-run]
 
 Settings are the defaults, then the recipe, then the overrides. An unknown key fails and suggests the nearest.
 `--dry-run` prints the result, which can be saved as a recipe, and an estimate of the model calls.
+A default *for moves* holds under [binding acts](deals.md), where training teaches the choice of a move.
 """
 _BY_NAME: dict[str, tuple[str, type[Section]]] = {
     "models": ("models.ROLE.", ModelSettings),
     "designs": ("designs.NAME.", DesignSettings),
+}
+_OTHER_DEFAULTS = {
+    "for moves": moves.FOR_MOVES,
+    "for moves with LoRA": moves.FOR_AN_ADAPTER,
+    "for moves against coded opponents": moves.AGAINST_CODED_OPPONENTS,
+    "for `tiny`": moves.FOR_THE_TINY_PLANNER,
 }
 
 
@@ -46,8 +54,14 @@ def _table(prefix: str, section: type[Section]) -> Iterator[str]:
         if get_origin(field.annotation) is Literal:
             choices = [f"`{each}`" for each in get_args(field.annotation)]
             meaning += f" One of {', '.join(choices)}." * any(each not in meaning for each in choices)
-        shown = "none" if default in (None, "", (), {}) else f"`{json.dumps(default).replace(chr(34), '')}`"
-        yield f"| `{prefix}{name}` | {shown} | {meaning} |"
+        others = [
+            f"{when}, {_shown(own[prefix + name])}" for when, own in _OTHER_DEFAULTS.items() if prefix + name in own
+        ]
+        yield f"| `{prefix}{name}` | {'; '.join([_shown(default), *others])} | {meaning} |"
+
+
+def _shown(default: object) -> str:
+    return "none" if default in (None, "", (), {}) else f"`{json.dumps(default).replace(chr(34), '')}`"
 
 
 if __name__ == "__main__":

@@ -71,9 +71,6 @@ class SearchSettings(Section):
     """Held by a node, which then reuses them."""
     expand_root: bool = True
     """In mining, try every strategy once before the K simulations."""
-    replies: NonNegativeInt = 0
-    """Above 0, the root is expanded with this many replies, shared among the strategies by the prior, and one that
-    accepts if none does. Then any two of the root's replies make a pair if the rechecks put the margin between them."""
     rollouts: PositiveInt = 16
     """Against coded opponents, the imagined ones in a draw. Each simulation plays one move against a draw."""
     rechecks: NonNegativeInt = 3
@@ -88,8 +85,6 @@ class SearchSettings(Section):
     """What an open bargain's worth is multiplied by, so that closing beats stalling."""
     bid_weight: float = Field(0.4, ge=0, le=1)
     """An open bargain's worth lies this far from the counterpart's offer towards a bid that drew a concession."""
-    lasting_bids: bool = True
-    """`false` counts a bid only on the turn that it drew a concession, so that small talk never beats accepting."""
     idle_discount: float = Field(0.9, ge=0, le=1)
     """For each turn since the last concession, this multiplies that gain or, without one, the whole worth."""
     failure_value: float = -0.1
@@ -99,8 +94,6 @@ class SearchSettings(Section):
     def _searches_something(self) -> "SearchSettings":
         if self.simulations == 0 and not self.expand_root:
             raise ValueError("with simulations=0 and expand_root=false there is nothing to search")
-        if self.replies and not (self.expand_root and self.rechecks):
-            raise ValueError("replies needs expand_root=true, which writes them, and rechecks, which rank them")
         return self
 
 
@@ -239,6 +232,9 @@ class EvalSettings(Section):
     """Under `acts=text`, rewrites of a message beyond the limit, before it is withheld."""
     chains: PositiveInt = 8
     """Sequences of episodes that a coached agent plays side by side."""
+    show: str | None = None
+    """Where this agent is among `agents`, its first success is played again, worded by the model, and printed after
+    the table."""
     corpus_turns: NonNegativeInt = 0
     """Labelled messages of the test corpus that each agent predicts: a seeded sample, not merged."""
     bertscore_model: str | None = None
@@ -277,7 +273,7 @@ class Settings(Section):
     or else `league` under binding acts and `llm` without them. `auto` takes a coded one wherever there is one."""
     train_against: str | None = None
     """The opponents of training, and of `script`'s tuning, where they are not the `counterpart`. In both, kinds of the
-    league can be joined, as in `timed+mirror`."""
+    league can be joined, as in `timed+mirror`. An agent that is being trained meets its own latest weights."""
     personas: Literal["composed", "paraphrased"] = "composed"
     """`paraphrased` has the counterpart's model reword its persona, at one call an episode."""
     agents: Names = Field(("standard", "dmna-no-dpo", "dmna"), min_length=1)

@@ -317,7 +317,7 @@ class PriceOutcome(Deal):
             conceded = standing is not None and (theirs is None or gain * (standing - theirs) > 0)
             if bid is not None:
                 hope = clipped(self.sale_to_list(scenario, role, bid)) * conceded
-            if is_final(message.text) or not (conceded or settings.lasting_bids):
+            if is_final(message.text):
                 hope = 0.0
             theirs, bid, idle = standing, None, 0 if conceded else idle + 1
         now = 0.0 if theirs is None else clipped(self.sale_to_list(scenario, role, theirs))

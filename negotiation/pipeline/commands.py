@@ -8,6 +8,7 @@ from typing import Any
 from negotiation.config import Settings
 from negotiation.core.errors import UserError
 from negotiation.methods import METHODS
+from negotiation.pipeline.evaluation.showing import record_a_dialogue
 from negotiation.pipeline.evaluation.stage import Evaluation
 from negotiation.pipeline.honoured import require_same_judge
 from negotiation.pipeline.preflight import read_data, require_models
@@ -102,6 +103,8 @@ def _evaluated(schedule: Schedule) -> dict[str, Any]:
     with workspace_for(schedule.setup).working() as workspace:
         require_usable(schedule.setup, workspace.folder)
         _follow(schedule, workspace)
+        if (settings := schedule.setup.settings).eval.show in settings.agents:
+            record_a_dialogue(settings, str(settings.eval.show), workspace)
         return publish(workspace.folder)
 
 

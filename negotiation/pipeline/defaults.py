@@ -5,7 +5,7 @@ from typing import Any
 
 from negotiation.agents.catalogue import built_in_designs
 from negotiation.config import Settings
-from negotiation.config.moves import AGAINST_CODED_OPPONENTS, FOR_MOVES, FOR_THE_TINY_PLANNER
+from negotiation.config.moves import AGAINST_CODED_OPPONENTS, FOR_AN_ADAPTER, FOR_MOVES, FOR_THE_TINY_PLANNER, SECTIONS
 from negotiation.config.recipes import with_values
 from negotiation.core.errors import UserError
 from negotiation.counterparts import POPULATIONS, population_named
@@ -36,12 +36,19 @@ def settled(settings: Settings, folder: RunFolder) -> tuple[Settings, Task]:
     elif settings.warmup.source == "scripted" and not task.spec.script:
         raise UserError(f"The task {task.spec.name} has no script to warm up on. Set warmup.source to corpus or none.")
     settings = settings.model_copy(update=found)
-    return with_defaults_for_moves(settings, folder) if task.binding else settings, task
+    return _with_defaults_for_moves(settings, folder) if task.binding else settings, task
 
 
-def with_defaults_for_moves(settings: Settings, folder: RunFolder) -> Settings:
+def spelled_out(settings: Settings) -> Settings:
+    """For a recipe that lists every setting, which would otherwise fix the defaults of the papers' protocol."""
+    found = settled(settings, RunFolder(settings.out))[0]
+    return settings.model_copy(update={name: getattr(found, name) for name in ("agents", "acts", *SECTIONS)})
+
+
+def _with_defaults_for_moves(settings: Settings, folder: RunFolder) -> Settings:
     on_prose = settings.data.pairs and METHODS["tuned"].output_in(settings, folder).prose
     defaults = FOR_MOVES | (FOR_THE_TINY_PLANNER if settings.planner.name == TINY else {})
+    defaults |= FOR_AN_ADAPTER if settings.train.tuning == "lora" else {}
     if issubclass(population_named(settings.train_against or str(settings.counterpart)) or object, League):
         defaults |= AGAINST_CODED_OPPONENTS
     unset = {

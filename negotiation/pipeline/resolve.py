@@ -28,26 +28,28 @@ def resolve(settings: Settings, making: Iterable[Method] = (), served: bool = Fa
     made = there | {method.output.folder for method in making if method.is_switched_on(settings)}
     trained = {name: method.output_in(settings, folder) for name, method in METHODS.items()}
 
-    def population(name: str) -> Population:
+    def population(name: str, in_training: bool = False) -> Population:
         if kind := population_named(name):
             return kind.of(settings.model_copy(update={"counterpart": name}), task)
-        other = with_values(settings, {"agents": [name]})
-        alone = Setup(other, task.played_by(task.counterpart), League("league"), trained, there)
-        return alone.population if served else _rival(alone, folder)
+        other, seated = with_values(settings, {"agents": [name]}), task.played_by(task.counterpart)
+        alone = Setup(other, seated, League("league"), trained, made if in_training else there)
+        return alone.population if served else _rival(alone, folder, in_training)
 
-    opponents = population(settings.train_against) if settings.train_against else None
+    opponents = population(settings.train_against, in_training=True) if settings.train_against else None
     return Setup(settings, task, population(str(settings.counterpart)), trained, made, served, opponents)
 
 
-def _rival(alone: Setup, folder: RunFolder) -> Rival:
+def _rival(alone: Setup, folder: RunFolder, in_training: bool) -> Rival:
+    """The weights of an opponent in training may be yet to be made. A stage that meets it comes after them."""
     ((name, design),) = alone.designs.items()
-    outputs = [each.folder for each in alone.rests_on(design) if each.folder != "warmup" or each.folder in alone.made]
-    if lacking := [output for output in outputs if output not in alone.made]:
-        raise UserError(f"counterpart={name} needs {folder.name}/{lacking[0]}. Train that agent there first.")
-    weights = ", ".join(identity_of(str(folder.place(output))) for output in outputs)
+    trained = [each for each in alone.rests_on(design) if each.folder != "warmup" or each.folder in alone.made]
+    if lacking := [each.folder for each in trained if each.folder not in alone.made]:
+        setting = "train_against" if in_training else "counterpart"
+        raise UserError(f"{setting}={name} needs {folder.name}/{lacking[0]}. Train that agent there first.")
+    weights = "" if in_training else ", ".join(identity_of(str(folder.place(each.folder))) for each in trained)
     roles = {PREFIX + role: alone.role(role) for role in design.roles}
     tuning = alone.script_tuning if design.parts.plan == "script" else None
-    return Rival(name, Participant.of(design, alone.arena, folder), roles, tuning, weights)
+    return Rival(name, Participant.of(design, alone.arena, folder), roles, tuning, weights, trained)
 
 
 def resolve_for_judges(settings: Settings) -> Setup:
@@ -63,8 +65,12 @@ def resolve_for_training(settings: Settings) -> Setup:
 def training_stages(setup: Setup) -> list[Stage]:
     """In order, each once."""
     needed = [each for design in setup.designs.values() for each in (design.trained_writer, design.planner)]
-    methods = [method for method in METHODS.values() if method.output in needed]
-    return list({stage.name: stage for method in methods for stage in method.stages(setup.training)}.values())
+    methods = [
+        method for method in METHODS.values() if method.output.folder in {each.folder for each in needed if each}
+    ]
+    first = [method for method in METHODS.values() if method.output.folder in setup.opponents_made and methods]
+    stages = (stage for method in (*first, *methods) for stage in method.stages(setup.training))
+    return list({stage.name: stage for stage in stages}.values())
 
 
 def require_usable(setup: Setup, folder: RunFolder) -> None:

@@ -46,6 +46,7 @@ def metrics_of(folder: RunFolder, episodes: Mapping[str, Sequence[Episode]]) -> 
         "caveats": {name: _caveats(folder, agent, figures["agents"][name]) for name, agent in agents.items()},
         "notes": _notes(folder, episodes, figures["counts"]),
         "corpus": {name: agent.corpus for name, agent in agents.items() if agent.corpus},
+        "shown": {name: agent.shown for name, agent in agents.items() if agent.shown},
     }
 
 

@@ -46,15 +46,6 @@ def back_up(path: list[Node[State]], value: float) -> None:
         node.q += (value - node.q) / node.visits
 
 
-def _shared_out(total: int, prior: Mapping[str, float], seed: int) -> dict[str, int]:
-    """Each strategy's share of the total, rounded up or down at random so that a rare one gets its turn."""
-    counts, reached = {}, random_for(seed).random()
-    for strategy, share in prior.items():
-        counts[strategy] = int(reached + total * share) - int(reached)
-        reached += total * share
-    return counts
-
-
 @dataclass(frozen=True)
 class _Search(Generic[State]):
     world: World[State]
@@ -67,17 +58,10 @@ class _Search(Generic[State]):
     draws: dict[int, State] = field(default_factory=dict)
 
     async def expand_root(self) -> None:
-        counts = dict.fromkeys(self.legal(self._draw(0)), 1)
-        if self.settings.replies:
-            prior = await self._prior(self.root, self._draw(0))
-            counts = _shared_out(self.settings.replies, prior, derive_seed(self.seed, "shares"))
-            # Early turns teach a policy not to close. Left to its own odds, it would never be shown when to.
-            if (closing := self.world.closing_strategy) and closing in counts:
-                counts[closing] = max(1, counts[closing])
-        places = [(self.root.child(strategy), index) for strategy, count in counts.items() for index in range(count)]
-        sampled = await asyncio.gather(*(self._sample(child, index, None) for child, index in places))
+        children = [self.root.child(strategy) for strategy in self.legal(self._draw(0))]
+        sampled = await asyncio.gather(*(self._sample(child, 0, None) for child in children))
         # In strategy order, whichever answer came first.
-        for (child, _), continuation in zip(places, sampled, strict=True):
+        for child, continuation in zip(children, sampled, strict=True):
             child.keep(continuation)
             if continuation:
                 back_up([self.root, child], continuation.value)

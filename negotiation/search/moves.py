@@ -34,8 +34,6 @@ class MoveWorld:
     voice: Voice
     settings: SearchSettings
 
-    closing_strategy = "accept"
-
     @property
     def task(self) -> Task:
         return self.arena.task

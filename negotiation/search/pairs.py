@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import permutations
 from statistics import fmean
 
@@ -34,9 +34,6 @@ class Mined:
 
 
 async def mined(root: Node[State], world: World[State], settings: SearchSettings, seed: int) -> Mined:
-    if settings.replies:
-        pairs, missing = await pairs_of_replies(root, world, settings, seed)
-        return Mined(pairs, 0, missing)
     found = pairs_from(root, settings)
     pairs, missing = await rechecked(found, world, settings, seed)
     return Mined(pairs, len(found) - len(pairs), missing)
@@ -95,27 +92,6 @@ async def rechecked(
     candidates = list(dict.fromkeys(candidate for pair in pairs for candidate in (pair.chosen, pair.rejected)))
     scored, missing = await _on_fresh_draws(candidates, world, settings, seed)
     return [pair for pair in pairs if _holds(scored[pair.chosen], scored[pair.rejected], settings)], missing
-
-
-async def pairs_of_replies(
-    root: Node[State], world: World[State], settings: SearchSettings, seed: int
-) -> tuple[list[Pair], int]:
-    """Any two of the root's replies with the margin between them on fresh draws, and how many answers were missing.
-
-    Pairs of strategies mostly reject what the policy would never say, and never set one price against another.
-    """
-    distinct = {
-        each.utterance: Candidate(child.path[-1], each.utterance, each.value)
-        for child in root.visited()
-        for each in child.spoken()
-    }
-    scored, missing = await _on_fresh_draws(list(distinct.values()), world, settings, seed)
-    ranked = {replace(each, q=fmean(values.values())): values for each, values in scored.items() if values}
-    return [
-        Pair(chosen, rejected)
-        for chosen, rejected in permutations(ranked, 2)
-        if _holds(ranked[chosen], ranked[rejected], settings)
-    ], missing
 
 
 async def _on_fresh_draws(

@@ -36,8 +36,6 @@ class BoutWorld:
     settings: SearchSettings
     _rewards: dict[tuple[str, int], float] = field(default_factory=dict)
 
-    closing_strategy = "accept"
-
     @classmethod
     def imagined(
         cls, task: Task, league: League, root: Dialogue, onward: Rule, settings: SearchSettings, seed: int
@@ -60,7 +58,7 @@ class BoutWorld:
 
     async def searched(self, root_value: float, seed: int) -> Node[Draw]:
         settings = self.settings.model_copy(
-            update={"continuations": self.settings.simulations + 1, "expand_root": True, "replies": 0}
+            update={"continuations": self.settings.simulations + 1, "expand_root": True}
         )
         return await search(self, root_value, settings, seed, select=Puct(settings.c_p), legal=self.legal)
 

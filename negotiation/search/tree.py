@@ -25,11 +25,6 @@ class Continuation(Generic[State]):
 class World(Protocol[State]):
     """None, from `prior` or `answer`, means that a model's answer could not be read."""
 
-    @property
-    def closing_strategy(self) -> str | None:
-        """The one that accepts what is on the table, if there is one."""
-        ...
-
     def draw(self, seed: int) -> State:
         """The root, with the counterpart's hidden state drawn afresh."""
         ...

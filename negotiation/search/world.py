@@ -40,10 +40,6 @@ class DialogueWorld:
     def task(self) -> Task:
         return self.arena.task
 
-    @property
-    def closing_strategy(self) -> str | None:
-        return self.task.outcome.names.closing_strategy
-
     def legal(self, state: Imagined) -> Sequence[str]:
         return self.task.strategies
 

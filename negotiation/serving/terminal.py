@@ -23,7 +23,7 @@ def converse(scene: Scene, scenario: Scenario, answer: Callable[[list[Message]],
         try:
             answered = answer([*said, *own])
         except (ItemStopped, ServerFault) as error:
-            _show(f"(No answer: {error} Say it again, or differently.)")
+            show(f"(No answer: {error} Say it again, or differently.)")
             return False
         move, table = answered.move, answered.table
         said.extend(
@@ -32,14 +32,14 @@ def converse(scene: Scene, scenario: Scenario, answer: Callable[[list[Message]],
                 Message(task.agent, move.text, move.strategy, move.act),
             ]
         )
-        _show(f"{task.agent.capitalize()}: {move.text}")
+        show(f"{task.agent.capitalize()}: {move.text}")
         for line in _behind(move) if details else ():
-            _show(f"  {line}")
+            show(f"  {line}")
         return table is not None and table.status != "open"
 
-    _show(f"{scene.setting(scenario)} You are the {task.counterpart}. End with Ctrl-D.")
+    show(f"{scene.setting(scenario)} You are the {task.counterpart}. End with Ctrl-D.")
     for line in opening:
-        _show(f"{line.speaker.capitalize()}: {line.text}")
+        show(f"{line.speaker.capitalize()}: {line.text}")
     if opening and opening[-1].speaker == task.counterpart and turn():
         return None
     while True:
@@ -48,7 +48,7 @@ def converse(scene: Scene, scenario: Scenario, answer: Callable[[list[Message]],
         except EOFError:
             return print()
         if not sys.stdin.isatty():
-            _show(text)
+            show(text)
         if text and turn(Message(task.counterpart, text)):
             return None
 
@@ -63,6 +63,6 @@ def _behind(move: Move) -> Iterator[str]:
     yield from (f"Dropped: {text}" for text in move.blocked)
 
 
-def _show(text: str) -> None:
+def show(text: str) -> None:
     # A model's text must not steer the terminal.
     print(_CONTROL.sub("", text), flush=True)

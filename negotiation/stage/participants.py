@@ -19,8 +19,9 @@ if TYPE_CHECKING:
 
 
 @cache
-def planner_in(folder: Place) -> "BatchedPlanner | TinyPlanner":
-    """All the dialogues under way in a process share one planner, and its batches."""
+def planner_in(folder: Place, learning: bool) -> "BatchedPlanner | TinyPlanner":
+    """All the dialogues under way in a process share one planner, and its batches. One that is `learning` is a copy of
+    its own, since it is given new weights."""
     if config := config_in(path := folder.on_disk()):
         return TinyPlanner(path, config)
     from negotiation.engines.planners.batched import BatchedPlanner
@@ -34,6 +35,7 @@ class Participant:
     arena: Arena
     planner_folder: Place | None = None
     script: Script | None = None
+    learning: bool = False
 
     @classmethod
     def of(cls, design: AgentDesign, arena: Arena, folder: RunFolder, script: Script | None = None) -> Self:
@@ -41,7 +43,7 @@ class Participant:
 
     @property
     def planner(self) -> "BatchedPlanner | TinyPlanner | None":
-        return planner_in(self.planner_folder) if self.planner_folder else None
+        return planner_in(self.planner_folder, self.learning) if self.planner_folder else None
 
     def agent(
         self, models: Models, lessons: Sequence[str] = (), role: str | None = None, max_turns: int | None = None

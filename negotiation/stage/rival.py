@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from negotiation.agents.catalogue import Trained
 from negotiation.agents.imports import digest_of_code
 from negotiation.core.dialogue import Dialogue, Scenario
 from negotiation.core.errors import ItemStopped, ServerFault, UserError, with_its_place
@@ -37,12 +38,13 @@ class _Answering:
 
 @dataclass(frozen=True)
 class Rival(Population):
-    """`weights` names what was trained of it."""
+    """`weights` names what was `trained` of it."""
 
     participant: Participant = unkeyed()
     played_by: dict[str, Role] = unkeyed()
     tuning: ScriptTuning | None = unkeyed()
     weights: str = unkeyed()
+    trained: Sequence[Trained] = unkeyed()
 
     def also_rests_on(self) -> Fingerprint:
         design = self.participant.design

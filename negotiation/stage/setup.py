@@ -39,6 +39,16 @@ class Setup:
     def training(self) -> "Setup":
         return replace(self, population=self.opponents, opponents=None) if self.opponents else self
 
+    @property
+    def opponents_made(self) -> dict[str, Trained]:
+        """What the opponent of training rests on, by folder."""
+        opponents = self.training.population
+        return {each.folder: each for each in opponents.trained} if isinstance(opponents, Rival) else {}
+
+    def after_opponents(self, own: Trained) -> list[str]:
+        """The stages that make the opponent of training, unless it is an earlier self of the `own` method."""
+        return [stage for each in self.opponents_made.values() if each.folder != own.folder for stage in each.stages]
+
     @cached_property
     def arena(self) -> Arena:
         return Arena.of(self.task, self.population, self.settings)

@@ -121,8 +121,8 @@ async def test_gdp_zero_searches_each_turn_and_finds_the_move_that_pays():
     assert sum(map(int, re.findall(r"(\d+)×", move.thoughts))) == 40
 
 
-@pytest.mark.parametrize("value", [["search.bid_weight=0", "search.idle_discount=1"], ["search.lasting_bids=false"]])
-async def test_gdp_zero_overcomes_a_misleading_prior_when_small_talk_earns_nothing(value):
+async def test_gdp_zero_overcomes_a_misleading_prior_when_small_talk_earns_nothing():
+    value = ["search.bid_weight=0", "search.idle_discount=1"]
     lines = {"counter": "I can pay $150.", "propose": "I can pay $150.", "agree": "Deal at $200."}
     writer = FakeModel(
         lambda request, _: lines.get(request.reply_start[1:-1], "Hm.") if request.reply_start else None, steerable=True

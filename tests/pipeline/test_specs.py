@@ -135,7 +135,7 @@ def folders(agent, *overrides, **values):
 @pytest.mark.parametrize(
     ("agent", "setting", "value", "stages"),
     [
-        ("gdp-zero", "search.lasting_bids", False, ["eval"]),
+        ("gdp-zero", "search.idle_discount", 1, ["eval"]),
         ("dmna", "train.workers", 2, ["train", "eval"]),
         ("dmna", "train.dtype", "bfloat16", ["train", "eval"]),
         ("dmna", "models.actor.steer", False, ["mine", "train", "eval"]),

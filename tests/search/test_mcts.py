@@ -8,7 +8,7 @@ from negotiation.config import SearchSettings
 from negotiation.core.seeds import random_for
 from negotiation.search import mcts
 from negotiation.search.mcts import best_move
-from negotiation.search.pairs import mined, pairs_from, rechecked
+from negotiation.search.pairs import pairs_from, rechecked
 from negotiation.search.selection import Puct
 from negotiation.search.tree import Continuation, Node
 
@@ -20,8 +20,6 @@ def search(game, value, settings, seed, **given):
 
 class Game:
     """A state is (hidden luck, moves so far). `payoff` gives (value, terminal), or None for an unreadable verdict."""
-
-    closing_strategy = None
 
     def __init__(self, strategies, payoff, prior=None, pause=lambda: 0):
         self.strategies, self.payoff, self.fixed_prior, self.pause = strategies, payoff, prior, pause
@@ -165,56 +163,7 @@ async def test_a_pair_stays_only_if_its_order_holds_clearly_on_fresh_shared_draw
     assert await rechecked(pairs, game, SearchSettings(rechecks=0), seed=0) == (pairs, 0)
 
 
-@pytest.mark.parametrize("seed", range(5))
-async def test_replies_are_shared_out_by_the_prior_and_each_is_written_afresh(seed):
-    game = Game("abc", lambda moves, luck: (luck, True), prior={"a": 0.7, "b": 0.3, "c": 0.0})
-    root = await search(game, 0.5, SearchSettings(simulations=0, replies=10), seed)
-    written = {name: len({each.utterance for each in child.continuations}) for name, child in root.children.items()}
-    assert (written, root.visits, game.priors_asked) == ({"a": 7, "b": 3}, 10, [()])
-
-
-@pytest.mark.parametrize(("share", "replies"), [(0.0, 1), (0.3, 3)])
-async def test_closing_is_tried_even_by_a_policy_that_has_given_it_up(share, replies):
-    game = Game("ab", lambda moves, luck: (luck, True), prior={"a": 1 - share, "b": share})
-    game.closing_strategy = "b"
-    root = await search(game, 0.5, SearchSettings(simulations=0, replies=10), 0)
-    assert root.children["b"].visits == replies
-
-
-async def test_a_strategy_too_rare_for_one_reply_gets_one_in_its_share_of_searches():
-    game = Game("ab", lambda moves, luck: (luck, True), prior={"a": 0.95, "b": 0.05})
-    roots = [await search(game, 0.5, SearchSettings(simulations=0, replies=4), seed) for seed in range(200)]
-    assert {root.visits for root in roots} == {4}
-    assert 25 <= sum("b" in root.children for root in roots) <= 55
-
-
-async def test_any_two_replies_are_a_pair_in_the_order_of_the_fresh_draws():
-    root = root_with(counter=[0.9, 0.1, 0.1, 0.5], agree=[0.7], unreadable=[0.8])
-    truth = {"counter 0.9": 0.0, "counter 0.1": 0.3, "counter 0.5": 0.28, "agree 0.7": 0.2}
-
-    class ByWording(Game):
-        async def answer(self, state, strategy, utterance, seed):
-            return Continuation(state, utterance, "", state[0] + truth[utterance], True) if utterance in truth else None
-
-    found = await mined(root, ByWording((), None), SearchSettings(replies=6), seed=0)
-    assert [(pair.chosen.utterance, pair.rejected.utterance) for pair in found.pairs] == [
-        ("counter 0.1", "counter 0.9"),
-        ("counter 0.1", "agree 0.7"),
-        ("counter 0.5", "counter 0.9"),
-        ("counter 0.5", "agree 0.7"),
-        ("agree 0.7", "counter 0.9"),
-    ]
-    assert found.pairs[0].chosen.q - found.pairs[0].rejected.q == pytest.approx(0.3)
-    assert (found.dropped, found.missing) == (0, 3)
-
-
-@pytest.mark.parametrize("lacking", [{"rechecks": 0}, {"expand_root": False}])
-def test_replies_cannot_do_without_what_writes_and_ranks_them(lacking):
-    with pytest.raises(ValueError, match="replies needs"):
-        SearchSettings(replies=4, **lacking)
-
-
-@pytest.mark.parametrize("variant", [{}, {"use_prior": False}, {"expand_root": False}, {"replies": 6}], ids=str)
+@pytest.mark.parametrize("variant", [{}, {"use_prior": False}, {"expand_root": False}], ids=str)
 async def test_only_the_legal_moves_of_each_state_are_tried(variant):
     def paths(node):
         return [node.path, *(path for child in node.children.values() for path in paths(child))]

@@ -65,15 +65,6 @@ def test_an_open_bargain_counts_the_agents_bid_only_while_it_draws_concessions(l
     assert prospect(BUYER, dialogue, plain) == pytest.approx(0.95 * 0.5)
 
 
-@pytest.mark.parametrize(
-    ("lines", "worth"),
-    [(["$140?", "$170."], 0.5 + 0.4 * 0.5), (["$140?", "$170.", "Nice bike.", "Thanks."], 0.9 * 0.5)],
-)
-def test_without_lasting_bids_small_talk_is_worth_less_than_accepting(lines, worth):
-    settings = RULES.search.model_copy(update={"lasting_bids": False})
-    assert prospect(BUYER, said(BUYER, bike(), *lines), settings) == pytest.approx(0.95 * worth)
-
-
 def test_a_sellers_prospect_mirrors_the_buyers():
     seller = replace(BUYER, agent="seller")
     dialogue = said(BUYER, bike(), "$140?", "$185.", "$155?")

@@ -32,7 +32,7 @@ class Dmna(Method):
         if settings.data.pairs and settings.rounds > 1:
             raise UserError("With data.pairs nothing is mined, so rounds must be 1.")
         shared: dict[str, Any] = {"seed": settings.seed, "rounds": settings.rounds, "warmup": settings.warmup.source}
-        start = setup.role("reference")
+        start, rivals = setup.role("reference"), setup.after_opponents(self.output)
         arena, roles = (
             setup.arena.reading(["policy", "strategy_request", "prior", "options"], ["max_turns"]),
             setup.arena.roles,
@@ -48,11 +48,17 @@ class Dmna(Method):
         of_moves = setup.task.binding and not (settings.data.pairs and setup.trained["tuned"].prose)
         for number in range(1, settings.rounds + 1):
             suffix, folder = ("", "") if number == settings.rounds else (f"-{number}", f"rounds/{number}/")
+            # Against its own agent, a round meets the policy that it starts from.
+            own = {name: start for name in roles if setup.role(name).output == self.output.folder}
             mining = Mining(
                 name=f"mine{suffix}",
                 outputs=[f"{folder}searches", f"{folder}pairs"],
-                after=after,
-                roles=Roles({"reference": start} | writing, settings.engine, "reference") | setup.roles(roles),
+                after=[*after, *rivals],
+                roles=Roles(
+                    {"reference": start} | writing | {name: setup.role(name) for name in roles} | own,
+                    settings.engine,
+                    "reference",
+                ),
                 seat=setup.seat,
                 arena=arena,
                 design=design,

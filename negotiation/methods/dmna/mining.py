@@ -34,6 +34,7 @@ from negotiation.stage.script import ScriptTuning
 from negotiation.stage.workspace import Workspace
 
 _STATES_PER_SCENARIO = 4
+_PAIRS_VERSION = 1
 
 
 class NoPairs(UserError):
@@ -59,7 +60,8 @@ class Mining(Stage):
     mines = True
 
     def also_rests_on(self) -> Fingerprint:
-        return {"search.rollouts": self.search.rollouts} if self.design else {}
+        rollouts = {"search.rollouts": self.search.rollouts} if self.design else {}
+        return {"the version of the pairs": _PAIRS_VERSION} | rollouts
 
     @property
     def called(self) -> Roles:
@@ -113,12 +115,9 @@ class Mining(Stage):
                     {"actor": ASKED_DIALOGUES * task.max_turns * (self.round > 1)},
                 )
             ]
-        steps = (
-            search.replies or len(task.strategies)
-        ) * search.expand_root + search.simulations * STEPS_PER_SIMULATION
+        steps = len(task.strategies) * search.expand_root + search.simulations * STEPS_PER_SIMULATION
         played = 0 if self.uses_corpus else task.max_turns
-        priors = search.simulations * PRIORS_PER_SIMULATION * search.use_prior + bool(search.replies)
-        rechecked = search.replies + search.simulations if search.replies else 1 + search.max_rejected
+        priors, rechecked = search.simulations * PRIORS_PER_SIMULATION * search.use_prior, 1 + search.max_rejected
         # A model that is steered is asked for its tag first.
         each = {"actor": played * (1 + self.roles["reference"].model.steered) + steps + priors}
         each |= dict.fromkeys(self.arena.roles, played + steps + search.rechecks * rechecked)

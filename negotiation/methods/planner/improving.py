@@ -31,6 +31,7 @@ from negotiation.stage.data import Source, stable_order
 from negotiation.stage.endpoints import hosting_for, serving
 from negotiation.stage.practice import Practice
 from negotiation.stage.records import note_servers
+from negotiation.stage.rival import Rival
 from negotiation.stage.roles import Roles, weights_of
 from negotiation.stage.tuning import NOT_FOR_A_PLANNER, Tuning
 from negotiation.stage.workspace import Workspace
@@ -120,7 +121,12 @@ class Improving(Tuning):
         return random_for(self.seed, "starts").sample(states, len(states))
 
     def job(self, planner: Place) -> RolloutJob:
-        return RolloutJob(self.arena.ready(), self.design, self.reward, type(self).pay, self.seed, planner)
+        arena = self.arena.ready()
+        if isinstance(rival := arena.population, Rival) and rival.participant.design.planner == self.design.planner:
+            # Against its own agent, it meets the weights of its latest update.
+            itself = replace(rival.participant, planner_folder=planner, learning=True)
+            arena = replace(arena, population=replace(rival, participant=itself))
+        return RolloutJob(arena, self.design, self.reward, type(self).pay, self.seed, planner)
 
     def rollouts(self, workspace: Workspace, endpoints: Mapping[str, Endpoint]) -> PoolRollouts:
         job = self.job(workspace.folder.place(self.start))

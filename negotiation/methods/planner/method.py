@@ -78,7 +78,7 @@ class Prodsp(Method):
         return {
             "name": self.output.stages[-1],
             "outputs": [self.output.folder],
-            "after": self.output.stages[:-1],
+            "after": [*self.output.stages[:-1], *setup.after_opponents(self.output)],
             "roles": setup.roles(
                 [*design.roles, *setup.arena.roles, *["feedback"] * reward.feedback],
                 design.writer if design.prose else None,

@@ -77,7 +77,7 @@ class RolloutJob:
     async def __call__(self, item: tuple[Start, int, Awaitable[Any]], models: Models) -> Rollout:
         """An item comes with the version of the weights to play with, and a reference to them."""
         start, version, weights = item
-        planner = planner_in(self.planner_folder)
+        planner = planner_in(self.planner_folder, True)
         # Version 0 is what the folder holds.
         if planner.version != version:
             fetched = await weights

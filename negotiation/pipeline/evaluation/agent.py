@@ -44,6 +44,7 @@ class AgentResult(Result):
     errors: dict[str, int] = Field(default_factory=dict)
     corpus: dict[str, Any] = Field(default_factory=dict)
     corpus_scored: list[Any] = Field(default_factory=list)
+    shown: list[str] = Field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)

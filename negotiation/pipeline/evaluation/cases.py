@@ -44,5 +44,11 @@ class Cases:
         return None
 
     def _case(self, name: str, index: int, lessons: Sequence[str]) -> Case:
-        persona = assigned_persona(index, len(self._scenarios), self._seed, self._held_out)
-        return Case(name, index, self._scenarios[index % len(self._scenarios)], persona, tuple(lessons))
+        return case_at(name, index, self._scenarios, self._seed, self._held_out, lessons)
+
+
+def case_at(
+    agent: str, index: int, scenarios: Sequence[Scenario], seed: int, held_out: bool, lessons: Sequence[str] = ()
+) -> Case:
+    persona = assigned_persona(index, len(scenarios), seed, held_out)
+    return Case(agent, index, scenarios[index % len(scenarios)], persona, tuple(lessons))

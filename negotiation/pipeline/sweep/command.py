@@ -12,6 +12,7 @@ from negotiation.config.recipes import with_values
 from negotiation.core.errors import UserError
 from negotiation.core.spec import unkeyed
 from negotiation.evaluation.metrics import all_metrics, metric_named
+from negotiation.pipeline.defaults import spelled_out
 from negotiation.pipeline.preflight import read_data, require_models
 from negotiation.pipeline.resolve import resolve, workspace_for
 from negotiation.pipeline.sweep.space import Values, corners, covers, listed_points, optuna_search, require_space
@@ -57,7 +58,8 @@ def sweep(settings: Settings) -> dict[str, Any]:
             raise UserError(f"No trial has a value for {metric}. {results[0].get('error', '')}".strip())
         workspace.folder.write_text("trials.svg", trials_plot(scored, metric))
         winner = Trial(settings, scored[0]["values"], "test")
-        best = with_values(settings, {**winner.values, "out": f"{settings.out.rstrip('/')}-best"}).as_recipe()
+        elsewhere = {"out": f"{settings.out.rstrip('/')}-best"}
+        best = spelled_out(with_values(settings, {**winner.values, **elsewhere})).as_recipe()
         workspace.folder.write_text(
             "best.yaml", yaml.safe_dump({name: best[name] for name in best if name != "sweep"}, sort_keys=False)
         )

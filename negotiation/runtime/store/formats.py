@@ -18,7 +18,7 @@ WHERE_ABSENT: Mapping[str, Any] = {
     "engine.dtype": "auto",
     "engine.vllm": {},
     "eval.guard_rewrites": 2,
-    "search.lasting_bids": True,
+    "the version of the pairs": 1,
     "models.policy.estimator": "auto",
     "models.policy.answer_tokens": 8,
     "models.policy.reasoning_tokens": None,
@@ -34,15 +34,17 @@ LOOP_NAMES = {
 }
 """What a training loop is called in the names of its checkpoints."""
 
+# Settings of format 1 that are gone, at the values that still hold.
+_RETIRED = {"replies": 0, "lasting_bids": True}
 _ON_PLAYED_DIALOGUES = ("ppo", "ppdpp", "trip")
 _OF_A_DESIGN = re.compile(r"(designs\.[\w-]+|reflexion|search|eval)\.(\w+)")
 
 
 def as_in_format_1(stage: str, fingerprint: Mapping[str, Any]) -> dict[str, Any]:
     """A sweep's folders of that format are named by this."""
-    had = "eval.guard_rewrites" if stage.startswith("eval/") else "search.lasting_bids"
-    later = WHERE_ABSENT.keys() - {had}
-    return {key: value for key, value in fingerprint.items() if key not in later and not key.endswith(".steer")}
+    later = WHERE_ABSENT.keys() - ({"eval.guard_rewrites"} if stage.startswith("eval/") else set())
+    retired = {f"search.{name}": value for name, value in _RETIRED.items() if stage.startswith("mine")}
+    return retired | {key: each for key, each in fingerprint.items() if key not in later and not key.endswith(".steer")}
 
 
 def upgraded(manifest: dict[str, Any]) -> dict[str, Any]:
@@ -50,6 +52,8 @@ def upgraded(manifest: dict[str, Any]) -> dict[str, Any]:
     if manifest["format_version"] == FORMAT_VERSION:
         return manifest
     settings, stages = manifest["settings"], manifest["stages"]
+    if settings:
+        settings["search"] = {name: value for name, value in settings["search"].items() if name not in _RETIRED}
     for stage, record in stages.items() if settings else ():
         used = record["fingerprint"]
         train = ", ".join(
@@ -58,6 +62,8 @@ def upgraded(manifest: dict[str, Any]) -> dict[str, Any]:
         record["checkpoints"] = digest(used, record["inputs"], f"TrainSettings({train})")
         record["estimators"] = {key: used.pop(key) for key in list(used) if key.startswith("the estimator of ")}
         record["served"] = _served(used, settings)
+        if [name for name, value in _RETIRED.items() if used.pop(f"search.{name}", value) != value]:
+            used["the version of the pairs"] = 0
         record["fingerprint"] = _unsaid(stage, record, settings, warmed="warmup" in stages) | used
         if stage == "eval":
             record |= {"protocol": _protocol(record), "rated": used["eval.quality"]}
