@@ -6,8 +6,9 @@ from negotiation.client.endpoint import Ledger
 from negotiation.config import Settings
 from negotiation.config.recipes import with_values
 from negotiation.core.errors import UserError
-from negotiation.counterparts import Population, population_named
+from negotiation.counterparts import population_named
 from negotiation.counterparts.league import League
+from negotiation.counterparts.population import Population
 from negotiation.engines.weights import identity_of
 from negotiation.methods import METHODS, Method
 from negotiation.pipeline.defaults import settled

@@ -24,7 +24,7 @@ class Letters:
         self._lead = _shared_start(replies)
         self.tokens = {letter: reply[len(self._lead)] for letter, reply in zip(LETTERS, replies, strict=True)}
 
-    def prompt(self, chat: Sequence[Mapping[str, str]]) -> Tokens:
+    def prompt(self, chat: Sequence[Mapping[str, Any]]) -> Tokens:
         return (*self._format.prompt(chat, self._thinking), *self._lead)
 
 

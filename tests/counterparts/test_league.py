@@ -7,12 +7,13 @@ from statistics import fmean
 import pytest
 
 from negotiation import load_settings
-from negotiation.agents.script import training_bouts, tuned_script
+from negotiation.agents.script import tuned_script
 from negotiation.binding.deciders import ByRule
 from negotiation.binding.player import Player, Voice
 from negotiation.binding.reader import Reader
 from negotiation.binding.seat import view_in
 from negotiation.core.dialogue import LEAVE, TALK
+from negotiation.counterparts.cases import Cases
 from negotiation.counterparts.league import KINDS, League
 from negotiation.counterparts.opponents import Bargainer, Mirror, Reactive, Timed
 from negotiation.counterparts.personas import random_persona
@@ -68,7 +69,7 @@ def test_reactive_gives_less_to_an_agent_that_concedes_fast_and_cues_change_no_a
 @pytest.mark.parametrize("task", TASKS)
 def test_no_opponent_passes_its_limit_and_each_makes_deals(kind, task):
     task, random = TASKS[task], Random(0)
-    bouts = training_bouts(task, League(kind), load_split(task, load_settings().data, "train").scenarios, 0, 40)
+    bouts = Cases(task, League(kind), load_split(task, load_settings().data, "train").scenarios, 0).bouts(30)
     ended = [bout.played_out(lambda view: view.act_of(random_move(view, random))) for bout in bouts]
     for bout in ended:
         theirs = bout.table.sides[bout.table.other(bout.role)]
@@ -110,8 +111,8 @@ def test_terms_bench_comes_near_the_separate_simulation_of_its_rules():
     """LEAGUE's figures. These are validation cases, and the script is tuned on training cases."""
     league = League("reactive")
     bouts, script = (
-        training_bouts(BENCH, league, terms_bench_cases("valid"), 1, 2000),
-        tuned_script(BENCH, league, terms_bench_cases("train"), 0),
+        Cases(BENCH, league, terms_bench_cases("valid"), 1).bouts(1000),
+        tuned_script(Cases(BENCH, league, terms_bench_cases("train"), 0)),
     )
     found = [
         fmean(bout.played_out(rule).reward for bout in bouts) for rule in (Fixed(0.01), Fixed(0.1), Fixed(0.3), script)

@@ -21,14 +21,18 @@ CANNOT_AFFECT_A_RESULT = {
     r"|timeout|retries)|engine\.(device|max_batch|cache_tokens|replicas|tensor_parallel)",
     "the same sums": r"train\.(device|zero_stage|gradient_checkpointing|checkpoint_seconds)|dpo\.one_pass",
     "worked out again from what is stored": rf"{MODEL}\.(in|out)put_price|eval\.(corpus_turns|bertscore_model)",
+    "only printed": r"eval\.show",
     "only a writer of tags is steered": r"(models\.(?!actor|policy|default)\w+|designs\.NAME\.server)\.steer",
     "other commands' own": r"(audit|serve|sweep)\..*",
 }
-ONLY_UNDER_BINDING = re.compile(r"wording|models\.(writer|reader)|designs\.NAME\.decider")
+ONLY_UNDER_BINDING = re.compile(
+    r"wording|models\.(writer|reader)|designs\.NAME\.decider|search\.rollouts|\w+\.validation_cases"
+)
 CHANGED = {
     "task": "other.yaml",
     "side": "seller",
     "counterpart": "rules",
+    "train_against": "rules",
     "acts": "binding",
     "agents": ["standard"],
     "warmup.source": "none",

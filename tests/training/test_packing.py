@@ -32,7 +32,7 @@ def test_packed_dialogues_give_the_plain_loss_and_gradients(tiny_model, form):
     model = AutoModelForCausalLM.from_pretrained(tiny_model, attn_implementation="eager" if form == "eager" else "sdpa")
     if form == "banded":
         use_banded_attention(model)
-    found = reply_log_probs(model, encoded(tokenizer), block_mask=form != "a row each")
+    found = reply_log_probs(model, encoded(tokenizer), packed=form != "a row each")
 
     assert found.tolist() == pytest.approx(expected.tolist(), abs=2e-4)
     assert relative_error(gradients(model, found.sum()), gradients(plain, expected.sum())) < 1e-4

@@ -74,9 +74,8 @@ class Mining(Stage):
 
     @property
     def job(self) -> SearchJob:
-        return SearchJob(
-            self.arena.ready(), self.search, self.own_seed, self.design, self.tuning and self.tuning.script
-        )
+        onward = self.tuning.script if self.tuning else None
+        return SearchJob(self.arena.ready(), self.search, self.own_seed, self.design, onward)
 
     @property
     def uses_corpus(self) -> bool:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from random import Random
+from typing import Any
 
 from negotiation.agents.actor import PolicyActor, policy_prompt
 from negotiation.agents.catalogue import AgentDesign
@@ -28,6 +29,7 @@ from negotiation.runtime.store.shards import Row
 from negotiation.search.moves import MoveWorld
 from negotiation.search.pairs import Pair, mined, ranked_moves
 from negotiation.search.rollouts import BoutWorld
+from negotiation.search.tree import Node
 from negotiation.search.world import DialogueWorld
 
 Searched = DialogueWorld | MoveWorld | BoutWorld
@@ -68,12 +70,11 @@ class SearchJob:
         try:
             world = await self._world(root, meter.models, seed)
             row |= {"turn": world.task.turns(world.root), "messages": as_stored(world.root.messages)}
-            tree = await world.searched(await world.root_value(seed), seed)
-            found = (
-                ranked_moves(tree, self.search)
-                if isinstance(world, BoutWorld)
-                else await mined(tree, world, self.search, seed)
-            )
+            tree: Node[Any] = await world.searched(await world.root_value(seed), seed)
+            if isinstance(world, BoutWorld):
+                found = ranked_moves(tree, self.search)
+            else:
+                found = await mined(tree, world, self.search, seed)
         except ItemStopped as stopped:
             return row | {"stop": stopped.reason, "usage": meter.usage}, []
         row |= {"stop": "searched", "usage": meter.usage, "tree": tree.as_data(), "pairs": len(found.pairs)}
