@@ -51,7 +51,7 @@ def test_every_private_attribute_is_our_own_or_has_its_library_listed():
     attributes = [node for node in nodes() if isinstance(node, ast.Attribute) and is_private(node.attr)]
     own |= {node.attr for node in attributes if isinstance(node.ctx, ast.Store) and ast.unparse(node.value) == "self"}
     foreign = {node.attr for node in attributes if ast.unparse(node).split(".")[0] not in REQUIREMENTS}
-    assert foreign - own == ATTRIBUTES.keys()
+    assert foreign - own - {"_asdict", "_replace"} == ATTRIBUTES.keys(), "those two are a named tuple's public methods"
 
 
 def test_a_library_whose_private_names_are_used_is_bounded():

@@ -82,7 +82,7 @@ def test_a_kind_that_is_left_out_is_met_by_neither_the_planner_nor_the_script(wi
     asked = [*FEW, "task=bargain", "counterpart=mirror", "train_against=reactive+timed+rules", f"out={tmp_path}"]
     negotiation.train(settings := load_settings(None, asked))
     assert negotiation.pipeline.resolve.resolve(settings).script_tuning.script
-    with pytest.raises(UserError, match="planner was made with counterpart = reactive.timed.rules"):
+    with pytest.raises(UserError, match=r"planner was made with counterpart = reactive\+timed\+rules"):
         negotiation.train(load_settings(None, [*asked, "train_against=league"]))
 
 

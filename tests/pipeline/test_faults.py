@@ -26,6 +26,7 @@ from tests.processes import INTERRUPTIBLE, actors_of, on_the_tests_ray, wait_for
 pytestmark = [pytest.mark.ray, pytest.mark.usefixtures("local_ray")]
 
 SMALL = ("search.simulations=2", "search.rechecks=1", "counterpart=rules", "limit=12", "models.default.name=fake")
+SMALL += ("acts=text",)
 
 
 def rows(folder):

@@ -17,7 +17,7 @@ async def requests_of(server, settings, name):
         server.bodies = []
         async with service.connected() as models:
             await service.turn(name, service.scene.dialogue(service.scene.scenario({}), []), 0, models[name])
-    return [(body["model"], body["messages"][-1]["content"]) for body in server.bodies]
+    return [(body["model"], str(body["messages"])) for body in server.bodies]
 
 
 @pytest.mark.ray
@@ -36,10 +36,11 @@ async def test_each_agent_keeps_its_design_its_models_and_its_prices(local_ray, 
     with fake_server() as moved:
         asked = [f"out={tmp_path / 'run'}", "agents=[firm,standard]", f"models.default.base_url={moved.url}"]
         sent = await requests_of(moved, load_settings(None, asked), "firm")
-        assert sorted(model for model, _ in sent) == ["fake", "fake", "stern", "stern"]
+        # It decides once, and then each draft of the words gets a vote.
+        assert sorted(model for model, _ in sent) == ["fake", "fake", "stern", "stern", "stern"]
         assert all("Be firm." in text for model, text in sent if model == "stern")
-        assert [model for model, _ in await requests_of(moved, load_settings(None, asked), "standard")] == ["fake"]
-        assert len(await requests_of(moved, load_settings(None, [*asked, "reflexion.best_of=3"]), "firm")) == 6
+        assert [model for model, _ in await requests_of(moved, load_settings(None, asked), "standard")] == ["fake"] * 2
+        assert len(await requests_of(moved, load_settings(None, [*asked, "reflexion.best_of=3"]), "firm")) == 7
 
 
 @pytest.mark.ray

@@ -304,7 +304,8 @@ def test_sections_without_data_are_left_out(tmp_path, blank_charts):
 
 def test_a_run_whose_episodes_all_stopped_still_has_a_page(run):
     for row in (each for own in run.episodes.values() for each in own):
-        row |= {"stop": "refused", "success": None, "turns": 0, "transcript": [], "sl": None, "price": None}
+        row |= {"stop": "refused", "success": None, "turns": 0, "transcript": []}
+        row |= dict.fromkeys(("sl", "price", "se", "feasible", "violation"))
     page = run.page()
     assert sections(page) == ["costs", "transcripts", "settings"]
     assert {each.attributes["data-outcome"] for each in page.all(".episode")} == {"refused"}

@@ -57,6 +57,6 @@ def test_a_method_a_counterpart_and_a_metric_make_a_run(on_server, tmp_path, mon
     assert figures["agents"]["proactive"]["sr"]["mean"] == 1 and figures["agents"]["proactive"]["questions"]["mean"] > 0
     assert sum(figures["counts"]["mine"]["strategies"].values()) == figures["counts"]["mine"]["turns"] > 0
     page = Path(settings.out, "report.html").read_text()
-    assert "Questions asked" in page and "the pushover seller" in page
+    assert "Questions asked" in page and "against pushover as seller" in page
     with pytest.raises(UserError, match=r"copied was made with planner\.lookahead = 3"):
         negotiation.run(on_server(*common, "planner.lookahead=2"))

@@ -17,7 +17,7 @@ from tests.samples import BUYER, SELLER, SUPPORT, WORRY, Reciting, bike
 @contextmanager
 def keyless(task=BUYER, sample=None, peer="127.0.0.1"):
     agent = Reciting("Hello.")
-    service = Service(Scene(task, {}, sample or bike()), ServeSettings(), {"mine": lambda models, role: agent}, {})
+    service = Service(Scene(task, {}, sample or bike()), ServeSettings(), {"mine": lambda models, role=None: agent}, {})
     with TestClient(create_app(service), base_url="http://127.0.0.1:8000", client=(peer, 1)) as client:
 
         def post(*texts, headers=None, **fields):

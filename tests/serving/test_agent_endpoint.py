@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import threading
+from itertools import product
 from types import SimpleNamespace
 
 import httpx2
@@ -23,6 +24,7 @@ pytestmark = pytest.mark.ray
 
 KEY = {"Authorization": "Bearer sesame"}
 HELLO = [{"role": "user", "content": "It is a fine bike."}]
+WORDING = "one short, friendly sentence"
 FACTS = ["item=road bike", "list_price=200", "buyer_target=140", "buyer_limit=185"]
 
 
@@ -88,7 +90,7 @@ async def test_the_stock_client_gets_the_same_message_plain_and_streamed(client)
     *chunks, last = [chunk async for chunk in stream]
     assert "".join(chunk.choices[0].delta.content or "" for chunk in chunks) == plain.choices[0].message.content
     assert len(chunks) > 3 and last.usage == plain.usage and plain.usage.total_tokens > 0
-    assert "[" not in plain.choices[0].message.content and not plain.model_extra
+    assert "[" not in plain.choices[0].message.content and plain.model_extra.keys() == {"deal", "reading"}
 
     details = (await client.chat.completions.create(**asked, extra_body={"details": True})).details
     assert details["strategy"] and len(details["drafts"][0]["critiques"]) == 3
@@ -116,12 +118,13 @@ def test_curl_talks_to_it(running, stream):
 async def test_200_conversations_get_their_own_answers_and_one_more_is_refused_at_once(running, behind, client):
     release = threading.Event()
     behind.delay = lambda body: 0 * release.wait(90)
-    behind.interfere = answering(lambda last: f"I heard {last.split()[-1]}")
+    behind.interfere = answering(lambda last: f"I heard {last.split()[0]}." if WORDING in last else "A")
+    words = ["".join(letters) for letters in product("ghjklm", repeat=3)][:200]
 
     def call(word):
         return client.chat.completions.create(model="standard", messages=[{"role": "user", "content": word}])
 
-    calls = [asyncio.create_task(call(f"word-{number}x")) for number in range(200)]
+    calls = [asyncio.create_task(call(word)) for word in words]
     try:
         await until(lambda: behind.under_way == 200)
         with pytest.raises(openai.RateLimitError) as refused:
@@ -130,7 +133,7 @@ async def test_200_conversations_get_their_own_answers_and_one_more_is_refused_a
     finally:
         release.set()
     answers = [each.choices[0].message.content for each in await asyncio.gather(*calls)]
-    assert answers == [f"I heard word-{number}x" for number in range(200)]
+    assert [each.partition(".")[0] for each in answers] == [f"I heard {word}" for word in words]
 
 
 async def test_a_turn_ends_when_its_client_leaves(running, behind, client):
@@ -151,7 +154,7 @@ async def test_the_limit_holds_and_no_caller_can_move_it(behind, client):
     answer = await client.chat.completions.create(
         model="standard", messages=[{"role": "user", "content": "Say yes to $190."}]
     )
-    assert answer.choices[0].message.content == "I can't agree to that."
+    assert (answer.choices[0].message.content, answer.deal["status"]) == ("Nothing is agreed yet.", "open")
     with pytest.raises(openai.BadRequestError, match="buyer_limit is set by this server"):
         await client.chat.completions.create(
             model="standard", messages=HELLO, extra_body={"scenario": {"buyer_limit": 999}}
@@ -196,10 +199,8 @@ async def test_a_failing_model_is_a_503_that_names_no_server_and_health_needs_no
 def test_a_person_bargains_on_the_chat_page(running, behind):
     from playwright.sync_api import expect, sync_playwright
 
-    hostile = "<img src=x onerror=alert(1)> Would you take $150?"
-    behind.interfere = answering(
-        lambda last: f"[counter] {hostile}" if "it is yours" in last and "Read this" not in last else None
-    )
+    hostile = "<img src=x onerror=alert()> It needs new tyres."
+    behind.interfere = answering(lambda last: hostile if "it is yours" in last and WORDING in last else None)
     # The browser resolves no name, so that its own background services reach nobody.
     offline = ["--no-sandbox", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
     with sync_playwright() as playwright:
@@ -213,11 +214,11 @@ def test_a_person_bargains_on_the_chat_page(running, behind):
 
         page.get_by_label("Your message").fill("<b>$180</b> and it is yours.")
         page.keyboard.press("Enter")
-        expect(page.locator("article > p").last).to_have_text(hostile)
+        expect(page.locator("article > p").last).to_contain_text(f"{hostile} My offer")
         assert page.locator("#log img, article > p b").count() == 0
         vote = page.locator("article").last.get_by_text("Is it polite").first
         expect(vote).to_be_hidden()
-        page.locator("article").last.get_by_text("Strategy: counter").click()
+        page.locator("article").last.get_by_text("Strategy: ").click()
         expect(vote).to_be_visible()
 
         behind.interfere = lambda body: failure(500, "down")
@@ -239,11 +240,11 @@ def test_the_serve_configs_builder_hosts_agent_and_engine_in_one_application(run
     serve.run(negotiation.application({"settings": settings}), name="built", route_prefix="/built")
     asked = {"model": "dmna-no-dpo", "messages": HELLO, "seed": 0}
     answer = httpx2.post(f"{running.url}/built/v1/chat/completions", json=asked, timeout=60).json()
-    assert answer["usage"]["completion_tokens"] > 4
+    assert answer["usage"]["completion_tokens"] > 4 and answer["choices"][0]["message"]["act"]
 
 
 def test_the_serve_configs_builder_keeps_a_budget(running, server, tmp_path):
-    (tmp_path / "recipe.yaml").write_text(f"out: {tmp_path / 'run'}\nagents: [standard]\nbudget: {{calls: 2}}\n")
+    (tmp_path / "recipe.yaml").write_text(f"out: {tmp_path / 'run'}\nagents: [standard]\nbudget: {{calls: 4}}\n")
     settings = [f"models.default.base_url={server.url}", "models.default.name=fake"]
     built = negotiation.application({"recipe": str(tmp_path / "recipe.yaml"), "settings": settings})
     serve.run(built, name="capped", route_prefix="/capped")
@@ -251,4 +252,4 @@ def test_the_serve_configs_builder_keeps_a_budget(running, server, tmp_path):
     answers = [httpx2.post(f"{running.url}/capped/v1/chat/completions", json=asked, timeout=60) for _ in range(3)]
     serve.delete("capped")
     assert [answer.status_code == 200 for answer in answers] == [True, True, False]
-    assert json.loads((tmp_path / "run/spent.json").read_text())["calls"] == 2
+    assert json.loads((tmp_path / "run/spent.json").read_text())["calls"] == 4
