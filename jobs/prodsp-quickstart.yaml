@@ -2,6 +2,7 @@
 # ProDSP's whole chain on two cores: t5-small plans and a frozen 135M model writes. Too short to show a gain.
 # For another task, add a corpus and a folder:  task=support data.train=FILE data.test=FILE out=FOLDER
 task: bargain
+acts: text
 out: runs/prodsp-quickstart
 limit: 12
 agents: [standard, prodsp-no-ppo, prodsp]

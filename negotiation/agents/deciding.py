@@ -69,7 +69,7 @@ class Planned:
     adviser: Adviser | None
 
     async def decide(self, dialogue: Dialogue, view: View, seed: int) -> Decision:
-        history, mind = figures_input(view.figures), ""
+        history, mind = figures_input(view.figures, self.planner.exact), ""
         if self.adviser:
             chat = self.adviser.briefed(dialogue, self.task.prompt("mind"))
             mind = " ".join((await self.adviser.ask(chat, derive_seed(seed, "mind"))).split())

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from negotiation.binding.deciders import in_points
+from negotiation.binding.figures import in_points, in_words
 from negotiation.core.dialogue import Message
 from negotiation.deals.menu import Figures
 
@@ -32,8 +32,10 @@ def planner_input(messages: Sequence[Message], role: str, most: int | None = Non
     return " ".join([f"turn {position}", *tags, *said[:most]])
 
 
-def figures_input(figures: Figures) -> str:
+def figures_input(figures: Figures, exact: bool) -> str:
     """What a planner of moves reads."""
+    if not exact:
+        return in_words(figures)
     shown, moves = in_points(figures), [round(100 * each) for each in figures.moves]
     named = [f"{name} {shown[name]}" for name in ("room", "own", "conceded", "theirs") if shown[name] is not None]
     named += [f"{name} {each}" for name, each in zip(("moved", "before"), moves, strict=False)]

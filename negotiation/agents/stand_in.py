@@ -12,7 +12,7 @@ _LEAST_STATES_A_LEAF = 4
 
 
 def _figures(view: View) -> list[float]:
-    """Those that the policy's prompt shows."""
+    """Those that the policy's prompt shows, before they are rounded."""
     seen = view.figures
     own, theirs = seen.room if seen.own is None else seen.own, -1.0 if seen.theirs is None else seen.theirs
     return [seen.max_turns - seen.turn, own, theirs, own - theirs, seen.moves[0] if seen.moves else -1.0]

@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from negotiation.binding.figures import in_points, in_words
 from negotiation.binding.json_acts import ask_for_act, described
 from negotiation.binding.seat import strategies_for
 from negotiation.core.dialogue import Act, Dialogue
 from negotiation.core.protocols import ChatMessage, Model, Request
 from negotiation.core.seeds import derive_seed
-from negotiation.deals.menu import SHARES, Figures, Rule, View
+from negotiation.deals.menu import SHARES, Rule, View
 from negotiation.language.answers import LETTERS, Option, read_answer
 from negotiation.tasks.task import Task, transcript, with_request
 
@@ -44,19 +45,9 @@ class ByRule:
         return Decision(self.rule(view))
 
 
-def in_points(figures: Figures) -> dict[str, object]:
-    """For a prompt: whole points, of which the range has 100. An offer beyond the limit is never shown as 0."""
-
-    def points(share: float | None) -> int | None:
-        return None if share is None else min(-1, round(100 * share)) if share < 0 else round(100 * share)
-
-    shares = {name: points(getattr(figures, name)) for name in ("room", "own", "conceded", "theirs")}
-    return figures._asdict() | shares | {"moves": [round(100 * each) for each in figures.moves]}
-
-
 def moves_prompt(task: Task, view: View) -> list[ChatMessage]:
     """The one prompt of pairs, training and acting on moves. It holds the figures, and no words of the dialogue."""
-    return [ChatMessage(role="user", content=task.prompt("moves", **in_points(view.figures)))]
+    return [ChatMessage(role="user", content=task.prompt("moves", figures=in_words(view.figures)))]
 
 
 @dataclass(frozen=True)

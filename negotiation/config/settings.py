@@ -166,7 +166,7 @@ class DpoSettings(Section):
     """Passes in a step."""
     one_pass: bool = True
     """`false` uses TRL's collator, forward pass and loss, on the same steps."""
-    validation_cases: PositiveInt = Field(120, repr=False)
+    validation_cases: PositiveInt = Field(600, repr=False)
     """A policy of moves meets so many before training and after each epoch, and the best one is kept."""
     shuffled: bool = False
     """A control: a coin decides which reply of each pair is the chosen one."""

@@ -139,6 +139,10 @@ class Plan:
 
 
 class Planner(Protocol):
+    @property
+    def exact(self) -> bool:
+        """Whether it reads the figures of a deal as numbers. A language model reads them in words."""
+
     async def plan(self, history: str, seed: int, greedy: bool = False) -> Plan: ...
 
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from random import Random
 
 from negotiation.core.dialogue import Act
-from negotiation.deals.menu import SHARES, View
+from negotiation.deals.menu import SHARES, Rule, View
 
-_EXPLORING, _SMALL_ONES_FIRST = 0.4, (3, 4, 4, 4, 3, 2, 1, 0.5)
+_SMALL_ONES_FIRST = (4, 4, 4, 3, 2, 1, 0.5, 0.2)
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,14 @@ def random_move(view: View, random: Random) -> str:
     return random.choice([*SHARES, "accept"] if view.acceptance else list(SHARES))
 
 
-def exploring(view: View, act: Act, random: Random) -> Act:
-    """Now and then another offer, mostly a small one, so that a dialogue reaches the states that a learner will."""
-    if random.random() >= _EXPLORING:
-        return act
-    return view.closing(random.choices(list(SHARES.values()), _SMALL_ONES_FIRST)[0])
+def exploring(rule: Rule, random: Random) -> Rule:
+    """For one dialogue: the rule, but now and then or always another offer, mostly a small one. A learner reaches the
+    late and stalled turns that a good rule never does."""
+    share = random.choice((0.3, 1.0))
+
+    def act(view: View) -> Act:
+        if random.random() >= share:
+            return rule(view)
+        return view.closing(random.choices(list(SHARES.values()), _SMALL_ONES_FIRST)[0])
+
+    return act

@@ -3,12 +3,16 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from heapq import nlargest
 from itertools import permutations
 from statistics import fmean
 
 from negotiation.config import SearchSettings
 from negotiation.core.seeds import derive_seed
 from negotiation.search.tree import Node, State, World
+
+# The best move alone is often luck, and the order of the bad ones would take up most of what a model can learn.
+_MOVES_CHOSEN = 3
 
 
 @dataclass(frozen=True)
@@ -40,8 +44,8 @@ async def mined(root: Node[State], world: World[State], settings: SearchSettings
 
 
 def ranked_moves(root: Node[State], settings: SearchSettings) -> Mined:
-    """Any two moves with the margin between them. The nth continuation of each met the nth draw, so a move's value is
-    that of the most visited one, and its own difference from that on the draws that both met."""
+    """Each of the best moves against any that is lower by the margin. The nth continuation of each met the nth draw,
+    so a move's value is that of the most visited one, and its own difference from that on the draws that both met."""
     most = max(root.visited(), key=lambda child: child.visits)
     ranked = [
         Candidate(
@@ -54,7 +58,12 @@ def ranked_moves(root: Node[State], settings: SearchSettings) -> Mined:
         )
         for child in root.visited()
     ]
-    pairs = [Pair(*both) for both in permutations(ranked, 2) if _is_clear(both[0].q - both[1].q, settings)]
+    lowest = min(nlargest(_MOVES_CHOSEN, (each.q for each in ranked)))
+    pairs = [
+        Pair(chosen, rejected)
+        for chosen, rejected in permutations(ranked, 2)
+        if chosen.q >= lowest and _is_clear(chosen.q - rejected.q, settings)
+    ]
     return Mined([each for each in pairs if each.chosen.utterance != each.rejected.utterance], 0, 0)
 
 

@@ -52,6 +52,8 @@ ROLES = ("actor", "reference", "policy", "critic", "moderator", "counterpart", "
 
 
 class FakePlanner:
+    exact = False
+
     async def plan(self, history, seed, greedy=False):
         return Plan(("offer-35", "accept"), 0.0)
 

@@ -92,7 +92,7 @@ def test_mining_against_the_league_needs_no_model_and_its_pairs_are_letters_with
 
 @pytest.mark.parametrize(
     ("overrides", "rate", "beta"),
-    [([], 1e-3, 0.5), (["dpo.beta=0.1"], 1e-3, 0.1), (["acts=text"], 5e-6, 0.1), (["train.tuning=full"], 5e-6, 0.5)],
+    [([], 5e-4, 0.5), (["dpo.beta=0.1"], 5e-4, 0.1), (["acts=text"], 5e-6, 0.1), (["train.tuning=full"], 5e-6, 0.5)],
 )
 def test_a_dry_run_prints_the_defaults_that_the_run_would_use(tmp_path, capsys, overrides, rate, beta):
     with pytest.raises(SystemExit):

@@ -25,6 +25,8 @@ class _Request:
 class BatchedPlanner:
     """Requests that arrive during a forward pass make up the next one. It serves one event loop at a time."""
 
+    exact = False
+
     def __init__(self, folder: Path) -> None:
         self._network = load_planner(Path(folder))
         self.strategies = tuple(self._network.layout.strategies)

@@ -43,6 +43,7 @@ class PlannerNetwork(torch.nn.Module):
 
     relative_rates = True
     """Its tensors were pretrained to very different sizes."""
+    exact = False
 
     def __init__(self, tokenizer: Any, layout: Layout, width: int) -> None:
         super().__init__()

@@ -79,6 +79,8 @@ def load_planner(folder: Path) -> PlannerNetwork:
         if own := tiny.config_in(folder):
             (network := TinyNetwork(Layout(**own["planner"]))).load_state_dict(load_file(folder / tiny.WEIGHTS))
             return network
+        # Its bar would cut into the command's own lines.
+        transformers.logging.disable_progress_bar()
         config, tokenizer = (
             transformers.AutoConfig.from_pretrained(folder),
             transformers.AutoTokenizer.from_pretrained(folder),

@@ -51,14 +51,15 @@ class T5Network(PlannerNetwork):
         return torch.cat(places, dim=1).tolist(), totals.tolist()
 
     def _encode(self, histories: Sequence[Sequence[int]]) -> dict[str, torch.Tensor]:
-        ids = self.padded(histories)
+        # In words, many of a batch's figures read alike.
+        ids, rows = self.padded(histories).unique(dim=0, return_inverse=True)
         mask = ids >= 0
         strategy = ids.unsqueeze(-1) == ids.new_tensor(self.token_ids)
         vectors = torch.where(
             strategy.any(-1, keepdim=True), strategy.to(self.inputs.dtype) @ self.inputs, self.t5.shared(ids * mask)
         )
         hidden = self.t5.encoder(inputs_embeds=vectors, attention_mask=mask).last_hidden_state
-        return {"encoder_hidden_states": hidden, "encoder_attention_mask": mask}
+        return {"encoder_hidden_states": hidden.index_select(0, rows), "encoder_attention_mask": mask[rows]}
 
     def _start(self, count: int) -> torch.Tensor:
         return self.t5.shared(torch.full((count, 1), self.t5.config.decoder_start_token_id, device=self.inputs.device))

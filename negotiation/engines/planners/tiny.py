@@ -18,7 +18,7 @@ _FIGURE = re.compile(r"([a-z]+) (-?\d+)")
 
 
 def features(history: str) -> list[float]:
-    """From the text that every planner of moves reads, each on a scale of about 1."""
+    """From the exact figures, each on a scale of about 1."""
     shown = {name: int(figure) for name, figure in _FIGURE.findall(history.partition(" mind: ")[0])}
     turn, left, room, theirs = shown["turn"], shown["of"] - shown["turn"], shown["room"], shown.get("theirs")
     own = shown.get("own", room)
@@ -40,6 +40,8 @@ def config_in(folder: Path) -> dict[str, Any] | None:
 
 
 class TinyPlanner:
+    exact = True
+
     def __init__(self, folder: Path, config: Mapping[str, Any]) -> None:
         self.strategies = tuple(config["planner"]["strategies"])
         self.load_weights(load_file(folder / WEIGHTS), 0)

@@ -17,7 +17,7 @@ _INPUTS = len(features("turn 1 of 1 room 0"))
 
 
 class TinyNetwork(PlannerNetwork):
-    relative_rates = False
+    relative_rates, exact = False, True
 
     def __init__(self, layout: Layout, seed: int = 0) -> None:
         super().__init__(None, layout, _WIDTH)

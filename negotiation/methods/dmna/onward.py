@@ -10,7 +10,7 @@ from negotiation.agents.stand_in import StandIn
 from negotiation.binding.deciders import Choosing
 from negotiation.client.chat import connect
 from negotiation.client.endpoint import Endpoint
-from negotiation.core.dialogue import Dialogue
+from negotiation.core.dialogue import Act, Dialogue
 from negotiation.counterparts.cases import Cases
 from negotiation.deals.bout import Bout
 from negotiation.deals.menu import View
@@ -29,11 +29,13 @@ async def stand_in_for(endpoint: Endpoint, cases: Cases, script: Script) -> dict
         policy = Choosing(cases.task, models["policy"], 0.0, figures_only=True)
 
         async def asked(number: int, bout: Bout) -> list[tuple[View, str]]:
-            random, seen = Random(number), []
+            acts, seen = list[Act](), []
+            explorer = exploring(lambda view: acts[-1], Random(number))
             while bout.table.status == "open":
                 decision = await policy.decide(Dialogue(cases.scenarios[0]), view := bout.view, number)
                 seen.append((view, decision.choice or "offer-0"))
-                bout = bout.after(exploring(view, decision.act or view.fallback, random))
+                acts.append(decision.act or view.fallback)
+                bout = bout.after(explorer(view))
             return seen
 
         for seen in await asyncio.gather(*(asked(*each) for each in enumerate(cases.bouts(ASKED_DIALOGUES, "asked")))):

@@ -88,8 +88,7 @@ class SearchJob:
         arena = self.arena.seated(root.scenario)
         task, temperature = arena.task, self.search.temperature
         if self.onward and isinstance(league := arena.population, League):
-            onward, random = self.onward, Random(seed)
-            player = Player(ByRule(lambda view: exploring(view, onward(view), random)), Voice(task, Reader(task)))
+            player = Player(ByRule(exploring(self.onward, Random(seed))), Voice(task, Reader(task)))
             state = await _state(arena, root, player, models, seed)
             return BoutWorld.imagined(task, league, state, self.onward, self.search, derive_seed(seed, "imagined"))
         model = models["reference"]
@@ -113,7 +112,11 @@ async def _state(arena: Arena, root: Root, player: Agent, models: Models, seed: 
     episode = await play(task, opening, player, counterpart, arena.referee(models), derive_seed(seed, "self-play"))
     if not episode.turns:
         raise ItemStopped(episode.stop)
-    return random_for(seed, "turn").choice(episode.dialogues(task.agent, task.counterpart)[:-1])
+    stood, random = episode.dialogues(task.agent, task.counterpart)[:-1], random_for(seed, "turn")
+    if not task.binding:
+        return random.choice(stood)
+    # Every dialogue has a first turn, and in figures they all look alike.
+    return random.choices(stood, range(1, len(stood) + 1))[0]
 
 
 def _pair_columns(world: Searched, pair: Pair) -> Row:

@@ -35,7 +35,7 @@ def played(
     bouts, steps, labels = list(bouts), [list[Step]() for _ in bouts], network.layout.strategies
     while under_way := [place for place, bout in enumerate(bouts) if bout.table.status == "open"][:_MOST_AT_ONCE]:
         views = [bouts[place].view for place in under_way]
-        histories = [figures_input(view.figures) for view in views]
+        histories = [figures_input(view.figures, network.exact) for view in views]
         plans, log_probs = network.decode(
             network.tokenize(histories), [random and random.getrandbits(31) for _ in views]
         )

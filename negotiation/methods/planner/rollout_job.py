@@ -59,6 +59,10 @@ class _Exploring:
     planner: Planner
     chosen: list[tuple[str, Plan]] = field(default_factory=list)
 
+    @property
+    def exact(self) -> bool:
+        return self.planner.exact
+
     async def plan(self, history: str, seed: int, greedy: bool = False) -> Plan:
         plan = await self.planner.plan(history, seed)
         self.chosen.append((history, plan))

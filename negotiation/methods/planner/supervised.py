@@ -84,9 +84,10 @@ class PlannerTuning(Tuning):
             return self._examples(whole.messages)
         named = [label_of(str(turn.choice), turn.strategy) for turn in episode.turns]
         labels = [each if each in self.labels else parts_of(each)[0] for each in named]
+        histories = [figures_input(view_in(task, before).figures, exact=False) for before in stood]
         return [
-            PlanExample(figures_input(view_in(task, before).figures), tuple(labels[place : place + self.own.lookahead]))
-            for place, before in enumerate(stood)
+            PlanExample(history, tuple(labels[place : place + self.own.lookahead]))
+            for place, history in enumerate(histories)
         ]
 
     def _examples(self, messages: Sequence[Message]) -> list[PlanExample]:

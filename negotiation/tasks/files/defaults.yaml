@@ -159,9 +159,7 @@ prompts:
 
   moves: |
     Bargain. A to H concede nothing to all, I waits, J leaves, K accepts.
-    left {{ max_turns - turn }} mine {{ room if own is none else own }}
-    {%- if moves %} moved {{ moves[0] }}{% endif %}
-    {%- if theirs is not none %} theirs {{ theirs }}{% endif %}
+    {{ figures }}
 
   advice: |
     Advice for you:
