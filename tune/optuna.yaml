@@ -1,7 +1,7 @@
 # negotiate sweep tune/optuna.yaml models.default.name=YOUR_MODEL
 # Optuna over DPO's settings. The search's are few and listed, since each new pair of them is mined afresh.
+# Critics change only the words, which the league does not read. For what they are worth, set counterpart=llm.
 task: bargain
-counterpart: rules
 out: runs/sweep-optuna
 limit: 200
 agents: [dmna-no-dpo, dmna]
@@ -20,6 +20,6 @@ sweep:
     search.simulations: [5, 10]
     search.c_p: [0.5, 1]
   ranges:
-    dpo.beta: {low: 0.03, high: 0.5, log: true}
-    dpo.learning_rate: {low: 1.0e-6, high: 1.0e-4, log: true}
+    dpo.beta: {low: 0.1, high: 1.0, log: true}
+    dpo.learning_rate: {low: 1.0e-4, high: 1.0e-3, log: true}
     reflexion.critics: {low: 0, high: 5}
