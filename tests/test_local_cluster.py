@@ -115,7 +115,9 @@ def test_a_node_that_joins_is_given_work_and_its_loss_loses_nothing(cluster, job
         return [row for path in tmp_path.glob("dmna/searches/part-*") for row in pq.read_table(path).to_pylist()]
 
     # The two nodes have room for four of the five workers.
-    with subprocess.Popen(command(MINE, "counterpart=llm", "limit=100", "workers=5", "in_flight=5"), **options) as mining:
+    with subprocess.Popen(
+        command(MINE, "counterpart=llm", "limit=100", "workers=5", "in_flight=5"), **options
+    ) as mining:
         wait_for(lambda: len({row["node"] for row in searches()}) == 2)
         with launcher(*cluster, "--join") as third:
             wait_for(lambda: len({row["node"] for row in searches()}) == 3)

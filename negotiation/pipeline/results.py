@@ -79,7 +79,7 @@ def _notes(folder: RunFolder, episodes: Mapping[str, Sequence[Episode]], counts:
     if planned < _FEW_EPISODES:
         notes.append(
             f"With {planned} episodes an agent, this run is too short to show a gain. "
-            "That takes some 200 episodes an agent, and much more training."
+            "That takes some 200 episodes an agent."
         )
     for name, count in counts.items():
         agent = AgentResult.of(folder, f"eval/{name}")

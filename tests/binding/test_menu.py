@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from negotiation import Act, Message
+from negotiation.binding.figures import in_words
 from negotiation.binding.seat import room_in, table_in, view_in
 from negotiation.core.dialogue import LEAVE, TALK
 from negotiation.deals.interests import linear, listed
@@ -37,6 +38,18 @@ def test_the_list_price_in_the_opening_is_the_sellers_offer_unless_it_is_beyond_
 def test_the_decider_is_told_the_turn_their_distance_and_their_last_move():
     figures = view_in(BOUND_BUYER, acted(BOUND_BUYER, LIMITED, offer(120), offer(192))).figures
     assert (figures.turn, figures.own, figures.theirs, *figures.moves) == pytest.approx((2, 0.6, -0.12, 0.08))
+
+
+@pytest.mark.parametrize(
+    ("acts", "words"),
+    [
+        ([], "nine eight minus two"),
+        ([offer(120), offer(170)], "eight six one moving"),
+        ([offer(120), offer(181), offer(150), offer(181)], "seven three minus one stalled"),
+    ],
+)
+def test_in_words_an_offer_just_beyond_the_limit_is_not_rounded_to_within_it(acts, words):
+    assert in_words(view_in(BOUND_BUYER, acted(BOUND_BUYER, LIMITED, *acts)).figures) == words
 
 
 def test_an_offer_that_was_only_read_is_offered_back_and_closes_nothing():

@@ -44,6 +44,13 @@ async def test_on_the_last_turn_an_offer_within_the_limit_is_better_taken_than_l
     assert not any(chosen in ("leave", "talk") or (rejected, chosen) in order for chosen, rejected in order)
 
 
+async def test_only_the_best_moves_are_chosen_and_each_is_set_against_the_worst():
+    pairs = await ranking(BOUND_BUYER, acted(BOUND_BUYER, bike(buyer_limit=180.0), offer(100), offer(190)))
+    chosen, others = {pair.chosen for pair in pairs}, {pair.rejected for pair in pairs}
+    assert len(chosen) == 3 and min(each.q for each in chosen) > max(each.q for each in others - chosen)
+    assert {pair.chosen for pair in pairs if pair.rejected.strategy == "leave"} == chosen
+
+
 async def test_the_true_limit_of_the_other_side_changes_no_pair():
     states = [
         acted(BOUND_BUYER, bike(buyer_limit=180.0, seller_limit=each), offer(100), offer(190)) for each in (90, 185)
