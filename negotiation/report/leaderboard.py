@@ -20,7 +20,10 @@ _LATEX = {
 def ranked_table(metrics: Mapping[str, Any]) -> list[list[str]]:
     """A header, then a row an agent. A mark stands beside a figure that rests on a model which failed its check."""
     ranking, present = metrics["ranking"], metrics_in(metrics)
-    shown = [name for name in dict.fromkeys([ranking["metric"], "sr", "at", "calls_per_turn"]) if name in present]
+    # SR counts it a failure to leave a case that has no deal, and SE leaves such cases out of its count.
+    by_surplus = ranking["metric"] == "se"
+    beside = ["agreement", "pareto", "violations"] if by_surplus else ["sr", "at"]
+    shown = [name for name in dict.fromkeys([ranking["metric"], *beside, "calls_per_turn"]) if name in present]
     ranks = {row["agent"]: row["rank"] for row in ranking["agents"]}
     table = [["Rank", "Agent", "Episodes", *map(label, shown), "Within noise of ranks"]]
     for row in ranking["agents"]:
@@ -30,7 +33,7 @@ def ranked_table(metrics: Mapping[str, Any]) -> list[list[str]]:
             [
                 str(row["rank"]),
                 name + " (untuned)" * (name in metrics["untuned"]),
-                str(own[ranking["metric"]]["n"]),
+                str(own["sr" if by_surplus else ranking["metric"]]["n"]),
                 *(figure(metric, own.get(metric)) + " (?)" * (metric in doubts) for metric in shown),
                 _spans(sorted({ranks[other] for other in row["within_noise_of"]})),
             ]

@@ -1,8 +1,9 @@
 import csv
 import io
+from dataclasses import replace
 
 from negotiation.evaluation.comparison import compare
-from negotiation.report.leaderboard import exports
+from negotiation.report.leaderboard import exports, ranked_table
 from tests.evaluation.test_metrics import episode
 
 PROTOCOL = {"name": "default", "task": "bargain", "counterpart": "rules", "judge": None, "max_turns": 10, "seed": 0}
@@ -44,3 +45,12 @@ def test_each_export_names_its_protocol_and_keeps_a_name_as_text():
     assert r"| 1 | =a\|b\_c\&\<i\> | 20 | 0.59 [" in files["table.md"]
     assert r"1 & =a\textbar{}b\_c\&\textless{}i\textgreater{} & 20 &" in files["table.tex"]
     assert r"my\_file.csv" in files["table.tex"]
+
+
+def test_a_ranking_by_surplus_counts_every_episode_and_does_not_call_leaving_a_failure():
+    deals = [replace(episode(n, True, None), scores={"feasible": 1.0, "se": 0.5, "violation": 0.0}) for n in range(6)]
+    left = [replace(episode(n, False, None), scores={"feasible": 0.0, "violation": 0.0}) for n in range(6, 10)]
+    header, row = ranked_table(compare({"script": deals + left}) | {"untuned": [], "caveats": {}})
+    cells = dict(zip(header, row, strict=True))
+    assert "SR" not in cells
+    assert (cells["Episodes"], cells["Agreement"][:4], cells["Violations"][:4]) == ("10", "1.00", "0.00")
