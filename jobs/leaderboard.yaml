@@ -1,6 +1,6 @@
 # negotiate run jobs/leaderboard.yaml
 # Every built-in agent, and one combination, on the same scenarios, personas and seeds against the rule-based seller.
-# At this size it needs a GPU, and has never run. docs/results.md has a smaller run, and its command.
+# At this size it needs a GPU, and has never run.
 task: bargain
 acts: text
 counterpart: rules
