@@ -130,7 +130,8 @@ def test_every_shipped_recipe_has_a_dry_run_that_writes_nothing(
     status, printed, _ = negotiate(capsys, command, str(recipe), *without_corpora, *names, "--dry-run")
     assert status == 0
     assert yaml.safe_load(printed)["out"].startswith("runs/")
-    assert re.search(r"# Estimated model calls: [1-9]", printed)
+    calls = re.search(r"# Estimated model calls: ([\d,]+)", printed)[1]
+    assert (calls == "0") == (recipe.stem in ("terms-bench", "evidence-ppo"))
     assert list(tmp_path.iterdir()) == []
 
 

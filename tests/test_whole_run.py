@@ -13,6 +13,7 @@ import pytest
 
 import negotiation
 from negotiation.runtime.store.formats import FORMAT_VERSION
+from tests.adapters import change_from_base
 from tests.conftest import ROOT
 
 pytestmark = pytest.mark.ray
@@ -125,14 +126,10 @@ def test_its_policy_is_not_evaluated_on_another_task_or_beside_another_control(w
         negotiation.evaluate(negotiation.load_settings(None, [f"out={tmp_path / 'run'}", change]))
 
 
-def test_the_policy_loads_with_plain_peft_and_differs_from_the_base(whole_run):
-    import torch
-    from peft import AutoPeftModelForCausalLM
-
-    policy, tokens = AutoPeftModelForCausalLM.from_pretrained(whole_run.out / "policy"), torch.arange(2, 30)[None]
-    with policy.disable_adapter():
-        base = policy(tokens).logits
-    assert (policy(tokens).logits - base).abs().max() > 0.01
+def test_the_policy_loads_with_plain_peft_and_is_the_base_only_if_training_did_not_help(whole_run):
+    validation = json.loads((whole_run.out / "run.json").read_text())["stages"]["train"]["summary"]["validation"]
+    change = change_from_base(whole_run.out / "policy")
+    assert change > 0.01 if validation["kept"] > validation["start"] else change == 0
 
 
 def test_the_pairs_load_in_trls_stock_trainer(whole_run, tiny_model, tmp_path):

@@ -53,7 +53,7 @@ def _print_plan(settings: Settings, parts: list[tuple[str, dict[str, int]]]) -> 
     print(yaml.safe_dump(settings.as_recipe(), sort_keys=False))
     # Comments, so that the whole output can be saved as a recipe.
     for label, calls in parts:
-        print(f"# {label}: {', '.join(f'{role} {count:,}' for role, count in calls.items())}")
+        print(f"# {label}: {', '.join(f'{role} {count:,}' for role, count in calls.items()) or 'no model'}")
     print(f"# Estimated model calls: {sum(sum(calls.values()) for _, calls in parts):,}")
 
 

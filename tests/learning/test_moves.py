@@ -27,6 +27,7 @@ from negotiation.search.pairs import ranked_moves
 from negotiation.search.rollouts import BoutWorld
 from negotiation.stage.workspace import Workspace
 from negotiation.training.choices import next_token_log_probs
+from tests.adapters import change_from_base
 from tests.samples import BOUND_BUYER, acted, bike, offer, setup_of
 
 LAST_TURN = replace(BOUND_BUYER, max_turns=2)
@@ -128,6 +129,7 @@ def test_an_opponent_that_needs_training_is_trained_first(tmp_path):
 def test_two_rounds_of_dpo_on_two_workers_hand_over_the_best_that_they_measured(local_ray, tiny_model, tmp_path):
     asked = [f"out={tmp_path}", f"models.default.name={tiny_model}", "task=terms-bench", "agents=dmna", "limit=24"]
     asked += ["rounds=2", "train.workers=2", "dpo.epochs=2", "dpo.learning_rate=1e-2", "dpo.validation_cases=12"]
+    negotiation.mine(load_settings(None, asked))
     negotiation.train(load_settings(None, asked))
     records = RunFolder(str(tmp_path)).stages
     first, second = (records[name]["summary"] for name in ("train-1", "train"))
@@ -138,3 +140,4 @@ def test_two_rounds_of_dpo_on_two_workers_hand_over_the_best_that_they_measured(
     before, after = (load_file(tmp_path / each / "adapter_model.safetensors") for each in ("rounds/1/policy", "policy"))
     assert all(torch.equal(before[name], after[name]) for name in before) == (second["validation"]["step"] == 0)
     assert records["mine"]["stand_in"]["nodes"]
+    assert change_from_base(tmp_path / "policy") > 0.01
