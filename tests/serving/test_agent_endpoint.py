@@ -118,7 +118,8 @@ def test_curl_talks_to_it(running, stream):
 async def test_200_conversations_get_their_own_answers_and_one_more_is_refused_at_once(running, behind, client):
     release = threading.Event()
     behind.delay = lambda body: 0 * release.wait(90)
-    behind.interfere = answering(lambda last: f"I heard {last.split('Seller: ')[-1][:3]}." if WORDING in last else "A")
+    said = re.compile(r"^[ghjklm]{3}$", re.M)
+    behind.interfere = answering(lambda last: f"I heard {said.search(last)[0]}." if WORDING in last else "A")
     words = ["".join(letters) for letters in product("ghjklm", repeat=3)][:200]
 
     def call(word):
