@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 
 from negotiation.agents.actor import Actor
-from negotiation.core.dialogue import Act, Dialogue
+from negotiation.core.dialogue import TALK, Act, Dialogue
 from negotiation.core.errors import ItemStopped, UserError
 from negotiation.core.protocols import Agent, ChatMessage, Move, Request
 from negotiation.core.seeds import attempt_seeds
@@ -87,7 +87,8 @@ class Remote(Actor):
     async def draft(self, dialogue: Dialogue, seed: int, note: str = "") -> Move:
         task, generation = self.task, self.generation
         facts = {**dialogue.scenario.facts, **({task.spec.agent_fact: task.agent} if task.spec.agent_fact else {})}
-        acts = [None, *(message.act for message in dialogue.messages)] if task.binding else []
+        # An opening line without an act would be read on the other side, at a call a turn and perhaps wrongly.
+        acts = [None, *(message.act or TALK for message in dialogue.messages)] if task.binding else []
         for attempt in attempt_seeds(seed):
             request = Request(self.prompt(dialogue), attempt, generation.max_tokens, generation.temperature)
             response = await self.model.complete(

@@ -135,7 +135,7 @@ def served(settings):
 
 
 @pytest.mark.ray
-def test_a_served_agent_plays_either_seat_as_it_does_in_process(local_ray, on_server, tmp_path):
+def test_a_served_agent_plays_either_seat_as_it_does_in_process(local_ray, server, on_server, tmp_path):
     def scores(out, *overrides):
         negotiation.evaluate(on_server(TASK, "eval.quality=false", f"out={tmp_path / out}", *overrides, acts=None))
         return [[each.scores for each in own] for own in read_episodes(RunFolder(str(tmp_path / out))).values()]
@@ -147,6 +147,8 @@ def test_a_served_agent_plays_either_seat_as_it_does_in_process(local_ray, on_se
     with served(on_server(TASK, "agents=fixed-30", acts=None)) as url:
         local, remote = scores("both", f"agents=[fixed-30,'{url}#fixed-30']")
     assert local == remote
+    # Every message carried its act, the opening too, so nothing was read.
+    assert not [body for body in server.bodies if "discuss terms" in json.dumps(body)]
 
 
 @pytest.mark.ray
