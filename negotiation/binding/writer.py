@@ -9,7 +9,7 @@ from negotiation.core.errors import ItemStopped
 from negotiation.core.protocols import ChatMessage, Model, Move, Request
 from negotiation.language.amounts import amounts_in, written_sum
 from negotiation.language.offers import sums_not_refused
-from negotiation.language.sentences import figures_in, locale_of
+from negotiation.language.sentences import figures_in, locale_of, plainly_spaced
 from negotiation.language.utterances import read_utterance
 from negotiation.tasks.task import Task, chat_of, with_request
 
@@ -46,7 +46,7 @@ class Statement:
 
     async def after(self, words: str, known: Dialogue, cut_off: bool = False) -> Move:
         """The message: the words, unless they are at fault, and then the sentence."""
-        words = " ".join(words.replace(self.sentence, " ").split())
+        words = plainly_spaced(plainly_spaced(words).replace(plainly_spaced(self.sentence), " "))
         fault = "cut_off" if cut_off else await self._fault(words, known) if words else "empty"
         if fault:
             return Move(self.sentence, act=self.act, wording=fault, blocked=(words,) if words else ())

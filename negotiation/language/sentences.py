@@ -88,3 +88,8 @@ def figures_in(text: str) -> list[set[float]]:
         plain = (re.sub(rf"[^\d{mark}]", "", numeral).replace(mark, ".") for mark in ".,")
         found.append({float(each) for each in plain if each.count(".") < 2})
     return found
+
+
+def plainly_spaced(text: str) -> str:
+    """Figures are written with no-break spaces, which a message loses on its way through a client or a model."""
+    return " ".join(text.split())

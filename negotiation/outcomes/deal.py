@@ -15,7 +15,15 @@ from negotiation.core.errors import UserError
 from negotiation.core.metric import Metric
 from negotiation.deals.issues import LARGEST, Issue
 from negotiation.deals.position import Position
-from negotiation.language.sentences import Sentences, figures_in, in_a_list, locale_of, shipped_sentences, with_terms
+from negotiation.language.sentences import (
+    Sentences,
+    figures_in,
+    in_a_list,
+    locale_of,
+    plainly_spaced,
+    shipped_sentences,
+    with_terms,
+)
 from negotiation.outcomes.base import Outcome
 
 _POSITIONS_KEPT = 256
@@ -190,16 +198,12 @@ class Deal(Outcome):
 
     def act_stated(self, text: str, issues: Sequence[Issue], scenario: Scenario) -> Act | None:
         """The act whose sentence ends the text, if one does."""
-        text, language, terms = text.strip(), self.language_of(scenario), dict[str, Fact]()
-        figures = {
-            sign * each
-            for readings in figures_in(text[-2000:])
-            for each in readings
-            if each <= LARGEST
-            for sign in (1, -1)
-        }
+        text, language, terms = plainly_spaced(text), self.language_of(scenario), dict[str, Fact]()
+        # "1 200" may be one figure or two.
+        numerals = figures_in(text[-2000:]) + figures_in(text[-2000:].replace(" ", "\xa0"))
+        figures = {sign * each for readings in numerals for each in readings if each <= LARGEST for sign in (1, -1)}
         for issue in issues:
-            pieces = {self.piece(issue.name, each, language): each for each in issue.options or figures}
+            pieces = {plainly_spaced(self.piece(issue.name, each, language)): each for each in issue.options or figures}
             # "5 (days)" is also the end of "15 (days)".
             ends = {
                 (text.rfind(piece) + len(piece), len(piece)): each for piece, each in pieces.items() if piece in text
@@ -208,4 +212,5 @@ class Deal(Outcome):
         whole = len(terms) == len(issues)
         acts = [Act("leave"), Act("talk"), *([Act("offer", terms), Act("accept", terms)] if whole else [])]
         stated = [*((act, None) for act in acts), *[(Act("talk"), terms)] * whole]
-        return next((act for act, standing in stated if text.endswith(self.sentence(act, standing, scenario))), None)
+        sentences = ((act, plainly_spaced(self.sentence(act, standing, scenario))) for act, standing in stated)
+        return next((act for act, sentence in sentences if text.endswith(sentence)), None)

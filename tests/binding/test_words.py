@@ -10,6 +10,7 @@ from negotiation import Act
 from negotiation.binding.deciders import ByRule
 from negotiation.binding.player import Player, Voice
 from negotiation.binding.reader import Reader
+from negotiation.binding.seat import view_in
 from negotiation.binding.writer import Writer
 from negotiation.core.dialogue import LEAVE, TALK
 from negotiation.core.errors import ItemStopped
@@ -52,6 +53,16 @@ def test_each_sentence_reads_back_as_its_act(language):
         act for act, _ in stated
     ]
     assert PARTS.deal.act_stated(f"{sentences[0]} Not!", issues, scenario) is None
+    assert PARTS.deal.act_stated(" ".join(sentences[0].split()), issues, scenario) == PACKAGE
+
+
+@pytest.mark.parametrize("language", shipped_sentences())
+async def test_words_that_already_end_with_the_sentence_state_it_once(language):
+    known = PARTS.view(PARTS.opening(order(language=language)), "buyer")
+    view = view_in(PARTS, known)
+    statement = Voice(PARTS, Reader(PARTS)).statement(known, view, view.closing(0))
+    move = await statement.after(" ".join(f"Hm. {statement.sentence}".split()), known)
+    assert move.text == f"Hm. {statement.sentence}"
 
 
 @pytest.mark.parametrize("case", READINGS, ids=lambda case: case["text"])
