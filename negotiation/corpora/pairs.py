@@ -1,5 +1,6 @@
 """Preference pairs from another run, or from a user's own file or dataset folder."""
 
+import math
 import re
 from pathlib import Path
 from typing import Any
@@ -28,7 +29,8 @@ _TRAINING = re.compile(_SPLIT.format("train(?:ing)?"))
 
 
 def read_pairs(source: str) -> list[dict[str, Any]]:
-    """Rows of `prompt`, `chosen` and `rejected`, each a list of chat messages."""
+    """Rows of `prompt`, `chosen` and `rejected`, each a list of chat messages. Rows that were mined also have the `gap`
+    between the two replies' values."""
     path = Path(source).expanduser()
     if (path / "run.json").is_file():
         path = path / "pairs"
@@ -37,10 +39,18 @@ def read_pairs(source: str) -> list[dict[str, Any]]:
     pairs: list[dict[str, Any]] = []
     for file in _training_files(path) if path.is_dir() else [path]:
         with faults_in(file):
-            pairs += [pair_of(entry) for entry in _entries(read_bytes(file))]
+            pairs += [pair_of(entry) | _gap(entry) for entry in _entries(read_bytes(file))]
     if not pairs:
         raise UserError(f"{path} holds no pairs.")
     return pairs
+
+
+def _gap(entry: Entry) -> dict[str, float]:
+    try:
+        gap = float(entry.fields["chosen_q"]) - float(entry.fields["rejected_q"])
+    except (KeyError, TypeError, ValueError):
+        return {}
+    return {"gap": gap} if 0 < gap < math.inf else {}
 
 
 def _training_files(folder: Path) -> list[Path]:

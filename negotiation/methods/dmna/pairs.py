@@ -24,15 +24,19 @@ def shuffled(pairs: Pairs, seed: int) -> Pairs:
 
 
 def pairs_in(source: str | RunFolder, table: str) -> Pairs:
-    """Those of a file, or of a run's table, where a pair of moves also has the `gap` between their values."""
-    if isinstance(source, str):
-        if not (Place.at(source).remote or (Place.at(source) / "run.json").exists()):
-            return read_pairs(source)
+    """Those of a file, or of a run's table. Only a pair of moves keeps the `gap` between their values."""
+    if isinstance(source, str) and (Place.at(source).remote or (Place.at(source) / "run.json").exists()):
         source = RunFolder(source)
-    if not (pairs := list(source.shards(table).rows(["prompt", "chosen", "rejected", "chosen_q", "rejected_q"]))):
-        raise UserError(f"{source.name} has no pairs.")
-    gaps = [pair.pop("chosen_q") - pair.pop("rejected_q") for pair in pairs]
-    return pairs if are_prose(pairs) else [pair | {"gap": gap} for pair, gap in zip(pairs, gaps, strict=True)]
+    pairs = read_pairs(source) if isinstance(source, str) else _mined(source, table)
+    return [{key: pair[key] for key in pair if key != "gap"} for pair in pairs] if are_prose(pairs) else pairs
+
+
+def _mined(folder: RunFolder, table: str) -> Pairs:
+    if not (pairs := list(folder.shards(table).rows(["prompt", "chosen", "rejected", "chosen_q", "rejected_q"]))):
+        raise UserError(f"{folder.name} has no pairs.")
+    for pair in pairs:
+        pair["gap"] = pair.pop("chosen_q") - pair.pop("rejected_q")
+    return pairs
 
 
 def are_prose(pairs: Sequence[Mapping[str, Any]]) -> bool:
