@@ -19,7 +19,7 @@ from negotiation.deals.menu import MOVES
 from negotiation.deals.schedules import Script
 from negotiation.language.answers import LETTERS
 from negotiation.methods.dmna.launch import group_by_prompt
-from negotiation.methods.dmna.loss import dpo_sums
+from negotiation.methods.dmna.loss import dpo_sums, share_of_reference
 from negotiation.methods.dmna.pairs import pairs_in
 from negotiation.pipeline.resolve import resolve_for_training, training_stages
 from negotiation.runtime.store.folder import RunFolder
@@ -89,6 +89,18 @@ def test_of_two_pairs_that_disagree_the_one_with_the_wider_gap_wins():
     assert log_probs.grad.tolist() == pytest.approx([-0.05, 0.05])
 
 
+@pytest.mark.parametrize(("share", "played"), [(share_of_reference, 1), (lambda step, steps: 1.0, 0)])
+def test_only_a_fading_reference_lets_the_better_move_overtake_the_models_favourite_letter(share, played):
+    reference, pairs, gaps = torch.tensor([-1.0, -6.0]), torch.tensor([[1, 0], [0, 1]]), torch.tensor([0.7, 0.3])
+    scores = reference.clone().requires_grad_()
+    optimiser = torch.optim.SGD([scores], lr=2)
+    for step in range(80):
+        optimiser.zero_grad()
+        dpo_sums(scores, share(step, 80) * reference, pairs, 0.5, gaps)["loss"].backward()
+        optimiser.step()
+    assert scores.argmax() == played
+
+
 def test_mining_against_the_league_needs_no_model_and_its_pairs_are_letters_with_gaps(tmp_path, monkeypatch):
     monkeypatch.setattr(Workspace, "start_ray", lambda self: pytest.fail("Ray was started"))
     negotiation.mine(load_settings(None, [f"out={tmp_path}", "limit=6"]))
@@ -96,6 +108,7 @@ def test_mining_against_the_league_needs_no_model_and_its_pairs_are_letters_with
     assert {pair[side][0]["content"] for pair in pairs for side in ("chosen", "rejected")} <= set(LETTERS[: len(MOVES)])
     assert min(pair["gap"] for pair in pairs) > 0.0099
     assert all(len(state.gaps) == len(state.pairs) > 4 for state in group_by_prompt(pairs))
+    assert group_by_prompt(pairs_in(str(tmp_path / "pairs"), "pairs")) == group_by_prompt(pairs)
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,7 @@ class Dpo(Tuning):
     start: Role = unkeyed()
     file: str | None = unkeyed()
     mined: str = unkeyed()
+    first_round: bool = unkeyed()
     validation: Practice | None = keyed(default=True)
 
     def also_rests_on(self) -> Fingerprint:
@@ -54,7 +55,9 @@ class Dpo(Tuning):
         say(f"Training on {len(pairs)} pairs.")
         taught = shuffled(pairs, self.seed) if self.dpo.shuffled else pairs
         cases = self.validation.cases if self.validation else None
-        summary = train_dpo(taught, start, out, scratch, self.dpo, self.train, self.seed, self.start.thinking, cases)
+        summary = train_dpo(
+            taught, start, out, scratch, self.dpo, self.train, self.seed, self.start.thinking, cases, self.first_round
+        )
         return summary | {"prose": are_prose(pairs)}
 
     def _pairs(self, folder: RunFolder | None) -> Pairs:

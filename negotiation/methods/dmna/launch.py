@@ -51,6 +51,7 @@ class DpoJob:
     thinking: bool = field(default=False, repr=False)
     """Not in the repr, which names stored checkpoints. The stage's fingerprint, which names their folder, has it."""
     validation: Cases | None = field(default=None, repr=False)
+    first_round: bool = field(default=True, repr=False)
 
 
 def train_dpo(
@@ -63,11 +64,12 @@ def train_dpo(
     seed: int,
     thinking: bool = False,
     validation: Cases | None = None,
+    first_round: bool = True,
 ) -> dict[str, Any]:
     """Tune `start` on rows of `prompt`, `chosen` and `rejected` messages, with `start` itself as the reference."""
     states = group_by_prompt(pairs)
     if not states:
         raise UserError("There are no pairs to train on.")
-    job = DpoJob(states, find_weights(start), dpo, train, seed, thinking, validation)
+    job = DpoJob(states, find_weights(start), dpo, train, seed, thinking, validation, first_round)
     trainer = "trainer" if are_prose(pairs) else "move_trainer"
     return run_on_workers(f"negotiation.methods.dmna.{trainer}:train", job, out, work, train)

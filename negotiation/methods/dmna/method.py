@@ -81,6 +81,7 @@ class Dmna(Method):
                 start=start,
                 file=settings.data.pairs,
                 mined=mining.outputs[-1],
+                first_round=number == 1,
                 validation=setup.practice("valid") if of_moves else None,
                 **shared,
             )

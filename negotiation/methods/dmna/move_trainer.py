@@ -4,6 +4,7 @@ import json
 import math
 import shutil
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -14,6 +15,7 @@ from negotiation.binding.deciders import moves_prompt
 from negotiation.deals.bout import Bout
 from negotiation.language.answers import LETTERS
 from negotiation.methods.dmna.launch import DpoJob
+from negotiation.methods.dmna.loss import share_of_reference
 from negotiation.methods.dmna.trainer import EncodedState, OnePassTrainer, dpo_arguments
 from negotiation.training.attention import use_banded_attention
 from negotiation.training.choices import Letters, next_token_log_probs
@@ -59,6 +61,11 @@ class MoveTrainer(OnePassTrainer):
         return torch.cat(
             [row[[each.reply[0] for each in state.replies]] for row, state in zip(rows, states, strict=True)]
         )
+
+    def sums(self, model: Any, states: Sequence[EncodedState]) -> dict[str, torch.Tensor]:
+        left = share_of_reference(self.state.global_step, self.state.max_steps) if self.job.first_round else 1.0
+        faded = [replace(state, reference=[left * each for each in state.reference]) for state in states]
+        return super().sums(model, faded)
 
     @property
     def _best(self) -> Path:
