@@ -91,7 +91,7 @@ def test_every_stage_works_on_s3_resumes_there_and_leaks_no_key(s3, server, tiny
     settings += ["counterpart=rules", "search.simulations=1", "generation.max_tokens=4", "train.max_length=2048"]
     settings += ["agents=[dmna-no-reflexion,prodsp]", "eval.quality=false", "eval.max_turns=1", "dpo.accumulation=1"]
     settings += [f"planner.name={save_tiny_planner_base(tmp_path / 't5')}", "planner.scripted_dialogues=2"]
-    settings += ["ppo.updates=3", "ppo.episodes=2", "reward.feedback=false", "limit=3"]
+    settings += ["ppo.updates=3", "ppo.episodes=2", "reward.feedback=false", "limit=3", "acts=text"]
 
     # The budget runs out during PPO, whose checkpoint is then fetched again.
     printed = succeeds([*NEGOTIATE, "mine", *settings], env=environment)
