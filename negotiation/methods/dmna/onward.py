@@ -18,11 +18,13 @@ from negotiation.deals.schedules import Script, exploring
 
 ASKED_DIALOGUES = 100
 _TRIAL_CASES = 500
+# Rollouts that go on with the script teach the same moves in every round, so a policy just behind it would stay there.
+_LEAST_OF_THE_SCRIPTS = 0.85
 
 
 async def stand_in_for(endpoint: Endpoint, cases: Cases, script: Script) -> dict[str, Any]:
-    """The policy's move is asked for at each turn of some dialogues, and a tree is fitted to the answers. It is used if
-    it does better on training cases than the tuned script."""
+    """The policy's move is asked for at each turn of some dialogues, and a tree is fitted to the answers. It is used unless
+    it does much worse on training cases than the tuned script."""
     views: list[View] = []
     moves: list[str] = []
     async with connect({"policy": endpoint}) as models:
@@ -44,7 +46,7 @@ async def stand_in_for(endpoint: Endpoint, cases: Cases, script: Script) -> dict
         return {"used": False}
     stand_in, bouts = StandIn.fitted(views, moves), cases.bouts(_TRIAL_CASES, "trial")
     own, scripts = (fmean(bout.played_out(rule).reward for bout in bouts) for rule in (stand_in, script))
-    return {"used": own > scripts, "se": own, "script_se": scripts, "nodes": stand_in.nodes}
+    return {"used": own > _LEAST_OF_THE_SCRIPTS * scripts, "se": own, "script_se": scripts, "nodes": stand_in.nodes}
 
 
 def onward_rule(stand_in: Mapping[str, Any] | None, script: Script) -> StandIn | Script:
