@@ -32,6 +32,9 @@ def start_node(cpus: int, head: bool, **options: Any) -> Any:
     # Port 0 is any free one: by default, nodes on one machine would all want the same.
     ports = {"min_worker_port": 0, "max_worker_port": 0, "dashboard_agent_listen_port": free_port()}
     sizes = {"num_cpus": cpus, "object_store_memory": 256 * 2**20}
+    if not head:
+        # Nodes of one machine share their folder. One that unpacks a job's files there removes the driver's own.
+        options["runtime_env_dir_name"] = f"runtime_resources_{secrets.token_hex(4)}"
     return launch_node(head, node_ip_address=_LOOPBACK, **ports, **sizes, **options)
 
 
