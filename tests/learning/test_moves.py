@@ -1,5 +1,6 @@
 """DMNA on moves: the search against coded opponents, its pairs, and DPO on one letter."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from statistics import fmean
 
@@ -12,12 +13,14 @@ from transformers import AutoModelForCausalLM
 import negotiation
 from negotiation import load_settings
 from negotiation.agents.stand_in import StandIn
+from negotiation.binding.deciders import Choosing, Decision
 from negotiation.cli import main
 from negotiation.config import SearchSettings
 from negotiation.counterparts.league import League
 from negotiation.deals.menu import MOVES
 from negotiation.deals.schedules import Script
 from negotiation.language.answers import LETTERS
+from negotiation.methods.dmna import onward
 from negotiation.methods.dmna.launch import group_by_prompt
 from negotiation.methods.dmna.loss import dpo_sums, share_of_reference
 from negotiation.methods.dmna.pairs import pairs_in
@@ -71,6 +74,18 @@ def test_a_stand_in_moves_as_the_policy_that_it_was_fitted_to():
 
     stand_in = StandIn.fitted(seen := list(views(0)), list(map(policy, seen)))
     assert fmean(stand_in(view) == view.act_of(policy(view)) for view in views(1)) > 0.97
+
+
+@pytest.mark.parametrize(("move", "used"), [("offer-35", True), ("talk", False)])
+async def test_rollouts_go_on_with_a_policy_just_behind_the_script_and_not_with_a_poor_one(monkeypatch, move, used):
+    async def decide(self, dialogue, view, seed):
+        choice = "accept" if view.acceptance and view.turn > 5 else move if view.own.turns else "offer-0"
+        return Decision(view.act_of(choice), choice=choice)
+
+    monkeypatch.setattr(onward, "connect", lambda endpoints: nullcontext({"policy": None}))
+    monkeypatch.setattr(Choosing, "decide", decide)
+    found = await onward.stand_in_for(None, setup_of(BOUND_BUYER).practice("train").cases, Script(0.0, 0.3, 5))
+    assert found["se"] < found["script_se"] and found["used"] == used
 
 
 @pytest.mark.parametrize("packed", [True, False])

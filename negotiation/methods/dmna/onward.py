@@ -23,8 +23,8 @@ _LEAST_OF_THE_SCRIPTS = 0.85
 
 
 async def stand_in_for(endpoint: Endpoint, cases: Cases, script: Script) -> dict[str, Any]:
-    """The policy's move is asked for at each turn of some dialogues, and a tree is fitted to the answers. It is used unless
-    it does much worse on training cases than the tuned script."""
+    """The policy's move is asked for at each turn of some dialogues, and a tree is fitted to the answers. It is used
+    unless it does much worse on training cases than the tuned script."""
     views: list[View] = []
     moves: list[str] = []
     async with connect({"policy": endpoint}) as models:
