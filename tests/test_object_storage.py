@@ -100,7 +100,7 @@ def test_every_stage_works_on_s3_resumes_there_and_leaks_no_key(s3, server, tiny
     )
     assert "budget.calls=21 is used up" in stopped.stderr, stopped.stderr
     printed += stopped.stderr + (resumed := succeeds([*NEGOTIATE, "run", *settings], env=environment))
-    assert "Already trained on" in resumed and "PPO: 0/3" not in resumed and "PPO: 3/3" in resumed
+    assert "Already trained: s3://runs/first/policy" in resumed and "PPO: 0/3" not in resumed and "PPO: 3/3" in resumed
     printed += succeeds([*NEGOTIATE, "audit", *settings, "audit.compare=[prodsp,dmna-no-reflexion]"], env=environment)
     printed += succeeds([*NEGOTIATE, "chat", *settings], env=environment, input="")
     files = stored(fs, "runs/first")
