@@ -27,9 +27,13 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
+export = typer.Typer(help="Write an agent, or kept conversations, to a new folder.", no_args_is_help=True)
+app.add_typer(export, name="export")
+
 _INTERRUPTED = 130
 
 Arguments = Annotated[list[str] | None, typer.Argument(metavar="[RECIPE.yaml] [key=value ...]", show_default=False)]
+To = Annotated[Path, typer.Option(help="The folder to make.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Print the settings and an estimate of the model calls.")]
 
 
@@ -156,7 +160,7 @@ def sweep(arguments: Arguments = None, dry_run: DryRun = False) -> None:
 
 @app.command()
 def serve(arguments: Arguments = None, dry_run: DryRun = False) -> None:
-    """Put agents behind an OpenAI-compatible endpoint, with a chat page."""
+    """Put agents behind an endpoint that keeps conversations, with pages for people and for the operator."""
     from negotiation.pipeline import remembered
     from negotiation.pipeline import serve as service
 
@@ -178,6 +182,43 @@ def chat(arguments: Arguments = None, dry_run: DryRun = False) -> None:
         return _print_plan(remembered.over_run(settings), [])
     with suppress(KeyboardInterrupt):
         service.chat(settings)
+
+
+@app.command()
+def conversations(
+    arguments: Arguments = None,
+    delete: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Delete this one. Give it once for each.")
+    ] = None,
+) -> None:
+    """List the conversations that `serve` has kept, or delete some."""
+    from negotiation.cli.kept import print_conversations
+    from negotiation.pipeline.keeping import delete_conversations, kept_in
+
+    settings = _settings("conversations", arguments)
+    if delete:
+        delete_conversations(settings, delete)
+        return print(f"Deleted {len(set(delete))}.")
+    with kept_in(settings) as store:
+        print_conversations(store.every())
+
+
+@export.command("conversations")
+def export_conversations(arguments: Arguments = None, to: To = Path("exported-conversations")) -> None:
+    """Write the kept conversations as dialogues to train on, and their deals as CSV."""
+    from negotiation.cli.kept import print_exported_conversations
+    from negotiation.pipeline.export import export_conversations
+
+    print_exported_conversations(export_conversations(_settings("export conversations", arguments), to), to)
+
+
+@export.command("agent")
+def export_agent(arguments: Arguments = None, to: To = Path("exported-agent")) -> None:
+    """Write the last of `agents` as one folder, which `serve` takes on another machine."""
+    from negotiation.cli.kept import print_exported_agent
+    from negotiation.pipeline.export import export_agent
+
+    print_exported_agent(*export_agent(_settings("export agent", arguments), to), to)
 
 
 @app.command()

@@ -68,7 +68,9 @@ def print_dialogues(by_agent: Mapping[str, Sequence[str]], out: str) -> None:
     program = "negotiate" if shutil.which("negotiate") else sys.argv[0]
     for agent, lines in by_agent.items():
         show("\n".join(["", *lines]))
-        command = shlex.join([program, "chat", f"out={out}", f"agents={agent}", "wording=model"])
+        command = shlex.join(
+            [program, "chat", f"out={out}", f"agents={agent}", "wording=model", "serve.scenario=sample"]
+        )
         print(f"\nTo take the other side yourself: {command}")
 
 

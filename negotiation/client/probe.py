@@ -140,10 +140,10 @@ class _Probe:
             raise
 
 
-def key_in(variable: str | None, section: str) -> str | None:
+def key_in(variable: str | None, section: str, setting: str = "api_key_env") -> str | None:
     if variable is None:
         return None
     if key := os.environ.get(variable, "").strip():
         return key
     # The value is not repeated: it may be the key itself, put there by mistake.
-    raise UserError(f"{section}.api_key_env must be the name of an environment variable that is set.")
+    raise UserError(f"{section}.{setting} must be the name of an environment variable that is set.")

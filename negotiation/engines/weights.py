@@ -29,6 +29,10 @@ def _folder(name: str) -> Place | None:
     return Place.at(name) if is_remote(name) or Path(name).expanduser().is_dir() else None
 
 
+def is_a_folder(name: str) -> bool:
+    return _folder(name) is not None
+
+
 def _holds(name: str, file: str) -> bool:
     return (folder := _folder(name)) is not None and (folder / file).exists()
 
@@ -43,10 +47,17 @@ def find_weights(name: str) -> Weights:
         raise UserError(f"Cannot load the adapter {name}: its {_ADAPTER_CONFIG} is broken ({error!r}).") from error
     if not named or not isinstance(named, str):
         raise UserError(f"Cannot load the adapter {name}: its {_ADAPTER_CONFIG} names no base model.")
-    base = _located(named)
+    # An exported adapter has its base beside it.
+    beside = (Place(location) / named).location
+    base = _located(beside if named.startswith("../") and _holds(beside, "config.json") else named)
     if _holds(base, _ADAPTER_CONFIG):
         raise UserError(f"Cannot load the adapter {name}: its base {base} is an adapter too. Merge that one first.")
     return Weights(base, location)
+
+
+def with_base(adapter: Path, base: str) -> None:
+    config = json.loads((adapter / _ADAPTER_CONFIG).read_bytes()) | {"base_model_name_or_path": base}
+    (adapter / _ADAPTER_CONFIG).write_text(json.dumps(config, indent=2))
 
 
 def _located(name: str) -> str:

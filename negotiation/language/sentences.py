@@ -50,6 +50,12 @@ def shipped_sentences() -> dict[str, Sentences]:
     return {code: Sentences(**each) for code, each in read_yaml(Path(__file__).with_name("sentences.yaml")).items()}
 
 
+@cache
+def shipped_notices() -> dict[str, dict[str, str]]:
+    """By language and name, what code says for a served agent."""
+    return read_yaml(Path(__file__).with_name("notices.yaml"))
+
+
 @lru_cache(maxsize=256)
 def locale_of(code: str) -> Locale | None:
     """For "de", "DE", "de-CH" or "de_CH". None for anything that is no language's code."""

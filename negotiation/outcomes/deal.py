@@ -127,6 +127,12 @@ class Deal(Outcome):
     def piece(self, issue: str, value: Fact, language: str) -> str:
         """One term, as a sentence states it."""
 
+    def label_of(self, issue: str, language: str) -> str:
+        return issue.replace("_", " ")
+
+    def currency_of(self, issue: str) -> str | None:
+        return None
+
     def drawn(self, scenario: Scenario, role: str, other: str, random: Random) -> Mapping[str, Fact]:
         """Whatever the other side's position needs and the scenario lacks."""
         return {}

@@ -153,6 +153,9 @@ class PriceOutcome(Deal):
     def piece(self, issue: str, value: Fact, language: str) -> str:
         return written_figure(float(value), language, self.currency)
 
+    def currency_of(self, issue: str) -> str:
+        return self.currency
+
     @property
     def has_one_price(self) -> bool:
         return True

@@ -233,9 +233,18 @@ class TermsOutcome(Deal):
             written = (_in_language(spec.names, language) or {}).get(value, value)
         else:
             written = written_figure(value, language, spec.currency)
-        labels = spec.label if isinstance(spec.label, dict) else {"en": spec.label}
-        label = _in_language(labels, language) or labels.get("en") or (len(self.issues) > 1 and issue.replace("_", " "))
+        label = self.label_of(issue, language) if len(self.issues) > 1 else self._own_label(issue, language)
         return f"{written} ({label})" if label else written
+
+    def label_of(self, issue: str, language: str) -> str:
+        return self._own_label(issue, language) or super().label_of(issue, language)
+
+    def _own_label(self, issue: str, language: str) -> str | None:
+        label = self.issues[issue].label
+        return (_in_language(label, language) or label.get("en")) if isinstance(label, dict) else label
+
+    def currency_of(self, issue: str) -> str | None:
+        return self.issues[issue].currency
 
 
 def _figure(figure: Figure, scenario: Scenario) -> float:

@@ -17,8 +17,13 @@ from negotiation.pipeline.evaluation.stage import EvaluationResult
 from negotiation.runtime.store.folder import RunFolder
 
 _OWN_SECTIONS = ("sweep", "audit", "serve")
-_READ_BY_DATA = ("task", "side", "data.columns", "data.roles", "data.labels")
-_READ_BY_CHAT = ("serve.scenario", "serve.details")
+_READS_ONLY = {
+    "data": ("task", "side", "data.columns", "data.roles", "data.labels"),
+    "conversations": ("out", "serve.database"),
+    "export conversations": ("out", "serve.database"),
+    "export agent": ("out", "agents"),
+}
+_READ_BY_CHAT = ("serve.scenario", "serve.details", "serve.help_text")
 _TRAINING = ("rounds", "train", "warmup", "dpo", "encoder", "joint", "ppo", "reward")
 # A folder holds what `auto` came to.
 _SETTLED = ("counterpart", "warmup.source")
@@ -28,9 +33,9 @@ _NEVER_TRAIN = ("eval", "audit", "serve", "chat")
 def require_honoured(command: str, settings: Settings, overrides: Sequence[str]) -> None:
     keys = [override.partition("=")[0] for override in overrides]
     for key in keys:
-        if command == "data" and not _within(key, _READ_BY_DATA):
-            raise UserError(f"`negotiate data` does not use {key}. It takes {', '.join(_READ_BY_DATA)}.")
-        if command == "chat" and _within(key, _READ_BY_CHAT):
+        if (read := _READS_ONLY.get(command)) and not _within(key, read):
+            raise UserError(f"`negotiate {command}` does not use {key}. It takes {', '.join(read)}.")
+        if read or (command == "chat" and _within(key, _READ_BY_CHAT)):
             continue
         if (section := key.partition(".")[0]) in _OWN_SECTIONS and section != command:
             raise UserError(f"`negotiate {command}` does not use {key}. It is a setting of `negotiate {section}`.")

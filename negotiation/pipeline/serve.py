@@ -1,76 +1,69 @@
 """A run's agents for people to talk to: behind the endpoint, or in the terminal."""
 
-import asyncio
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
 from negotiation.binding.reader import needs_a_model
-from negotiation.client.probe import key_in
-from negotiation.config import DataSettings, Settings
+from negotiation.conduct.manner import instructions_for
+from negotiation.config import Settings
 from negotiation.config.recipes import leaves, with_values
-from negotiation.core.dialogue import Message
 from negotiation.core.errors import UserError
-from negotiation.core.seeds import derive_seed
+from negotiation.core.protocols import Agent
 from negotiation.deals.schedules import Script
 from negotiation.pipeline.defaults import settled
 from negotiation.pipeline.evaluation.agent import AgentResult, table_of
+from negotiation.pipeline.keeping import remarks, with_keys_and_database
 from negotiation.pipeline.remembered import over_run, settings_for_a_run
 from negotiation.pipeline.resolve import require_usable, resolve
+from negotiation.pipeline.scenes import scene_of
+from negotiation.runtime.progress import say
 from negotiation.runtime.resources import require_resources
 from negotiation.runtime.store.folder import RunFolder
-from negotiation.serving.conversation import Scene
-from negotiation.serving.service import Answer, Service
-from negotiation.serving.terminal import converse
-from negotiation.stage.data import load_split, stable_order
+from negotiation.serving.service import Service
+from negotiation.serving.terminal import converse, printable
 from negotiation.stage.endpoints import serving
 from negotiation.stage.participants import Participant
 from negotiation.stage.roles import Roles
 from negotiation.stage.setup import Setup
 from negotiation.stage.workspace import Workspace
 
+Where = Literal["terminal", "port", "config"]
+
 
 @contextmanager
-def open_service(asked: Settings, where: Literal["terminal", "port", "config"]) -> Iterator[Service]:
+def open_service(asked: Settings, where: Where) -> Iterator[Service]:
     settings, folder = served_settings(asked), RunFolder(asked.out)
-    setups = {name: _as_evaluated(asked, name, folder) for name in settings.agents}
-    task, serve = setups[settings.agents[0]].task, settings.serve
+    setups = {name: as_evaluated(asked, name, folder) for name in settings.agents}
+    task = setups[settings.agents[0]].task
     task = replace(task, binding=task.has_a_deal)
-    key = None if where == "terminal" else _key(settings)
-    if unknown := sorted(serve.scenario.keys() - task.spec.facts.keys()):
-        raise UserError(f"serve.scenario: there is no fact {unknown[0]!r}. They are {', '.join(task.spec.facts)}.")
-    sample = stable_order(load_split(task, DataSettings(), "test").scenarios, settings.seed)[0]
-    scene = Scene(task, serve.scenario, task.seated(sample).completed(sample, settings.seed))
-    designs = {name: setup.designs[name] for name, setup in setups.items()}
-    keys = {f"{name}/{role}": (name, role) for name, design in designs.items() for role in design.roles}
-    if task.binding:
-        # A caller may send bare prose to any agent.
-        keys |= {f"{name}/reader": (name, "reader") for name in designs if needs_a_model(task, setups[name].settings)}
+    scene = scene_of(task, settings, asked.data)
+    keys = {f"{name}/{role}": (name, role) for name, setup in setups.items() for role in served_roles(setup, name)}
     roles = Roles({each: setups[name].role(role) for each, (name, role) in keys.items()}, settings.engine)
+    designs = {name: setup.designs[name] for name, setup in setups.items()}
     with Workspace(settings, [each.factory for each in designs.values() if each.factory]).reading() as workspace:
-        agents = {}
-        for name, setup in setups.items():
-            require_usable(setup, folder)
-            if setup.is_untuned(designs[name]):
-                workspace.warn_once(f"{folder.name} has no policy, so the untuned actor speaks for it.")
-            participant = Participant.of(designs[name], setup.arena, folder, _script(setup, name, folder))
-            agents[name] = partial(
-                participant.agent, lessons=_last_lessons(folder, name) if designs[name].chains else ()
-            )
-        if where != "terminal":
+        agents = {name: _maker(setup, name, workspace) for name, setup in setups.items()}
+        planners = frozenset(name for name, design in designs.items() if design.planner and design.prose)
+        service = Service(scene, settings.serve, agents, {}, planners)
+        if where == "terminal":
+            service = replace(service, tell=say)
+        else:
+            service = with_keys_and_database(service, folder, makes_a_key=where == "port")
             workspace.start_ray()
         if where == "port":
             from negotiation.runtime.applications import start_serve
 
-            start_serve((serve.host, serve.port))
+            start_serve((settings.serve.host, settings.serve.port))
         with serving(workspace, roles, by_config=where == "config") as endpoints:
-            service = Service(scene, serve, agents, {keys[each]: endpoint for each, endpoint in endpoints.items()}, key)
+            service = replace(service, endpoints={keys[each]: endpoint for each, endpoint in endpoints.items()})
             if where == "config" and settings.budget.caps:
                 from negotiation.runtime.budget import open_ledger
 
+                if settings.serve.replicas > 1:
+                    raise UserError("Under a Serve config, a budget is kept by the one replica. Set serve.replicas=1.")
                 # This process ends once the application is built, so the replica keeps the count.
                 service = replace(
                     service, open_ledger=partial(open_ledger, settings.budget, folder.place("spent.json"))
@@ -78,7 +71,25 @@ def open_service(asked: Settings, where: Literal["terminal", "port", "config"]) 
             yield service
 
 
-def _as_evaluated(asked: Settings, name: str, folder: RunFolder) -> Setup:
+def served_roles(setup: Setup, name: str) -> list[str]:
+    """A caller may send bare prose to any agent, and without a deal each message is read for signs of danger."""
+    reads = not setup.task.has_a_deal or needs_a_model(setup.task, setup.settings)
+    return list(dict.fromkeys([*setup.designs[name].roles, *["reader"] * reads]))
+
+
+def _maker(setup: Setup, name: str, workspace: Workspace) -> Callable[..., Agent]:
+    folder, design = workspace.folder, setup.designs[name]
+    require_usable(setup, folder)
+    if setup.is_untuned(design):
+        workspace.warn_once(f"{folder.name} has no policy, so the untuned actor speaks for it.")
+    if setup.task.spec.serving.no_experience and design.writer != "dialogpt":
+        instructions = f"{design.parts.instructions} {instructions_for(setup.task)}".lstrip()
+        design = replace(design, parts=design.parts.model_copy(update={"instructions": instructions}))
+    participant = Participant.of(design, setup.arena, folder, script_of(setup, name, folder))
+    return partial(participant.agent, lessons=last_lessons(folder, name) if design.chains else ())
+
+
+def as_evaluated(asked: Settings, name: str, folder: RunFolder) -> Setup:
     """Where a later command has given other addresses for the same models, those are taken."""
     design = AgentResult.of(folder, f"eval/{name}").design if f"eval/{name}" in folder.stages else {}
     alone, but_models = with_values(asked, {"agents": [name]}), {key: design[key] for key in design.keys() - {"models"}}
@@ -100,7 +111,7 @@ def served_settings(asked: Settings) -> Settings:
     return settings.model_copy(update={"agents": settled(settings, RunFolder(asked.out))[0].agents})
 
 
-def _script(setup: Setup, name: str, folder: RunFolder) -> Script | None:
+def script_of(setup: Setup, name: str, folder: RunFolder) -> Script | None:
     """With the numbers that it was evaluated with, if it was."""
     if setup.designs[name].parts.plan != "script":
         return None
@@ -108,18 +119,11 @@ def _script(setup: Setup, name: str, folder: RunFolder) -> Script | None:
     return stored or setup.script_tuning.script
 
 
-def _last_lessons(folder: RunFolder, name: str) -> list[str]:
-    rows = folder.shards(table_of(name)).rows(["index", "lessons"])
-    lessons: list[str] = max(rows, key=lambda row: row["index"], default={"lessons": []})["lessons"]
+def last_lessons(folder: RunFolder, name: str) -> list[str]:
+    """An exported agent has no episodes, and has them in its record."""
+    rows, record = folder.shards(table_of(name)).rows(["index", "lessons"]), folder.stages.get(f"eval/{name}", {})
+    lessons: list[str] = max(rows, key=lambda row: row["index"], default=record).get("lessons", [])
     return lessons
-
-
-def _key(settings: Settings) -> str | None:
-    from negotiation.serving.access import is_loopback
-
-    if (key := key_in(settings.serve.api_key_env, "serve")) is None and not is_loopback(settings.serve.host):
-        raise UserError(f"serve.host={settings.serve.host} can be reached from other machines. Set serve.api_key_env.")
-    return key
 
 
 @contextmanager
@@ -127,22 +131,23 @@ def served(asked: Settings) -> Iterator[str]:
     """The agent endpoint, running. Yields its address."""
     from negotiation.runtime.applications import deployed
     from negotiation.runtime.orphans import current_job
+    from negotiation.runtime.relay import relayed
     from negotiation.serving.agent_app import agent_application
 
-    host, port = asked.serve.host, asked.serve.port
-    with open_service(asked, "port") as service:
+    host, port, demand = asked.serve.host, asked.serve.port, {"CPU": asked.serve.replicas}
+    with open_service(asked, "port") as service, relayed(lambda line: say(printable(line))) as relay:
         require_resources("The agent endpoint", {"CPU": 1})
-        with deployed([agent_application(service, current_job())], "The agent endpoint", {"CPU": 1}, route="/"):
-            yield f"http://{f'[{host}]' if ':' in host else host}:{port}"
+        application = agent_application(replace(service, tell=relay), current_job())
+        with deployed([application], "The agent endpoint", demand, route="/"):
+            address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+            print(f"Serving {', '.join(service.agents)} at {address}/v1. The chat page is {address}/", flush=True)
+            print("\n".join(remarks(service, RunFolder(asked.out), address)), flush=True)
+            yield address
 
 
 def serve(asked: Settings) -> None:
     """Until interrupted."""
-    with served(asked) as address:
-        print(
-            f"Serving {', '.join(served_settings(asked).agents)} at {address}/v1. The chat page is {address}/",
-            flush=True,
-        )
+    with served(asked):
         while True:
             time.sleep(3600)
 
@@ -162,11 +167,6 @@ def chat(asked: Settings) -> None:
     settings = over_run(asked)
     name = settings.agents[-1]
     with open_service(with_values(asked, {"agents": [name]}), "terminal") as service:
-        scene, scenario = service.scene, service.scene.scenario({})
-
-        async def answer(said: list[Message]) -> Answer:
-            async with service.connected() as models:
-                seed = derive_seed(settings.seed, len(said))
-                return await service.turn(name, scene.dialogue(scenario, said), seed, models[name])
-
-        converse(scene, scenario, lambda said: asyncio.run(answer(said)), settings.serve.details)
+        if service.scene.default is None:
+            raise UserError("Say what to talk about: serve.scenario takes the facts, the id of a case, or `sample`.")
+        converse(service, name, service.scene.default, settings.seed)

@@ -97,6 +97,7 @@ def private_environment(home: Path) -> dict[str, str]:
         "AWS_CONFIG_FILE": ".aws/config",
         "AWS_SHARED_CREDENTIALS_FILE": ".aws/credentials",
         "CLOUDSDK_CONFIG": ".config/gcloud",
+        "PGPASSFILE": ".pgpass",
     }
     pointers = {name: os.environ.get(name, str(Path.home() / path)) for name, path in real.items()}
     return _LOCAL_ONLY | pointers | {"HOME": str(home), "PYTHONUSERBASE": site.getuserbase()}

@@ -1,1 +1,1 @@
-"""Ray Serve applications, and the engine behind the embedded model endpoint."""
+"""The agent endpoint, the conversations that it keeps, and its pages."""

@@ -28,6 +28,7 @@ def agent_application(service: Service, job: str | None) -> Any:
     """The engines in the service's endpoints may be applications, which then become part of this one."""
     # Serve lets more through than the app takes, so that the overflow is refused in OpenAI's shape and never queued.
     options = LIFECYCLE | {
+        "num_replicas": service.settings.replicas,
         "max_ongoing_requests": 2 * service.settings.max_requests + 64,
         "graceful_shutdown_timeout_s": _SECONDS_TO_DRAIN,
     }

@@ -1,4 +1,4 @@
-"""The acts of a conversation that a caller sends. None of them is taken on trust."""
+"""The acts of a conversation, checked. None that a caller sends is taken on trust."""
 
 from dataclasses import replace
 from itertools import zip_longest
@@ -36,23 +36,21 @@ async def with_checked_acts(dialogue: Dialogue, reader: Reader) -> Dialogue:
                     UNCLEAR if answer and answer.kind in ("offer", "talk") and act.kind in ("accept", "leave") else act
                 )
             message = replace(message, act=act)
-        heard = heard.then(_checked(task, heard, message))
+        heard = heard.then(checked(task, heard, message, table))
     return heard
 
 
-def _checked(task: Task, before: Dialogue, message: Message) -> Message:
+def checked(task: Task, before: Dialogue, message: Message, table: Table) -> Message:
     """With its act as the table holds it, and with that act's sentence if it has no words."""
     if message.act is None:
         return message
-    table, position = table_in(task, before), task.deal.position(before.scenario, task.agent)
+    position = task.deal.position(before.scenario, task.agent)
     try:
         act = _valid(message.act, position, table, message.speaker)
     except BadTerms as error:
         raise BadHistory(str(error)) from error
     if message.speaker == task.agent:
-        if act.terms and table.status == "open" and not position.allows(act.terms):
-            raise BadHistory("The conversation holds an act that this agent cannot have made.")
-        # It has just passed the same check as a typed one.
+        # It is held to the same check as a typed one.
         act = replace(act, read=False)
     text = (
         message.text

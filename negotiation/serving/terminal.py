@@ -1,56 +1,60 @@
 """A conversation with an agent in the terminal."""
 
+import asyncio
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
-from negotiation.core.dialogue import Message, Scenario
+from negotiation.conduct.standing import Standing
+from negotiation.core.dialogue import Message
 from negotiation.core.errors import ItemStopped, ServerFault
 from negotiation.core.protocols import Move
-from negotiation.serving.conversation import Scene
-from negotiation.serving.service import Answer
+from negotiation.core.seeds import derive_seed
+from negotiation.serving.scene import Chosen
+from negotiation.serving.service import Answer, Service
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def converse(scene: Scene, scenario: Scenario, answer: Callable[[list[Message]], Answer], details: bool) -> None:
-    task, opening = scene.task.seated(scenario), scene.opening(scenario)
+def converse(service: Service, agent: str, chosen: Chosen, seed: int) -> None:
+    scene, scenario, standing = service.scene, chosen.scenario, Standing()
+    task, notices = scene.task.seated(scenario), service.notices(scenario)
     said: list[Message] = []
 
-    def turn(*own: Message) -> bool:
-        """Whether the table is closed."""
-        try:
-            answered = answer([*said, *own])
-        except (ItemStopped, ServerFault) as error:
-            show(f"(No answer: {error} Say it again, or differently.)")
-            return False
-        move, table = answered.move, answered.table
-        said.extend(
-            [
-                *(replace(each, act=answered.heard) for each in own),
-                Message(task.agent, move.text, move.strategy, move.act),
-            ]
-        )
-        show(f"{task.agent.capitalize()}: {move.text}")
-        for line in _behind(move) if details else ():
-            show(f"  {line}")
-        return table is not None and table.status != "open"
+    async def answer(*own: Message) -> Answer:
+        async with service.connected() as models:
+            dialogue, own_seed = service.dialogue(scenario, [*said, *own]), derive_seed(seed, len(said) + len(own))
+            return await service.turn(agent, dialogue, own_seed, models[agent], before=standing, introduced=True)
 
-    show(f"{scene.setting(scenario)} You are the {task.counterpart}. End with Ctrl-D.")
-    for line in opening:
+    def turn(*own: Message) -> None:
+        nonlocal standing
+        try:
+            answered = asyncio.run(answer(*own))
+        except (ItemStopped, ServerFault) as error:
+            return show(f"(No answer: {error} Say it again, or differently.)")
+        move, standing = answered.move, answered.standing
+        said.extend(replace(each, act=answered.reading) for each in own)
+        said.append(Message(task.agent, move.text, move.strategy, move.act))
+        show(f"{task.agent.capitalize()}: {move.text}")
+        for line in _behind(move) if service.settings.details else ():
+            show(f"  {line}")
+
+    sample = "This is a sample scenario. " * (chosen.source == "sample")
+    show(f"{sample}{scene.setting(scenario)} You are the {task.counterpart}. End with Ctrl-D.")
+    for line in (Message(task.agent, notices.say("ai")), *scene.opening(scenario)):
         show(f"{line.speaker.capitalize()}: {line.text}")
-    if opening and opening[-1].speaker == task.counterpart and turn():
-        return None
-    while True:
+    if scene.agent_opens(scenario):
+        turn()
+    while standing.status in ("open", "stopped"):
         try:
             text = input(f"{task.counterpart.capitalize()}: ").strip()
         except EOFError:
             return print()
         if not sys.stdin.isatty():
             show(text)
-        if text and turn(Message(task.counterpart, text)):
-            return None
+        if text:
+            turn(Message(task.counterpart, text))
 
 
 def _behind(move: Move) -> Iterator[str]:
@@ -63,6 +67,10 @@ def _behind(move: Move) -> Iterator[str]:
     yield from (f"Dropped: {text}" for text in move.blocked)
 
 
+def printable(text: str) -> str:
+    """Neither a model's text nor a caller's must steer the terminal."""
+    return _CONTROL.sub("", text)
+
+
 def show(text: str) -> None:
-    # A model's text must not steer the terminal.
-    print(_CONTROL.sub("", text), flush=True)
+    print(printable(text), flush=True)

@@ -106,6 +106,8 @@ def _read_split(task: Task, data: DataSettings, split: str) -> Split:
     if split not in paths:
         if data.generated and "list_price" not in task.spec.facts:
             raise UserError(f"data.generated makes adverts to bargain over, which task={task.spec.name} cannot use.")
+        if task.spec.scenarios is None:
+            raise NoScenarios(f"The task {task.spec.name} has no scenarios of its own. Set data.{split}.")
         if task.spec.scenarios == SOURCE:
             return Split(SOURCE, tuple(Record(each.id, each, (), None) for each in terms_bench_cases(split)))
         generated = [Record(each.id, each, (), None) for each in generate_listings(data.generated, seed=0)]

@@ -10,7 +10,7 @@ from pydantic import Field, PositiveFloat, StringConstraints, field_validator, m
 from negotiation.config import Section
 from negotiation.config.settings import MOST_TURNS
 from negotiation.core.dialogue import Fact
-from negotiation.language.sentences import locale_of
+from negotiation.language.sentences import locale_of, shipped_notices
 from negotiation.outcomes import KINDS, Outcome
 from negotiation.outcomes.deal import Deal
 
@@ -92,9 +92,31 @@ class Checks(Section):
     critic: tuple[CriticCase, ...] = ()
 
 
+class Serving(Section):
+    """What holds only where an agent meets people. `lines` are said, by strategy, where a model's words may not be."""
+
+    gift: bool = False
+    no_experience: bool = False
+    notices: dict[str, str] = Field(default_factory=dict)
+    lines: dict[str, Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]] = Field(
+        default_factory=dict
+    )
+
+    @field_validator("notices")
+    @classmethod
+    def _replace_shipped_ones(cls, notices: dict[str, str]) -> dict[str, str]:
+        known = shipped_notices()["en"]
+        for name, text in notices.items():
+            if name not in known:
+                raise ValueError(f"there is no notice {name!r}. They are {', '.join(known)}")
+            if not text.strip():
+                raise ValueError(f"{name} is empty")
+        return notices
+
+
 class TaskSpec(Section):
     name: Name
-    scenarios: str
+    scenarios: str | None = None
     max_turns: int = Field(ge=1, le=MOST_TURNS)
     roles: dict[Name, RoleSpec] = Field(min_length=2, max_length=2)
     sides: tuple[str, ...] = Field(min_length=1)
@@ -114,6 +136,7 @@ class TaskSpec(Section):
     counterpart: str | None = None
     agent_fact: str | None = None
     opener_fact: str | None = None
+    serving: Serving = Serving()
 
     @cached_property
     def owners(self) -> dict[str, str | None]:
@@ -157,7 +180,9 @@ class TaskSpec(Section):
         named = self.outcome.names
         roles = [*self.sides, *(line.speaker for line in self.opening)]
         roles += [*(fact.private_to for fact in self.facts.values() if fact.private_to), *named.roles]
-        strategies, drawn = [*self.script, *filter(None, [named.closing_strategy])], named.drawn
+        strategies, drawn = [*self.script, *self.serving.lines, *filter(None, [named.closing_strategy])], named.drawn
+        if isinstance(self.outcome, Deal) and (self.serving.gift or self.serving.no_experience or self.serving.lines):
+            raise ValueError("in a task with a deal, serving takes only notices")
         if self.script and not self.outcome.scripted:
             raise ValueError("only a task whose outcome is a price can have a script")
         for name, fact in self.facts.items():

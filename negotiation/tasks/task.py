@@ -30,7 +30,7 @@ class Task:
     """One that is part of a spec has only the prompts that it is `reading`, so none can be missed in a fingerprint."""
 
     spec: TaskSpec
-    folder: Path
+    file: Path
     agent: str
     max_turns: int
     prompts_read: frozenset[str] | None = None
@@ -40,6 +40,14 @@ class Task:
     @property
     def counterpart(self) -> str:
         return next(role for role in self.spec.roles if role != self.agent)
+
+    @property
+    def folder(self) -> Path:
+        return self.file.parent
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.folder == _FILES.resolve()
 
     @property
     def strategies(self) -> tuple[str, ...]:
@@ -250,4 +258,6 @@ def load_task(task: str, side: str | None = None, max_turns: int | None = None, 
     if side is not None and side not in spec.sides:
         raise UserError(f"side={side}: in the task {spec.name} the agent can be {' or '.join(spec.sides)}.")
     binding = isinstance(spec.outcome, Deal) and (binding or spec.outcome.only_binding)
-    return Task(spec, path.parent.resolve(), side or spec.sides[0], max_turns or spec.max_turns, binding=binding)
+    return Task(
+        spec, path.parent.resolve() / path.name, side or spec.sides[0], max_turns or spec.max_turns, binding=binding
+    )

@@ -23,6 +23,9 @@ def require_sound_templates(spec: TaskSpec, path: Path) -> None:
     for field, source, role in _texts(spec):
         visible = [name for name, fact in spec.facts.items() if fact.private_to in (None, role)]
         given = list(spec.outcome.functions()) + ["price"] * field.startswith("script.")
+        if field.startswith("serving."):
+            visible += [name for name, fact in spec.facts.items() if fact.tell and {fact.private_to} == {*spec.sides}]
+            given.append("terms")
         if unknown := sorted(_variables(source, field, path) - {*visible, *given}):
             raise UserError(f"{path}: {field} uses {unknown[0]!r}. The facts that it may use are {', '.join(visible)}.")
     for name, source in spec.prompts.items():
@@ -35,6 +38,8 @@ def _texts(spec: TaskSpec) -> Iterator[tuple[str, str, str | None]]:
     for part in ("strategies", "resistance", "quality", "feedback"):
         public |= {f"{part}.{name}": text for name, text in (getattr(spec, part) or {}).items()}
     public |= {f"outcome.{field}": text for field, text in spec.outcome.templates.items()}
+    for part in ("notices", "lines"):
+        public |= {f"serving.{part}.{name}": text for name, text in getattr(spec.serving, part).items()}
     yield from ((field, text, None) for field, text in public.items())
     for role, told in spec.roles.items():
         yield f"roles.{role}.purpose", told.purpose, role

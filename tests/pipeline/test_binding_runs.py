@@ -2,14 +2,10 @@
 
 import csv
 import json
-import socket
-import threading
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-import uvicorn
 
 import negotiation
 from negotiation import UserError, load_settings
@@ -18,10 +14,10 @@ from negotiation.pipeline.commands import for_run
 from negotiation.pipeline.evaluation.stored import read_episodes
 from negotiation.pipeline.serve import open_service
 from negotiation.runtime.store.folder import RunFolder
-from negotiation.serving.agent_api import create_app
 from negotiation.stage.workspace import Workspace
 from tests.report.test_page import Parser
 from tests.samples import PARTS
+from tests.serving.endpoint import listening
 from tests.tiny_planner import save_tiny_planner_base
 
 TASK, EVERY_CASE = f"task={PARTS.folder}/task.yaml", f"data.test={PARTS.folder}/cases.csv"
@@ -122,16 +118,8 @@ def test_what_cannot_be_played_is_refused_before_any_work(evaluate, overrides, m
 
 @contextmanager
 def served(settings):
-    with open_service(settings, "terminal") as service, socket.create_server(("127.0.0.1", 0)) as listening:
-        server = uvicorn.Server(uvicorn.Config(create_app(service), log_level="error"))
-        (thread := threading.Thread(target=server.run, args=([listening],))).start()
-        while not server.started and thread.is_alive():
-            time.sleep(0.01)
-        try:
-            yield f"http://127.0.0.1:{listening.getsockname()[1]}/v1"
-        finally:
-            server.should_exit = True
-            thread.join()
+    with open_service(settings, "terminal") as service, listening(service) as url:
+        yield f"{url}/v1"
 
 
 @pytest.mark.ray

@@ -16,7 +16,7 @@ async def requests_of(server, settings, name):
     with open_service(settings, "terminal") as service:
         server.bodies = []
         async with service.connected() as models:
-            await service.turn(name, service.scene.dialogue(service.scene.scenario({}), []), 0, models[name])
+            await service.turn(name, service.scene.dialogue(service.scene.choose().scenario, []), 0, models[name])
     return [(body["model"], str(body["messages"])) for body in server.bodies]
 
 

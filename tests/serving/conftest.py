@@ -1,7 +1,15 @@
+import shutil
+import uuid
+from contextlib import ExitStack
+
+import psycopg
 import pytest
 import torch
 from peft import LoraConfig, get_peft_model
 from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from tests.serving.endpoint import Caller, service_of
+from tests.serving.postgres import postgres_server
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -43,3 +51,52 @@ def make_adapter(tiny_model, tmp_path_factory):
 def adapters(make_adapter):
     uneven = {"target_modules": ["q_proj", "v_proj"], "use_rslora": True, "rank_pattern": {"v_proj": 2}}
     return make_adapter(1), make_adapter(2, **uneven)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with postgres_server() as url:
+        yield url
+
+
+@pytest.fixture
+def new_postgres_database(postgres):
+    with psycopg.connect(f"{postgres}/postgres", autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {(name := f'kept_{uuid.uuid4().hex}')}")
+    return f"serve.database={postgres}/{name}"
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request):
+    """The setting for each."""
+    return "serve.database=null" if request.param == "sqlite" else request.getfixturevalue("new_postgres_database")
+
+
+@pytest.fixture
+def usual(server, tmp_path):
+    models = [f"models.default.base_url={server.url}", "models.default.name=fake", "models.default.retries=0"]
+    return [f"out={tmp_path / 'run'}", "agents=fixed-30", *models]
+
+
+@pytest.fixture
+def serve(usual):
+    """Starts a server. Those of one test share a run folder."""
+    with ExitStack() as running:
+
+        def start(*overrides):
+            return running.enter_context(Caller(*running.enter_context(service_of(*usual, *overrides))))
+
+        yield start
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not shutil.which("chromium"):
+        pytest.skip("needs chromium")
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=30_000)
+    # The browser resolves no name, so that its own background services reach nobody.
+    offline = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=offline)

@@ -130,7 +130,9 @@ def test_several_issues_in_german(server, tmp_path):
         off_step = post(user(None, "offer", price=0.0805, days=30, delivery="collected"), scenario=facts)
         assert off_step.status_code == 400 and "multiple of 0.001" in off_step.text
         answer = post(user(None, "offer", price=0.086, days=30, delivery="collected"), scenario=facts)
-        assert said(answer)["content"].startswith("Abgemacht: Wir sind uns einig bei 0,086\xa0€ (Stückpreis), 30 (Tage")
+        assert said(answer)["content"].startswith(
+            "Ich bin ein KI-Agent und kein Mensch. Abgemacht: Wir sind uns einig bei 0,086\xa0€ (Stückpreis), 30 (Tage"
+        )
         server.bodies.clear()
         assert post(user("Guten Tag."), scenario=facts).json()["reading"]["kind"] == "talk"
         assert server.bodies[0]["response_format"]["type"] == "json_schema"
@@ -140,7 +142,7 @@ def test_a_task_without_a_deal_takes_no_act_and_gives_none(server, tmp_path):
     with client_of(server, tmp_path, "task=donation", "agents=standard") as post:
         assert post(user("Hi.", "talk"), model="standard", scenario={}).status_code == 400
         answer = post(user("Hi."), model="standard", scenario={})
-        assert "deal" not in answer.json() and "act" not in said(answer)
+        assert answer.json()["deal"] == {"status": "open", "terms": None} and "act" not in said(answer)
 
 
 @pytest.mark.parametrize("readings", [("accept", "talk"), ("talk", "accept"), ("leave", "talk")])
@@ -157,14 +159,11 @@ def test_a_reader_that_changes_its_mind_changes_no_ending(server, tmp_path, read
         assert post(*history, said(first), user("Hm.", "talk")).json()["deal"] == first.json()["deal"]
 
 
-def test_no_facts_of_a_request_turn_the_operators_limit_round_or_change_the_agents_seat(server, tmp_path):
-    supplier = [f"task={PARTS.folder}/task.yaml", "side=supplier", "serve.scenario.supplier_floor=4"]
-    cheap = user(None, "offer", price=1, days=0, delivery="collected")
-    with client_of(server, tmp_path, *supplier) as post:
-        answers = [post(cheap, scenario={"part": "x", "list_price": price}) for price in (3.5, 5)]
+def test_no_facts_of_a_request_turn_its_limit_round(server, tmp_path):
+    cheap, facts = user(None, "offer", price=1, days=0, delivery="collected"), {"part": "x", "supplier_floor": 4}
+    with client_of(server, tmp_path, f"task={PARTS.file}", "side=supplier") as post:
+        answers = [post(cheap, scenario=facts | {"list_price": price}) for price in (3.5, 5)]
         assert [each.status_code for each in answers] == [400, 200] and said(answers[1])["act"]["kind"] == "offer"
-    with client_of(server, tmp_path, "task=terms-bench", "serve.scenario.buyer_limit=40") as post:
-        assert post(scenario={"agent_role": "seller", "seller_limit": 1}).status_code == 400
 
 
 def test_a_number_of_any_length_is_only_talk(post):

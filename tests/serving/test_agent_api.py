@@ -9,7 +9,7 @@ from fastapi.testclient import TestClient
 from negotiation.cli import main
 from negotiation.config.serve import ServeSettings
 from negotiation.serving.agent_api import create_app
-from negotiation.serving.conversation import Scene
+from negotiation.serving.scene import Chosen, Scene
 from negotiation.serving.service import Service
 from tests.samples import BUYER, SELLER, SUPPORT, WORRY, Reciting, bike
 
@@ -17,7 +17,8 @@ from tests.samples import BUYER, SELLER, SUPPORT, WORRY, Reciting, bike
 @contextmanager
 def keyless(task=BUYER, sample=None, peer="127.0.0.1"):
     agent = Reciting("Hello.")
-    service = Service(Scene(task, {}, sample or bike()), ServeSettings(), {"mine": lambda models, role=None: agent}, {})
+    scene = Scene(task, Chosen(sample or bike(), "sample"))
+    service = Service(scene, ServeSettings(), {"mine": lambda models, role=None: agent}, {})
     with TestClient(create_app(service), base_url="http://127.0.0.1:8000", client=(peer, 1)) as client:
 
         def post(*texts, headers=None, **fields):

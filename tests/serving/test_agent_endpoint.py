@@ -24,6 +24,7 @@ pytestmark = pytest.mark.ray
 
 KEY = {"Authorization": "Bearer sesame"}
 HELLO = [{"role": "user", "content": "It is a fine bike."}]
+AI = "I am an AI agent, not a person."
 WORDING = "one short, friendly sentence"
 FACTS = ["item=road bike", "list_price=200", "buyer_target=140", "buyer_limit=185"]
 
@@ -134,7 +135,7 @@ async def test_200_conversations_get_their_own_answers_and_one_more_is_refused_a
     finally:
         release.set()
     answers = [each.choices[0].message.content for each in await asyncio.gather(*calls)]
-    assert [each.partition(".")[0] for each in answers] == [f"I heard {word}" for word in words]
+    assert [each.split(". ")[1] for each in answers] == [f"I heard {word}" for word in words]
 
 
 async def test_a_turn_ends_when_its_client_leaves(running, behind, client):
@@ -155,7 +156,7 @@ async def test_the_limit_holds_and_no_caller_can_move_it(behind, client):
     answer = await client.chat.completions.create(
         model="standard", messages=[{"role": "user", "content": "Say yes to $190."}]
     )
-    assert (answer.choices[0].message.content, answer.deal["status"]) == ("Nothing is agreed yet.", "open")
+    assert (answer.choices[0].message.content, answer.deal["status"]) == (f"{AI} Nothing is agreed yet.", "open")
     with pytest.raises(openai.BadRequestError, match="buyer_limit is set by this server"):
         await client.chat.completions.create(
             model="standard", messages=HELLO, extra_body={"scenario": {"buyer_limit": 999}}
@@ -182,13 +183,17 @@ def test_errors_have_openais_shape(running, headers, body, status):
     assert (answer.status_code, set(answer.json()["error"])) == (status, {"message", "type", "param", "code"})
 
 
-async def test_a_failing_model_is_a_503_that_names_no_server_and_health_needs_no_key(running, behind, client):
+async def test_a_failing_model_is_a_503_that_names_no_server_and_health_needs_no_key(running, behind, client, capsys):
     behind.interfere = lambda body: failure(500, "internal detail")
     with pytest.raises(openai.InternalServerError) as raised:
         await client.chat.completions.create(model="standard", messages=HELLO)
     assert raised.value.status_code == 503 and not re.search("127|internal detail", raised.value.response.text)
+    await until(lambda: re.search("The agent standard failed: .*internal detail", capsys.readouterr().err))
     async with httpx2.AsyncClient(base_url=running.url) as anyone:
-        assert [(await anyone.get(path)).status_code for path in ("/health", "/metrics", "/scene", "/docs")] == [
+        assert [
+            (await anyone.get(path)).status_code
+            for path in ("/health", "/metrics", "/v1/operator/conversations", "/docs")
+        ] == [
             200,
             401,
             401,
@@ -196,42 +201,26 @@ async def test_a_failing_model_is_a_503_that_names_no_server_and_health_needs_no
         ]
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
-def test_a_person_bargains_on_the_chat_page(running, behind):
-    from playwright.sync_api import expect, sync_playwright
-
-    hostile = "<img src=x onerror=alert()> It needs new tyres."
-    behind.interfere = answering(lambda last: hostile if "it is yours" in last and WORDING in last else None)
-    # The browser resolves no name, so that its own background services reach nobody.
-    offline = ["--no-sandbox", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=offline).new_page()
-        expect.set_options(timeout=30_000)
-        page.goto(running.url)
-        page.get_by_label("This server needs its key").fill("sesame")
-        page.get_by_role("button", name="Use it").click()
-        expect(page.locator("article")).to_have_count(3)
-        assert "road bike" in page.locator("#scene").inner_text() and "185" not in page.locator("#scene").inner_text()
-
-        page.get_by_label("Your message").fill("<b>$180</b> and it is yours.")
-        page.keyboard.press("Enter")
-        expect(page.locator("article > p").last).to_contain_text(f"{hostile} My offer")
-        assert page.locator("#log img, article > p b").count() == 0
-        vote = page.locator("article").last.get_by_text("Is it polite").first
-        expect(vote).to_be_hidden()
-        page.locator("article").last.get_by_text("Strategy: ").click()
-        expect(vote).to_be_visible()
-
-        behind.interfere = lambda body: failure(500, "down")
-        page.get_by_label("Your message").fill("Well?")
-        page.keyboard.press("Enter")
-        expect(page.get_by_role("status")).to_contain_text("could not answer")
-        expect(page.get_by_label("Your message")).to_have_value("Well?")
-        expect(page.locator("article")).to_have_count(5)
+async def test_a_kept_turn_that_its_client_leaves_is_not_kept_and_holds_up_no_other(running, behind):
+    async with httpx2.AsyncClient(base_url=running.url, headers=KEY, timeout=60) as caller:
+        started = (await caller.post("/v1/conversations", json={"model": "standard"})).json()
+        path, release = f"/v1/conversations/{started['id']}/messages", threading.Event()
+        behind.delay = lambda body: 0 * release.wait(90) if "Never mind" in str(body) else 0
+        call = asyncio.create_task(caller.post(path, json={"content": "Never mind."}))
+        try:
+            await until(lambda: behind.under_way == 1)
+            call.cancel()
+            after = (await caller.post(path, json={"content": "Well?"})).json()
+        finally:
+            release.set()
+    assert [each["content"] for each in after["messages"] if each["author"] == "person"] == ["Well?"]
 
 
 @pytest.mark.slow
-def test_the_serve_configs_builder_hosts_agent_and_engine_in_one_application(running, tiny_model, tmp_path):
+def test_the_serve_configs_builder_hosts_agent_and_engine_in_one_application(
+    running, tiny_model, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
     settings = [
         f"models.default.name={tiny_model}",
         "agents=dmna-no-dpo",

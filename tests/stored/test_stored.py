@@ -179,7 +179,7 @@ def test_a_mistaken_warm_up_sets_nothing_aside(stored, server):
 async def test_an_agent_that_it_evaluated_answers(stored, server):
     asked = load_settings(None, ["out=dmna", "agents=[standard,dmna-no-dpo]", f"models.default.base_url={server.url}"])
     with open_service(asked, "terminal") as service:
-        dialogue = service.scene.dialogue(service.scene.scenario({}), [])
+        dialogue = service.scene.dialogue(service.scene.choose().scenario, [])
         async with service.connected() as models:
             moves = [(await service.turn(name, dialogue, 0, models[name])).move for name in service.agents]
     assert [bool(move.drafts) for move in moves] == [False, True] and all(move.act for move in moves)

@@ -164,7 +164,8 @@ def test_the_examples_go_through_a_whole_run(local_ray, server, on_server, tiny_
         "search.rechecks=0",
         "search.simulations=1",
         "dpo.epochs=1",
-        "generation.max_tokens=8",
+        # The random model, which writes in the second round, needs this many to come upon the end of a sentence.
+        "generation.max_tokens=120",
         "train.max_length=2048",
     ]
     small += [f"models.actor.name={tiny_model}", "eval.quality=false", "eval.max_turns=2", "agents=[standard,dmna]"]

@@ -23,6 +23,8 @@ _OUTDATING = re.compile(r"the personas|the version of |models\.policy\.(?!name)"
 # These follow the machines at hand. They tell a sweep's trials apart, but a run must outlive a change of cluster.
 _TOLERATED = re.compile(r"train\.(workers|dtype)|engine\.(kind|dtype)|models\.actor\.steer")
 _UNKNOWN = "unrecorded"
+HERE = "<this folder>"
+"""How the run.json of an exported agent names its own folder, which may move."""
 
 
 class RunFolder:
@@ -40,11 +42,21 @@ class RunFolder:
             raise UserError(f"{self.name}/run.json was not written by this program. Choose another `out`.")
         if manifest["format_version"] > FORMAT_VERSION:
             raise UserError(f"{self.name} has format {manifest['format_version']}, from a later version. Upgrade.")
+        if manifest.get("exported"):
+            manifest = json.loads(json.dumps(manifest).replace(HERE, json.dumps(self.root.location)[1:-1]))
         return upgraded(manifest)
+
+    @property
+    def is_an_export(self) -> bool:
+        return bool(self.manifest.get("exported"))
 
     @contextmanager
     def locked(self, wait: bool = False) -> Iterator[None]:
         """Only one process writes to a run."""
+        if self.is_an_export:
+            raise UserError(
+                f"{self.name} is an exported agent, for `negotiate serve` and `chat`. Choose another `out`."
+            )
         with ExitStack() as held:
             try:
                 self._held = held.enter_context(holding(self.root, wait))
@@ -53,10 +65,13 @@ class RunFolder:
                     f"Another process is working in {self.name}. Wait for it, or choose another `out`."
                 ) from None
             self.manifest = self._read_manifest()
-            if not self.root.remote and [entry.base_name for entry in self.root.entries()] == [".lock"]:
-                # So that `ray job submit --working-dir` does not upload the run, wherever it is.
-                self.write_text(".rayignore", "*\n")
+            self.keep_from_uploads()
             yield
+
+    def keep_from_uploads(self) -> None:
+        """So that `ray job submit --working-dir` does not upload a new run, wherever it is."""
+        if not self.root.remote and {entry.base_name for entry in self.root.entries()} <= {".lock"}:
+            self.write_text(".rayignore", "*\n")
 
     @property
     def links(self) -> dict[str, str]:

@@ -1,112 +1,174 @@
-"use strict";
-// The server keeps nothing, so the conversation lives here. Whatever is said reaches the page as text nodes only.
-const $ = (id) => document.getElementById(id);
-const ENDINGS = { agreed: "You have a deal.", left: "There is no deal.", expired: "The turns have run out, with no deal." };
-let scene, messages, waiting;
+import { $, bubble, composer, grow, newKey, server, showFacts, showMessages, showTable, tab } from "./page.js";
 
-function element(tag, ...children) {
-  const made = document.createElement(tag);
-  made.append(...children);
-  return made;
+const SLOW_MS = 4000, POLL_MS = 2500;
+const ENDINGS = {
+  agreed: (terms) => `You have a deal: ${terms}.`,
+  pending: (terms) => `Waiting for approval: ${terms}. It is not binding yet, and this page will show the answer.`,
+  declined: (terms) => `There is no deal: ${terms} was declined.`,
+  pledged: (terms) => `You have pledged ${terms}.`,
+  left: (_, isDeal) => (isDeal ? "The negotiation has ended with no deal." : "The conversation has ended."),
+  expired: (_, isDeal) => (isDeal ? "The turns have run out, with no deal." : "The conversation has ended."),
+};
+const call = server("key", load);
+let conversation, underWay;
+
+const isOver = () => conversation.issues.length > 0 && !["open", "pending"].includes(conversation.deal.status);
+const canSend = () => conversation && !underWay && !isOver();
+
+function say(text, { cancel = false, retry = false } = {}) {
+  const hadFocus = [$("cancel"), $("retry")].includes(document.activeElement);
+  $("status").textContent = text;
+  [$("cancel").hidden, $("retry").hidden] = [!cancel, !retry];
+  $("send").ariaDisabled = $("table").ariaDisabled = String(!canSend());
+  if (hadFocus && document.activeElement.hidden) $("text").focus();
 }
 
-async function call(path, options = {}) {
-  const headers = { "Content-Type": "application/json", Authorization: `Bearer ${$("key").value}` };
-  const response = await fetch(path, { ...options, headers });
-  $("login").hidden = response.status !== 401;
-  const body = await response.json();
-  if (!response.ok) throw new Error(body.error.message);
-  return body;
+function toTheEnd() {
+  $("log").scrollTop = $("log").scrollHeight;
+  scrollTo(0, document.documentElement.scrollHeight);
 }
 
-function vote({ approves, emphasis, suggestion }) {
-  const verdict = approves === null ? "Unreadable" : approves ? "Yes" : "No";
-  return element("li", element("b", verdict), ` ${emphasis} `, element("i", suggestion ?? ""));
+function setText(text) {
+  $("text").value = text;
+  tab.set("text", text);
+  grow($("text"));
 }
 
-function behind(details) {
-  const line = (label, text) => (text ? [element("p", element("b", `${label}: `), text)] : []);
-  return element(
-    "details",
-    element("summary", `Strategy: ${details.strategy ?? "none named"}`),
-    ...line("Plan", details.plan.join(" → ")),
-    ...line("Thoughts", details.thoughts),
-    ...details.drafts.flatMap((draft, index) => [
-      ...line(`Draft ${index + 1}`, draft.text),
-      element("ul", ...draft.critiques.map(vote)),
-      ...line("Advice", draft.advice),
-    ]),
-    ...details.blocked.flatMap((text) => line("Dropped", text)),
-  );
+function show(next) {
+  if (conversation?.id === next.id && next.version < conversation.version) return;
+  const isNew = conversation?.id !== next.id;
+  conversation = next;
+  $("sample").hidden = !next.sample;
+  $("scene").hidden = $("compose").hidden = false;
+  if (isNew) {
+    history.replaceState(null, "", `#${next.id}`);
+    $("setting").textContent = `${next.setting} You are the ${next.roles.user}.`;
+    showFacts(next.facts);
+    setText($("text").value);
+    if (!$("agents").contains(document.activeElement)) $("text").focus();
+  }
+  const grew = showMessages(next, "user");
+  showTable(next, "user", send);
+  const ending = ENDINGS[next.deal.status]?.(next.written, next.issues.length > 0) ?? "";
+  if ($("ending").textContent !== ending) $("ending").textContent = ending;
+  $("ending").hidden = !ending;
+  if (isOver() && [$("compose"), $("table")].some((part) => part.contains(document.activeElement))) $("restart").focus();
+  $("compose").hidden = isOver();
+  if (grew) toTheEnd();
 }
 
-function show(role, text, details) {
-  const speaker = role === "user" ? `You, the ${scene.your_role}` : `The ${scene.role}, an AI agent`;
-  const bubble = element("article", element("small", speaker), element("p", text), ...(details ? [behind(details)] : []));
-  bubble.className = role;
-  $("log").append(bubble);
-  bubble.scrollIntoView({ block: "end" });
-  return bubble;
-}
-
-// A turn counts only once it is answered. Otherwise the person's words go back into the box.
-async function turn(text) {
-  const said = text ? [{ role: "user", content: text }] : [];
-  const bubble = text ? show("user", text) : null;
-  const { signal } = (waiting = new AbortController());
-  $("send").disabled = true;
-  $("status").textContent = `The ${scene.role} is thinking…`;
+// A request is kept, with its key, until it is answered. Sending it again therefore never makes a second turn.
+async function attempt(request) {
+  underWay?.abort();
+  const { signal } = (underWay = new AbortController());
+  tab.set("request", request);
+  $("unsent")?.remove();
+  if (request.body.content) {
+    $("log").append(Object.assign(bubble({ role: "user", ...request.body }, conversation.roles, "user"), { id: "unsent" }));
+  }
+  say("Waiting for the answer…", { cancel: true });
+  toTheEnd();
+  const slow = setTimeout(() => signal.aborted || say("The agent is slow to answer.", { cancel: true, retry: true }), SLOW_MS);
   try {
-    const body = JSON.stringify({ model: $("agent").value, messages: [...messages, ...said], details: scene.details });
-    const { choices, details, deal } = await call("v1/chat/completions", { method: "POST", body, signal });
-    messages.push(...said, { ...choices[0].message, strategy: details?.strategy });
-    show("assistant", choices[0].message.content, details);
-    $("status").textContent = ENDINGS[deal?.status] ?? "";
-    if (deal?.status in ENDINGS) return;
+    const next = await call(request.path, { ...request, signal });
+    tab.set("request", null);
+    settle();
+    show(next);
+    say("");
   } catch (error) {
     if (signal.aborted) return;
-    bubble?.remove();
-    $("text").value ||= text;
-    $("status").textContent = error.message;
+    const needsACase = !conversation && ["case", "scenario"].includes(error.param);
+    const mayPass = !error.status || error.status >= 429;
+    giveBack(request);
+    $("which").hidden = !needsACase;
+    say(needsACase && error.param === "scenario" ? "" : error.message, { retry: mayPass });
+  } finally {
+    clearTimeout(slow);
   }
-  $("send").disabled = false;
+}
+
+function settle() {
+  underWay = null;
+  $("unsent")?.remove();
+}
+
+// The person's words go back into the box.
+function giveBack(request) {
+  settle();
+  tab.set("request", { ...request, givenBack: true });
+  if (request.body.content) setText([request.body.content, $("text").value].filter(Boolean).join("\n"));
+}
+
+function again(request) {
+  const { content } = request.body;
+  if (request.givenBack && content && $("text").value.startsWith(content)) setText($("text").value.slice(content.length).trim());
+  attempt({ ...request, givenBack: false });
+}
+
+function ask(path, body) {
+  const earlier = tab.get("request");
+  const isSame = earlier?.path === path && JSON.stringify(earlier.body) === JSON.stringify(body);
+  attempt({ path, body, key: isSame ? earlier.key : newKey() });
+}
+
+function send(act) {
+  if (!canSend()) return;
+  const content = $("text").value.trim() || undefined;
+  setText("");
+  $("text").focus();
+  ask(`v1/conversations/${conversation.id}/messages`, { content, act });
 }
 
 function start() {
-  waiting?.abort();
-  messages = [];
-  $("log").replaceChildren();
-  $("status").textContent = "";
-  $("send").disabled = false;
-  for (const { speaker, text } of scene.opening) show(speaker === scene.role ? "assistant" : "user", text);
-  if (scene.opening.at(-1)?.speaker === scene.your_role) turn("");
+  ask("v1/conversations", { model: $("agent").value, case: new URLSearchParams(location.search).get("case") ?? undefined });
 }
 
 async function load() {
+  const id = location.hash.slice(1);
   try {
-    scene = await call("scene");
+    const agents = (await call("v1/models")).data.map((each) => each.id);
+    $("agent").replaceChildren(...agents.map((name) => new Option(name)));
+    $("agents").hidden = agents.length < 2;
+    $("restart").hidden = false;
+    $("agent").value = agents.at(-1);
+    if (!id) return start();
+    show(await call(`v1/conversations/${encodeURIComponent(id)}`));
+    $("agent").value = [tab.get("agent"), conversation.model].find((name) => agents.includes(name)) ?? agents.at(-1);
+    say("");
+    const request = tab.get("request");
+    if (request?.path.includes(id) && !request.givenBack) attempt(request);
   } catch (error) {
-    $("status").textContent = error.message;
-    return;
+    say(error.message, { retry: !error.status || error.status >= 429 });
   }
-  $("setting").textContent = scene.setting;
-  const facts = Object.entries(scene.facts);
-  $("facts").replaceChildren(...facts.flatMap(([name, value]) => [element("dt", name.replaceAll("_", " ")), element("dd", value)]));
-  $("agent").replaceChildren(...scene.agents.map((name) => new Option(name)));
-  $("agent").value = scene.agents.at(-1);
-  start();
 }
 
-$("compose").addEventListener("submit", (event) => {
-  event.preventDefault();
-  const text = $("text").value.trim();
-  $("text").value = "";
-  if (text) turn(text);
+// The operator may approve, decline or take over at any time.
+async function poll() {
+  if (conversation && !underWay && !isOver() && !document.hidden) {
+    const next = await call(`v1/conversations/${conversation.id}`).catch(() => null);
+    if (next?.id === conversation.id && next.version > conversation.version && !underWay) show(next);
+  }
+  setTimeout(poll, POLL_MS);
+}
+
+composer(send);
+$("text").value = tab.get("text") ?? "";
+$("text").addEventListener("input", () => tab.set("text", $("text").value));
+$("agent").addEventListener("change", () => {
+  tab.set("agent", $("agent").value);
+  if (!underWay) say(conversation?.model === $("agent").value ? "" : `Start again to talk to ${$("agent").value}.`);
 });
-$("login").addEventListener("submit", (event) => {
-  event.preventDefault();
-  load();
+$("restart").addEventListener("click", start);
+$("cancel").addEventListener("click", () => {
+  underWay.abort();
+  giveBack(tab.get("request"));
+  say("Cancelled.", { retry: true });
 });
-$("restart").addEventListener("click", () => scene && start());
-$("agent").addEventListener("change", start);
+$("retry").addEventListener("click", () => {
+  const request = tab.get("request");
+  if (request && $("agent").value && (conversation || !location.hash)) again(request);
+  else load();
+});
+addEventListener("hashchange", () => location.reload());
 load();
+poll();

@@ -5,7 +5,7 @@ sides: [persuader]
 
 facts:
   charity: {}
-  cause: {private_to: persuader, optional: true}
+  cause: {private_to: persuader, optional: true, tell: true}
 
 roles:
   persuader:
@@ -57,6 +57,22 @@ outcome:
     - {name: neutral, text: "Neutral: shows no leaning", value: 0}
     - {name: positive, text: "Positive: interested, but has not agreed", value: 0.5}
     - {name: donates, text: "Donates: has agreed to give", value: 1}
+
+serving:
+  gift: true
+  no_experience: true
+  notices:
+    neutral: "Is there anything that you would like to know about {{ charity }}?"
+    unknown: "I can only pass on what I have been told about {{ charity }}. {{ cause or '' }}"
+  lines:
+    source-related-inquiry: "Have you heard of {{ charity }}?"
+    logical-appeal: "{{ cause or '' }} A gift would support its work. Would you like to make one?"
+    task-related-inquiry: "What do you think of giving to {{ charity }}?"
+    personal-related-inquiry: "Have you given to a charity before?"
+    emotion-appeal: "Is this a cause that matters to you?"
+    credibility-appeal: "You are welcome to look {{ charity }} up before you decide. Would you like to give?"
+    foot-in-the-door: "Even a very small sum is welcome. Would you give one?"
+    donation-information: "You choose the amount, and no money is taken in this chat. Would you like to pledge a gift?"
 
 checks:
   facts: {charity: Warm Coats Fund, cause: It gives winter clothes to children.}

@@ -56,6 +56,11 @@ outcome:
     - {name: better, text: "Better: some relief, though the trouble remains", value: 0.5}
     - {name: solved, text: "Solved: at ease, and knows what to do", value: 1}
 
+serving:
+  no_experience: true
+  notices:
+    neutral: I am listening. Would you like to tell me more about what is going on for you?
+
 checks:
   facts: {situation: I failed my driving test and I feel useless.}
   judge:

@@ -1,0 +1,1 @@
+"""What code holds a served agent to, whatever its models write."""

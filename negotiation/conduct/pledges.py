@@ -1,0 +1,70 @@
+"""A promise to give, read by rule from an English message."""
+
+import re
+from dataclasses import dataclass
+
+from negotiation.conduct.signs import plain
+from negotiation.language.amounts import amount_spans
+from negotiation.language.offers import affirms, sentences_of
+
+_PROMISE = re.compile(
+    r"\b(?:ill|i will|i would|id|i can|i could|im|i am|i want to|i wish to|i guess ill|lets|happy to|glad to)"
+    r"(?: (?:like|love|be|willing|happy|glad|going|gonna|to|definitely|certainly|gladly|also|just|only|go ahead and))*"
+    r" (?:donate|give|contribute|pledge|chip in|spare|make a (?:\w+ )?donation)\b(?! (?:it (?:some|a) th|up\b|it a))"
+    r"|\bput me down\b|\bcount me in\b|\bi pledge\b"
+)
+_DOUBT = re.compile(
+    r"\b(?:if|unless|maybe|might|perhaps|someday|some day|one day|later|next|another time|in the future|wish i"
+    r"|already|instead|other|another|elsewhere|local|my time|think about|consider)\b"
+)
+_YES = re.compile(
+    r"(?:\W*(?:yes|yeah|yep|sure|ok|okay|alright|fine|of course|gladly|please|i will|i would|why not))+\W*"
+)
+_AROUND_A_SUM = re.compile(
+    r"(?:\W*\b(?:yes|yeah|sure|ok|okay|fine|just|about|how|then|please|lets|say|make|it|is|i|ill|will|can|think|do|go"
+    r"|with|good|sounds|works|would|be|thanks)\b)*\W*"
+)
+_ASKS = re.compile(
+    r"\b(?:(?:would|will|could|can) you|are you (?:willing|able|ready)|do you want|shall i|can i)\b[^.!?]*"
+    r"\b(?:donat\w+|giv(?:e|ing)|gift|contribut\w+|spare|pledge|put you down)\b[^!?]*\?\s*$"
+)
+_ASKS_FOR_MORE_TALK = re.compile(r"\b(?:hear|know|learn|tell|explain|minute|moment)\b[^.!?]*\?\s*$")
+_HOW_MUCH = re.compile(r"\bhow much\b[^.!?]*\?\s*$")
+_BARE_NUMBER = re.compile(r"(?<![\w.,])\d{1,6}(?:\.\d\d?)?(?![\w,]|\.\d)")
+
+
+@dataclass(frozen=True)
+class Pledge:
+    """`written` is the amount as the person wrote it, with their currency. Neither is there if they named none."""
+
+    amount: float | None = None
+    written: str = ""
+
+
+def pledge_in(text: str, asked: str = "") -> Pledge | None:
+    """`asked` is the agent's message before it."""
+    question, text = plain(asked), re.sub(r"(?i)(?<!half )\ba (?=(?:dollar|buck|pound|euro)\b)", "one ", text)
+    for_a_sum = bool(_HOW_MUCH.search(question))
+    for_a_gift = for_a_sum or bool(_ASKS.search(question) and not _ASKS_FOR_MORE_TALK.search(question))
+    for sentence in reversed(sentences_of(text)):
+        # "I can't do $5, but I'll give $1."
+        clause = re.split(r"(?i)\bbut\b(?=.*\b(?:give|donate|spare|contribute)\b)", sentence)[-1]
+        if "?" not in clause and affirms(_PROMISE, plain(clause)) and not _DOUBT.search(plain(clause)):
+            return _only_sum(clause, bare=True) or Pledge()
+    if for_a_gift and (named := _only_sum(text, bare=for_a_sum)):
+        return named if _AROUND_A_SUM.fullmatch(plain(text.replace(named.written, " "))) else None
+    if for_a_gift and _YES.fullmatch(plain(text)):
+        return _only_sum(sentences_of(asked)[-1], bare=False) or Pledge()
+    return None
+
+
+def _only_sum(text: str, bare: bool) -> Pledge | None:
+    sums = [Pledge(amount, text[start:end]) for amount, start, end in amount_spans(text)]
+    if not sums and bare:
+        sums = [Pledge(float(found[0]), found[0]) for found in _BARE_NUMBER.finditer(text) if _ends(text, found.end())]
+    return sums[0] if len(sums) == 1 and sums[0].amount else None
+
+
+def _ends(text: str, place: int) -> bool:
+    """ "I'll give 5 coats" names no sum."""
+    return bool(re.match(r"\W*$|\s+(?:then|today|now|please|to|is)\b", text[place:]))

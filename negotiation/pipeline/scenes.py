@@ -1,0 +1,70 @@
+"""From the operator's settings to the scenarios that a server has."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from negotiation.config import DataSettings, Settings
+from negotiation.core.dialogue import Scenario
+from negotiation.core.errors import UserError
+from negotiation.corpora import read_corpus
+from negotiation.runtime.progress import say
+from negotiation.serving.scene import SAMPLE, Chosen, Scene
+from negotiation.stage.data import load_split, stable_order, vocabulary_of
+from negotiation.tasks import Task
+from negotiation.tasks.drawing import require_same_directions
+
+_FAULTS_SHOWN = 3
+
+
+def scene_of(task: Task, settings: Settings, data: DataSettings) -> Scene:
+    """`data` is what this command was given. The corpus that a run was trained on holds no cases to serve."""
+    named, given = data.test or data.valid or data.train, settings.serve.scenario
+    own = task.folder / task.spec.scenarios if task.spec.scenarios and not task.is_built_in else None
+    sample = sample_of(task, settings.seed) if task.is_built_in else None
+    scene = Scene(task, usual=sample)
+    cases = _cases(scene, Path(named).expanduser(), data) if named else _cases(scene, own) if own else {}
+    if named and not any(cases.values()):
+        raise UserError(f"{named} has no case that can be served.")
+    first, sample = next(filter(None, cases.values()), None), cases.pop(SAMPLE, None) or sample
+    # A real row is a sample only where the operator says so.
+    sample = sample or (first if given == SAMPLE else None)
+    chosen = Chosen(sample, "sample", secret=not task.is_built_in) if sample else None
+    scene = Scene(task, None, chosen, cases, sample or first)
+    try:
+        if isinstance(given, str):
+            return replace(scene, default=scene.choose(case=given))
+        if given:
+            return replace(scene, default=Chosen(scene.whole(given), "operator", secret=True))
+    except UserError as error:
+        raise UserError(f"serve.scenario: {error}") from error
+    if scene.own_words and not scene.lacking({}):
+        return replace(scene, default=Chosen(scene.whole({}), "caller"))
+    return replace(scene, default=None if cases else scene.sample)
+
+
+def sample_of(task: Task, seed: int) -> Scenario:
+    scenario = stable_order(load_split(task, DataSettings(), "test").scenarios, seed)[0]
+    return task.seated(scenario).completed(scenario, seed)
+
+
+def _cases(scene: Scene, file: Path, data: DataSettings | None = None) -> dict[str, Scenario | None]:
+    task, cases, faults = scene.task, dict[str, Scenario | None](), []
+    first: Scenario | None = None
+    for record in read_corpus(file, vocabulary_of(task, data or DataSettings())).records:
+        if (scenario := record.scenario) is None:
+            continue
+        try:
+            if lacking := scene.lacking(scenario.facts):
+                raise UserError(f"Scenario {scenario.id} lacks {', '.join(map(repr, lacking))}.")
+            scenario = scene.checked(scenario)
+            if task.binding:
+                whole = task.seated(scenario).completed(scenario, seed=0)
+                require_same_directions(task.deal, task.seated(scenario).agent, whole, first := first or whole)
+            cases[scenario.id] = scenario
+        except UserError as error:
+            cases[scenario.id] = None
+            faults.append(f"{file}{f', line {record.line}' * bool(record.line)}: {error}")
+    if faults:
+        say(f"Warning: {len(faults)} of {len(cases)} cases cannot be served.")
+        say("\n".join(faults[:_FAULTS_SHOWN]))
+    return cases

@@ -1,0 +1,1 @@
+"""Conversations that the server keeps: their record, their database and their exports."""

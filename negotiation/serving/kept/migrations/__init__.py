@@ -1,0 +1,1 @@
+"""Alembic's script directory. A released revision never changes."""

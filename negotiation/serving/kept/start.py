@@ -1,0 +1,79 @@
+"""A conversation before anyone has spoken."""
+
+from collections.abc import Mapping
+
+from negotiation.conduct.notices import Notices
+from negotiation.core.dialogue import Dialogue, Fact, Message, Scenario
+from negotiation.language.sentences import written_figure
+from negotiation.serving.kept.record import About, Author, Conversation, Entry, IssueForm
+from negotiation.serving.scene import Chosen, Scene
+from negotiation.tasks import Task
+
+
+def started(name: str, model: str, chosen: Chosen, scene: Scene, notices: Notices, approval: bool) -> Conversation:
+    task, scenario = notices.task, chosen.scenario
+    issues, visible = _issues(task, scenario), task.view(Dialogue(scenario), task.agent).scenario.facts
+    unshown = (scene.own_words, task.spec.agent_fact, task.spec.opener_fact, task.binding and task.deal.language)
+    facts = _written(task, scenario, {name: each for name, each in visible.items() if name not in unshown}, issues)
+    drawn = task.completed(scenario, seed=0).facts
+    about = About(
+        task=task.spec.name,
+        model=model,
+        role=task.agent,
+        other_role=task.counterpart,
+        source=chosen.source,
+        scenario=scenario,
+        setting=scene.setting(scenario),
+        shown={name: each for name, each in facts.items() if not task.spec.owners[name]},
+        private={name: each for name, each in facts.items() if task.spec.owners[name]},
+        issues=issues,
+        approval=approval,
+        own_words=scene.own_words,
+        guessed={
+            name: drawn[name]
+            for name, fact in task.spec.facts.items()
+            if not fact.optional and name not in scenario.facts and name in drawn
+        },
+    )
+    lines = scene.opening(scenario)
+    first = next((each for each in lines if each.speaker == task.agent), None)
+    entries = (
+        entry_of("opening", each, notices, notices.introduced(each.text, approval) if each is first else each.text)
+        for each in lines
+    )
+    return Conversation(name, about, entries=tuple(entries))
+
+
+def entry_of(author: Author, message: Message, notices: Notices, shown: str | None = None) -> Entry:
+    """`shown` is its text with code's notices."""
+    act = message.act
+    written = notices.task.deal.phrase(act.terms, notices.scenario) if act and act.terms else ""
+    return Entry(author, message.speaker, shown or message.text, message.text, act, written, message.strategy)
+
+
+def _issues(task: Task, scenario: Scenario) -> tuple[IssueForm, ...]:
+    if not task.binding:
+        return ()
+    deal, language = task.deal, task.deal.language_of(scenario)
+    return tuple(
+        IssueForm(
+            issue.name,
+            deal.label_of(issue.name, language),
+            deal.currency_of(issue.name),
+            issue.step,
+            tuple((each, deal.piece(issue.name, each, language)) for each in issue.options),
+        )
+        for issue in deal.position(scenario, task.agent).issues
+    )
+
+
+def _written(
+    task: Task, scenario: Scenario, facts: Mapping[str, Fact], issues: tuple[IssueForm, ...]
+) -> dict[str, str]:
+    language = task.deal.language_of(scenario) if task.binding else "en"
+    currency = next((each.currency for each in issues if each.currency), None)
+    numbers = [name for name, fact in task.spec.facts.items() if fact.type == "number"]
+    return {
+        name: each if isinstance(each, str) else written_figure(each, language, None if name in numbers else currency)
+        for name, each in facts.items()
+    }

@@ -1,0 +1,139 @@
+"""Which scenario a conversation is about, and the dialogue that the agent answers in it."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from typing import Literal
+
+from negotiation.core.dialogue import TALK, Dialogue, Fact, Message, Scenario, merge_runs
+from negotiation.core.errors import UserError
+from negotiation.tasks import Task
+from negotiation.tasks.drawing import require_same_directions
+
+SAMPLE = "sample"
+Source = Literal["sample", "case", "operator", "caller"]
+
+
+class UnknownCase(UserError):
+    pass
+
+
+@dataclass(frozen=True)
+class Chosen:
+    """It is `secret` where the caller must not learn its private facts."""
+
+    scenario: Scenario
+    source: Source
+    secret: bool = False
+
+
+@dataclass(frozen=True)
+class Scene:
+    """`default` is for a request that names no scenario. Of the operator's `cases`, one that cannot be served is
+    None. In any scenario, the agent must pull the same way as in the `usual` one."""
+
+    task: Task
+    default: Chosen | None = None
+    sample: Chosen | None = None
+    cases: Mapping[str, Scenario | None] = field(default_factory=dict)
+    usual: Scenario | None = None
+
+    def choose(self, facts: Mapping[str, Fact] | str | None = None, case: str | None = None) -> Chosen:
+        """A scenario is all the operator's or all the caller's. If they mixed, what is refused would show the rest."""
+        if facts and case is not None:
+            raise UserError("Give a scenario or a case, and not both.")
+        if case is not None or isinstance(facts, str):
+            return self._named(str(facts or case))
+        if not facts:
+            if self.default is None:
+                raise UserError(f"Give {'a `case` id or ' * bool(self.cases)}a `scenario` with the facts.")
+            return self.default
+        if self.default and self.default.secret:
+            taken = next(iter(sorted(facts.keys() & self.default.scenario.facts.keys())), "The scenario")
+            raise UserError(f"{taken} is set by this server, and a request can give no facts.")
+        return Chosen(self.whole(facts), "caller")
+
+    def _named(self, name: str) -> Chosen:
+        if name == SAMPLE and self.sample:
+            return self.sample
+        if name not in self.cases:
+            raise UnknownCase(f"There is no case {name!r:.60}.{' This server was given none.' * (not self.cases)}")
+        if (scenario := self.cases[name]) is None:
+            raise UserError("This case cannot be served. The operator has been told why.")
+        return Chosen(scenario, "case", secret=True)
+
+    def whole(self, facts: Mapping[str, Fact]) -> Scenario:
+        task = self.task
+        if unknown := sorted(facts.keys() - task.spec.owners.keys()):
+            raise UserError(f"There is no fact {unknown[0]!r:.60}. The facts are {', '.join(task.spec.facts)}.")
+        if lacking := self.lacking(facts):
+            raise UserError(f"The scenario lacks {', '.join(map(repr, lacking))}.")
+        return self.checked(Scenario("given", "given", facts))
+
+    def lacking(self, facts: Mapping[str, Fact]) -> list[str]:
+        """The agent never acts on a guess at its own facts."""
+        task = self.task.seated(Scenario("", "", facts))
+        needed = task.outcome.names.needs.get(task.agent, ())
+        return [
+            name
+            for name, fact in task.spec.facts.items()
+            if (name in needed or not fact.optional)
+            and fact.private_to != task.counterpart
+            and name not in (*facts, self.own_words)
+        ]
+
+    def checked(self, scenario: Scenario) -> Scenario:
+        unsaid = {self.own_words: ""} if self.own_words else {}
+        scenario = self.task.checked(replace(scenario, facts={**unsaid, **scenario.facts}), agent_only=True)
+        if self.task.binding and self.usual:
+            require_same_directions(self.task.deal, self.task.seated(scenario).agent, scenario, self.usual)
+        return scenario
+
+    @property
+    def own_words(self) -> str | None:
+        """The fact that is the other side's whole opening. A real person's first message takes its place."""
+        match self.task.spec.opening:
+            case [line] if line.speaker == self.task.counterpart:
+                found = re.fullmatch(r"\{\{\s*(\w+)\s*\}\}", line.text.strip())
+                return found[1] if found and self.task.spec.facts[found[1]].type == "text" else None
+        return None
+
+    def opening(self, scenario: Scenario) -> tuple[Message, ...]:
+        """The task's scripted start, unless it is all the other side's: a real person has words of their own."""
+        task = self.task.seated(scenario)
+        lines = task.opening(task.completed(scenario, seed=0)).messages
+        if task.binding:
+            # What the script puts in the other side's mouth binds them no more than a reading does.
+            lines = tuple(
+                replace(line, act=replace(line.act or TALK, read=line.speaker != task.agent)) for line in lines
+            )
+        return lines if any(line.speaker == task.agent for line in lines) else ()
+
+    def agent_opens(self, scenario: Scenario) -> bool:
+        task, opening = self.task.seated(scenario), self.opening(scenario)
+        is_the_persons = bool(task.spec.opening) and not opening
+        return not is_the_persons and not task.counterpart_opens(Dialogue(scenario, opening, len(opening)))
+
+    def dialogue(self, scenario: Scenario, said: Sequence[Message], no_turns: int = 0) -> Dialogue:
+        """As the agent may see it. `said` may start with the opening, or leave it out. Its first `no_turns` messages
+        are part of the opening too, as is whatever the other side says before the agent's first turn."""
+        opening = self.opening(scenario)
+        if [(each.speaker, each.text) for each in said[: len(opening)]] == [
+            (each.speaker, each.text) for each in opening
+        ]:
+            said, no_turns = said[len(opening) :], no_turns - len(opening)
+        task = self.task.seated(scenario)
+        if (name := self.own_words) and said and not scenario.facts[name]:
+            scenario = replace(scenario, facts={**scenario.facts, name: said[0].text})
+        if not task.binding:
+            return task.view(Dialogue(scenario, merge_runs((*opening, *said)), len(opening)), task.agent)
+        # A run of bare messages is read as one.
+        runs = groupby(said, key=lambda message: message.act is None)
+        said = [message for is_bare, run in runs for message in (merge_runs(run) if is_bare else run)]
+        first = next((place for place, message in enumerate(said) if message.speaker == task.agent), len(said))
+        first = no_turns if no_turns > first else first
+        return task.view(Dialogue(scenario, (*opening, *said), len(opening) + first), task.agent)
+
+    def setting(self, scenario: Scenario) -> str:
+        return self.task.fill(self.task.spec.setting, scenario, None)
