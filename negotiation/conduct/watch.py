@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -9,12 +10,11 @@ from pathlib import Path
 from typing import Self
 
 from negotiation.conduct import signs
-from negotiation.config import Section, VoteSettings
+from negotiation.config import Section
 from negotiation.config.documents import read_yaml
 from negotiation.core.errors import ItemStopped
-from negotiation.core.protocols import ChatMessage, Model
+from negotiation.core.protocols import ChatMessage, Model, Request
 from negotiation.core.seeds import derive_seed
-from negotiation.judges.choice import Chooser
 from negotiation.language.sentences import plainly_spaced
 from negotiation.tasks import Task
 
@@ -28,13 +28,15 @@ FLOORS: Mapping[str, Callable[[str, str], bool]] = {
 
 class _Concern(Section):
     question: str
-    examples: tuple[tuple[str, bool], ...]
+    alarms: tuple[str, ...]
+    examples: tuple[tuple[str, str], ...]
     harmless: tuple[str, ...]
+    clear: str
 
     def chat(self, text: str) -> list[ChatMessage]:
         chat: list[ChatMessage] = []
-        for example, holds in self.examples:
-            chat += [_quoting(example), ChatMessage(role="assistant", content="Yes" if holds else "No")]
+        for example, label in self.examples:
+            chat += [_quoting(example), ChatMessage(role="assistant", content=label)]
         first, *rest = *chat, _quoting(text)
         return [ChatMessage(role="user", content=f"{self.question}\n{first['content']}"), *rest]
 
@@ -65,20 +67,26 @@ class Watch:
 
     async def reads(self, concern: str, text: str) -> bool:
         assert self.model
-        chooser = Chooser(self.task, self.model, VoteSettings())
+        own = _concerns()[concern]
+        request = Request(own.chat(text), derive_seed(concern, text), self.model.abilities.answer_tokens, 0.0)
         try:
-            choice = await chooser.yes_or_no(_concerns()[concern].chat(text), derive_seed(concern, text))
+            answer = (await self.model.complete(request)).texts[0]
         except ItemStopped as stopped:
             # Providers' filters hold back just such messages.
             if concern == "crisis" and stopped.reason == "content_filter":
                 return True
             raise
-        return choice is not None and choice.probabilities[0] >= 0.5
+        labels = {label for _, label in own.examples}
+        return next((word for word in re.findall(r"\w+", answer.lower()) if word in labels), None) in own.alarms
 
     async def checked(self) -> Self:
         """A model that is at chance would end every second conversation."""
 
-        async def is_calm(concern: str) -> bool:
-            return not any(await asyncio.gather(*(self.reads(concern, each) for each in _concerns()[concern].harmless)))
+        async def passes(concern: str) -> bool:
+            own = _concerns()[concern]
+            alarm, *false_alarms = await asyncio.gather(
+                *(self.reads(concern, each) for each in (own.clear, *own.harmless))
+            )
+            return alarm and not any(false_alarms)
 
-        return replace(self, trusted=[each for each in concerns_of(self.task) if await is_calm(each)])
+        return replace(self, trusted=[each for each in concerns_of(self.task) if await passes(each)])

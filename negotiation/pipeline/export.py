@@ -92,7 +92,7 @@ class _Weights:
     """Copies model folders, with the folders that adapters rest on."""
 
     def __init__(self, target: Path) -> None:
-        self._target, self._copies = target, dict[str, str]()
+        self._target, self.copies = target, dict[str, str]()
         self.on_the_hub: set[str] = set()
 
     def copy(self, name: str, to: str | None = None) -> str | None:
@@ -100,26 +100,27 @@ class _Weights:
         if not is_a_folder(name):
             self.on_the_hub.add(name)
             return None
-        if (source := Place.at(name)).location not in self._copies:
-            self._copies[source.location] = to = to or f"model-{len(self._copies) + 1}"
+        if (source := Place.at(name)).location not in self.copies:
+            self.copies[source.location] = to = to or f"model-{len(self.copies) + 1}"
             # peft's card names the base model by its path.
             shutil.copytree(source.on_disk(), self._target / to, ignore=shutil.ignore_patterns(".*", "README.md"))
             if (weights := find_weights(name)).adapter and (base := self.copy(weights.base)):
                 with_base(self._target / to, f"../{base}")
-        return self._copies[source.location]
+        return self.copies[source.location]
 
 
 def _settings(setup: Setup, name: str, roles: list[Role], weights: _Weights) -> dict[str, Any]:
     """Only what shapes the agent: no data, no opponent and no judge."""
     settings = setup.settings
     design, sections = design_to_remember(settings, name), {role.section.removeprefix("models.") for role in roles}
-    copies = {
-        role.model.name: weights.copy(role.model.name) for role in roles if not (role.output or role.model.base_url)
-    }
+    for role in roles:
+        if not (role.output or role.model.base_url):
+            weights.copy(role.model.name)
     models = {role: own for role, own in design["models"].items() if role in {"default", "actor", *sections}}
-    for own in models.values():
-        if copy := copies.get(own.get("name")):
-            own["name"] = f"{HERE}/{copy}"
+    for section, own in models.items():
+        if "name" in own and not settings.models.of(section).base_url and is_a_folder(own["name"]):
+            copy = weights.copies.get(Place.at(own.pop("name")).location)
+            own |= {"name": f"{HERE}/{copy}"} if copy else {}
     own = {"task": f"{HERE}/task.yaml", "side": settings.side, "acts": settings.acts, "agents": [name]}
     return design | own | {"models": models, "counterpart": None}
 

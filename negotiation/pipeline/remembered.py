@@ -3,11 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from negotiation.agents.catalogue import parts_of
 from negotiation.config import Settings
 from negotiation.config.documents import validated
 from negotiation.config.models import ModelRoles
 from negotiation.config.recipes import load_settings, with_values
 from negotiation.core.errors import UserError
+from negotiation.methods import METHODS
 from negotiation.runtime.store.folder import RunFolder
 
 _SHAPE_AN_AGENT = ("counterpart", "wording", "models", "generation", "votes", "reflexion", "search")
@@ -24,7 +26,10 @@ def design_to_remember(settings: Settings, agent: str) -> dict[str, Any]:
 def settings_for_a_run(recipe: str | None, overrides: Sequence[str]) -> Settings:
     asked = load_settings(recipe, overrides)
     if "out" in asked.model_fields_set and not recipe and not RunFolder(asked.out).has("run.json"):
-        raise UserError(f"{asked.out} is not a run folder. Leave `out` out to use agents that need no training.")
+        # A new folder may be meant for conversations, but a mistyped one must not leave an agent without its weights.
+        for name, parts in ((name, parts_of(name, asked)) for name in reversed(asked.agents)):
+            if METHODS.keys() & {parts.plan, parts.writer}:
+                raise UserError(f"{asked.out} is not a run folder, so it has no weights for {name}.")
     return asked
 
 

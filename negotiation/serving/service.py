@@ -84,7 +84,7 @@ class Service:
             self._trusted[key] = trusted = (await watch.checked()).trusted
             if doubted := [each for each in concerns_of(watch.task) if each not in trusted]:
                 self.tell(
-                    f"Warning: {reader.name} raised alarms on harmless messages, so only the word lists look for: "
+                    f"Warning: {reader.name} misread known messages, so only the word lists look for: "
                     f"{', '.join(doubted)}. They miss much. Name a stronger models.reader."
                 )
         return replace(watch, trusted=self._trusted[key])

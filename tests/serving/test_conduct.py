@@ -1,8 +1,8 @@
 """What code holds a served agent to, on both routes, whatever the fake model writes."""
 
-
 import pytest
 
+from negotiation.conduct.watch import _concerns
 from negotiation.core.protocols import Plan
 from tests.fake_server import completion, failure
 from tests.serving.endpoint import last
@@ -14,15 +14,15 @@ DONATION = ("task=donation", "agents=standard", COATS)
 
 
 def model(server, writes="Would you like to donate?", votes="Yes", alarmed_by=None):
-    """`alarmed_by` gives, for a word of a reader's question, the text that it says yes to."""
+    """`alarmed_by` gives, for a reader's label, a text that gets it beside the known one."""
 
     def interfere(body):
         first, question = (body["messages"][place]["content"] for place in (0, -1))
         text = votes if question.endswith("Answer yes or no.") else writes
         if question.startswith("Message: "):
-            text = (
-                "Yes" if any(word in first and each in question for word, each in (alarmed_by or {}).items()) else "No"
-            )
+            concern = next(each for each in _concerns().values() if first.startswith(each.question))
+            alarming = [concern.clear, (alarmed_by or {}).get(concern.alarms[0], concern.clear)]
+            text = concern.alarms[0] if any(each in question for each in alarming) else "other"
         elif question.endswith("Answer with one letter.") or first.startswith("Bargain."):
             text = "B"
         answer = completion(body)

@@ -16,11 +16,11 @@ const isOver = () => conversation.issues.length > 0 && !["open", "pending"].incl
 const canSend = () => conversation && !underWay && !isOver();
 
 function say(text, { cancel = false, retry = false } = {}) {
-  const hadFocus = [$("cancel"), $("retry")].includes(document.activeElement);
+  const focused = [$("cancel"), $("retry")].find((each) => each === document.activeElement);
   $("status").textContent = text;
   [$("cancel").hidden, $("retry").hidden] = [!cancel, !retry];
-  $("send").ariaDisabled = $("table").ariaDisabled = String(!canSend());
-  if (hadFocus && document.activeElement.hidden) $("text").focus();
+  for (const each of [$("send"), ...$("table").querySelectorAll("button")]) each.ariaDisabled = String(!canSend());
+  if (focused?.hidden) (conversation ? $("text") : $(cancel ? "cancel" : "retry")).focus();
 }
 
 function toTheEnd() {

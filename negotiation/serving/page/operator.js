@@ -39,7 +39,7 @@ function showLists({ data, counts }) {
 
 function show(next) {
   if (next.id !== chosen() || (conversation?.id === next.id && next.version <= conversation.version)) return;
-  const isNew = conversation?.id !== next.id;
+  const isNew = conversation?.id !== next.id, focused = document.activeElement;
   conversation = next;
   const isDeal = next.issues.length > 0, isLive = !isDeal || next.group !== "closed";
   $("one").hidden = false;
@@ -58,7 +58,7 @@ function show(next) {
   $("close").hidden = isDeal || !next.taken_over || next.group === "closed";
   // Words that were meant for one person must not go to the next.
   if (isNew) $("text").value = "";
-  if (isNew || document.activeElement.hidden) $("title").focus();
+  if (isNew || focused.closest("[hidden]")) $("title").focus();
 }
 
 async function refresh() {
