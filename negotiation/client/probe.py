@@ -23,6 +23,7 @@ from negotiation.core.protocols import Abilities, Request
 MODEL_FIELDS = ("seed", *NEUTRAL_SAMPLING, "chat_template_kwargs")
 AGENT_FIELDS = ("seed", "top_p", "scenario", "act")
 READER_FIELDS = (*MODEL_FIELDS, "response_format")
+SCENARIO_REQUIRED = "scenario_required"
 
 _ANSWER = {"type": "object", "properties": {"a": {"type": "string"}}, "required": ["a"], "additionalProperties": False}
 _QUESTION = Request(
@@ -127,6 +128,11 @@ class _Probe:
             )
         except ItemStopped:
             # It answered, though with no text.
+            answer = Completion()
+        except UserError as error:
+            # One of the product's own agents, which took the fields and has no scenario until it is sent one.
+            if getattr(error.__cause__, "code", None) != SCENARIO_REQUIRED:
+                raise
             answer = Completion()
         self._note(**tried)
         return answer

@@ -23,7 +23,7 @@ from negotiation.pipeline.scenes import scene_of
 from negotiation.runtime.progress import say
 from negotiation.runtime.resources import require_resources
 from negotiation.runtime.store.folder import RunFolder
-from negotiation.serving.service import Service
+from negotiation.serving.service import Service, log
 from negotiation.serving.terminal import converse, printable
 from negotiation.stage.endpoints import serving
 from negotiation.stage.participants import Participant
@@ -44,14 +44,13 @@ def open_service(asked: Settings, where: Where) -> Iterator[Service]:
     keys = {f"{name}/{role}": (name, role) for name, setup in setups.items() for role in served_roles(setup, name)}
     roles = Roles({each: setups[name].role(role) for each, (name, role) in keys.items()}, settings.engine)
     designs = {name: setup.designs[name] for name, setup in setups.items()}
+    planners = frozenset(name for name, design in designs.items() if design.planner and design.prose)
+    service = Service(scene, settings.serve, {}, {}, planners, tell=say if where == "terminal" else log)
+    if where != "terminal":
+        service = with_keys_and_database(service, folder, makes_a_key=where == "port")
     with Workspace(settings, [each.factory for each in designs.values() if each.factory]).reading() as workspace:
-        agents = {name: _maker(setup, name, workspace) for name, setup in setups.items()}
-        planners = frozenset(name for name, design in designs.items() if design.planner and design.prose)
-        service = Service(scene, settings.serve, agents, {}, planners)
-        if where == "terminal":
-            service = replace(service, tell=say)
-        else:
-            service = with_keys_and_database(service, folder, makes_a_key=where == "port")
+        service = replace(service, agents={name: _maker(setup, name, workspace) for name, setup in setups.items()})
+        if where != "terminal":
             workspace.start_ray()
         if where == "port":
             from negotiation.runtime.applications import start_serve

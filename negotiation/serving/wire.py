@@ -5,6 +5,7 @@ from typing import Any, Literal
 from fastapi import Request
 from pydantic import BaseModel, ConfigDict
 
+from negotiation.client.probe import SCENARIO_REQUIRED
 from negotiation.conduct.standing import Standing
 from negotiation.core.dialogue import Act, Fact
 from negotiation.core.errors import UserError
@@ -40,7 +41,8 @@ class Naming(BaseModel):
         except UnknownCase as error:
             raise ApiError(404, str(error), "case_not_found", "case") from error
         except UserError as error:
-            raise ApiError(400, str(error), param="scenario" if self.case is None else "case") from error
+            code = None if self.scenario or self.case is not None else SCENARIO_REQUIRED
+            raise ApiError(400, str(error), code, "scenario" if self.case is None else "case") from error
 
 
 async def read_body(shape: type[Shape], request: Request, most: int) -> Shape:

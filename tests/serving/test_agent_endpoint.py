@@ -119,9 +119,9 @@ def test_curl_talks_to_it(running, stream):
 async def test_200_conversations_get_their_own_answers_and_one_more_is_refused_at_once(running, behind, client):
     release = threading.Event()
     behind.delay = lambda body: 0 * release.wait(90)
-    said = re.compile(r"^[ghjklm]{3}$", re.M)
+    said = re.compile(r"^[ghjkpq]{3}$", re.M)
     behind.interfere = answering(lambda last: f"I heard {said.search(last)[0]}." if WORDING in last else "A")
-    words = ["".join(letters) for letters in product("ghjklm", repeat=3)][:200]
+    words = ["".join(letters) for letters in product("ghjkpq", repeat=3)][:200]
 
     def call(word):
         return client.chat.completions.create(model="standard", messages=[{"role": "user", "content": word}])
