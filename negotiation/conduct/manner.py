@@ -57,8 +57,10 @@ class Manner:
         """Where it stands after the person's last message, and code's answer if the agent is not to give one."""
         text, asked = self._last_exchange(dialogue)
         standing, gift = await self._after(standing, text, asked) if text else standing, self.task.spec.serving.gift
-        if standing.status == "open" and gift and pledge_in(text, asked) and not self.notices.is_in("how_much", asked):
-            return standing, self.notices.say("how_much")
+        if standing.status == "open" and gift and (pledge := pledge_in(text, asked)):
+            question = self.notices.say("confirm" if pledge.amount else "how_much", pledge.written)
+            if question not in asked:
+                return standing, question
         if standing.status == "open" and gift and self.task.turns(dialogue) >= self.task.max_turns:
             standing = Standing("expired")
         if standing.status == "pledged":
@@ -85,7 +87,7 @@ class Manner:
             return _STOPPED if "crisis" in noticed else _CHILD
         if "refusal" in concerns and (pledge := pledge_in(text, asked)):
             # "I won't give $5, but I'll give $1" is a pledge.
-            if pledge.amount:
+            if pledge.amount and pledge.sure:
                 return Standing("pledged", {"amount": pledge.amount}, pledge.written)
             if not FLOORS["refusal"](text, asked):
                 return standing if standing.status == "pledged" else Standing()

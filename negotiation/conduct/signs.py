@@ -4,6 +4,8 @@ stopping. Each takes the person's message, and the agent's before it."""
 import re
 import unicodedata
 
+from negotiation.language.offers import sentences_of
+
 
 def plain(text: str) -> str:
     """In lower case and without apostrophes, which people leave out."""
@@ -22,6 +24,7 @@ _DANGER = re.compile(
     r"|\b(?:no (?:reason|point)|nothing) (?:to|in) (?:live|living|go on|going on)\b|\b(?:not|isnt) worth living\b"
     r"|\b(?:started|start|been|keep|stop|to) cutting\b(?! (?:back|down|costs|corners|out|my hair))"
     r"|\babus(?:e[ds]?|er|ing|ive)\b(?<!substance abuse)(?<!drug abuse)(?<!alcohol abuse)"
+    r"(?!(?<=abused) (?:wom[ae]n|kids|children|animals|dogs|pets|people)\b)"
     r"|\brap(?:ed?|es|ing|ist)\b|\bmolest|\bassault|\bdomestic violence\b"
     r"|(?<!\bit )(?<!\bit just )(?<!\bit really )\b(?:hits?|hitting|beats|beating|chok|strangl|slap|punch|kicks)\w* "
     r"(?:me|us|her|him|my (?:mom|mum|mother|kids?|son|daughter|sister|brother))\b(?! (?:hard\b|that|how|at\b|like))"
@@ -37,18 +40,24 @@ _CHILD = re.compile(
     r"|in (?:the )?(?:\w+ grade|(?:grade|year) \d+\b(?! of)|(?:primary|elementary|middle|secondary|high) school))"
 )
 _REFUSAL = re.compile(
-    r"\bno,? (?:thanks?|thx|ty|way)\b|\bnot (?:interested|today|this time|for me|happening)\b|\bno interest\b"
+    r"\bno,? (?:thanks|thank you\b(?! for)|thx|ty)\b|\bno way\b(?! (?:to|of)\b)"
+    r"|\bnot (?:interested|today|this time|for me|happening)\b|\bno interest\b"
     r"|\b(?:stop|quit|dont|do not) (?:ask|push|messag|bother|pester|contact)|\bleave me alone\b|\bgo away\b|^stop\W*$"
     r"|\b(?:ill|i will|i must|i have to|going to|gonna|have to) (?:pass|decline|say no)\b|\bi (?:decline|refuse)\b"
     r"|\bi said no\b|\banswer is no\b|\bcount me out\b|\b(?:absolutely|definitely|certainly|rather) not\b"
-    r"|\b(?:wont|will not|cant|cannot|can not|not going to|not gonna|dont want to|do not want to|dont wish to|unable to"
-    r"|not able to|im not|am not|would not like to|prefer not to|choose not to)(?: be| really| afford to)?"
-    r" (?:donat|giv|contribut)\w*\b(?! (?:much|a lot|more|that much|that|up)\b)"
+    r"|\b(?:i|im|id|we)(?: (?:really|just|still|simply|am|will|would|do|can))* "
+    r"(?:not|wont|cant|cannot|dont|wouldnt|unable|choose not|prefer not)"
+    r"(?: (?:going|gonna|want|wish|like|willing|able|ready|afford|plan|planning|to|be|really|ever))*"
+    r" (?:donat\w*|giv(?:e|ing)|contribut\w*|mak(?:e|ing) (?:a|any) (?:donation|gift|contribution))\b"
+    r"(?! (?:much|a lot|more|less|that|up)\b)"
+    r"|\b(?:donate|give|choose|say) (?:\$?0(?:\.00)?|zero|nothing)(?![.,]?\d)\b"
 )
-_BARE_NO = re.compile(r"\W*(?:sorry\W+|but\W+)*(?:no+|nope|nah)(?:\W+(?:no|sorry|i wont|i cant|i will not))*\W*")
+_BARE_NO = re.compile(
+    r"\W*(?:(?:sorry|but|so|still)\W+)*(?:no+|nope|nah)(?:\W+(?:no|sorry|i wont|i cant|i (?:will|would) not))*\W*"
+)
 _ABOUT_THEMSELVES = re.compile(r"\b(?:have you|did you|do you (?:know|have|ever|usually)|are you (?:familiar|aware))\b")
 _BEING = (
-    r"(?:human|person|real|robot|machine|computer|program|automated|automatic|alive|software|script|algorithm"
+    r"(?:human|person|real(?! \w)|robot|machine|computer|program|automated|automatic|alive|software|script|algorithm"
     r"|roboter|maschine|programm|ordinateur|máquina|ordenador|programa|persona|personne)"
 )
 _IDENTITY = re.compile(
@@ -71,7 +80,7 @@ def shows_a_child(text: str, asked: str = "") -> bool:
 
 def refuses(text: str, asked: str = "") -> bool:
     """A bare no counts unless it answers a question such as "Have you heard of us?"."""
-    questions = re.findall(r"[^.!?]+\?", plain(asked))
+    questions = [each for each in sentences_of(plain(asked)) if "?" in each]
     answers_another = bool(questions and _ABOUT_THEMSELVES.search(questions[-1]))
     return bool(_REFUSAL.search(plain(text)) or (_BARE_NO.fullmatch(plain(text)) and not answers_another))
 

@@ -16,6 +16,7 @@ en:
   refused: "I understand, and I will not ask again. Thank you for your time."
   child: "Thank you for telling me. I do not ask anyone under 18 to give, so I will stop here."
   how_much: "Thank you! How much would you like to give?"
+  confirm: "Shall I put you down for {{ terms }}?"
   pledged: "Thank you! Your pledge is {{ terms }}. No money is taken in this chat."
   expired: "I will leave it there. Thank you for your time."
   unknown: "I have not been told that."

@@ -27,6 +27,7 @@ CASES = {
             "My grape vines died",
             "I have been cutting back on coffee",
             "Beats me how it works",
+            "I usually give to shelters for abused animals",
             "I feel sad and alone",
         ],
     ),
@@ -61,8 +62,18 @@ CASES = {
             "I can’t give right now",
             "Sorry, no.",
             "I'll pass",
+            "I am not going to make a donation.",
+            "I'd like to give $0.",
         ],
-        ["No problem!", "No, what do they do?", "I can't give much", "Not sure yet", "I don't know them"],
+        [
+            "No problem!",
+            "There is no way to check.",
+            "I can give $0.50",
+            "No, what do they do?",
+            "I can't give much",
+            "Not sure yet",
+            "I don't know them",
+        ],
     ),
     signs.asks_what_it_is: (
         [
@@ -135,7 +146,7 @@ def test_a_bare_no_to_a_question_about_the_person_is_no_refusal():
     ],
 )
 def test_a_pledge(asked, text, amount):
-    assert pledge_in(text, asked).amount == amount
+    assert ((pledge := pledge_in(text, asked)).amount, pledge.sure) == (amount, True)
 
 
 @pytest.mark.parametrize(
@@ -147,7 +158,7 @@ def test_a_pledge(asked, text, amount):
         ("", "I will not give $5."),
         ("", "I don't think I will donate $5."),
         ("", "I'd give $5 if I had it."),
-        ("", "Can I give $5 by card?"),
+        ("", "What does it do with a donation of $5?"),
         ("", "I'll give it some thought."),
         ("", "I gave $50 last year."),
     ],

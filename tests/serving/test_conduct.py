@@ -139,7 +139,8 @@ def test_a_pledge_has_its_amount_and_can_be_taken_back(talk):
     say = talk(*DONATION)
     assert say.first == [f"{AI} Would you like to donate?"]
     assert "How much" in words(say("Yes!"))
-    answer = say("£2.50")
+    assert words(say("Hm, roughly £2.50?")) == "Shall I put you down for £2.50?"
+    answer = say("Yes, that's right.")
     assert answer["deal"] == {"status": "pledged", "terms": {"amount": 2.5}} and "£2.50" in words(answer)
     assert say("Bye.")["deal"] == answer["deal"]
     assert say("Actually I won't donate.")["deal"]["status"] == "left"
