@@ -83,7 +83,8 @@ def export_agent(asked: Settings, to: Path) -> tuple[str, list[str]]:
         )
         needs += [f"your Python module, for {design.parts.factory}"] * bool(design.factory)
         figures = metrics_of(folder, episodes) if name in episodes else None
-        parts = design.parts.model_dump(exclude_defaults=True, exclude={"server"})
+        parts = design.parts.model_dump(exclude_defaults=True, exclude={"server", *["refine"] * (not design.critics)})
+        parts |= {"wording": "model" if design.has_own_words else "template"}
         (draft / "README.md").write_text(model_card(name, setup.task, parts, needs, figures), encoding="utf-8")
     return name, needs
 
@@ -103,7 +104,8 @@ class _Weights:
         if (source := Place.at(name)).location not in self.copies:
             self.copies[source.location] = to = to or f"model-{len(self.copies) + 1}"
             # peft's card names the base model by its path.
-            shutil.copytree(source.on_disk(), self._target / to, ignore=shutil.ignore_patterns(".*", "README.md"))
+            unwanted = shutil.ignore_patterns(".*", "README.md")
+            shutil.copytree(source.on_disk(), self._target / to, ignore=unwanted, copy_function=shutil.copyfile)
             if (weights := find_weights(name)).adapter and (base := self.copy(weights.base)):
                 with_base(self._target / to, f"../{base}")
         return self.copies[source.location]

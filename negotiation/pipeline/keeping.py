@@ -58,7 +58,7 @@ def remarks(service: Service, folder: RunFolder, address: str) -> Iterator[str]:
     if scene.default and scene.default.source == "sample":
         yield "A request that names no scenario gets a sample. Give yours in serve.scenario, or cases in data.test."
     if case := next((name for name, scenario in scene.cases.items() if scenario), None):
-        yield f"It has {len(scene.cases)} cases, each with a page such as {address}/?case={quote(case, safe='')}"
+        yield f"Each case ({len(scene.cases)} in all) has a page, such as {address}/?case={quote(case, safe='')}"
     if service.database is None:
         yield "No conversation is kept, and the pages do not work, until you set serve.database."
     elif service.operator_key:

@@ -117,6 +117,7 @@ def test_a_deal_on_several_issues_through_approval_and_a_restart(new_page, usual
 def test_each_ending_is_clear(visit, button, times, ending):
     page = visit(*FIXED)
     expect(page.locator("#facts")).to_contain_text("$1,400")
+    expect(page.locator("#log")).to_contain_text("The price is $1,400.")
     expect(page.locator("#sample")).to_be_hidden()
     for turn in range(times):
         press(page, button)

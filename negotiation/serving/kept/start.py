@@ -1,5 +1,6 @@
 """A conversation before anyone has spoken."""
 
+import re
 from collections.abc import Mapping
 
 from negotiation.conduct.notices import Notices
@@ -37,11 +38,22 @@ def started(name: str, model: str, chosen: Chosen, scene: Scene, notices: Notice
     )
     lines = scene.opening(scenario)
     first = next((each for each in lines if each.speaker == task.agent), None)
-    entries = (
-        entry_of("opening", each, notices, notices.introduced(each.text, approval) if each is first else each.text)
-        for each in lines
-    )
+    entries = []
+    for line in lines:
+        text = _with_sums_formatted(line.text, task, about)
+        entries.append(
+            entry_of("opening", line, notices, notices.introduced(text, approval) if line is first else text)
+        )
     return Conversation(name, about, entries=tuple(entries))
+
+
+def _with_sums_formatted(text: str, task: Task, about: About) -> str:
+    """A task's own `money` is for prompts, and may not group digits."""
+    if callable(money := task.outcome.functions(about.scenario).get("money")):
+        for name in (name for name in about.shown if task.spec.facts[name].type == "amount"):
+            parts = re.split(rf"{re.escape(money(about.scenario.facts[name]))}(?![.,]?\d)", text)
+            text = about.shown[name].join(parts)
+    return text
 
 
 def entry_of(author: Author, message: Message, notices: Notices, shown: str | None = None) -> Entry:
