@@ -9,38 +9,56 @@ from typing import TYPE_CHECKING, Any
 from negotiation.config import Settings
 from negotiation.config.recipes import load_settings
 from negotiation.core.dialogue import Act, Dialogue, Message, Scenario
+from negotiation.core.episode import Episode
 from negotiation.core.errors import UserError
+from negotiation.core.metric import Metric
 from negotiation.core.protocols import Agent, Move
 from negotiation.language.amounts import amounts_in
 
 if TYPE_CHECKING:
     from negotiation.agents.custom import AgentContext
-    from negotiation.pipeline.commands import evaluate, mine, run, train, write_report
+    from negotiation.pipeline.commands import evaluate, mine, run, score, train, write_report
+    from negotiation.pipeline.comparing import compare
+    from negotiation.pipeline.environment import Env
     from negotiation.pipeline.serve import application
     from negotiation.pipeline.sweep.command import sweep
+    from negotiation.pipeline.tournament import tournament
 
 __all__ = [
     "Act",
     "Agent",
     "AgentContext",
     "Dialogue",
+    "Env",
+    "Episode",
     "Message",
+    "Metric",
     "Move",
     "Scenario",
     "Settings",
     "UserError",
     "amounts_in",
     "application",
+    "compare",
     "evaluate",
     "load_settings",
     "mine",
     "run",
+    "score",
     "sweep",
+    "tournament",
     "train",
     "write_report",
 ]
 
-_HOMES = {"AgentContext": "agents.custom", "sweep": "pipeline.sweep.command", "application": "pipeline.serve"}
+_HOMES = {
+    "AgentContext": "agents.custom",
+    "sweep": "pipeline.sweep.command",
+    "application": "pipeline.serve",
+    "Env": "pipeline.environment",
+    "compare": "pipeline.comparing",
+    "tournament": "pipeline.tournament",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,8 @@ ROOT = Path(__file__).parents[1]
 # Tests build their own tiny models, so nothing needs the hub.
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ.pop("RAY_ADDRESS", None)
+# Tests count requests, and their servers come to have each other's ports.
+os.environ["NEGOTIATION_CACHE"] = "0"
 # Ray's workers unpickle helpers that live under tests/.
 os.environ["PYTHONPATH"] = str(ROOT)
 
@@ -83,3 +86,26 @@ def on_server(server, tmp_path):
         return load_settings(None, [*common, *[f"acts={acts}"] * bool(acts), *overrides])
 
     return with_overrides
+
+
+@pytest.fixture
+def without_ray(monkeypatch):
+    monkeypatch.setattr("negotiation.stage.workspace.Workspace.start_ray", lambda self: pytest.fail("Ray was started"))
+
+
+@pytest.fixture
+def short_tuning(monkeypatch):
+    monkeypatch.setattr("negotiation.agents.script._HEATS", ((245, 3), (5, 20)))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not shutil.which("chromium"):
+        pytest.skip("needs chromium")
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=30_000)
+    # The browser resolves no name, so that its own background services reach nobody.
+    offline = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=offline)

@@ -29,6 +29,7 @@ def test_help_imports_neither_ray_nor_torch():
 
 def test_the_public_interface():
     stages = {"run", "mine", "train", "evaluate", "write_report", "sweep", "application"}
+    stages |= {"score", "compare", "tournament", "Env", "Episode", "Metric"}
     others = {
         "Act",
         "Agent",
@@ -71,7 +72,7 @@ def test_the_public_interface():
         ("mine out=s3://key:secret@bucket/run", "with no key or query"),
         ("mine out=working_dir_files/run", "would be deleted with the job's working directory"),
         ("train agents=standard", "nothing to train"),
-        ("eval agents=absent:make", "Cannot load the agent absent:make"),
+        ("eval agents=absent:make", "cannot load absent:make"),
         ("eval agents=http://me:secret@127.0.0.1/v1", "no password"),
         ("eval agents=joint", "Run `negotiate train`"),
         ("eval designs.dmna.plan=search", "a built-in agent has that name"),

@@ -68,7 +68,9 @@ def test_the_settings_reference_is_up_to_date_and_describes_every_setting():
     assert "|  |" not in reference()
     keys = {re.sub(r"^models\.\w+\.", "models.ROLE.", key) for key in keys_of(Settings)}
     assert [
-        key for key in keys if f"`{key}`" not in reference() and ".NAME.server." not in key and "ranges" not in key
+        key
+        for key in keys
+        if f"`{key}`" not in reference() and not re.search(r"NAME\.(server|model|search)\.|ranges", key)
     ] == []
 
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from negotiation.agents.actor import Actor, Guidance, PlainActor, PolicyActor
 from negotiation.agents.catalogue import AgentDesign
 from negotiation.agents.coach import Coached
-from negotiation.agents.custom import AgentContext, Checked, Remote
+from negotiation.agents.custom import AgentContext, Checked, Redrafted, Remote
 from negotiation.agents.guard import Guarded
 from negotiation.agents.guidance import Adviser, Analysing, AskingExperts, Guide, Planning
+from negotiation.agents.own_parts import OwnActor, OwnRefiner, OwnWords
 from negotiation.agents.reflexion import BestOf, Drafter, Reflexion
 from negotiation.agents.searching import Searching
 from negotiation.core.dialogue import Dialogue
@@ -41,9 +42,20 @@ def agent_in_prose(
     task, writer = arena.task, _writer(design, arena, models)
     if design.factory:
         written: list[Move] = []
-        context = AgentContext(task.agent, task.counterpart, task.spec.strategies, writer, written)
-        return Checked(design.factory(context), written, design.binding)
+        context = AgentContext(task.agent, task.counterpart, task.spec.strategies, arena.luck, writer, written)
+        with design.factory.answerable():
+            agent = Checked(design.factory.code(context, **design.factory.arguments), written, design.binding)
+        return (
+            refiner_of(design, arena, models)(Redrafted(agent, writer))
+            if design.refines and not design.binding
+            else agent
+        )
     guide = _guide(design, writer, arena, models, planner, lessons)
+    if design.binding:
+        # Its prose is only read for the act. The voice has the words, and refines them.
+        return _Assembled(guide, writer, lambda drafter: drafter, design.parts.instructions)
+    if own := design.plugins.get("writer"):
+        writer = OwnActor(task, writer.model, arena.generation, words=OwnWords(own))
     return _Assembled(guide, writer, refiner_of(design, arena, models), design.parts.instructions)
 
 
@@ -53,7 +65,8 @@ def guarded_agent(
     writer = _writer(design, arena, models)
     # A rewrite by another writer would be credited to a Python agent. The other two would take the request for the
     # other side's words.
-    rewrites = 0 if design.factory or isinstance(writer, PlainActor | Remote) else design.guard_rewrites or 0
+    is_own = design.plugins.keys() & {"factory", "writer"}
+    rewrites = 0 if is_own or isinstance(writer, PlainActor | Remote) else design.guard_rewrites or 0
     return Guarded(agent_in_prose(design, arena, models, planner, lessons), writer, rewrites)
 
 
@@ -84,11 +97,13 @@ def _guide(
             return Coached(arena.task, lessons)
         case "search":
             assert isinstance(writer, PolicyActor) and design.search
-            return Searching(writer, arena, design.search, models)
+            return Searching(writer, arena, design.search, models, design.selection)
     return None
 
 
 def refiner_of(design: AgentDesign, arena: Arena, models: Models) -> Callable[[Drafter], Agent]:
+    if own := design.plugins.get("refine"):
+        return lambda writer: OwnRefiner(own, writer)
     if not design.critics:
         return lambda writer: writer
     moderator = models["moderator"] if "moderator" in design.roles else None

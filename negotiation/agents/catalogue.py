@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from negotiation.agents.custom import Factory, load_factory
+from negotiation.agents.own_parts import OwnSelection
+from negotiation.agents.plugins import Plugin, is_a_plugin, load_plugin, load_plugins
 from negotiation.binding.deciders import DECIDING_PROMPTS
 from negotiation.binding.reader import needs_a_model
 from negotiation.binding.writer import WORDING_PROMPTS
@@ -60,7 +61,8 @@ class AgentDesign(Spec):
     parts: DesignSettings = unkeyed()
     trained_writer: Trained | None = unkeyed()
     planner: Trained | None = unkeyed()
-    factory: Factory | None = unkeyed()
+    plugins: Mapping[str, Plugin] = unkeyed()
+    """By part."""
     imagined: Sequence[str] = unkeyed()
     critics: int = keyed("reflexion.critics")
     guard_rewrites: int | None = keyed("eval.guard_rewrites", default=True)
@@ -74,16 +76,35 @@ class AgentDesign(Spec):
     has_a_reader: bool = unkeyed()
 
     def also_rests_on(self) -> Fingerprint:
-        # Its server is among a stage's models.
-        parts = self.parts.model_dump(exclude={"server", "critics", *["decider"] * (not self.binding)})
+        # Its server and its model are among a stage's models, and its arguments are part of its `code`.
+        apart = {"server", "model", "search", "arguments", "critics"}
+        parts = self.parts.model_dump(exclude={*apart, *["decider"] * (not self.binding)})
         own = (
             {"wording": "model" if self.worder else "template", "decides in prose": self.prose} if self.binding else {}
         )
         return {f"designs.{self.name}.{name}": part for name, part in parts.items()} | own
 
     @property
+    def factory(self) -> Plugin | None:
+        return self.plugins.get("factory")
+
+    @property
+    def selection(self) -> OwnSelection | None:
+        return OwnSelection(self.plugins["selection"]) if "selection" in self.plugins else None
+
+    @property
+    def code(self) -> str | None:
+        """The versions of the user's own."""
+        return ", ".join(filter(None, (each.version for each in self.plugins.values()))) or None
+
+    @property
+    def refines(self) -> bool:
+        return bool(self.critics) or "refine" in self.plugins
+
+    @property
     def is_coded(self) -> bool:
-        return self.parts.plan in _CODED
+        """No model decides for it."""
+        return self.parts.plan in _CODED or "decider" in self.plugins
 
     @property
     def is_a_policy(self) -> bool:
@@ -92,14 +113,21 @@ class AgentDesign(Spec):
 
     @property
     def has_own_words(self) -> bool:
-        return not self.binding or bool(self.worder or self.parts.server or self.factory) or self.writer == "dialogpt"
+        return (
+            not self.binding
+            or bool(self.worder or self.parts.server or self.plugins.keys() & {"factory", "writer"})
+            or self.writer == "dialogpt"
+        )
 
     @property
     def writer(self) -> str:
         """The role of the model that speaks."""
+        # Under binding acts, a trained model goes on deciding, and the design's own has only the words.
+        if self.parts.model and not (self.binding and self.trained_writer):
+            return f"designs.{self.name}.model"
         if self.trained_writer and self.trained_writer.role:
             return self.trained_writer.role
-        return f"designs.{self.name}.server" if self.parts.server else _WRITER_ROLES[self.parts.writer]
+        return f"designs.{self.name}.server" if self.parts.server else _WRITER_ROLES.get(self.parts.writer, "actor")
 
     @property
     def tags(self) -> bool:
@@ -128,7 +156,7 @@ class AgentDesign(Spec):
         if not self.binding:
             return ("over_limit", *in_prose)
         if self.is_coded:
-            return (*WORDING_PROMPTS, *refining) if self.worder else ()
+            return (*WORDING_PROMPTS, *refining) if self.worder or "writer" in self.plugins else ()
         return (*DECIDING_PROMPTS, "moves", "advice", "name_terms", *WORDING_PROMPTS, *in_prose)
 
 
@@ -144,27 +172,42 @@ def design_of(name: str, settings: Settings, trained: Mapping[str, Trained], ima
     writers = {name: each for name, each in trained.items() if each.role}
     planners = {name: each for name, each in trained.items() if not each.role}
     for part, known in (("plan", [*_PLAN_PROMPTS, *_CODED, *planners]), ("writer", [*_WRITER_ROLES, *writers])):
-        if getattr(parts, part) not in known:
+        if getattr(parts, part) not in known and not (part == "writer" and is_a_plugin(parts.writer)):
             raise UserError(f"designs.{name}.{part} must be one of {', '.join(known)}.")
     refines = parts.refine == "best-of-n" or (parts.refine == "reflexion" and reflexion.rounds > 0)
     critics = (reflexion.critics if parts.critics is None else parts.critics) * refines
+    named = {part: getattr(parts, part) for part in ("factory", "decider", "writer", "refine")}
+    own = {f"designs.{name}.{part}": each for part, each in named.items() if is_a_plugin(each)}
+    plugins = {
+        key.rpartition(".")[2]: each for key, each in load_plugins(own, parts.arguments, f"designs.{name}").items()
+    }
+    search = _search_of(parts, settings) if parts.plan == "search" else None
+    if search and (rule := load_plugin("search", "selection", search.selection, search.arguments)):
+        plugins["selection"] = rule
     return AgentDesign(
         name=name,
         parts=parts,
         trained_writer=writers.get(parts.writer),
         planner=planners.get(parts.plan),
-        factory=load_factory(parts.factory) if parts.factory else None,
+        plugins=plugins,
         imagined=imagined if parts.plan == "search" else (),
         critics=critics,
         guard_rewrites=settings.eval.guard_rewrites,
         rounds=reflexion.rounds if critics and parts.refine == "reflexion" else None,
         drafts=reflexion.drafts if critics and parts.refine == "best-of-n" else None,
-        search=settings.search if parts.plan == "search" else None,
+        search=search,
         chains=settings.eval.chains if parts.plan == "coach" else None,
         binding=False,
         prose=True,
         worder=None,
         has_a_reader=False,
+    )
+
+
+def _search_of(parts: DesignSettings, settings: Settings) -> SearchSettings:
+    own = parts.search.model_dump(exclude_unset=True) if parts.search else {}
+    return validated(
+        SearchSettings, settings.search.model_dump() | ({"arguments": {}} if "selection" in own else {}) | own, "search"
     )
 
 
@@ -177,14 +220,19 @@ def under_binding_acts(design: AgentDesign, settings: Settings, task: Task, word
         whole or not task.binding or bool(trained and trained.prose and not design.planner)
     )
     prose = prose or parts.decider == "prose"
-    by_default = not (design.is_coded or parts.server or parts.writer == "dialogpt")
-    worder = None
-    if worded and (settings.wording == "model" or (settings.wording == "auto" and by_default)):
+    by_default = bool(parts.model or (design.refines and design.plugins)) or not (
+        design.is_coded or parts.server or parts.writer == "dialogpt"
+    )
+    worder, is_worded = None, worded and (settings.wording == "model" or (settings.wording == "auto" and by_default))
+    if is_worded and "writer" not in design.plugins:
         warmed = task.binding and parts.writer in ("warmed", "tuned")
         worder = "writer" if settings.models.writer else "reference" if warmed else "actor"
+        worder = f"designs.{design.name}.model" if parts.model else worder
+    has_words = bool(worder) or "writer" in design.plugins
     has_a_reader = (prose or bool(worder)) and needs_a_model(task, settings)
     design = replace(design, binding=True, prose=prose, worder=worder, has_a_reader=has_a_reader, guard_rewrites=None)
-    return design if worder else replace(design, critics=0, rounds=None, drafts=None)
+    unrefined = {part: each for part, each in design.plugins.items() if part != "refine"}
+    return design if has_words else replace(design, critics=0, rounds=None, drafts=None, plugins=unrefined)
 
 
 def parts_of(name: str, settings: Settings) -> DesignSettings:

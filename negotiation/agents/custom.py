@@ -1,10 +1,7 @@
 """A user's own agent: made by their function, or behind their address."""
 
-import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from importlib import import_module
-from pathlib import Path
 
 from negotiation.agents.actor import Actor
 from negotiation.core.dialogue import TALK, Act, Dialogue
@@ -12,15 +9,17 @@ from negotiation.core.errors import ItemStopped, UserError
 from negotiation.core.protocols import Agent, ChatMessage, Move, Request
 from negotiation.core.seeds import attempt_seeds
 from negotiation.language.utterances import read_utterance
+from negotiation.tasks import Task
 
 
 @dataclass(frozen=True)
 class AgentContext:
-    """What a factory is given, once for each dialogue."""
+    """What a factory is given, once for each dialogue. Every agent gets the same `seed` for the same case."""
 
     role: str
     other_role: str
     strategies: Mapping[str, str]
+    seed: int
     _actor: Actor = field(repr=False)
     _written: list[Move] = field(default_factory=list, repr=False)
 
@@ -35,21 +34,6 @@ class AgentContext:
             [ChatMessage(role="user", content=prompt)], seed, max_tokens, self._actor.generation.temperature
         )
         return (await self._actor.model.complete(request)).texts[0]
-
-
-Factory = Callable[[AgentContext], Agent]
-
-
-def load_factory(name: str) -> Factory:
-    module, _, function = name.partition(":")
-    # A console script, unlike `python`, does not look in the current folder.
-    if (here := str(Path.cwd())) not in sys.path:
-        sys.path.append(here)
-    try:
-        factory: Factory = getattr(import_module(module), function)
-    except Exception as error:
-        raise UserError(f"Cannot load the agent {name}: {type(error).__name__}: {error}") from error
-    return factory
 
 
 @dataclass(frozen=True)
@@ -71,6 +55,24 @@ class Checked:
         if not move.text.strip() and not (move.act and self.binding):
             raise ItemStopped("agent_silent")
         return move
+
+
+@dataclass(frozen=True)
+class Redrafted:
+    """A Python agent under a refiner. It cannot follow advice, so the `writer` makes the drafts that come with some."""
+
+    agent: Agent
+    writer: Actor
+
+    @property
+    def task(self) -> Task:
+        return self.writer.task
+
+    async def act(self, dialogue: Dialogue, seed: int) -> Move:
+        return await self.agent.act(dialogue, seed)
+
+    async def draft(self, dialogue: Dialogue, seed: int, note: str = "") -> Move:
+        return await (self.writer.draft(dialogue, seed, note) if note else self.agent.act(dialogue, seed))
 
 
 @dataclass(frozen=True)

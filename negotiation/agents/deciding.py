@@ -20,6 +20,7 @@ from negotiation.deals.menu import View
 from negotiation.deals.schedules import random_move
 from negotiation.search.mcts import best_move
 from negotiation.search.moves import MoveWorld
+from negotiation.search.selection import SelectionRule
 from negotiation.tasks import Task
 
 
@@ -87,13 +88,14 @@ class Searched:
     arena: Arena
     settings: SearchSettings
     models: Models
+    selection: SelectionRule | None = None
 
     async def decide(self, dialogue: Dialogue, view: View, seed: int) -> Decision:
         plain = self.settings.model_copy(update={"expand_root": not self.settings.simulations})
         voice = Voice(
             self.voice.task, self.voice.reader, self.voice.writer if self.arena.population.reads_words else None
         )
-        world = MoveWorld(self.arena, self.models, dialogue, self.decider, voice, plain)
+        world = MoveWorld(self.arena, self.models, dialogue, self.decider, voice, plain, self.selection)
         try:
             tree = await world.searched(await world.root_value(seed), seed)
         except ItemStopped:

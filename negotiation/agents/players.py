@@ -8,10 +8,11 @@ from negotiation.agents.assembly import adviser_of, agent_in_prose, guarded_agen
 from negotiation.agents.catalogue import FIXED_SHARES, AgentDesign
 from negotiation.agents.deciding import Advised, AtRandom, InProse, Planned, Searched
 from negotiation.agents.guidance import Analysing, AskingExperts, Guide
+from negotiation.agents.own_parts import OwnDecider, OwnWords
 from negotiation.binding.deciders import ByRule, Choosing, Decider, Naming
 from negotiation.binding.player import Player, Voice
 from negotiation.binding.reader import Reader
-from negotiation.binding.writer import Writer
+from negotiation.binding.writer import OwnWriter, Writer
 from negotiation.core.protocols import Agent, Models, Planner
 from negotiation.counterparts.arena import Arena
 from negotiation.deals.schedules import Fixed, Script
@@ -30,6 +31,8 @@ def build_agent(
     if not design.binding:
         return guarded_agent(design, arena, models, planner, lessons)
     voice = voice_of(design, arena, models)
+    if own_decider := design.plugins.get("decider"):
+        return Player(OwnDecider(own_decider), voice)
     if design.is_coded:
         share = FIXED_SHARES.get(design.parts.plan)
         rule = Fixed(share) if share else script
@@ -37,7 +40,7 @@ def build_agent(
     if design.prose:
         # A whole agent is sent the acts, and a search in prose has none.
         own = voice.task if design.parts.server else replace(arena.task, binding=False)
-        agent = agent_in_prose(replace(design, critics=0), replace(arena, task=own), models, planner, lessons)
+        agent = agent_in_prose(design, replace(arena, task=own), models, planner, lessons)
         return Player(InProse(agent, voice.reader, harmless=design.writer == "dialogpt"), voice)
     return Player(_decider(design, arena, models, voice, planner, lessons), voice)
 
@@ -45,6 +48,10 @@ def build_agent(
 def voice_of(design: AgentDesign, arena: Arena, models: Models) -> Voice:
     task, generation = arena.task if arena.task.binding else replace(arena.task, binding=True), arena.generation
     reader = Reader(task, models["reader"] if design.has_a_reader else None)
+    if own := design.plugins.get("writer"):
+        return Voice(
+            task, reader, OwnWriter(task, OwnWords(own)), refiner_of(design, arena, models) if design.refines else None
+        )
     if not design.worder:
         return Voice(task, reader)
     instructions = design.parts.instructions
@@ -52,7 +59,7 @@ def voice_of(design: AgentDesign, arena: Arena, models: Models) -> Voice:
     writer = Writer(
         task, models[design.worder], generation.temperature, generation.max_tokens, "", instructions * is_public
     )
-    return Voice(task, reader, writer, refiner_of(design, arena, models))
+    return Voice(task, reader, writer, refiner_of(design, arena, models) if design.refines else None)
 
 
 def _decider(
@@ -67,7 +74,7 @@ def _decider(
     temperature = 0.0 if is_a_policy else arena.generation.temperature
     choosing = Choosing(task, model, temperature, argues, is_a_policy)
     if design.search:
-        return Searched(choosing, voice, arena, design.search, models)
+        return Searched(choosing, voice, arena, design.search, models, design.selection)
     guide: Guide | None = None
     if parts.plan == "analysis":
         guide = Analysing(PolicyActor(task, model, arena.generation, arena.votes))

@@ -10,6 +10,7 @@ from negotiation.core.errors import ItemStopped
 from negotiation.core.protocols import Models
 from negotiation.counterparts.arena import Arena
 from negotiation.search.mcts import best_move
+from negotiation.search.selection import SelectionRule
 from negotiation.search.world import DialogueWorld
 
 
@@ -19,12 +20,15 @@ class Searching:
     arena: Arena
     settings: SearchSettings
     models: Models
+    selection: SelectionRule | None = None
 
     async def guide(self, dialogue: Dialogue, seed: int) -> Guidance:
         # Expanding the root is mining's way to more pairs, and no part of this method.
         plain = self.settings.model_copy(update={"expand_root": not self.settings.simulations})
         exploring = self.writer.generation.model_copy(update={"temperature": plain.temperature})
-        world = DialogueWorld(self.arena, self.models, dialogue, replace(self.writer, generation=exploring), plain)
+        world = DialogueWorld(
+            self.arena, self.models, dialogue, replace(self.writer, generation=exploring), plain, self.selection
+        )
         value = 0.0
         # The agent has to speak even where its own judge is at a loss, or takes the dialogue to be over.
         with suppress(ItemStopped):

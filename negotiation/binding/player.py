@@ -8,16 +8,12 @@ from functools import partial
 from negotiation.binding.deciders import Decider, Decision
 from negotiation.binding.reader import Reader
 from negotiation.binding.seat import strategies_for, table_in
-from negotiation.binding.writer import Statement, Wording, Writer, told
+from negotiation.binding.writer import OwnWriter, Statement, Wording, Writer, told
 from negotiation.core.dialogue import LEAVE, Act, Dialogue, Message
 from negotiation.core.protocols import Agent, Move
 from negotiation.core.seeds import derive_seed
 from negotiation.deals.menu import View, view_of
 from negotiation.tasks import Task
-
-
-def _unrefined(wording: Wording) -> Agent:
-    return wording
 
 
 @dataclass(frozen=True)
@@ -26,8 +22,8 @@ class Voice:
 
     task: Task
     reader: Reader
-    writer: Writer | None = None
-    refined: Callable[[Wording], Agent] = _unrefined
+    writer: Writer | OwnWriter | None = None
+    refined: Callable[[Wording], Agent] | None = None
 
     def statement(self, dialogue: Dialogue, view: View, act: Act) -> Statement:
         standing = act.terms if act.kind == "offer" else view.own.offer
@@ -41,12 +37,13 @@ class Voice:
         task, legal = self.task, view.legal(decision.act)
         statement = self.statement(dialogue, view, legal or view.fallback)
         strategy = decision.strategy if legal else None
-        if decision.words and legal:
+        if decision.words and legal and not self.refined:
             move = await statement.after(decision.words, told(task, dialogue))
         elif self.writer:
             fits = strategy in strategies_for(task, statement.act, view)
-            wording = Wording(self.writer, statement, strategy if fits else None)
-            move = await self.refined(wording).act(told(task, dialogue), derive_seed(seed, "wording"))
+            wording = Wording(self.writer, statement, strategy if fits else None, decision.words if legal else "")
+            speaker = self.refined(wording) if self.refined else wording
+            move = await speaker.act(told(task, dialogue), derive_seed(seed, "wording"))
         else:
             cue = decision.cue if legal else self._holding_words(dialogue)
             move = Move(f"{cue} {statement.sentence}".lstrip())

@@ -27,10 +27,13 @@ class TableReferee:
     task: Task
 
     async def verdict(self, dialogue: Dialogue, seed: int) -> Verdict:
-        table = table_in(self.task, dialogue)
-        if table.terms is not None:
-            return replace(self.task.deal.deal_on(table.terms, self.task.agent), terms=table.terms)
-        return Verdict("failure" if table.status == "left" else "open", "exact")
+        return verdict_of(self.task, table_in(self.task, dialogue))
+
+
+def verdict_of(task: Task, table: Table) -> Verdict:
+    if table.terms is not None:
+        return replace(task.deal.deal_on(table.terms, task.agent), terms=table.terms)
+    return Verdict("failure" if table.status == "left" else "open", "exact")
 
 
 def strategies_for(task: Task, act: Act, view: View) -> list[str]:

@@ -91,6 +91,14 @@ class Writer:
     advice: str = ""
 
 
+@dataclass(frozen=True)
+class OwnWriter:
+    """A user's. Its `words` come from the dialogue as it is `told`, the act, the strategy, any advice and a seed."""
+
+    task: Task
+    words: Callable[[Dialogue, Act, str | None, str, int], Awaitable[str]]
+
+
 def wording_prompt(
     task: Task, known: Dialogue, statement: Statement, strategy: str | None, persona: str = "", advice: str = ""
 ) -> list[ChatMessage]:
@@ -109,21 +117,26 @@ def wording_prompt(
 
 @dataclass(frozen=True)
 class Wording:
-    """One turn's drafts. Critics may have it write again, and cannot change the act."""
+    """One turn's drafts. Critics may have it write again, and cannot change the act. A Python agent's own words
+    are the `first`."""
 
-    writer: Writer
+    writer: Writer | OwnWriter
     statement: Statement
     strategy: str | None
+    first: str = ""
 
     @property
     def task(self) -> Task:
         return self.writer.task
 
     async def act(self, dialogue: Dialogue, seed: int) -> Move:
-        return await self.draft(dialogue, seed)
+        return await (self.statement.after(self.first, dialogue) if self.first else self.draft(dialogue, seed))
 
     async def draft(self, dialogue: Dialogue, seed: int, note: str = "") -> Move:
         writer, task = self.writer, self.task
+        if isinstance(writer, OwnWriter):
+            own = await writer.words(dialogue, self.statement.act, self.strategy, note, seed)
+            return replace(await self.statement.after(own, dialogue), strategy=self.strategy)
         advice = task.fill(writer.instructions, dialogue.scenario, None) + writer.advice
         chat = wording_prompt(task, dialogue, self.statement, self.strategy, writer.persona, advice)
         request = Request(with_request(chat, note) if note else chat, seed, writer.max_tokens, writer.temperature)

@@ -61,10 +61,16 @@ def _print_plan(settings: Settings, parts: list[tuple[str, dict[str, int]]]) -> 
     print(f"# Estimated model calls: {sum(sum(calls.values()) for _, calls in parts):,}")
 
 
-def _print_schedule(settings: Settings, schedule: "Schedule") -> None:
+def _print_schedule(settings: Settings, schedule: Callable[[Settings], "Schedule"]) -> None:
+    from negotiation.pipeline.commands import with_each_seed
     from negotiation.pipeline.defaults import spelled_out
 
-    _print_plan(spelled_out(settings), schedule.estimate())
+    parts = [
+        (f"seed {each.seed}: " * bool(settings.seeds) + label, calls)
+        for each in with_each_seed(settings)
+        for label, calls in schedule(each).estimate()
+    ]
+    _print_plan(spelled_out(settings), parts)
 
 
 def _show(metrics: dict[str, Any], out: str) -> None:
@@ -82,7 +88,7 @@ def run(arguments: Arguments = None, dry_run: DryRun = False) -> None:
 
     settings = _settings("run", arguments)
     if dry_run:
-        return _print_schedule(settings, commands.for_run(settings))
+        return _print_schedule(settings, commands.for_run)
     _show(commands.run(settings), settings.out)
 
 
@@ -93,7 +99,7 @@ def mine(arguments: Arguments = None, dry_run: DryRun = False) -> None:
 
     settings = _settings("mine", arguments)
     if dry_run:
-        return _print_schedule(settings, commands.for_mining(settings))
+        return _print_schedule(settings, commands.for_mining)
     print(f"Pairs: {commands.mine(settings)}")
 
 
@@ -104,7 +110,7 @@ def train(arguments: Arguments = None, dry_run: DryRun = False) -> None:
 
     settings = _settings("train", arguments)
     if dry_run:
-        return _print_schedule(settings, commands.for_training(settings))
+        return _print_schedule(settings, commands.for_training)
     commands.train(settings)
 
 
@@ -115,7 +121,7 @@ def evaluate(arguments: Arguments = None, dry_run: DryRun = False) -> None:
 
     settings = _settings("eval", arguments)
     if dry_run:
-        return _print_schedule(settings, commands.for_evaluation(settings))
+        return _print_schedule(settings, commands.for_evaluation)
     _show(commands.evaluate(settings), settings.out)
 
 
@@ -128,6 +134,48 @@ def report(arguments: Arguments = None, dry_run: DryRun = False) -> None:
     if dry_run:
         return _print_plan(settings, [])
     _show(commands.write_report(settings), settings.out)
+
+
+@app.command()
+def score(arguments: Arguments = None, dry_run: DryRun = False) -> None:
+    """Score a run's stored episodes by another judge or by your own metrics, beside the old figures."""
+    from negotiation.pipeline import commands
+
+    settings = _settings("score", arguments)
+    if dry_run:
+        return _print_schedule(commands.with_its_seeds(settings), commands.for_scoring)
+    _show(commands.score(settings), settings.out)
+
+
+@app.command()
+def compare(
+    arguments: Annotated[list[str], typer.Argument(metavar="RUN... [report.private=true]", show_default=False)],
+    to: Annotated[str, typer.Option(help="The folder for the tables and the report.")] = "comparison",
+) -> None:
+    """Make one table and one report from several runs, with intervals over cases and seeds."""
+    from negotiation.pipeline import comparing
+
+    overrides = [each for each in arguments if "=" in each and not Path(each).is_dir()]
+    private = _settings("compare", overrides).report.private
+    _show(comparing.compare([each for each in arguments if each not in overrides], to, private), to)
+
+
+@app.command()
+def tournament(arguments: Arguments = None, dry_run: DryRun = False) -> None:
+    """Play the agents against each other on both sides, and rate them."""
+    from negotiation.pipeline import tournament as playing
+    from negotiation.pipeline.evaluation.stage import Evaluation
+
+    settings = _settings("tournament", arguments)
+    if dry_run:
+        rounds = playing.rounds_of(settings)
+        parts = [(each, *part) for each in rounds for part in Evaluation.of(each.setup).estimate()]
+        rounded = [
+            (f"against {each.opponent}: {label}", {role: round(count) for role, count in calls.items()})
+            for each, label, calls in parts
+        ]
+        return _print_plan(settings, rounded)
+    _show(playing.tournament(settings), f"{settings.out.rstrip('/')}/tournament")
 
 
 @app.command()

@@ -22,7 +22,7 @@ from negotiation.report.labels import (
     part_mark,
     protocol_line,
 )
-from negotiation.report.leaderboard import ranked_table
+from negotiation.report.leaderboard import matrix_table, ranked_table
 from negotiation.report.sweep import Trials, mean_of
 from negotiation.serving.terminal import show
 
@@ -48,6 +48,9 @@ def print_results(metrics: Mapping[str, Any]) -> None:
     else:
         header, *rows = ranked_table(metrics)
         print_table(header, rows)
+    if "matrix" in metrics:
+        header, *rows = matrix_table(metrics)
+        print_table(header, rows)
     if corpus := metrics["corpus"]:
         names = dict.fromkeys(name for scores in corpus.values() for name in scores)
         rows = [
@@ -61,6 +64,7 @@ def print_results(metrics: Mapping[str, Any]) -> None:
         print(PARTIAL)
     for note in metrics["notes"]:
         print(f"Note: {note}")
+    print("\n".join([metrics["finding"], *metrics["training"]]))
 
 
 def print_dialogues(by_agent: Mapping[str, Sequence[str]], out: str) -> None:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import httpx2
 import openai
 
-from negotiation.client.answers import Completion
+from negotiation.client.answers import Completion, read_completion
 from negotiation.client.connection import open_client
 from negotiation.client.endpoint import Endpoint
 from negotiation.client.failures import explained, is_refusal
@@ -27,6 +27,10 @@ class Filtered(ItemStopped):
     def __init__(self, response: Response) -> None:
         super().__init__("content_filter")
         self.response = response
+
+
+class _Cached(Completion):
+    pass
 
 
 class ChatModel:
@@ -49,6 +53,7 @@ class ChatModel:
             tuple(choice.text(thoughts) for choice in choices),
             passed[0].first_token if passed else {},
             calls=len(parts),
+            cached=sum(isinstance(part, _Cached) for part in parts),
             prompt_tokens=sum(read for read, _ in tokens),
             completion_tokens=sum(written for _, written in tokens),
             cut_off=frozenset(place for place, choice in enumerate(choices) if choice.cut_off),
@@ -73,6 +78,9 @@ class ChatModel:
     async def send(self, request: Request) -> Completion:
         """One call, with the `openai` package's own retries."""
         endpoint, body = self._endpoint, request_body(request, self._endpoint)
+        # With the seed, also where the server takes none: samples must not all become the first.
+        if endpoint.cache and (kept := endpoint.cache.get([body, request.seed])):
+            return _Cached.model_construct(**dict(read_completion(kept)))
         async with self._slots:
             if endpoint.ledger:
                 await endpoint.ledger.admit()
@@ -85,6 +93,8 @@ class ChatModel:
             # Without a count, the most that it can have taken: no token is shorter than a byte.
             most = len(answer.request.content), request.n * (request.max_tokens + endpoint.thinking_tokens)
             await endpoint.charge(*(completion.tokens or most))
+        if endpoint.cache and any(not choice.filtered for choice in completion.choices or ()):
+            endpoint.cache.put([body, request.seed], answer.content)
         return completion
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from negotiation.client.cache import ReplyCache
 from negotiation.client.dialect import Dialect, Thoughts
 from negotiation.config import ModelSettings
 from negotiation.config.models import THINKING_TOKENS
@@ -32,6 +33,7 @@ class Endpoint:
     repeats_itself: bool = False
     serves: Mapping[str, str] = field(default_factory=dict)
     ledger: Ledger | None = None
+    cache: ReplyCache | None = None
 
     @property
     def thinks(self) -> bool:

@@ -39,4 +39,5 @@ class _Metered:
         self.counts.update(
             calls=response.calls, prompt_tokens=response.prompt_tokens, completion_tokens=response.completion_tokens
         )
+        self.counts.update({"cached": response.cached} if response.cached else {})
         return response

@@ -1,6 +1,7 @@
 """Finding out, before any work, that a user's server answers and what it can do."""
 
 import asyncio
+import math
 import os
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -8,7 +9,8 @@ from typing import Any
 
 import openai
 
-from negotiation.client.answers import Completion
+from negotiation.client.answers import Choice, Completion
+from negotiation.client.cache import ReplyCache
 from negotiation.client.chat import ChatModel
 from negotiation.client.connection import open_client
 from negotiation.client.dialect import Dialect
@@ -34,7 +36,9 @@ _TOKENS_TO_FINISH = 1000
 _SECONDS_TO_LIST = 10
 
 
-async def probed(section: str, settings: ModelSettings, fields: tuple[str, ...] = MODEL_FIELDS) -> Endpoint:
+async def probed(
+    section: str, settings: ModelSettings, fields: tuple[str, ...] = MODEL_FIELDS, cache: ReplyCache | None = None
+) -> Endpoint:
     """`fields` are those to send wherever they are taken."""
     endpoint = Endpoint(section, settings, api_key=key_in(settings.api_key_env, section))
     async with open_client(endpoint) as client:
@@ -48,8 +52,11 @@ async def probed(section: str, settings: ModelSettings, fields: tuple[str, ...] 
             raise UserError(f"The server of {section} gives no log-probabilities. Set {section}.estimator=votes.")
         # An agent behind an address may well answer by rule, and is never asked to vote.
         repeats_itself = not has_logprobs and fields == MODEL_FIELDS and await probe.repeats_itself()
+        if cache:
+            named = [settings.base_url, settings.name, settings.extra_body, endpoint.api_key, serves]
+            cache = cache.of_model(named, *await probe.handwriting())
     abilities = Abilities("logprobs" if has_logprobs else "votes", settings.steered, settings.answer_tokens)
-    return replace(probe.endpoint, abilities=abilities, repeats_itself=repeats_itself, serves=serves)
+    return replace(probe.endpoint, abilities=abilities, repeats_itself=repeats_itself, serves=serves, cache=cache)
 
 
 @dataclass
@@ -115,6 +122,13 @@ class _Probe:
         except ItemStopped:
             return False
         return len(set(texts)) == 1
+
+    async def handwriting(self) -> tuple[str, dict[str, float]]:
+        """Its likeliest answer to an open question, and the odds of its first token where the server gives them."""
+        request = replace(_OPEN_QUESTION, n=1, temperature=0.0)
+        answer = await self._takes(replace(request, logprobs=True)) if not self.endpoint.thinks else None
+        (choice, *_) = (answer or await self._takes(request) or Completion()).choices or [Choice()]
+        return choice.written, {token: math.exp(each) for token, each in choice.first_token.items()}
 
     def _note(self, **found: Any) -> None:
         self.endpoint = replace(self.endpoint, dialect=replace(self.endpoint.dialect, **found))

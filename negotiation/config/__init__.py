@@ -2,12 +2,12 @@
 
 from negotiation.config.data import DataSettings
 from negotiation.config.models import EngineSettings, ModelSettings
+from negotiation.config.search import SearchSettings
 from negotiation.config.section import Section
 from negotiation.config.settings import (
     DpoSettings,
     GenerationSettings,
     RewardSettings,
-    SearchSettings,
     Settings,
     TrainSettings,
     VoteSettings,

@@ -100,6 +100,18 @@ def falls_back_on(role: str) -> str | None:
     return {"default": None, "dialogpt": None, "policy": "actor", "writer": "actor"}.get(role, "default")
 
 
+def over(fallback: ModelSettings, own: ModelSettings | None) -> ModelSettings:
+    if own is None:
+        return fallback
+    changes = own.model_dump(exclude_unset=True)
+    if changes.get("base_url", fallback.base_url) != fallback.base_url:
+        # A key is a secret between the user and one server: another address does not inherit it.
+        changes = {"api_key_env": None, "extra_body": {}} | changes
+    else:
+        changes["extra_body"] = fallback.extra_body | own.extra_body
+    return fallback.model_copy(update=changes)
+
+
 class ModelRoles(Section):
     default: ModelSettings = ModelSettings()
     actor: ModelSettings | None = None
@@ -121,17 +133,7 @@ class ModelRoles(Section):
 
     def of(self, role: str) -> ModelSettings:
         """A role's own settings over those that it falls back on."""
-        fallback = self._fallback_of(role)
-        own: ModelSettings | None = getattr(self, role)
-        if own is None:
-            return fallback
-        changes = own.model_dump(exclude_unset=True)
-        if changes.get("base_url", fallback.base_url) != fallback.base_url:
-            # A key is a secret between the user and one server: another address does not inherit it.
-            changes = {"api_key_env": None, "extra_body": {}} | changes
-        else:
-            changes["extra_body"] = fallback.extra_body | own.extra_body
-        return fallback.model_copy(update=changes)
+        return over(self._fallback_of(role), getattr(self, role))
 
     def _fallback_of(self, role: str) -> ModelSettings:
         if other := falls_back_on(role):

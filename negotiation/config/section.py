@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints
 
 
 class Section(BaseModel):
@@ -11,9 +11,11 @@ class Section(BaseModel):
     )
 
 
-def _listed(value: object) -> object:
+def listed(value: object) -> object:
     return () if value is None else [value] if isinstance(value, str) else value
 
 
-Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+PluginName = Annotated[str, StringConstraints(pattern=r"^[\w.]+:\w+$")]
+"""`module:name`."""
+Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
 """None, one or several."""

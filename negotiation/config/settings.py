@@ -4,7 +4,9 @@ import re
 from typing import Annotated, Any, Literal
 
 from pydantic import (
+    BeforeValidator,
     Field,
+    JsonValue,
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
@@ -20,7 +22,8 @@ from negotiation.config.data import DataSettings
 from negotiation.config.design import DesignSettings
 from negotiation.config.models import EngineSettings, ModelRoles
 from negotiation.config.planner import EncoderSettings, PlannerSettings, PpoSettings
-from negotiation.config.section import Names, Section
+from negotiation.config.search import SearchSettings
+from negotiation.config.section import Names, PluginName, Section, listed
 from negotiation.config.serve import ServeSettings
 from negotiation.config.sweep import SweepSettings
 
@@ -49,52 +52,6 @@ class VoteSettings(Section):
     """For those votes."""
     min_mass: float = Field(0.5, ge=0, le=1)
     """The probability that the letters, or yes and no, must hold for `logprobs` to count."""
-
-
-class SearchSettings(Section):
-    """Search."""
-
-    states: PositiveInt | None = None
-    """Searches a round. By default every corpus state, or 4 a scenario."""
-    roots: Literal["auto", "corpus", "self-play"] = "auto"
-    """`corpus`: open prefixes of human dialogues. `self-play`: a random turn of a dialogue that the actor plays
-    first."""
-    simulations: NonNegativeInt = 10
-    """K."""
-    c_p: NonNegativeFloat = 1.0
-    """The weight of exploration."""
-    use_prior: bool = True
-    """`false` leaves P out, as the paper prints it."""
-    initial_q: float | None = None
-    """What an unvisited strategy starts at. By default its parent's value; GDP-Zero uses 0.25."""
-    continuations: PositiveInt = 3
-    """Held by a node, which then reuses them."""
-    expand_root: bool = True
-    """In mining, try every strategy once before the K simulations."""
-    rollouts: PositiveInt = 16
-    """Against coded opponents, the imagined ones in a draw. Each simulation plays one move against a draw."""
-    rechecks: NonNegativeInt = 3
-    """Fresh draws on which a pair's margin must hold."""
-    margin: NonNegativeFloat = 0.04
-    """How much lower a rejected strategy's Q must be, and then its reply's mean on the rechecks."""
-    max_rejected: PositiveInt = 4
-    """Rejected replies a state."""
-    temperature: NonNegativeFloat = 1.0
-    """For the actor's utterances."""
-    open_discount: float = Field(0.95, ge=0, le=1)
-    """What an open bargain's worth is multiplied by, so that closing beats stalling."""
-    bid_weight: float = Field(0.4, ge=0, le=1)
-    """An open bargain's worth lies this far from the counterpart's offer towards a bid that drew a concession."""
-    idle_discount: float = Field(0.9, ge=0, le=1)
-    """For each turn since the last concession, this multiplies that gain or, without one, the whole worth."""
-    failure_value: float = -0.1
-    """The worth of a walk-away, the turn cap, a message beyond the agent's limit, or a feigned acceptance."""
-
-    @model_validator(mode="after")
-    def _searches_something(self) -> "SearchSettings":
-        if self.simulations == 0 and not self.expand_root:
-            raise ValueError("with simulations=0 and expand_root=false there is nothing to search")
-        return self
 
 
 class TrainSettings(Section):
@@ -191,6 +148,10 @@ class ReflexionSettings(Section):
 class RewardSettings(Section):
     """ProDSP's reward."""
 
+    function: PluginName | None = None
+    """[Your own reward](research.md#plug-ins). It is then all that PPO is paid, and what chooses the checkpoint."""
+    arguments: dict[str, JsonValue] = Field(default_factory=dict)
+    """For that reward."""
     form: Literal["outcome", "paper"] = "outcome"
     """`paper` pays the quality each turn, and nothing else."""
     simulator: bool = True
@@ -210,6 +171,10 @@ class RewardSettings(Section):
 
     @model_validator(mode="after")
     def _pays_for_something(self) -> "RewardSettings":
+        if self.function and (self.form == "paper" or self.rouge_weight or not self.simulator):
+            raise ValueError(
+                "a function is the whole reward, and takes neither form=paper, rouge_weight nor simulator=false"
+            )
         if not (self.feedback or self.rouge_weight or (self.simulator and self.form == "outcome")):
             raise ValueError("without feedback, this reward needs a rouge_weight above 0")
         return self
@@ -220,6 +185,13 @@ class EvalSettings(Section):
 
     episodes: PositiveInt | None = None
     """Episodes an agent. By default one a scenario."""
+    seed: int = 0
+    """It fixes the exam: the order of the cases, their opponents and luck. Runs that share it can be compared. A
+    run folder keeps to the one that it was made with."""
+    metrics: Annotated[tuple[PluginName, ...], BeforeValidator(listed)] = ()
+    """[Your own metrics](research.md#plug-ins)."""
+    arguments: dict[str, JsonValue] = Field(default_factory=dict)
+    """For those."""
     split: Literal["test", "valid"] = "test"
     """`valid` is for choosing settings."""
     max_turns: int | None = Field(None, ge=1, le=MOST_TURNS)
@@ -241,6 +213,22 @@ class EvalSettings(Section):
     """An encoder for BERTScore on those, such as `roberta-large`."""
 
 
+class ReportSettings(Section):
+    """The report."""
+
+    private: bool = False
+    """Show servers' addresses, local paths, and the private facts of your own scenarios."""
+
+
+class CacheSettings(Section):
+    """The reply cache."""
+
+    enabled: bool = True
+    """Keep servers' replies, and send no request twice. `NEGOTIATION_CACHE=0` in the environment turns it off too."""
+    gigabytes: PositiveFloat = 1.0
+    """On each machine. Beyond it the oldest replies go."""
+
+
 class Settings(Section):
     """The run."""
 
@@ -251,7 +239,11 @@ class Settings(Section):
     out: str = "runs/default"
     """The run folder: a path, or `s3://BUCKET/FOLDER`."""
     seed: int = 0
-    """Every request's seed derives from it."""
+    """That of training, and of the agents' own sampling. The exam has `eval.seed`."""
+    seeds: Annotated[tuple[int, ...], BeforeValidator(lambda given: [given] if isinstance(given, int) else given)] = ()
+    """Run once for each, in `seed-N` under `out`, and report across them."""
+    curves: Annotated[tuple[Literal["tensorboard", "wandb", "mlflow"], ...], BeforeValidator(listed)] = ("tensorboard",)
+    """Where training's curves go: any of `tensorboard`, `wandb` and `mlflow`."""
     limit: PositiveInt | None = None
     """This many searches, and episodes an agent. It also caps `search.states` and `eval.episodes`."""
     workers: PositiveInt = 1
@@ -298,10 +290,19 @@ class Settings(Section):
     ppo: PpoSettings = PpoSettings()
     reward: RewardSettings = RewardSettings()
     eval: EvalSettings = EvalSettings()
+    report: ReportSettings = ReportSettings()
+    cache: CacheSettings = CacheSettings()
     audit: AuditSettings = AuditSettings()
     budget: BudgetSettings = BudgetSettings()
     serve: ServeSettings = ServeSettings()
     sweep: SweepSettings = SweepSettings()
+
+    @field_validator("seeds")
+    @classmethod
+    def _are_distinct(cls, seeds: tuple[int, ...]) -> tuple[int, ...]:
+        if len(set(seeds)) < len(seeds):
+            raise ValueError("a seed is given twice")
+        return seeds
 
     @field_validator("out")
     @classmethod
@@ -328,6 +329,9 @@ class Settings(Section):
         }
         if self.models.policy and not self.models.names_a_policy:
             del plain["models"]["policy"]["name"]
+        # What a design leaves unsaid follows the run.
+        for name, design in self.designs.items():
+            plain["designs"][name] |= design.model_dump(mode="json", include={"model", "search"}, exclude_unset=True)
         return plain
 
     def as_recipe(self) -> dict[str, Any]:

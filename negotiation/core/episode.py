@@ -9,6 +9,8 @@ from negotiation.core.protocols import Move
 Usage = Mapping[str, Mapping[str, int]]
 """Calls and tokens, by role."""
 
+OUTCOMES = {"success": True, "walk_away": False, "turn_cap": False, "violation": False}
+"""The stops that are one, and whether each is a success."""
 _AGENTS = "agent_"
 
 
@@ -72,6 +74,8 @@ class Episode:
     node: str | None = None
     cost: float | None = None
     """Of the agent's calls. It is not stored, since prices may be given later."""
+    seed: int = 0
+    """That of the agent's training, where runs of several are pooled. It is not stored either."""
 
     @property
     def listing(self) -> str:
@@ -85,7 +89,7 @@ class Episode:
     def success(self) -> bool | None:
         if self.agent_failed:
             return False
-        return {"success": True, "walk_away": False, "turn_cap": False, "violation": False}.get(self.stop)
+        return OUTCOMES.get(self.stop)
 
     def dialogues(self, role: str, other: str) -> list[Dialogue]:
         """What stood before each of the agent's turns, and then at the end."""

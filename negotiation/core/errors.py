@@ -1,9 +1,11 @@
 """The kinds of failure that the product expects."""
 
+import sysconfig
 import traceback
 from pathlib import Path
 
 _LONGEST_ERROR = 300
+_NOT_THE_USERS = (str(Path(__file__).parents[1]), *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")), "<")
 
 
 class UserError(Exception):
@@ -23,7 +25,12 @@ class ItemStopped(Exception):
 
 
 def with_its_place(error: Exception) -> str:
-    """What a user's code raised, and where."""
-    place = traceback.extract_tb(error.__traceback__)[-1]
+    """What a user's code raised, and the last line of their own that it passed."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [each for each in frames if not each.filename.startswith(_NOT_THE_USERS)]
+    place = (own or frames)[-1]
     what = " ".join(f"{type(error).__name__}: {error}".split())[:_LONGEST_ERROR]
+    # These say where themselves, or have no line of the user's.
+    if isinstance(error, SyntaxError | ImportError | AttributeError) and not own:
+        return what
     return f"{what} ({Path(place.filename).name}, line {place.lineno})"

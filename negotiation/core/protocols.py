@@ -46,6 +46,8 @@ class Response:
     completion_tokens: int = 0
     cut_off: frozenset[int] = frozenset()
     act: Any = None
+    cached: int = 0
+    """Of its `calls`, those that the reply cache answered."""
 
     @property
     def message(self) -> str:

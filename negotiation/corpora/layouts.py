@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from negotiation.core.errors import UserError
-from negotiation.corpora import dialogues, limits, scenarios
+from negotiation.corpora import dialogues, episodes, limits, scenarios
 from negotiation.corpora.entries import Entry, Unreadable, faults_in
 from negotiation.corpora.files import (
     PARQUET_SIGNATURE,
@@ -36,12 +36,19 @@ class HoldsPairs(UserError):
 def read_corpus(path: str | Path, vocabulary: Vocabulary | None = None) -> Corpus:
     """Read a corpus or a user's own file, or raise a UserError that names the file, the line and the cause."""
     path, vocabulary = Path(path).expanduser(), vocabulary or Vocabulary()
+    if path.is_dir() and (files := episodes.files_in(path)):
+        with faults_in(path):
+            return episodes.read(
+                [each for file in files for each in parquet_entries(read_bytes(file))], vocabulary, path
+            )
     if path.is_dir() and (files := sorted(path.glob("*.json"))):
         return _products_in(path, files, vocabulary)
     with faults_in(path):
         entries = _entries(read_bytes(path), vocabulary)
         if not entries:
             raise Unreadable("the file holds no records")
+        if entries[0].fields.keys() >= episodes.KEYS:
+            return episodes.read(entries, vocabulary, path)
         if holds_pairs(entries[0].fields.keys() - vocabulary.facts.keys()):
             raise HoldsPairs(f"{path} holds preference pairs, not scenarios or dialogues. Give it as data.pairs.")
         corpus = _published(entries, vocabulary, path.parent) or _own(entries, vocabulary)

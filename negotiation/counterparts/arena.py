@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from negotiation.binding.seat import TableReferee
@@ -28,6 +28,8 @@ class Arena(Spec):
     population: Population
     generation: GenerationSettings
     votes: VoteSettings
+    luck: int = field(default=0, metadata={"unkeyed": True})
+    """The seed of the dialogue under way."""
 
     @classmethod
     def of(cls, task: Task, population: Population, settings: Settings) -> Self:

@@ -9,7 +9,7 @@ from negotiation.binding.player import Player, Voice
 from negotiation.binding.reader import Reader
 from negotiation.binding.seat import table_in
 from negotiation.config import Settings
-from negotiation.core.dialogue import TALK, Act, Dialogue, Scenario
+from negotiation.core.dialogue import TALK, Act, Dialogue, Message, Scenario
 from negotiation.core.protocols import Agent, Models
 from negotiation.core.seeds import derive_seed
 from negotiation.core.spec import Fingerprint
@@ -81,7 +81,9 @@ class League(Population):
         if not task.counterpart_opens(opening):
             return bout
         act = bout.opponent(view_of(bout.table, task.counterpart, bout.their_position))
-        return bout._replace(table=bout.table.after(task.counterpart, act, opening=True))
+        first = Message(task.counterpart, task.deal.sentence(act, None, scenario), act=act)
+        opening = Dialogue(scenario, (*opening.messages, first), opening.opening + 1)
+        return bout._replace(table=bout.table.after(task.counterpart, act, opening=True), opening=opening)
 
     def imagine(self, task: Task, known: Dialogue, seed: int, models: Models) -> tuple[Scenario, Agent]:
         ((scenario, opponent),) = self.likeliest(task, known, seed, 1)
@@ -124,7 +126,7 @@ def _answers(task: Task, dialogue: Dialogue) -> Iterator[tuple[Table, Act]]:
 
 def _bout(task: Task, dialogue: Dialogue, opponent: Opponent) -> Bout:
     own, other = (task.deal.position(dialogue.scenario, role) for role in (task.agent, task.counterpart))
-    return Bout(table_in(task, dialogue), task.agent, own, opponent, other, Room(own, other))
+    return Bout(table_in(task, dialogue), task.agent, own, opponent, other, Room(own, other), dialogue)
 
 
 def _playing(task: Task, opponent: Opponent) -> Agent:

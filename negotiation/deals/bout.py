@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from negotiation.core.dialogue import Act
+from negotiation.core.dialogue import Act, Dialogue
 from negotiation.deals.menu import Rule, View, view_of
 from negotiation.deals.position import Position
 from negotiation.deals.room import Room
@@ -18,6 +18,7 @@ class Bout(NamedTuple):
     opponent: Rule
     their_position: Position
     room: Room
+    opening: Dialogue | None = None
 
     @property
     def view(self) -> View:

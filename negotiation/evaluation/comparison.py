@@ -9,8 +9,10 @@ from typing import Any
 
 from negotiation.core.episode import Episode, Usage
 from negotiation.core.metric import Metric
+from negotiation.evaluation import across_seeds
+from negotiation.evaluation.across_seeds import Observed
 from negotiation.evaluation.intervals import Estimate, difference, estimate
-from negotiation.evaluation.metrics import all_metrics, answers_in
+from negotiation.evaluation.metrics import all_metrics, answers_in, metric_named
 from negotiation.evaluation.ranking import ranking
 
 
@@ -19,8 +21,13 @@ class _Measured:
     """`beside` are the metrics that have nothing to measure in this episode, and so do not miss it."""
 
     listing: str
+    seed: int
     values: Mapping[str, float | None]
     beside: set[str]
+
+
+_ByCase = Mapping[tuple[int, int], _Measured]
+"""By seed and index."""
 
 
 def _measured(episodes: Iterable[Episode], only: Container[str] | None = None) -> Iterator[_Measured]:
@@ -33,38 +40,82 @@ def _measured(episodes: Iterable[Episode], only: Container[str] | None = None) -
         values = {
             name: value for name, each in metrics if (value := each.of(episode)) is not None or each.listed(episode)
         }
-        yield _Measured(episode.listing, values, {name for name, each in metrics if not each.applies(episode)})
+        yield _Measured(
+            episode.listing, episode.seed, values, {name for name, each in metrics if not each.applies(episode)}
+        )
+
+
+Estimator = Callable[[Sequence[Observed], bool], Estimate]
+
+
+def _resampling(estimator: Callable[[list[float], list[str], bool], Estimate]) -> Estimator:
+    return lambda observed, share: estimator(
+        [each.value for each in observed], [each.listing for each in observed], share
+    )
 
 
 def summarise(episodes: Iterable[Episode], planned: int = 0, only: Container[str] | None = None) -> dict[str, Estimate]:
-    return _estimates(list(_measured(episodes, only)), planned, estimate)
+    return _estimates(list(_measured(episodes, only)), planned, across_seeds.estimate)
 
 
-def _paired(first: Mapping[int, _Measured], second: Mapping[int, _Measured], planned: int) -> dict[str, Estimate]:
+def _gaps(first: _ByCase, second: _ByCase) -> list[_Measured]:
     """First minus second, over the episodes that both played: the same scenario, persona and seed."""
     gaps = []
-    for own, other in ((first[index], second[index]) for index in first if index in second):
+    for own, other in ((first[case], second[case]) for case in first if case in second):
         gap = {
             metric: value - their
             for metric, value in own.values.items()
             if value is not None and (their := other.values.get(metric)) is not None
         }
-        gaps.append(_Measured(own.listing, gap, own.beside | other.beside))
-    return _estimates(gaps, max(planned, len(first), len(second)), difference)
+        gaps.append(_Measured(own.listing, own.seed, gap, own.beside | other.beside))
+    return gaps
 
 
-def _estimates(
-    measured: Sequence[_Measured], planned: int, estimator: Callable[[list[float], list[str], bool], Estimate]
-) -> dict[str, Estimate]:
+def _between_runs(first: _ByCase, second: _ByCase) -> dict[str, Estimate]:
+    """Agents with the same seeds are paired by seed too, since they may share a warm-up or a start."""
+    if {seed for seed, _ in first} == {seed for seed, _ in second}:
+        planned = max(len(first), len(second))
+        return _estimates(_gaps(first, second), planned, lambda gaps, share: across_seeds.difference(gaps, (), share))
+    estimates: dict[str, Estimate] = {}
+    for name in dict.fromkeys(name for each in first.values() for name in each.values):
+        sides = [
+            {case: each for case, each in side.items() if each.values.get(name) is not None} for side in (first, second)
+        ]
+        shared = {index for _, index in sides[0]} & {index for _, index in sides[1]}
+        own, other = (_observed([each for (_, index), each in side.items() if index in shared], name) for side in sides)
+        estimates |= {name: across_seeds.difference(own, other, metric_named(name).share)} if shared else {}
+    return estimates
+
+
+def _observed(measured: Iterable[_Measured], name: str) -> list[Observed]:
+    return [
+        Observed(float(value), each.listing, each.seed)
+        for each in measured
+        if (value := each.values.get(name)) is not None
+    ]
+
+
+def _estimates(measured: Sequence[_Measured], planned: int, estimator: Estimator) -> dict[str, Estimate]:
     estimates, shares = {}, [name for name, metric in all_metrics().items() if metric.share]
     for name in dict.fromkeys(name for each in measured for name in each.values):
-        known = [(each.listing, float(value)) for each in measured if (value := each.values.get(name)) is not None]
-        found = estimator([value for _, value in known], [listing for listing, _ in known], name in shares)
+        found = estimator(_observed(measured, name), name in shares)
         due = max(planned, len(measured)) - sum(name in each.beside for each in measured)
         if found["n"] < due:
             found["of"] = due
         estimates[name] = found
     return estimates
+
+
+def _with_holms_correction(differences: Sequence[Mapping[str, Any]]) -> None:
+    """For each metric, over all the pairs of agents."""
+    from statsmodels.stats.multitest import multipletests
+
+    for name in {name for each in differences for name in each["metrics"]}:
+        if family := [found for each in differences if "p" in (found := each["metrics"].get(name, {}))]:
+            for found, corrected in zip(
+                family, multipletests([each["p"] for each in family], method="holm")[1], strict=True
+            ):
+                found["p_holm"] = float(corrected)
 
 
 def counts(episodes: Sequence[Episode]) -> dict[str, Any]:
@@ -99,24 +150,39 @@ def total_usage(usages: Iterable[Usage]) -> dict[str, dict[str, int]]:
     return {role: dict(used) for role, used in total.items()}
 
 
-def compare(by_agent: Mapping[str, Sequence[Episode]], planned: int = 0) -> dict[str, Any]:
-    """Each agent was to play `planned` episodes. A difference is the later agent minus the earlier."""
+def compare(by_agent: Mapping[str, Sequence[Episode]], planned: int = 0, between_runs: bool = False) -> dict[str, Any]:
+    """Each agent was to play `planned` episodes with each of its seeds. A difference is the later agent minus the
+    earlier. One run's intervals are by resampling. Those `between_runs` are over seeds too, and have p-values."""
     measured = {
-        name: dict(zip((each.index for each in episodes), _measured(episodes), strict=True))
+        name: dict(zip(((each.seed, each.index) for each in episodes), _measured(episodes), strict=True))
         for name, episodes in by_agent.items()
     }
+    estimator = across_seeds.estimate if between_runs else _resampling(estimate)
+
+    def paired(first: _ByCase, second: _ByCase) -> dict[str, Estimate]:
+        if between_runs:
+            return _between_runs(first, second)
+        return _estimates(_gaps(first, second), max(planned, len(first), len(second)), _resampling(difference))
+
+    def of_type(name: str, kind: str) -> list[_Measured]:
+        return [measured[name][each.seed, each.index] for each in by_agent[name] if each.persona_type == kind]
+
+    differences = [
+        {"agent": later, "baseline": earlier, "metrics": paired(measured[later], measured[earlier])}
+        for earlier, later in combinations(by_agent, 2)
+    ]
+    if between_runs:
+        _with_holms_correction(differences)
     figures = {
-        "agents": {name: _estimates(list(own.values()), planned, estimate) for name, own in measured.items()},
-        "differences": [
-            {"agent": later, "baseline": earlier, "metrics": _paired(measured[later], measured[earlier], planned)}
-            for earlier, later in combinations(by_agent, 2)
-        ],
+        "agents": {
+            name: _estimates(list(own.values()), planned * len({seed for seed, _ in own}), estimator)
+            for name, own in measured.items()
+        },
+        "differences": differences,
         "personas": {
             name: {
-                kind: _estimates(
-                    [measured[name][each.index] for each in episodes if each.persona_type == kind], 0, estimate
-                )
-                for kind in sorted({episode.persona_type for episode in episodes})
+                kind: _estimates(of_type(name, kind), 0, estimator)
+                for kind in sorted({each.persona_type for each in episodes})
             }
             for name, episodes in by_agent.items()
         },

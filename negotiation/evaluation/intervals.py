@@ -20,7 +20,8 @@ class Estimate(TypedDict):
     """`low` and `high` are None with fewer than two clusters or no spread between them, and `mean` too with no values.
 
     `of` is there if the `n` values are only part of those that it should have. `alike` is there if a difference has no
-    spread, and counts the clusters that all show it.
+    spread, and counts the clusters that all show it. Between runs, a difference has a p-value, and that after Holm's
+    correction.
     """
 
     mean: float | None
@@ -29,6 +30,8 @@ class Estimate(TypedDict):
     n: int
     of: NotRequired[int]
     alike: NotRequired[int]
+    p: NotRequired[float]
+    p_holm: NotRequired[float]
 
 
 def estimate(values: Sequence[float], clusters: Sequence[str], proportion: bool = False) -> Estimate:

@@ -1,7 +1,8 @@
 """The metrics that every task has. A kind of outcome declares its own, and each aspect of quality is one too."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from contextvars import ContextVar
 from statistics import fmean
 
 from negotiation.core.episode import Episode
@@ -39,15 +40,20 @@ def _unreadable(episode: Episode) -> float | None:
     return answers.count(None) / len(answers) if answers else None
 
 
+def _seconds(episode: Episode) -> float | None:
+    was_cached = any("cached" in used for used in episode.agent_usage.values())
+    return None if was_cached else sum(turn.seconds for turn in episode.turns)
+
+
 def _used(*units: str) -> Callable[[Episode], int]:
     return lambda episode: sum(used[unit] for used in episode.agent_usage.values() for unit in units)
 
 
-def _a_turn(name: str, label: str, total: Callable[[Episode], float | None], decimals: int = 2) -> Metric:
+def _a_turn(name: str, label: str, meaning: str, total: Callable[[Episode], float | None], decimals: int = 2) -> Metric:
     def mean(episode: Episode) -> float | None:
         return None if not episode.turns or (found := total(episode)) is None else found / len(episode.turns)
 
-    return Metric(name, label, "lower", mean, group="cost", decimals=decimals)
+    return Metric(name, label, "lower", mean, group="cost", meaning=meaning, decimals=decimals)
 
 
 METRICS = [
@@ -56,7 +62,7 @@ METRICS = [
         "SR",
         "higher",
         lambda episode: episode.success,
-        meaning="the share of successes.",
+        meaning="success rate, the share of dialogues that reach the goal.",
         share=True,
         listed=lambda episode: True,
     ),
@@ -65,7 +71,7 @@ METRICS = [
         "AT",
         "lower",
         _turns_taken,
-        meaning="turns taken, a failure counting as the cap; lower is better.",
+        meaning="average turns, a failure counting as the cap.",
         decimals=1,
         listed=lambda episode: True,
     ),
@@ -74,21 +80,46 @@ METRICS = [
         "AT, successes",
         "lower",
         lambda episode: len(episode.turns) if episode.success else None,
+        meaning="average turns, of the successes alone.",
         decimals=1,
         listed=lambda episode: True,
         applies=lambda episode: episode.success is not False,
     ),
-    _a_turn("repeats", "Repeated messages", _repeats),
-    Metric("ref", "Rewrites", "lower", _rewrites, group="cost", decimals=1),
-    _a_turn("calls_per_turn", "Calls a turn", _used("calls"), decimals=1),
-    _a_turn("tokens_per_turn", "Tokens a turn", _used("prompt_tokens", "completion_tokens"), decimals=0),
-    _a_turn("seconds_per_turn", "Seconds a turn", lambda episode: sum(turn.seconds for turn in episode.turns)),
-    _a_turn("cost_per_turn", "Cost a turn", lambda episode: episode.cost, decimals=5),
+    _a_turn(
+        "repeats", "Repeated messages", "the share of its messages that repeat one of its own, word for word.", _repeats
+    ),
+    Metric(
+        "ref",
+        "Rewrites",
+        "lower",
+        _rewrites,
+        group="cost",
+        meaning="drafts that the critics sent back, in a dialogue.",
+        decimals=1,
+    ),
+    _a_turn(
+        "calls_per_turn", "Calls a turn", "the agent's model calls, with its critics'.", _used("calls"), decimals=1
+    ),
+    _a_turn(
+        "tokens_per_turn",
+        "Tokens a turn",
+        "the tokens read and written in those calls.",
+        _used("prompt_tokens", "completion_tokens"),
+        decimals=0,
+    ),
+    _a_turn(
+        "seconds_per_turn",
+        "Seconds a turn",
+        "the agent's time to answer, with any wait for a busy server; not measured where the cache answered.",
+        _seconds,
+    ),
+    _a_turn("cost_per_turn", "Cost a turn", "the price of those calls.", lambda episode: episode.cost, decimals=5),
     Metric(
         "unreadable",
         "Unreadable share",
         "lower",
         _unreadable,
+        meaning="the share of verdicts, ratings and votes that could not be read.",
         group="cost",
         decimals=3,
         listed=lambda episode: bool(episode.turns),
@@ -97,9 +128,27 @@ METRICS = [
 ]
 
 
+_OF_THE_RUN: ContextVar[Sequence[Metric]] = ContextVar("metrics", default=())
+
+
+def use_metrics(metrics: Sequence[Metric]) -> None:
+    """Those that the runs at hand have besides: the user's own, and other judges'. They hold until the next call, so
+    that whatever shows the figures can name them."""
+    _OF_THE_RUN.set(metrics)
+
+
+def further_metrics() -> list[str]:
+    return [each.name for each in _OF_THE_RUN.get()]
+
+
+def built_in_metrics() -> dict[str, Metric]:
+    return {each.name: each for each in (*METRICS, *(metric for kind in KINDS.values() for metric in kind.metrics))}
+
+
 def all_metrics(aspects: Iterable[str] = ()) -> dict[str, Metric]:
     """By name, in the order in which they are shown."""
-    declared = [*METRICS, *(metric for kind in KINDS.values() for metric in kind.metrics), *map(rating_of, aspects)]
+    first = [each for each in _OF_THE_RUN.get() if each.headline]
+    declared = [*first, *built_in_metrics().values(), *map(rating_of, aspects), *_OF_THE_RUN.get()]
     return {metric.name: metric for metric in sorted(declared, key=lambda metric: _GROUPS.index(metric.group))}
 
 

@@ -14,9 +14,12 @@ def headline(agents: Mapping[str, Mapping[str, Any]]) -> str:
 
 
 def beyond_noise(difference: Mapping[str, Any] | None) -> bool:
-    """Its interval excludes 0 or, where it has no spread and so no interval, the sign test says so."""
+    """Its interval excludes 0 or, where it has no spread and so no interval, the sign test says so. Where it has
+    a corrected p-value, that decides."""
     if not difference:
         return False
+    if "p_holm" in difference:
+        return bool(difference["p_holm"] < 0.05)
     if "alike" in difference:
         return bool(difference["alike"] >= FEWEST_TO_AGREE and abs(difference["mean"]) > NO_GAP)
     return difference["low"] is not None and (difference["low"] > NO_GAP or difference["high"] < -NO_GAP)

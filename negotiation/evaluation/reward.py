@@ -20,6 +20,7 @@ class Played:
     outcome: float
     success: bool | None = None
     forfeited: int = 0
+    episode: Episode | None = None
 
 
 Pay = Callable[[Played, RewardSettings], list[float]]

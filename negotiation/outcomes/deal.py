@@ -44,8 +44,8 @@ DEAL_METRICS = (
         "SE",
         "higher",
         lambda episode: episode.scores.get("se"),
-        meaning="the agent's gain over its limit, as a share of the most that the other side could have granted; 0 "
-        "without a deal.",
+        meaning="surplus efficiency, the agent's gain over its limit as a share of the most that the other side could "
+        "have granted; 0 without a deal.",
         headline=True,
         applies=lambda episode: _may_be(episode, True),
     ),
@@ -63,7 +63,7 @@ DEAL_METRICS = (
         "False agreement",
         "lower",
         lambda episode: _dealt(episode, False),
-        meaning="deals, where none are.",
+        meaning="deals, where no terms are within both sides' limits.",
         share=True,
         applies=lambda episode: _may_be(episode, False),
     ),
@@ -127,11 +127,13 @@ class Deal(Outcome):
     def piece(self, issue: str, value: Fact, language: str) -> str:
         """One term, as a sentence states it."""
 
+    @property
+    def priced_issues(self) -> Mapping[str, str]:
+        """The currency of each issue that has one."""
+        return {}
+
     def label_of(self, issue: str, language: str) -> str:
         return issue.replace("_", " ")
-
-    def currency_of(self, issue: str) -> str | None:
-        return None
 
     def drawn(self, scenario: Scenario, role: str, other: str, random: Random) -> Mapping[str, Fact]:
         """Whatever the other side's position needs and the scenario lacks."""

@@ -39,13 +39,14 @@ _SL = Metric(
     "SL",
     "higher",
     lambda episode: episode.scores.get("sl"),
-    meaning="the agent's share of the gap between list price and target, 0 without a deal; clipped, it lies in [0, 1].",
+    meaning="sale-to-list: the agent's share of the gap between the first price and the target; 0 without a deal.",
 )
 _CLIPPED_SL = Metric(
     "sl_clipped",
     "SL, clipped",
     "higher",
     lambda episode: clipped(episode.scores["sl"]) if "sl" in episode.scores else None,
+    meaning="the same, with each dialogue held to between 0 and 1.",
     headline=True,
 )
 # How far from its own aim a drawn limit lies, as a share of the way to the other end of the range.
@@ -153,8 +154,9 @@ class PriceOutcome(Deal):
     def piece(self, issue: str, value: Fact, language: str) -> str:
         return written_figure(float(value), language, self.currency)
 
-    def currency_of(self, issue: str) -> str:
-        return self.currency
+    @property
+    def priced_issues(self) -> Mapping[str, str]:
+        return {"price": self.currency}
 
     @property
     def has_one_price(self) -> bool:

@@ -29,7 +29,7 @@ _POINTS = Metric(
     "Points",
     "higher",
     lambda episode: episode.scores.get("points"),
-    meaning="the agent's own.",
+    meaning="the agent's points for what it gets, or for no deal.",
     decimals=1,
     headline=True,
 )

@@ -243,8 +243,9 @@ class TermsOutcome(Deal):
         label = self.issues[issue].label
         return (_in_language(label, language) or label.get("en")) if isinstance(label, dict) else label
 
-    def currency_of(self, issue: str) -> str | None:
-        return self.issues[issue].currency
+    @property
+    def priced_issues(self) -> Mapping[str, str]:
+        return {name: each.currency for name, each in self.issues.items() if each.currency}
 
 
 def _figure(figure: Figure, scenario: Scenario) -> float:

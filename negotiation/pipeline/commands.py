@@ -1,19 +1,28 @@
 """The commands as the command line and Python programs call them. Each resumes what an earlier call left undone."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from negotiation.config import Settings
+from negotiation.config.recipes import with_values
 from negotiation.core.errors import UserError
+from negotiation.evaluation.own_code import own_metrics
 from negotiation.methods import METHODS
+from negotiation.pipeline.comparing import compare, seeds_in
+from negotiation.pipeline.evaluation.further import remember_metrics
+from negotiation.pipeline.evaluation.judged import Rejudging
 from negotiation.pipeline.evaluation.showing import record_a_dialogue
 from negotiation.pipeline.evaluation.stage import Evaluation
+from negotiation.pipeline.evaluation.stored import read_episodes
 from negotiation.pipeline.honoured import require_same_judge
 from negotiation.pipeline.preflight import read_data, require_models
+from negotiation.pipeline.remembered import over_run
 from negotiation.pipeline.resolve import require_usable, resolve, resolve_for_training, training_stages, workspace_for
 from negotiation.pipeline.results import publish
+from negotiation.runtime.curves import require_trackers
+from negotiation.runtime.progress import say
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.stage.base import Stage
 from negotiation.stage.setup import Setup
@@ -67,36 +76,98 @@ def for_evaluation(settings: Settings) -> Schedule:
     return Schedule(setup, [*(warmup.stages(setup) if lacking else []), Evaluation.of(setup)], trains=False)
 
 
+def with_each_seed(settings: Settings) -> list[Settings]:
+    """Each has a folder of its own."""
+    if settings.seeds and RunFolder(settings.out).has("run.json"):
+        raise UserError(f"{settings.out} is a run with one seed. For `seeds`, choose another `out`.")
+    each = [{"seed": seed, "seeds": (), "out": f"{settings.out.rstrip('/')}/seed-{seed}"} for seed in settings.seeds]
+    return [with_values(settings, values) for values in each] or [settings]
+
+
+def _across_seeds(command: Callable[[Settings], dict[str, Any]], settings: Settings) -> dict[str, Any]:
+    if not settings.seeds:
+        return command(settings)
+    for each in (runs := with_each_seed(settings)):
+        say(f"Seed {each.seed}, in {each.out}")
+        command(each)
+    return compare([each.out for each in runs], settings.out, settings.report.private)
+
+
 def run(settings: Settings) -> dict[str, Any]:
     """Train what the agents need, evaluate them and report. Returns what metrics.json holds."""
-    return _evaluated(for_run(settings))
+    return _across_seeds(lambda each: _evaluated(for_run(each)), settings)
 
 
 def evaluate(settings: Settings) -> dict[str, Any]:
     """Play the agents and report. Returns what metrics.json holds."""
-    return _evaluated(for_evaluation(settings))
+    return _across_seeds(lambda each: _evaluated(for_evaluation(each)), settings)
 
 
 def mine(settings: Settings) -> Path | str:
-    """Mine preference pairs, after any warm-up and earlier rounds. Returns their folder, or its URI."""
-    return _last_output(for_mining(settings))
+    """Mine preference pairs, after any warm-up and earlier rounds. Returns their folder, or its URI: with `seeds`, the
+    last one's."""
+    return [_last_output(for_mining(each)) for each in with_each_seed(settings)][-1]
 
 
 def train(settings: Settings) -> Path | str:
     """Train what the agents need, with the pairs that are there. Returns the last result's folder, or its URI."""
-    if not (schedule := for_training(settings)).stages:
+    if not for_training(settings).stages:
         raise UserError(f"There is nothing to train for agents={list(settings.agents)}.")
-    return _last_output(schedule)
+    return [_last_output(for_training(each)) for each in with_each_seed(settings)][-1]
 
 
 def write_report(settings: Settings) -> dict[str, Any]:
     """Write metrics.json and report.html again from what the folder holds. Returns what metrics.json holds."""
-    folder = RunFolder(settings.out)
-    if not folder.has("run.json"):
+    return _across_seeds(_reported, with_its_seeds(settings))
+
+
+def score(settings: Settings) -> dict[str, Any]:
+    """Score the stored episodes by `models.judge` or by `eval.metrics`, and report. Returns what metrics.json holds."""
+    return _across_seeds(_scored, with_its_seeds(settings))
+
+
+def with_its_seeds(settings: Settings) -> Settings:
+    if settings.seeds or RunFolder(settings.out).has("run.json"):
+        return settings
+    return with_values(settings, {"seeds": seeds_in(RunFolder(settings.out))})
+
+
+def _existing(settings: Settings) -> RunFolder:
+    if not (folder := RunFolder(settings.out)).has("run.json"):
         raise UserError(f"{folder.name} is not a run folder. Set `out`.")
-    require_same_judge(settings, folder)
+    return folder
+
+
+def _reported(settings: Settings) -> dict[str, Any]:
+    require_same_judge(settings, folder := _existing(settings))
     with folder.locked():
-        return publish(folder)
+        if "eval" in folder.stages:
+            own_metrics(settings.eval)
+            remember_metrics(folder, settings.eval)
+        return publish(folder, settings.report.private)
+
+
+def for_scoring(asked: Settings) -> Schedule:
+    folder, setup = _existing(asked), resolve(with_values(over_run(asked), {"agents": ["standard"]}), served=True)
+    episodes, names_a_judge = read_episodes(folder), "judge" in asked.models.model_fields_set
+    if not (names_a_judge or own_metrics(asked.eval)):
+        raise UserError("Name what is to score the episodes: models.judge, or eval.metrics.")
+    if not names_a_judge:
+        return Schedule(setup, [], trains=False)
+    # The run may have left the ratings out, and they are what a judge is named for.
+    rating = replace(setup, settings=with_values(setup.settings, {"eval.quality": asked.eval.quality}))
+    stage = Rejudging.of(rating, folder, episodes)
+    if not (stage.job.decides or stage.rates):
+        raise UserError("The outcomes of this run are exact, so with eval.quality=false a judge has nothing to score.")
+    return Schedule(setup, [stage], trains=False)
+
+
+def _scored(settings: Settings) -> dict[str, Any]:
+    schedule = for_scoring(settings)
+    with workspace_for(schedule.setup).working() as workspace:
+        remember_metrics(workspace.folder, settings.eval)
+        _follow(schedule, workspace)
+        return publish(workspace.folder, settings.report.private)
 
 
 def _evaluated(schedule: Schedule) -> dict[str, Any]:
@@ -105,7 +176,7 @@ def _evaluated(schedule: Schedule) -> dict[str, Any]:
         _follow(schedule, workspace)
         if (settings := schedule.setup.settings).eval.show in settings.agents:
             record_a_dialogue(settings, str(settings.eval.show), workspace)
-        return publish(workspace.folder)
+        return publish(workspace.folder, settings.report.private)
 
 
 def _last_output(schedule: Schedule) -> Path | str:
@@ -125,6 +196,7 @@ def _follow(schedule: Schedule, workspace: Workspace) -> None:
     if not all(folder.has(stage.outputs[-1]) for stage in schedule.mined):
         raise UserError(f"{folder.name} has no pairs. Run `negotiate mine` first, or set data.pairs.")
     read_data(schedule.stages)
+    require_trackers(workspace.curves)
     for stage in schedule.stages:
         folder.require_match(stage.name, stage.fingerprint, stage.outputs)
     require_models(workspace, schedule.stages)

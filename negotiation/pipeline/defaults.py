@@ -25,6 +25,8 @@ def settled(settings: Settings, folder: RunFolder) -> tuple[Settings, Task]:
     if task.binding:
         _require_no_prose(settings)
     found: dict[str, Any] = {"acts": "binding" if task.binding else acts, "counterpart": _counterpart(settings, task)}
+    if "seed" not in settings.eval.model_fields_set and "eval" in folder.stages and folder.has("episodes"):
+        found["eval"] = settings.eval.model_copy(update={"seed": folder.stages["eval"]["fingerprint"]["eval.seed"]})
     if settings.train_against:
         _fitting("train_against", settings.train_against, settings, task)
     if settings.planner.name == TINY and not task.binding:
@@ -42,7 +44,7 @@ def settled(settings: Settings, folder: RunFolder) -> tuple[Settings, Task]:
 def spelled_out(settings: Settings) -> Settings:
     """For a recipe that lists every setting, which would otherwise fix the defaults of the papers' protocol."""
     found = settled(settings, RunFolder(settings.out))[0]
-    return settings.model_copy(update={name: getattr(found, name) for name in ("agents", "acts", *SECTIONS)})
+    return settings.model_copy(update={name: getattr(found, name) for name in ("agents", "acts", "eval", *SECTIONS)})
 
 
 def _with_defaults_for_moves(settings: Settings, folder: RunFolder) -> Settings:
@@ -94,6 +96,6 @@ def _fitting(setting: str, name: str, settings: Settings, task: Task) -> str:
             f" Did you mean {each}?" for each in difflib.get_close_matches(name, [*fitting, *agents], n=1)
         )
         raise UserError(f"{setting} must be one of {', '.join(POPULATIONS)}, auto or an agent, not {name!r}.{nearest}")
-    if reason := (population_named(name) or POPULATIONS["league"]).misfit(task):
+    if (kind := population_named(name)) and (reason := kind.misfit(task)):
         raise UserError(f"{setting}={name} {reason}. For task={task.spec.name}, set {setting}={fitting[0]}.")
     return name

@@ -81,7 +81,7 @@ def export_agent(asked: Settings, to: Path) -> tuple[str, list[str]]:
         needs += dict.fromkeys(
             f"a server for {role.section}: {role.model.name}" for role in roles if role.model.base_url
         )
-        needs += [f"your Python module, for {design.parts.factory}"] * bool(design.factory)
+        needs += [f"your Python module, for {each.name}" for each in design.plugins.values()]
         figures = metrics_of(folder, episodes) if name in episodes else None
         parts = design.parts.model_dump(exclude_defaults=True, exclude={"server", *["refine"] * (not design.critics)})
         parts |= {"wording": "model" if design.has_own_words else "template"}

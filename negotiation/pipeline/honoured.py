@@ -19,19 +19,47 @@ from negotiation.runtime.store.folder import RunFolder
 _OWN_SECTIONS = ("sweep", "audit", "serve")
 _READS_ONLY = {
     "data": ("task", "side", "data.columns", "data.roles", "data.labels"),
+    "score": (
+        "out",
+        "seeds",
+        "models.judge",
+        "engine",
+        "votes",
+        "protocol",
+        "report",
+        "cache",
+        "budget",
+        "workers",
+        "in_flight",
+        "max_failures",
+        *(f"eval.{each}" for each in ("metrics", "arguments", "quality", "threshold")),
+    ),
+    "compare": ("report",),
     "conversations": ("out", "serve.database"),
     "export conversations": ("out", "serve.database"),
     "export agent": ("out", "agents"),
 }
 _READ_BY_CHAT = ("serve.scenario", "serve.details", "serve.help_text")
+_READ_BY_REPORT = ("out", "seeds", "report", "eval.metrics", "eval.arguments")
+_FOR_EACH_SEED = ("run", "mine", "train", "eval", "report", "score")
 _TRAINING = ("rounds", "train", "warmup", "dpo", "encoder", "joint", "ppo", "reward")
 # A folder holds what `auto` came to.
 _SETTLED = ("counterpart", "warmup.source")
-_NEVER_TRAIN = ("eval", "audit", "serve", "chat")
+_NEVER_TRAIN = ("eval", "audit", "serve", "chat", "tournament")
 
 
 def require_honoured(command: str, settings: Settings, overrides: Sequence[str]) -> None:
     keys = [override.partition("=")[0] for override in overrides]
+    if "seeds" in keys and command not in _FOR_EACH_SEED:
+        raise UserError(
+            f"`negotiate {command}` takes one run. With `seeds`, each is in a folder such as {settings.out}/seed-0."
+        )
+    if command == "tournament" and (fixed := {"counterpart", "side"} & {*keys}):
+        raise UserError(f"In a tournament the `agents` meet each other on both sides, so it does not use {min(fixed)}.")
+    if "seed" in keys and settings.seeds:
+        raise UserError(
+            "Give seed or seeds, and not both. To run one seed of a recipe that has several, give seeds=[N]."
+        )
     for key in keys:
         if (read := _READS_ONLY.get(command)) and not _within(key, read):
             raise UserError(f"`negotiate {command}` does not use {key}. It takes {', '.join(read)}.")
@@ -42,7 +70,7 @@ def require_honoured(command: str, settings: Settings, overrides: Sequence[str])
     if command == "report":
         _require_as_made(
             settings,
-            [key for key in keys if key != "out"],
+            [key for key in keys if not _within(key, _READ_BY_REPORT)],
             "`negotiate report` only shows what the folder holds. For other results, run again with another `out`.",
         )
     elif command in _NEVER_TRAIN:

@@ -42,5 +42,5 @@ def over_run(asked: Settings, design: Mapping[str, Any] | None = None) -> Settin
     # A role that only followed the default must follow it still.
     stored["models"] = validated(ModelRoles, stored.get("models", {}), source).own_settings()
     # Where a run was served or capped says nothing about now.
-    earlier = {name: part for name, part in stored.items() if name not in ("serve", "budget", "out", "sweep")}
+    earlier = {name: part for name, part in stored.items() if name not in ("serve", "budget", "out", "sweep", "report")}
     return with_values(validated(Settings, earlier, source), asked.model_dump(exclude_unset=True))

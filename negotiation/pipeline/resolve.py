@@ -32,7 +32,9 @@ def resolve(settings: Settings, making: Iterable[Method] = (), served: bool = Fa
     def population(name: str, in_training: bool = False) -> Population:
         if kind := population_named(name):
             return kind.of(settings.model_copy(update={"counterpart": name}), task)
-        other, seated = with_values(settings, {"agents": [name]}), task.played_by(task.counterpart)
+        # The opponent of an exam is part of it, and must not change with the seed of training.
+        other = with_values(settings, {"agents": [name], "seed": settings.seed if in_training else settings.eval.seed})
+        seated = task.played_by(task.counterpart)
         alone = Setup(other, seated, League("league"), trained, made if in_training else there)
         return alone.population if served else _rival(alone, folder, in_training)
 
@@ -43,6 +45,10 @@ def resolve(settings: Settings, making: Iterable[Method] = (), served: bool = Fa
 def _rival(alone: Setup, folder: RunFolder, in_training: bool) -> Rival:
     """The weights of an opponent in training may be yet to be made. A stage that meets it comes after them."""
     ((name, design),) = alone.designs.items()
+    if design.tags and not alone.task.has_a_deal and alone.task.agent not in alone.task.spec.sides:
+        raise UserError(
+            f"{name} plans with the {alone.task.counterpart}'s strategies, so it cannot be the {alone.task.agent}."
+        )
     trained = [each for each in alone.rests_on(design) if each.folder != "warmup" or each.folder in alone.made]
     if lacking := [each.folder for each in trained if each.folder not in alone.made]:
         setting = "train_against" if in_training else "counterpart"

@@ -48,7 +48,9 @@ def open_service(asked: Settings, where: Where) -> Iterator[Service]:
     service = Service(scene, settings.serve, {}, {}, planners, tell=say if where == "terminal" else log)
     if where != "terminal":
         service = with_keys_and_database(service, folder, makes_a_key=where == "port")
-    with Workspace(settings, [each.factory for each in designs.values() if each.factory]).reading() as workspace:
+    with Workspace(
+        settings, [each.code for design in designs.values() for each in design.plugins.values()]
+    ).reading() as workspace:
         service = replace(service, agents={name: _maker(setup, name, workspace) for name, setup in setups.items()})
         if where != "terminal":
             workspace.start_ray()

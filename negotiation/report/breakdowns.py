@@ -14,7 +14,7 @@ from negotiation.evaluation.metrics import rating_of
 Series = dict[float, float]
 
 
-def by_persona(episodes: Sequence[Episode], shown: Sequence[str]) -> dict[str, dict[str, dict[str, Estimate]]]:
+def by_persona(episodes: Sequence[Episode]) -> dict[str, dict[str, dict[str, Estimate]]]:
     """For "trait" and for "style", each group's estimate of each metric. A type is written trait/style."""
     groups: dict[str, dict[str, list[Episode]]] = {"trait": {}, "style": {}}
     for episode in episodes:
@@ -24,10 +24,16 @@ def by_persona(episodes: Sequence[Episode], shown: Sequence[str]) -> dict[str, d
         facet: {
             group: figures
             for group, own in by_group.items()
-            if (figures := {name: each for name, each in summarise(own, only=shown).items() if each["n"]})
+            if (figures := {name: each for name, each in summarise(own).items() if each["n"]})
         }
         for facet, by_group in groups.items()
     }
+
+
+def by_length(episodes: Sequence[Episode]) -> dict[int, dict[str, Estimate]]:
+    """By the turn in which the dialogue ended."""
+    lengths = {len(episode.turns) for episode in episodes} - {0}
+    return {length: summarise(each for each in episodes if len(each.turns) == length) for length in lengths}
 
 
 def episodes_by_turn(episodes: Sequence[Episode]) -> Series:
@@ -56,11 +62,11 @@ def rating_by_turn(episodes: Sequence[Episode], metric: str) -> Series:
     )
 
 
-def offers_by_turn(episodes: Sequence[Episode], column: str, anchor: str) -> Series:
-    """One side's standing offer as a share of the fact named `anchor`. An offer stands until the next one."""
+def offers_by_turn(episodes: Sequence[Episode], column: str, anchor: str | None) -> Series:
+    """One side's standing offer, as a share of any fact named `anchor`. An offer stands until the next one."""
     shares = []
     for episode in episodes:
-        standing, whole = None, episode.opening.scenario.facts.get(anchor)
+        standing, whole = None, episode.opening.scenario.facts.get(anchor) if anchor else 1
         for number, turn in enumerate(episode.turns, 1):
             standing = turn.readings.get(column) or standing
             if standing and whole:

@@ -97,7 +97,12 @@ def interval_chart(rows: Mapping[str, Sequence[tuple[Mapping[str, Any], Look]]],
     return _svg(draw, len(rows) * (0.16 + 0.1 * depth), label_width, 0.3, list(map(str, rows.items())))
 
 
-def line_chart(lines: Sequence[Line], x_label: str, y_range: tuple[float, float] | None = None) -> Markup:
+def line_chart(
+    lines: Sequence[Line],
+    x_label: str,
+    y_range: tuple[float, float] | None = None,
+    written: Callable[[float], str] | None = None,
+) -> Markup:
     """Lines over whole numbers, such as turns or steps. Short ones have their points marked."""
 
     def draw(axes: Any) -> None:
@@ -121,9 +126,11 @@ def line_chart(lines: Sequence[Line], x_label: str, y_range: tuple[float, float]
         axes.locator_params(axis="x", nbins=5, integer=True, min_n_ticks=1)
         axes.locator_params(axis="y", nbins=4)
         # Each tick in full: a shared offset or power of ten is easily missed.
-        axes.yaxis.set_major_formatter(lambda value, _: f"{value:z.5g}".replace("e-0", "e-"))
+        axes.yaxis.set_major_formatter(
+            lambda value, _: written(float(f"{value:.6g}")) if written else f"{value:z.5g}".replace("e-0", "e-")
+        )
 
-    return _svg(draw, 1.55, 0.68, 0.47, [str(lines), x_label])
+    return _svg(draw, 1.55, 0.8 if written else 0.68, 0.47, [str(lines), x_label])
 
 
 def cost_chart(points: Sequence[tuple[float, Mapping[str, Any], Look]], x_label: str) -> Markup:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from negotiation.core.episode import Episode, Limits
 
 WIDTH, HEIGHT = 360, 150
-_LEFT, _RIGHT, _TOP, _BOTTOM = 40, 150, 12, 30
+_LEFT, _RIGHT, _TOP, _BOTTOM = 52, 150, 12, 30
 _LINE_OF_TEXT = 12
 
 Point = tuple[float, float]
@@ -27,7 +27,7 @@ class OffersChart:
     own: list[Point]
     theirs: list[Point]
     deal: Point | None
-    own_limit: Level
+    own_limit: Level | None
     their_limit: Level | None
     turns: list[tuple[int, float]]
     ends: list[tuple[float, float]]
@@ -47,8 +47,9 @@ def _scale(values: Sequence[float], start: float, end: float) -> Callable[[float
     return lambda value: round(start + (end - start) * ((value - low) / (high - low) if high > low else 0.5), 1)
 
 
-def offers_chart(episode: Episode) -> OffersChart | None:
-    if (limits := episode.limits) is None:
+def offers_chart(episode: Episode, with_limits: bool = True) -> OffersChart | None:
+    """On several issues the offers are drawn by their distance from the limit, so there is no chart without it."""
+    if (limits := episode.limits) is None or not (with_limits or limits.issue):
         return None
     own, theirs = (
         [(0.0, level)] if (level := limits.opening.get(side)) is not None else [] for side in ("own", "other")
@@ -56,13 +57,14 @@ def offers_chart(episode: Episode) -> OffersChart | None:
     for number, turn in enumerate(episode.turns, 1):
         for points, reading, when in ((own, "offer", number), (theirs, "reply_offer", number + 0.5)):
             points += [(when, level)] if (level := turn.readings.get(reading)) is not None else []
-    bounds = [limits.own, *([] if limits.other is None else [limits.other])]
-    values, last = [*bounds, *(level for _, level in own + theirs)], len(episode.turns) + 0.5
+    bounds = [limits.own, *([] if limits.other is None else [limits.other])] * with_limits
+    if not (values := [*bounds, *(level for _, level in own + theirs)]):
+        return None
+    last = len(episode.turns) + 0.5
     x, y = _scale([0, last], _LEFT + 8, WIDTH - _RIGHT + 30), _scale(values, HEIGHT - _BOTTOM, _TOP)
     # The labels of two limits that lie close together are moved apart.
-    apart = (
-        max(0.0, _LINE_OF_TEXT - abs(y(bounds[0]) - y(bounds[-1]))) / 2 * (1 if y(bounds[0]) >= y(bounds[-1]) else -1)
-    )
+    gap = y(bounds[0]) - y(bounds[-1]) if bounds else 0.0
+    apart = max(0.0, _LINE_OF_TEXT - abs(gap)) / 2 * (1 if gap >= 0 else -1)
     levels = [Level(each, y(each), y(each) + shift) for each, shift in zip(bounds, (apart, -apart), strict=False)]
     accepted = own if episode.turns and episode.turns[-1].reply else theirs
     every = max(1, len(episode.turns) // 10)
@@ -70,7 +72,7 @@ def offers_chart(episode: Episode) -> OffersChart | None:
         own=[(x(when), y(level)) for when, level in own],
         theirs=[(x(when), y(level)) for when, level in theirs],
         deal=(x(last), y(accepted[-1][1])) if episode.success and accepted else None,
-        own_limit=levels[0],
+        own_limit=levels[0] if levels else None,
         their_limit=levels[1] if len(levels) > 1 else None,
         turns=[(number, x(number)) for number in range(every, len(episode.turns) + 1, every)],
         ends=[(value, y(value)) for value in dict.fromkeys((min(values), max(values)))],

@@ -7,6 +7,8 @@ from typing import Any
 
 from negotiation.core.episode import Episode
 from negotiation.core.stored_form import as_stored
+from negotiation.deals.menu import MOVES
+from negotiation.language.answers import LETTERS
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.shards import Row, Shards
 from negotiation.runtime.store.tables import decoded
@@ -15,22 +17,33 @@ MOST_TRANSCRIPTS = 400
 MOST_TRANSCRIPT_CHARACTERS = 2_000_000
 MOST_SEARCHES = 6
 MOST_NODES = 80
+_OF_EACH_ENDING = 5
 
 
-def first_transcripts(episodes: Mapping[str, Sequence[Episode]]) -> list[tuple[str, Episode]]:
-    """The first cases, each as every agent played it. Nothing is picked by its outcome."""
-    cases: defaultdict[int, list[tuple[str, Episode]]] = defaultdict(list)
+def chosen_cases(episodes: Mapping[str, Sequence[Episode]]) -> list[list[tuple[str, Episode]]]:
+    """Each as every agent played it. First come a few for each agent's every kind of ending, the rarest first, and then
+    the rest in order. Of several seeds, a case is shown with one."""
+    cases: defaultdict[tuple[int, int], list[tuple[str, Episode]]] = defaultdict(list)
+    endings: defaultdict[tuple[str, str], list[tuple[int, int]]] = defaultdict(list)
     for name, played in episodes.items():
+        seeds = sorted({episode.seed for episode in played})
         for episode in played:
-            cases[episode.index].append((name, episode))
-    shown: list[tuple[str, Episode]] = []
-    characters = 0
-    for _, case in sorted(cases.items()):
-        characters += len(json.dumps(as_stored(case), ensure_ascii=False))
-        if shown and (len(shown) + len(case) > MOST_TRANSCRIPTS or characters > MOST_TRANSCRIPT_CHARACTERS):
-            break
-        shown += case
-    return shown
+            cases[key := (seeds.index(episode.seed), episode.index)].append((name, episode))
+            endings[name, episode.stop].append(key)
+    rarest = sorted(map(sorted, endings.values()), key=len)
+    wanted = [keys[place] for place in range(_OF_EACH_ENDING) for keys in rarest if place < len(keys)]
+    shown: dict[int, list[tuple[str, Episode]]] = {}
+    characters = count = 0
+    for key in (*wanted, *sorted(cases)):
+        if key[1] not in shown:
+            characters, count = (
+                characters + len(json.dumps(as_stored(cases[key]), ensure_ascii=False)),
+                count + len(cases[key]),
+            )
+            if shown and (count > MOST_TRANSCRIPTS or characters > MOST_TRANSCRIPT_CHARACTERS):
+                break
+            shown[key[1]] = cases[key]
+    return [shown[index] for index in sorted(shown)]
 
 
 def search_index(folder: RunFolder) -> list[Row]:
@@ -47,12 +60,27 @@ def sample_searches(folder: RunFolder, index: Sequence[Row]) -> list[Row]:
     if not ids:
         return []
     searches = {row["state_id"]: decoded(row) for row in _rows_of(folder.shards("searches"), ids)}
-    pairs = list(_rows_of(folder.shards("pairs"), ids))
+    pairs = [row | _labels_of(row, searches[row["state_id"]]["tree"]) for row in _rows_of(folder.shards("pairs"), ids)]
     return [
         searches[each]
         | {"hidden_nodes": _prune(searches[each]["tree"]), "pairs": [row for row in pairs if row["state_id"] == each]}
         for each in ids
     ]
+
+
+def _labels_of(pair: Row, tree: Mapping[str, Any]) -> dict[str, str | None]:
+    """The root's branch behind each reply, which is a tagged message or a letter."""
+
+    def label(side: str) -> str | None:
+        reply, alike = (
+            pair[side][0]["content"],
+            [each["strategy"] for each in tree["children"] if each["q"] == pair[f"{side}_q"]],
+        )
+        move = dict(zip(LETTERS, MOVES, strict=False)).get(reply)
+        named = (each for each in alike if reply.startswith(f"[{each}]") or each.partition("/")[0] == move)
+        return next(named, next(iter(alike), None))
+
+    return {f"{side}_label": label(side) for side in ("chosen", "rejected")}
 
 
 def _rows_of(shards: Shards, ids: Collection[str]) -> Iterator[Row]:

@@ -1,6 +1,6 @@
 """Which charts the page has. A chart with nothing to show is left out."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -68,17 +68,18 @@ def turns(episodes: Episodes, aspects: Sequence[str], looks: Looks) -> Iterator[
             yield Figure(title, line_chart(list(lines.values()), "Turn"), metric, list(lines))
 
 
-def offers(episodes: Episodes, anchor: str, looks: Looks) -> Iterator[Figure]:
-    """A chart for each agent, all on one scale."""
+def offers(episodes: Episodes, anchor: str | None, looks: Looks, written: Callable[[float], str]) -> Iterator[Figure]:
+    """A chart for each agent, all on one scale: shares of the `anchor` or, without one, sums as `written`."""
     sides = {
         name: [breakdowns.offers_by_turn(own, column, anchor) for column in ("offer", "reply_offer")]
         for name, own in episodes.items()
     }
-    shares = [1.0, *(share for both in sides.values() for points in both for share in points.values())]
+    levels = [*[1.0] * bool(anchor), *(each for both in sides.values() for points in both for each in points.values())]
     for name, (own, theirs) in sides.items():
         if own or theirs:
-            lines = [Line(own, looks[name]), Line(theirs, NEUTRAL, dashed=True)]
-            yield Figure(name, line_chart(lines, "Turn", (min(shares) - 0.04, max(shares) + 0.04)), agents=[name])
+            lines, margin = [Line(own, looks[name]), Line(theirs, NEUTRAL, dashed=True)], 0.04 * max(levels)
+            chart = line_chart(lines, "Turn", (min(levels) - margin, max(levels) + margin), None if anchor else written)
+            yield Figure(name, chart, agents=[name])
 
 
 def training(history: Sequence[Mapping[str, Any]]) -> Iterator[Figure]:

@@ -3,10 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from negotiation.evaluation.intervals import NO_GAP
 from negotiation.evaluation.metrics import all_metrics, metric_named
 
 PARTIAL = "(n of N): the figure rests on only n of its N episodes."
 
+_MOST_DECIMALS = 6
 # Of the figures of training and of a corpus, which are no episode's metrics.
 _LABELS = {
     "kl": "KL",
@@ -27,6 +29,8 @@ def metrics_in(metrics: Mapping[str, Any], *groups: str) -> list[str]:
     """The metrics that any agent has a value for, in those groups: by default goals, then quality, then costs."""
     found = [name for figures in metrics["agents"].values() for name, each in figures.items() if each["n"]]
     known = [metric_named(name) for name in dict.fromkeys([*all_metrics(), *found]) if name in found]
+    # That of the ranking is first, where a narrow screen shows it.
+    known.sort(key=lambda each: each.name != metrics["ranking"]["metric"])
     return [each.name for group in groups or ("goal", "quality", "cost") for each in known if each.group == group]
 
 
@@ -34,8 +38,27 @@ def main_metrics(metrics: Mapping[str, Any]) -> list[str]:
     return [name for name in metrics_in(metrics, "goal") if name in ("sr", "at", metrics["ranking"]["metric"])]
 
 
+def meaning(name: str) -> str:
+    metric = metric_named(name)
+    said = metric.meaning or "the judge's rating of the agent's messages, from 1 to 5." * (metric.group == "quality")
+    return f"{said[:1].upper()}{said[1:]} {metric.better.capitalize()} is better.".lstrip()
+
+
 def meanings(names: Sequence[str]) -> str:
-    return " ".join(f"{each.label}: {each.meaning}" for each in map(metric_named, names) if each.meaning)
+    return " ".join(f"{label(name)}: {meaning(name)}" for name in names)
+
+
+def has_p_values(metrics: Mapping[str, Any]) -> bool:
+    return any("p" in found for each in metrics["differences"] for found in each["metrics"].values())
+
+
+def p_value(p: float | None) -> str:
+    return "-" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def over_what(metrics: Mapping[str, Any]) -> str:
+    counts = sorted({len(own) for own in metrics.get("seeds", {}).values()})
+    return f" over cases and {' or '.join(map(str, counts))} seeds" if counts and counts != [1] else ""
 
 
 def figure(metric: str, estimate: Mapping[str, Any] | None, signed: bool = False) -> str:
@@ -46,7 +69,12 @@ def figure(metric: str, estimate: Mapping[str, Any] | None, signed: bool = False
 def mean_and_interval(metric: str, estimate: Mapping[str, Any] | None, signed: bool = False) -> str:
     if not estimate or estimate["mean"] is None:
         return "-"
-    form = f"{'+' if signed else ''}z.{metric_named(metric).decimals}f"
+    decimals = metric_named(metric).decimals
+    # Whether an interval holds 0 is read from its ends, so none of them may be rounded to it.
+    ends = [abs(each) for each in (estimate["low"], estimate["high"]) if signed and each and abs(each) > NO_GAP]
+    while decimals < _MOST_DECIMALS and not all(round(each, decimals) for each in ends):
+        decimals += 1
+    form = f"{'+' if signed else ''}z.{decimals}f"
     if estimate["low"] is None:
         return format(estimate["mean"], form) + " [no spread]" * ("alike" in estimate)
     return f"{estimate['mean']:{form}} [{estimate['low']:{form}}, {estimate['high']:{form}}]"
@@ -82,8 +110,8 @@ def protocol_line(protocol: Mapping[str, Any]) -> str:
         )
     return (
         f"Task {protocol['task']}, as {protocol['agent_role']} against {against}. "
-        f"At most {protocol['max_turns']} turns; "
-        f"{protocol['split']} split of {protocol['scenarios']}; protocol {protocol['name']}; seed {protocol['seed']}."
+        f"At most {protocol['max_turns']} turns; {protocol['split']} split of {protocol['scenarios']}; "
+        f"protocol {protocol['name']}; exam seed {protocol['seed']}."
     )
 
 

@@ -1,20 +1,25 @@
 """The ranking as tables to paste elsewhere. Each names its protocol, since tables of different ones do not mix."""
 
-import re
 from collections.abc import Mapping
+from itertools import combinations
 from typing import Any
 
 from negotiation.corpora.sheets import sheet_text
-from negotiation.report.labels import PARTIAL, any_partial, figure, label, metrics_in, partial_in, protocol_line
-
-_LATEX = {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-}
+from negotiation.evaluation.metrics import further_metrics
+from negotiation.report.labels import (
+    PARTIAL,
+    any_partial,
+    figure,
+    has_p_values,
+    label,
+    metrics_in,
+    over_what,
+    p_value,
+    partial_in,
+    protocol_line,
+)
+from negotiation.report.summary import gap_between
+from negotiation.report.tables import latex, markdown
 
 
 def ranked_table(metrics: Mapping[str, Any]) -> list[list[str]]:
@@ -23,7 +28,11 @@ def ranked_table(metrics: Mapping[str, Any]) -> list[list[str]]:
     # SR counts it a failure to leave a case that has no deal, and SE leaves such cases out of its count.
     by_surplus = ranking["metric"] == "se"
     beside = ["agreement", "pareto", "violations"] if by_surplus else ["sr", "at"]
-    shown = [name for name in dict.fromkeys([ranking["metric"], *beside, "calls_per_turn"]) if name in present]
+    shown = [
+        name
+        for name in dict.fromkeys([ranking["metric"], *beside, "calls_per_turn", *further_metrics()])
+        if name in present
+    ]
     ranks = {row["agent"]: row["rank"] for row in ranking["agents"]}
     table = [["Rank", "Agent", "Episodes", *map(label, shown), "Within noise of ranks"]]
     for row in ranking["agents"]:
@@ -46,16 +55,70 @@ def _spans(ranks: list[int]) -> str:
     return ", ".join(str(a) if a == b else f"{a}-{b}" for a, b in zip(starts, ends, strict=True)) or "none"
 
 
+def differences_table(metrics: Mapping[str, Any]) -> list[list[str]]:
+    """Each pair in the metric of the ranking, the better agent first."""
+    metric, table = metrics["ranking"]["metric"], []
+    for agent, baseline in combinations((row["agent"] for row in metrics["ranking"]["agents"]), 2):
+        if gap := gap_between(metrics, agent, baseline):
+            table.append(
+                [agent, baseline, figure(metric, gap, signed=True), *map(p_value, (gap.get("p"), gap.get("p_holm")))]
+            )
+    return [["Agent", "Less", label(metric), "p", "Holm's p"], *table]
+
+
+def matrix_table(metrics: Mapping[str, Any]) -> list[list[str]]:
+    metric, order = metrics["ranking"]["metric"], [row["agent"] for row in metrics["ranking"]["agents"]]
+    rows = [
+        [
+            name,
+            *(figure(metric, metrics["matrix"][name][other]) for other in order),
+            figure(metric, metrics["agents"][name][metric]),
+        ]
+        for name in order
+    ]
+    return [[f"{label(metric)} against", *order, "Rating"], *rows]
+
+
 def caption(metrics: Mapping[str, Any]) -> str:
-    doubted = " (?): rests on a judge or on critics that failed their check." * any(metrics["caveats"].values())
+    doubted = " (?): rests on a judge or on critics that failed their check, or had none." * any(
+        metrics["caveats"].values()
+    )
     marks = doubted + f" {PARTIAL}" * any_partial(metrics)
-    return f"{protocol_line(metrics['protocol'])} Means with 95% intervals; noise is by paired differences.{marks}"
+    corrected = ", after Holm's correction" * has_p_values(metrics)
+    method = f"Means with 95% intervals{over_what(metrics)}; noise is by paired differences{corrected}."
+    return f"{protocol_line(metrics['protocol'])} {method}{marks}"
 
 
 def exports(metrics: Mapping[str, Any]) -> dict[str, str]:
     """The content of each file, by name."""
-    table, text = ranked_table(metrics), caption(metrics)
-    return {"table.csv": _csv(metrics), "table.md": _markdown(table, text), "table.tex": _latex(table, text)}
+    tables, files, text = {"table": ranked_table(metrics)}, {"table.csv": _csv(metrics)}, caption(metrics)
+    if has_p_values(metrics):
+        tables["differences"], files["differences.csv"] = differences_table(metrics), _differences_csv(metrics)
+    if "matrix" in metrics:
+        tables["matrix"], files["matrix.csv"] = matrix_table(metrics), _matrix_csv(metrics)
+    for name, table in tables.items():
+        files |= {f"{name}.md": markdown(table, text), f"{name}.tex": latex(table, text)}
+    return dict(sorted(files.items(), reverse=True))
+
+
+def _differences_csv(metrics: Mapping[str, Any]) -> str:
+    parts = ("mean", "low", "high", "n", "p", "p_holm")
+    rows = (
+        [each["agent"], each["baseline"], metric, *map(found.get, parts), protocol_line(metrics["protocol"])]
+        for each in metrics["differences"]
+        for metric, found in each["metrics"].items()
+    )
+    return sheet_text(["agent", "baseline", "metric", *parts, "protocol"], rows)
+
+
+def _matrix_csv(metrics: Mapping[str, Any]) -> str:
+    parts = ("mean", "low", "high", "n")
+    rows = (
+        [agent, opponent, metrics["ranking"]["metric"], *map((found or {}).get, parts)]
+        for agent, own in metrics["matrix"].items()
+        for opponent, found in own.items()
+    )
+    return sheet_text(["agent", "opponent", "metric", *parts], rows)
 
 
 def _csv(metrics: Mapping[str, Any]) -> str:
@@ -75,21 +138,3 @@ def _csv(metrics: Mapping[str, Any]) -> str:
         for row in metrics["ranking"]["agents"]
     ]
     return sheet_text([*header, "within_noise_of", "doubted", "protocol", "partial"], rows)
-
-
-def _markdown(table: list[list[str]], text: str) -> str:
-    def plain(words: str) -> str:
-        return re.sub(r"[\\`*_|<>&!]|\](?=\()", r"\\\g<0>", " ".join(words.split()))
-
-    header, *rows = (f"| {' | '.join(map(plain, row))} |" for row in table)
-    return "\n".join([header, "|---" * len(table[0]) + "|", *rows, "", plain(text), ""])
-
-
-def _latex(table: list[list[str]], text: str) -> str:
-    def plain(words: str) -> str:
-        return re.sub(r"[\\~^<>|&%$#_{}]", lambda sign: _LATEX.get(sign[0], f"\\{sign[0]}"), " ".join(words.split()))
-
-    header, *rows = (" & ".join(map(plain, row)) + r" \\" for row in table)
-    columns = "rl" + "r" * (len(table[0]) - 3) + "l"
-    body = [rf"\begin{{tabular}}{{{columns}}}", r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}"]
-    return "\n".join([r"\begin{table}", r"\centering", *body, rf"\caption{{{plain(text)}}}", r"\end{table}", ""])

@@ -2,26 +2,42 @@
 
 import base64
 import hashlib
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from importlib.resources import files
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from negotiation.config.recipes import leaves
 from negotiation.evaluation.metrics import all_metrics
 from negotiation.evaluation.ranking import beyond_noise
-from negotiation.language.amounts import written_sum
 from negotiation.report import breakdowns, charts, deal_charts, excerpts, figures, labels
+from negotiation.report.subject import Subject
+from negotiation.report.veil import Veil
 from negotiation.runtime.store.folder import RunFolder
 
 _LONGEST_TEXT = 3000
-_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
+_OF_ONE_SIZE = 4
 
 
-def render_report(folder: RunFolder, metrics: Mapping[str, Any], episodes: figures.Episodes) -> str:
+@dataclass(frozen=True)
+class Source:
+    """What the page shows beside the figures. Only a single run has a `folder`, with its training."""
+
+    name: str
+    anchor: str | None
+    folder: RunFolder | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    versions: Mapping[str, str] = field(default_factory=dict)
+    tables: Sequence[str] = ()
+    """The files in leaderboard/."""
+
+
+def render_report(source: Source, metrics: Mapping[str, Any], episodes: figures.Episodes, veil: Veil) -> str:
+    """The metrics, the settings and the agents' names have been through the `veil` already."""
+    folder, stages = source.folder, source.folder.stages if source.folder else {}
     looks = dict(zip(dict.fromkeys([*metrics["agents"], *metrics.get("corpus", {})]), charts.looks(), strict=False))
     script = _asset("filter.js")
     environment = Environment(
@@ -31,7 +47,13 @@ def render_report(folder: RunFolder, metrics: Mapping[str, Any], episodes: figur
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"label": labels.label, "number": _number, "price": _price, "text": _text, "words": _words}
+    environment.filters |= {
+        "label": labels.label,
+        "number": _number,
+        "written": veil.subject.written,
+        "text": _text,
+        "words": _words,
+    }
     # Globals, unlike a template's values, are seen by imported macros.
     environment.globals |= {
         "labels": labels,
@@ -39,21 +61,21 @@ def render_report(folder: RunFolder, metrics: Mapping[str, Any], episodes: figur
         "beyond_noise": beyond_noise,
         "metrics": metrics,
         "looks": looks,
+        "veil": veil,
         "declared": all_metrics(),
         "caveats": _Caveats(metrics["caveats"]),
     }
-    searches = excerpts.search_index(folder)
+    searches = excerpts.search_index(folder) if folder else []
     page = environment.get_template("page.jinja").render(
         **_results(metrics, episodes, looks),
-        **_offers(folder, episodes, looks),
-        run_name=folder.root.name,
-        stages=folder.stages,
-        training=_training(folder),
+        **_offers(source.anchor, episodes, looks, veil.subject),
+        source=source,
+        stages={veil.name(name): record for name, record in stages.items()},
+        training=_training(stages),
         search_index=searches,
-        searches=excerpts.sample_searches(folder, searches),
-        transcripts=excerpts.first_transcripts(episodes),
-        settings=dict(_flattened(folder.manifest["settings"])),
-        versions=folder.manifest["versions"],
+        searches=excerpts.sample_searches(folder, searches) if folder else [],
+        cases=[[(name, veil.episode(each)) for name, each in case] for case in excerpts.chosen_cases(episodes)],
+        settings=dict(leaves(source.settings)),
         style=_asset("page.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -78,6 +100,10 @@ def _results(metrics: Mapping[str, Any], episodes: figures.Episodes, looks: figu
     goals, aspects, costs = (labels.metrics_in(metrics, group) for group in ("goal", "quality", "cost"))
     persona_metrics = labels.main_metrics(metrics)
     facets = _persona_facets(metrics, episodes)
+    lengths: dict[int, dict[str, Any]] = {}
+    for name, played in episodes.items():
+        for length, estimates in breakdowns.by_length(played).items():
+            lengths.setdefault(length, {})[name] = estimates
     return {
         "cost_figures": list(figures.quality_against_cost(metrics, looks)),
         "goals": goals,
@@ -87,6 +113,7 @@ def _results(metrics: Mapping[str, Any], episodes: figures.Episodes, looks: figu
         "aspect_figures": list(figures.comparison(metrics, aspects, looks)),
         "persona_metrics": persona_metrics,
         "persona_facets": facets,
+        "lengths": dict(sorted(lengths.items())),
         "persona_figures": list(figures.personas(facets, persona_metrics, looks)),
         "turn_figures": list(figures.turns(episodes, aspects, looks)),
     }
@@ -96,39 +123,28 @@ def _persona_facets(metrics: Mapping[str, Any], episodes: figures.Episodes) -> d
     """Estimates by facet (trait, style, type), group, agent and metric."""
     facets: dict[str, dict[str, Any]] = {"trait": {}, "style": {}, "type": {}}
     for name, played in episodes.items():
-        for facet, groups in (
-            breakdowns.by_persona(played, labels.main_metrics(metrics)) | {"type": metrics["personas"][name]}
-        ).items():
+        for facet, groups in (breakdowns.by_persona(played) | {"type": metrics["personas"][name]}).items():
             for group, estimates in groups.items():
                 facets[facet].setdefault(group, {})[name] = estimates
     return {facet: dict(sorted(groups.items())) for facet, groups in facets.items()}
 
 
-def _offers(folder: RunFolder, episodes: figures.Episodes, looks: figures.Looks) -> dict[str, Any]:
-    anchor = folder.stages["eval"].get("anchor")
-    return {"anchor": anchor, "offer_figures": list(figures.offers(episodes, anchor, looks)) if anchor else []}
+def _offers(anchor: str | None, episodes: figures.Episodes, looks: figures.Looks, subject: Subject) -> dict[str, Any]:
+    """Sums can be averaged only where the scenarios are of about one size."""
+    played = (episode.opening.scenario.facts for own in episodes.values() for episode in own)
+    sizes = [float(facts[anchor]) for facts in played if anchor in facts] if anchor else []
+    in_money = bool(sizes) and max(sizes) <= _OF_ONE_SIZE * min(sizes)
+    drawn = figures.offers(episodes, None if in_money else anchor, looks, subject.written) if sizes else ()
+    return {"shares_of": None if in_money else anchor, "offer_figures": list(drawn)}
 
 
-def _training(folder: RunFolder) -> dict[str, list[figures.Figure]]:
-    histories = {name: stage.get("summary", {}).get("history", []) for name, stage in folder.stages.items()}
+def _training(stages: Mapping[str, Any]) -> dict[str, list[figures.Figure]]:
+    histories = {name: stage.get("summary", {}).get("history", []) for name, stage in stages.items()}
     return {name: drawn for name, history in histories.items() if (drawn := list(figures.training(history)))}
-
-
-def _flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in settings.items():
-        if isinstance(value, Mapping):
-            yield from _flattened(value, f"{prefix}{name}.")
-        else:
-            # The page is made to be passed on.
-            yield prefix + name, _URL_CREDENTIALS.sub("", value) if isinstance(value, str) else value
 
 
 def _asset(name: str) -> Markup:
     return Markup((files(__package__) / "templates" / name).read_text(encoding="utf-8"))
-
-
-def _price(value: float) -> str:
-    return written_sum(value, grouping=",")
 
 
 def _number(value: float | None, decimals: int = 2) -> str:

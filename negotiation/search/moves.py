@@ -17,7 +17,7 @@ from negotiation.deals.menu import MOVES
 from negotiation.deals.schedules import Script
 from negotiation.language.answers import LETTERS
 from negotiation.search.mcts import search
-from negotiation.search.selection import Puct
+from negotiation.search.selection import Puct, SelectionRule
 from negotiation.search.tree import Continuation, Node
 from negotiation.search.world import Imagined
 from negotiation.tasks import Task
@@ -33,6 +33,7 @@ class MoveWorld:
     decider: Choosing
     voice: Voice
     settings: SearchSettings
+    selection: SelectionRule | None = None
 
     @property
     def task(self) -> Task:
@@ -42,7 +43,7 @@ class MoveWorld:
         return legal_labels(self.task, view_in(self.task, state.dialogue), argued=self.voice.writer is not None)
 
     async def searched(self, root_value: float, seed: int) -> Node[Imagined]:
-        select = Puct(self.settings.c_p, self.settings.initial_q)
+        select = self.selection or Puct(self.settings.c_p, self.settings.initial_q)
         return await search(self, root_value, self.settings, seed, select=select, legal=self.legal)
 
     def draw(self, seed: int) -> Imagined:

@@ -16,7 +16,7 @@ from negotiation.deals.bout import Bout
 from negotiation.deals.menu import MOVES, Rule
 from negotiation.language.answers import LETTERS
 from negotiation.search.mcts import search
-from negotiation.search.selection import Puct
+from negotiation.search.selection import Puct, SelectionRule
 from negotiation.search.tree import Continuation, Node
 from negotiation.tasks import Task
 
@@ -34,6 +34,7 @@ class BoutWorld:
     bouts: Sequence[Bout]
     onward: Rule
     settings: SearchSettings
+    selection: SelectionRule | None = None
     _rewards: dict[tuple[str, int], float] = field(default_factory=dict)
 
     @classmethod
@@ -60,7 +61,9 @@ class BoutWorld:
         settings = self.settings.model_copy(
             update={"continuations": self.settings.simulations + 1, "expand_root": True}
         )
-        return await search(self, root_value, settings, seed, select=Puct(settings.c_p), legal=self.legal)
+        return await search(
+            self, root_value, settings, seed, select=self.selection or Puct(settings.c_p), legal=self.legal
+        )
 
     async def root_value(self, seed: int) -> float:
         """It is never used, since every move is tried first."""

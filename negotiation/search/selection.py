@@ -13,6 +13,16 @@ SelectionRule = Callable[[Node[Any], Mapping[str, float], float, int], str]
 
 
 @dataclass(frozen=True)
+class Arm:
+    """A move as a user's rule sees it. Until it has `visits`, its `q` is the value of the state."""
+
+    move: str
+    visits: int
+    q: float
+    prior: float
+
+
+@dataclass(frozen=True)
 class Puct:
     """An unvisited move starts at `initial_q`, or else at the value of its state."""
 

@@ -11,7 +11,7 @@ from negotiation.core.protocols import Agent, Models
 from negotiation.core.seeds import derive_seed
 from negotiation.counterparts.arena import Arena, exchange
 from negotiation.search.mcts import search
-from negotiation.search.selection import Puct
+from negotiation.search.selection import Puct, SelectionRule
 from negotiation.search.tree import Continuation, Node
 from negotiation.tasks import Task
 
@@ -35,6 +35,7 @@ class DialogueWorld:
     root: Dialogue
     writer: Writer
     settings: SearchSettings
+    selection: SelectionRule | None = None
 
     @property
     def task(self) -> Task:
@@ -44,7 +45,7 @@ class DialogueWorld:
         return self.task.strategies
 
     async def searched(self, root_value: float, seed: int) -> Node[Imagined]:
-        select = Puct(self.settings.c_p, self.settings.initial_q)
+        select = self.selection or Puct(self.settings.c_p, self.settings.initial_q)
         return await search(self, root_value, self.settings, seed, select=select, legal=self.legal)
 
     def draw(self, seed: int) -> Imagined:

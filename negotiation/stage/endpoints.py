@@ -40,7 +40,9 @@ def probe_servers(workspace: Workspace, roles: Roles) -> dict[str, Endpoint]:
                 AGENT_FIELDS if role.is_an_agent else READER_FIELDS if role.section == "models.reader" else MODEL_FIELDS
             )
             if (key := (role.model.model_dump_json(), fields)) not in found:
-                found[key] = finish(probed(role.section, role.model, fields))
+                # An agent behind an address is code, which may have changed in any way.
+                cache = None if role.is_an_agent else workspace.reply_cache
+                found[key] = finish(probed(role.section, role.model, fields, cache))
             endpoints[name] = replace(found[key], section=role.section)
             _require_countable(endpoints[name], workspace.budget)
     return endpoints

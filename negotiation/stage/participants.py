@@ -46,9 +46,14 @@ class Participant:
         return planner_in(self.planner_folder, self.learning) if self.planner_folder else None
 
     def agent(
-        self, models: Models, lessons: Sequence[str] = (), role: str | None = None, max_turns: int | None = None
+        self,
+        models: Models,
+        lessons: Sequence[str] = (),
+        role: str | None = None,
+        max_turns: int | None = None,
+        luck: int = 0,
     ) -> Agent:
-        arena, task = self.arena, self.arena.task
+        arena, task = replace(self.arena, luck=luck) if self.design.factory else self.arena, self.arena.task
         if (role or task.agent, max_turns or task.max_turns) != (task.agent, task.max_turns):
             arena = replace(arena, task=replace(task, agent=role or task.agent, max_turns=max_turns or task.max_turns))
         return build_agent(self.design, arena, models, self.planner, lessons, self.script)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from negotiation.agents.catalogue import Trained
-from negotiation.agents.imports import digest_of_code
 from negotiation.core.dialogue import Dialogue, Scenario
 from negotiation.core.errors import ItemStopped, ServerFault, UserError, with_its_place
 from negotiation.core.protocols import Agent, Models, Move
@@ -50,7 +49,7 @@ class Rival(Population):
         design = self.participant.design
         own = design.fingerprint | self.participant.arena.task.reading(design.prompts).fingerprint
         own |= self.tuning.fingerprint if self.tuning else {}
-        own |= {"code": design.factory and digest_of_code(design.factory), "weights": self.weights}
+        own |= {"code": design.code, "weights": self.weights}
         return {key if key.startswith("the version") else f"the counterpart's {key}": each for key, each in own.items()}
 
     @property
@@ -71,4 +70,4 @@ class Rival(Population):
 
     def member(self, task: Task, scenario: Scenario, persona: Persona, seed: int, models: Models) -> Agent:
         own = {role.removeprefix(PREFIX): models[role] for role in self.played_by}
-        return _Answering(self.participant.agent(own, role=task.counterpart, max_turns=task.max_turns))
+        return _Answering(self.participant.agent(own, role=task.counterpart, max_turns=task.max_turns, luck=seed))

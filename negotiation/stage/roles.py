@@ -28,7 +28,7 @@ class Role:
 
     @property
     def is_an_agent(self) -> bool:
-        return self.section.startswith("designs.")
+        return self.section.endswith(".server")
 
     @property
     def model(self) -> ModelSettings:

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from negotiation.agents.catalogue import AgentDesign, Trained, design_of, under_binding_acts
+from negotiation.agents.plugins import Plugin, load_plugin
 from negotiation.config import Settings
-from negotiation.config.models import ModelRoles
+from negotiation.config.models import ModelRoles, over
 from negotiation.core.errors import UserError
 from negotiation.counterparts.arena import Arena
 from negotiation.counterparts.league import League
@@ -64,6 +65,10 @@ class Setup:
         if design.is_coded or design.parts.decider == "terms":
             cause = "acts=text rules that out" if task.has_a_deal else f"task={task.spec.name} has no deal"
             raise UserError(f"{name} plays by binding acts, and {cause}.")
+        if design.parts.model and design.parts.writer in ("tuned", "joint"):
+            raise UserError(
+                f"designs.{name}: without binding acts writer={design.parts.writer} writes, so it takes no model."
+            )
         return design
 
     def practice(self, split: str) -> Practice:
@@ -82,7 +87,16 @@ class Setup:
     def code(self) -> list[object]:
         """The user's own."""
         rivals = [each.participant.design for each in (self.population, self.opponents) if isinstance(each, Rival)]
-        return [design.factory for design in (*self.designs.values(), *rivals) if design.factory]
+        plugins = [each for design in (*self.designs.values(), *rivals) for each in design.plugins.values()]
+        return [each.code for each in (*plugins, self.selection, self.reward) if each]
+
+    @cached_property
+    def selection(self) -> Plugin | None:
+        return load_plugin("search", "selection", self.settings.search.selection, self.settings.search.arguments)
+
+    @cached_property
+    def reward(self) -> Plugin | None:
+        return load_plugin("reward", "function", self.settings.reward.function, self.settings.reward.arguments)
 
     @property
     def seat(self) -> Seat:
@@ -101,7 +115,7 @@ class Setup:
 
     def rests_on(self, design: AgentDesign) -> list[Trained]:
         """A writer that the user names is not the run's to make."""
-        writer = None if self.is_named(design.writer) else design.trained_writer
+        writer = None if self.is_named(design.writer) or design.writer.startswith("designs.") else design.trained_writer
         return [each for each in (writer, design.planner) if each]
 
     def is_untuned(self, design: AgentDesign) -> bool:
@@ -121,6 +135,8 @@ class Setup:
         """A trained writer without a section of its own has the actor's settings."""
         if isinstance(self.population, Rival) and name in self.population.played_by:
             return self.population.played_by[name]
+        if name.startswith("designs.") and name.endswith(".model"):
+            return Role(name, over(self.settings.models.of("actor"), self.settings.designs[name.split(".")[1]].model))
         if name.startswith("designs."):
             (server,) = (each.parts.server for each in self.designs.values() if each.writer == name)
             assert server

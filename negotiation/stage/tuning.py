@@ -8,6 +8,7 @@ from typing import Any
 from negotiation.config import TrainSettings
 from negotiation.core.seeds import digest
 from negotiation.core.spec import keyed
+from negotiation.runtime.curves import add_to_curves, recording
 from negotiation.runtime.progress import say
 from negotiation.runtime.store.storage import Place
 from negotiation.stage.base import Stage
@@ -44,7 +45,9 @@ class Tuning(Stage):
         record, scratch = folder.stages[self.name], folder.place(f"checkpoints/{self.name}")
         own = record.get("checkpoints") or digest(self.fingerprint, record["inputs"])
         folder.record(self.name, checkpoints=own)
-        folder.record(self.name, summary=self.tune(workspace, folder.place(output), scratch / own))
+        with recording(workspace.curves, folder.root.name, self.name, folder.place(f"curves/{self.name}")):
+            folder.record(self.name, summary=(summary := self.tune(workspace, folder.place(output), scratch / own)))
+            add_to_curves(summary.get("history", ()))
         scratch.delete()
         if not folder.has("checkpoints"):
             folder.place("checkpoints").delete()
@@ -53,8 +56,9 @@ class Tuning(Stage):
             say(validation_note(output, validation))
 
 
-def validation_note(output: str, validation: Mapping[str, float]) -> str:
+def validation_note(output: str, validation: Mapping[str, Any]) -> str:
+    measure = validation.get("measure", "se")
     start, kept, step = validation["start"], validation["kept"], validation["step"]
     if not step:
-        return f"Training did not raise se on validation cases above {start:.2f}, so {output}/ holds its start."
-    return f"On validation cases, se rose from {start:.2f} to {kept:.2f}, at step {step}."
+        return f"Training did not raise {measure} on validation cases above {start:.2f}, so {output}/ holds its start."
+    return f"On validation cases, {measure} rose from {start:.2f} to {kept:.2f}, at step {step}."

@@ -1,10 +1,12 @@
 """Where a command's stages run: the locked folder, and Ray once it is needed."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Self
 
+from negotiation.client.cache import ReplyCache
 from negotiation.client.endpoint import Ledger
 from negotiation.config import Settings
 from negotiation.runtime.cluster import ray_session, send_by_value
@@ -26,6 +28,7 @@ class Workspace:
     def __init__(self, settings: Settings, code: Sequence[object] = (), ledger: Ledger | None = None) -> None:
         """`code` is the user's own. The trials of a sweep share its `ledger`."""
         self.folder, self.budget = RunFolder(settings.out), settings.budget
+        self.curves, self._cache = settings.curves, settings.cache
         self.pace = Pace(settings.workers, settings.in_flight, settings.max_failures)
         self.set_aside: dict[str, dict[str, str]] = {}
         """By stage, why each item failed. A stage may fan out several kinds of item."""
@@ -38,6 +41,12 @@ class Workspace:
         self.folder.record_settings(
             self._settings.resolved(), self._settings.model_dump(mode="json", exclude_unset=True)
         )
+
+    @property
+    def reply_cache(self) -> ReplyCache | None:
+        """Not for a command that only reads the folder: what people say to a served agent is not to be kept there."""
+        is_on = self.writes and self._cache.enabled and os.environ.get("NEGOTIATION_CACHE") != "0"
+        return ReplyCache(self._cache.gigabytes) if is_on else None
 
     def warn_once(self, text: str) -> None:
         if text not in self._warned:

@@ -1,12 +1,14 @@
 """What the driver and the training workers tell each other."""
 
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from negotiation.config import TrainSettings
 from negotiation.core.seeds import digest
+from negotiation.runtime.curves import Row
 from negotiation.runtime.store.storage import Place
 
 SEEN_BY_ALL = ".seen"
@@ -19,6 +21,8 @@ class Update(NamedTuple):
     unit: str
     done: int
     total: int
+    rows: Sequence[Row] = ()
+    """What has been added to its history."""
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from negotiation.core.errors import UserError
 from negotiation.core.seeds import digest
 from negotiation.core.stored_form import stored_repr
 from negotiation.runtime.cluster import node_id
+from negotiation.runtime.curves import add_to_curves
 from negotiation.runtime.progress import Progress
 from negotiation.runtime.ray_private import found_no_room
 from negotiation.runtime.resources import no_room, require_resources, seconds_to_find_room, uses_gpu
@@ -89,6 +90,7 @@ def _follow(fitting: Any, coordinator: Any) -> Any:
             else:
                 progress.advance(update.done - last.done)
             last = update
+            add_to_curves(update.rows)
 
 
 def _publish(saved: Path, out: Path) -> None:

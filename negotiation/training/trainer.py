@@ -128,4 +128,4 @@ class _Reporting(TrainerCallback):
         self._trainer.worker.keep_checkpoint(Path(args.output_dir) / f"checkpoint-{state.global_step}")
 
     def _show(self, state: Any) -> None:
-        self._trainer.worker.show(self._trainer.label, "steps", state.global_step, state.max_steps)
+        self._trainer.worker.show(self._trainer.label, "steps", state.global_step, state.max_steps, state.log_history)

@@ -3,6 +3,7 @@
 import resource
 import shutil
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,6 +14,7 @@ import torch
 
 from negotiation.core.errors import UserError
 from negotiation.engines.hardware import expect_varied_lengths, has_fast_bfloat16, usable_cores
+from negotiation.runtime.curves import Row
 from negotiation.training.launch import SEEN_BY_ALL, Launch, Update
 
 T = TypeVar("T")
@@ -30,7 +32,7 @@ class Worker:
         if run.train.dtype == "auto":
             self.dtype_name = "bfloat16" if all(self.gather(has_fast_bfloat16(run.gpu))) else "float32"
         self.dtype = getattr(torch, self.dtype_name)
-        self._last_checkpoint = time.monotonic()
+        self._last_checkpoint, self._rows_sent = time.monotonic(), 0
 
     def gather(self, own: T) -> list[T]:
         """Each worker's value, by rank. Every worker must call this."""
@@ -61,10 +63,11 @@ class Worker:
         )
         return round(float(peak) / 2**30, 2)
 
-    def show(self, label: str, unit: str, done: int, total: int) -> None:
-        """Move the driver's progress bar; a new label starts a new bar."""
+    def show(self, label: str, unit: str, done: int, total: int, history: Sequence[Row] = ()) -> None:
+        """Move the driver's progress bar, and its curves. A new label starts a new bar."""
+        rows, self._rows_sent = history[self._rows_sent :], max(self._rows_sent, len(history))
         if self.rank == 0:
-            ray.get(self.run.coordinator.add_update.remote(Update(label, unit, done, total)))
+            ray.get(self.run.coordinator.add_update.remote(Update(label, unit, done, total, rows)))
 
     def checkpoint_is_due(self) -> bool:
         """Every worker must call this, and all get the first one's answer."""

@@ -1,8 +1,6 @@
 import pytest
 
-from negotiation.agents import script
-
 
 @pytest.fixture(autouse=True)
-def _short_tuning(monkeypatch):
-    monkeypatch.setattr(script, "_HEATS", ((245, 3), (5, 20)))
+def _always_short(short_tuning):
+    """No test here is about the script."""

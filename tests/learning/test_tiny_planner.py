@@ -12,7 +12,6 @@ from negotiation.cli import main
 from negotiation.engines.planners.storage import load_planner
 from negotiation.engines.planners.tiny import TinyPlanner, config_in
 from negotiation.runtime.store.folder import RunFolder
-from negotiation.stage.workspace import Workspace
 
 SHORT = ["task=terms-bench", "planner.name=tiny", "wording=template", "agents=[prodsp-no-ppo,prodsp]", "limit=200"]
 SHORT += ["ppo.updates=20", "ppo.episodes=96", "ppo.validation_cases=100"]
@@ -25,11 +24,6 @@ def run(folder, *overrides):
 
 def summary(folder):
     return RunFolder(str(folder)).stages["ppo"]["summary"]
-
-
-@pytest.fixture
-def without_ray(monkeypatch):
-    monkeypatch.setattr(Workspace, "start_ray", lambda self: pytest.fail("Ray was started"))
 
 
 def test_it_learns_from_its_rewards_and_not_from_shuffled_ones(without_ray, tmp_path):
@@ -62,7 +56,7 @@ def test_the_best_update_is_kept_and_not_the_last(without_ray, tmp_path, monkeyp
     run(tmp_path, *FEW)
     kept = load_file(tmp_path / "planner/model.safetensors")["head.weight"]
     assert [np.array_equal(kept, each["head.weight"]) for each in seen] == [False, True, False]
-    assert summary(tmp_path)["validation"] == {"start": 0.1, "kept": 0.6, "step": 1}
+    assert summary(tmp_path)["validation"] == {"start": 0.1, "kept": 0.6, "step": 1, "measure": "se"}
 
 
 async def test_it_plays_on_numpy_as_it_was_trained_on_torch(without_ray, tmp_path):

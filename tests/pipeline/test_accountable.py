@@ -12,7 +12,8 @@ def raising(error, factory=None, server=None):
     async def act(dialogue, seed):
         raise error
 
-    return Accountable(SimpleNamespace(act=act), SimpleNamespace(factory=factory, parts=SimpleNamespace(server=server)))
+    design = SimpleNamespace(plugins={"factory": factory} if factory else {}, parts=SimpleNamespace(server=server))
+    return Accountable(SimpleNamespace(act=act), design)
 
 
 def answered(status):

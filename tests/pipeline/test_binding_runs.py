@@ -9,12 +9,10 @@ import pytest
 
 import negotiation
 from negotiation import UserError, load_settings
-from negotiation.agents import script
 from negotiation.pipeline.commands import for_run
 from negotiation.pipeline.evaluation.stored import read_episodes
 from negotiation.pipeline.serve import open_service
 from negotiation.runtime.store.folder import RunFolder
-from negotiation.stage.workspace import Workspace
 from tests.report.test_page import Parser
 from tests.samples import PARTS
 from tests.serving.endpoint import listening
@@ -23,15 +21,11 @@ from tests.tiny_planner import save_tiny_planner_base
 TASK, EVERY_CASE = f"task={PARTS.folder}/task.yaml", f"data.test={PARTS.folder}/cases.csv"
 
 
-@pytest.fixture(autouse=True)
-def _short_tuning(monkeypatch):
-    monkeypatch.setattr(script, "_HEATS", ((245, 3), (5, 20)))
+pytestmark = pytest.mark.usefixtures("short_tuning")
 
 
 @pytest.fixture
-def evaluate(tmp_path, monkeypatch):
-    """With no model, and so with no Ray."""
-    monkeypatch.setattr(Workspace, "start_ray", lambda self: pytest.fail("Ray was started"))
+def evaluate(tmp_path, without_ray):
     return lambda *overrides, out="run": negotiation.evaluate(
         load_settings(None, [f"out={tmp_path / out}", *overrides])
     )
@@ -74,7 +68,7 @@ def test_the_language_changes_no_outcome_and_the_report_charts_each_dialogue(eva
     )
     assert any("script is untuned" in note for note in metrics["notes"])
     other = _played(evaluate, tmp_path, TASK, f"data.test={tmp_path}/english.csv", "agents=fixed-30")
-    evaluate(TASK, EVERY_CASE, "agents=[script,fixed-30]")
+    evaluate(TASK, EVERY_CASE, "agents=[script,fixed-30]", "report.private=true")
     own = read_episodes(RunFolder(str(tmp_path / "run")))
     assert [each.scores for each in own["fixed-30"]] == [each.scores for each in other["fixed-30"]]
     assert any("Angebot" in each.turns[0].text for each in own["fixed-30"])

@@ -21,7 +21,11 @@ CANNOT_AFFECT_A_RESULT = {
     r"|timeout|retries)|engine\.(device|max_batch|cache_tokens|replicas|tensor_parallel)",
     "the same sums": r"train\.(device|zero_stage|gradient_checkpointing|checkpoint_seconds)|dpo\.one_pass",
     "worked out again from what is stored": rf"{MODEL}\.(in|out)put_price|eval\.(corpus_turns|bertscore_model)",
-    "only printed": r"eval\.show",
+    "only shown": r"eval\.(show|metrics|arguments)|report\..*|curves",
+    "the same replies": r"cache\..*",
+    "a run for each": "seeds",
+    "held by tests of their own": r"(search|reward)\.(selection|function|arguments)"
+    r"|designs\.NAME\.(arguments|model\..*|search\..*)",
     "only a writer of tags is steered": r"(models\.(?!actor|policy|default)\w+|designs\.NAME\.server)\.steer",
     "other commands' own": r"(audit|serve|sweep)\..*",
 }
@@ -46,6 +50,8 @@ CHANGED = {
     "data.labels": {"counter": "propose"},
     "reward.weights": {"empathy": 2},
     "designs.NAME.plan": "experts",
+    "designs.NAME.decider": "terms",
+    "designs.NAME.refine": "best-of-n",
     "designs.NAME.writer": "tuned",
     "designs.NAME.factory": "examples.haggler:Haggler",
     "eval.max_turns": 2,

@@ -7,8 +7,8 @@ import pytest
 
 import negotiation
 from negotiation import UserError
-from negotiation.agents.custom import load_factory
 from negotiation.agents.imports import digest_of_code, local_files
+from negotiation.agents.plugins import load_plugin
 from negotiation.counterparts import rules
 from tests.fake_server import completion, fake_server
 
@@ -63,7 +63,7 @@ def test_a_users_code_counts_with_the_modules_of_theirs_that_it_imports(tmp_path
         (tmp_path / name).write_text(text)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
-    factory = load_factory("my_agents.firm:make")
+    factory = load_plugin("designs.firm", "factory", "my_agents.firm:make", {}).code
     assert set(local_files(factory)) == {"my_agents.firm", "my_agents.steps", "my_tools", "my_tools.prices", "my_late"}
     for name, text in files.items():
         before = digest_of_code(factory)

@@ -43,7 +43,9 @@ def test_each_export_names_its_protocol_and_keeps_a_name_as_text():
     first = next(csv.DictReader(io.StringIO(files["table.csv"].removeprefix("\ufeff"))))
     assert (first["agent"], round(float(first["sl_clipped_mean"]), 2)) == (f"'{ODD}", 0.59)
     assert r"| 1 | =a\|b\_c\&\<i\> | 20 | 0.59 [" in files["table.md"]
-    assert r"1 & =a\textbar{}b\_c\&\textless{}i\textgreater{} & 20 &" in files["table.tex"]
+    assert r"1 & =a\textbar{}b\_c\&\textless{}i\textgreater{} & 20 &" in files["table.tex"].replace(
+        r"\raggedright ", ""
+    )
     assert r"my\_file.csv" in files["table.tex"]
 
 

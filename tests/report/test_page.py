@@ -19,7 +19,10 @@ from negotiation.methods.dmna.search_job import Root
 from negotiation.pipeline.evaluation.episode_job import Case
 from negotiation.report import breakdowns, charts, excerpts
 from negotiation.report.labels import figure
-from negotiation.report.page import render_report
+from negotiation.report.page import Source, render_report
+from negotiation.report.subject import Subject
+from negotiation.report.summary import finding
+from negotiation.report.veil import Veil
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.tables import PAIRS, SEARCHES, encoded
 from negotiation.stage.data import load_split
@@ -111,7 +114,16 @@ class Run:
     def html(self):
         episodes = {name: list(map(from_row, rows)) for name, rows in self.episodes.items()}
         self.metrics = compare(episodes) | self.extra
-        return render_report(self.folder, self.metrics, episodes)
+        self.metrics |= {"finding": finding(self.metrics), "training": [], "about": {}}
+        manifest, veil = self.folder.manifest, Veil(Subject(), private=True)
+        source = Source(
+            "run",
+            self.folder.stages["eval"]["anchor"],
+            self.folder,
+            veil.data(manifest["settings"]),
+            manifest["versions"],
+        )
+        return render_report(source, self.metrics, episodes, veil)
 
     def page(self):
         parser = Parser()
@@ -185,13 +197,14 @@ def test_figures_carry_their_intervals_caveats_and_the_untuned_mark(full):
     _, standard, dmna = page.one("#comparison").one("table").all("tr")
     assert "untuned" in dmna.text and "untuned" not in standard.text
     mean, interval = figure("sr", run.metrics["agents"]["dmna"]["sr"]).split(" ", 1)
-    assert dmna.one("td").text.startswith(mean) and interval in dmna.one("td").text
+    cell = dmna.all("td")[1]
+    assert cell.text.startswith(f"{mean}\n") and interval in cell.text
     assert [mark.attributes["title"] for mark in dmna.all(".mark")] == ["Poor critics."]
-    assert dmna.one("td").all(".mark") and not standard.all(".mark")
+    assert cell.all(".mark") and not standard.all(".mark")
     for section in ("#comparison", "#differences", "#personas"):
         assert "Poor critics." in page.one(section).one(".caveats").text
     marked = [each.text for each in page.one("#turns").all("figcaption") if each.all(".mark")]
-    assert marked == ["Empathy2"]
+    assert marked == ["Empathy"]
     assert "Too short." in page.one("header").text
 
 
@@ -207,7 +220,7 @@ def test_a_difference_is_within_noise_when_its_interval_holds_zero(full):
 
 def test_an_agent_has_one_colour_in_tables_and_charts(full):
     _, page = full
-    colours = {(each.text[1:], each.one(".glyph").attributes["style"][-7:]) for each in page.all(".agent")}
+    colours = {(each.text, each.one(".glyph").attributes["style"][-7:]) for each in page.all(".agent")}
     assert len(colours) == len(dict(colours)) == len(set(dict(colours).values())) == 3
     rewrites = str(page.one("#turns").one("svg"))
     assert dict(colours)["dmna"] in rewrites and dict(colours)["standard"] not in rewrites
@@ -333,7 +346,8 @@ def test_a_large_run_is_capped_and_says_so(run, monkeypatch, blank_charts):
     run.folder.shards("pairs").write("all.parquet", [pairs[0] | {"state_id": row["state_id"]} for row in rows], PAIRS)
     run.episodes["dmna"][0]["transcript"][0]["reply"] = "long " * 10_000
     page = run.page()
-    assert [each.one("b").text for each in page.all(".episode")] == ["Case 0", "Case 0", "Case 1", "Case 1"]
+    first, second, third, fourth = (each.one("b").text for each in page.all(".episode"))
+    assert first == second != third == fourth
     assert "Showing 4 of 8 episodes" in page.text and "47,000 more characters" in page.text
     assert "Showing 6 of 200 searches" in page.text and "deeper nodes are not shown" in page.text
     shown = page.all(".search")
@@ -345,7 +359,8 @@ def test_long_dialogues_are_capped_by_their_size():
     episodes = [
         episode(index, True, 0, turn(text="x" * (excerpts.MOST_TRANSCRIPT_CHARACTERS // 5))) for index in range(9)
     ]
-    assert [each.index for _, each in excerpts.first_transcripts({"a": episodes, "b": episodes})] == [0, 0, 1, 1]
+    cases = excerpts.chosen_cases({"a": episodes, "b": episodes})
+    assert [each.index for case in cases for _, each in case] == [0, 0, 1, 1]
 
 
 def test_offers_are_shares_of_each_listing_and_stand_until_the_next():
@@ -366,7 +381,7 @@ def test_a_missing_rating_is_not_a_zero():
 def test_persona_types_are_pooled_by_trait_and_by_style():
     outcomes = [("calm/blunt", True), ("calm/wordy", False), ("keen/blunt", True), ("keen/blunt", None)]
     played = [episode(index, success, None, persona=kind) for index, (kind, success) in enumerate(outcomes)]
-    found = breakdowns.by_persona(played, ["sr"])
+    found = breakdowns.by_persona(played)
     rates = {group: (each["sr"]["mean"], each["sr"]["n"]) for facet in found.values() for group, each in facet.items()}
     assert rates == {"calm": (0.5, 2), "keen": (1, 1), "blunt": (1, 2), "wordy": (0, 1)}
 

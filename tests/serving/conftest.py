@@ -1,4 +1,3 @@
-import shutil
 import uuid
 from contextlib import ExitStack
 
@@ -87,16 +86,3 @@ def serve(usual):
             return running.enter_context(Caller(*running.enter_context(service_of(*usual, *overrides))))
 
         yield start
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not shutil.which("chromium"):
-        pytest.skip("needs chromium")
-    from playwright.sync_api import expect, sync_playwright
-
-    expect.set_options(timeout=30_000)
-    # The browser resolves no name, so that its own background services reach nobody.
-    offline = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=offline)

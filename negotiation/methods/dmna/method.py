@@ -64,6 +64,7 @@ class Dmna(Method):
                 design=design,
                 tuning=tuning_of_script,
                 search=settings.search,
+                selection=setup.selection,
                 data=setup.training_data,
                 round=number,
                 most=setup.cap(settings.search.states),

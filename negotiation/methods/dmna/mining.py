@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from negotiation.agents.catalogue import AgentDesign
+from negotiation.agents.own_parts import OwnSelection
+from negotiation.agents.plugins import Plugin
 from negotiation.client.endpoint import Endpoint
 from negotiation.config import SearchSettings
 from negotiation.core.errors import UserError
@@ -56,12 +58,14 @@ class Mining(Stage):
     """Under binding acts, that of the agent whose moves it searches."""
     tuning: ScriptTuning | None = keyed(default=True)
     """Where the opponents are coded. Rollouts go on with that script, or with a policy that beats it."""
+    selection: Plugin | None = unkeyed()
 
     mines = True
 
     def also_rests_on(self) -> Fingerprint:
         rollouts = {"search.rollouts": self.search.rollouts} if self.design else {}
-        return {"the version of the pairs": _PAIRS_VERSION} | rollouts
+        own = {"the version of search.selection": self.selection.version} if self.selection else {}
+        return {"the version of the pairs": _PAIRS_VERSION} | rollouts | own
 
     @property
     def called(self) -> Roles:
@@ -75,7 +79,14 @@ class Mining(Stage):
     @property
     def job(self) -> SearchJob:
         onward = self.tuning.script if self.tuning else None
-        return SearchJob(self.arena.ready(), self.search, self.own_seed, self.design, onward)
+        return SearchJob(
+            self.arena.ready(),
+            self.search,
+            self.own_seed,
+            self.design,
+            onward,
+            OwnSelection(self.selection) if self.selection else None,
+        )
 
     @property
     def uses_corpus(self) -> bool:

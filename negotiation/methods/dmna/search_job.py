@@ -1,6 +1,6 @@
 """What a mining actor does with one root: search it, and make rows of the tree and its pairs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
 from typing import Any
 
@@ -29,6 +29,7 @@ from negotiation.runtime.store.shards import Row
 from negotiation.search.moves import MoveWorld
 from negotiation.search.pairs import Pair, mined, ranked_moves
 from negotiation.search.rollouts import BoutWorld
+from negotiation.search.selection import SelectionRule
 from negotiation.search.tree import Node
 from negotiation.search.world import DialogueWorld
 
@@ -54,6 +55,7 @@ class SearchJob:
     seed: int
     design: AgentDesign | None = None
     onward: Rule | None = None
+    selection: SelectionRule | None = None
 
     async def __call__(self, root: Root, models: Models) -> tuple[Row, list[Row]]:
         meter, seed = Meter(models), derive_seed(self.seed, "search", root.index)
@@ -90,16 +92,19 @@ class SearchJob:
         if self.onward and isinstance(league := arena.population, League):
             player = Player(ByRule(exploring(self.onward, Random(seed))), Voice(task, Reader(task)))
             state = await _state(arena, root, player, models, seed)
-            return BoutWorld.imagined(task, league, state, self.onward, self.search, derive_seed(seed, "imagined"))
+            world = BoutWorld.imagined(task, league, state, self.onward, self.search, derive_seed(seed, "imagined"))
+            return replace(world, selection=self.selection)
         model = models["reference"]
         if self.design:
             voice = voice_of(self.design, arena, models)
             decider = Choosing(task, model, temperature, argues=voice.writer is not None, figures_only=True)
             state = await _state(arena, root, Player(decider, voice), models, seed)
-            return MoveWorld(arena, models, state, decider, voice, self.search)
+            return MoveWorld(arena, models, state, decider, voice, self.search, self.selection)
         state = await _state(arena, root, PolicyActor(task, model, arena.generation, arena.votes), models, seed)
         sampling = arena.generation.model_copy(update={"temperature": temperature})
-        return DialogueWorld(arena, models, state, PolicyActor(task, model, sampling, arena.votes), self.search)
+        return DialogueWorld(
+            arena, models, state, PolicyActor(task, model, sampling, arena.votes), self.search, self.selection
+        )
 
 
 async def _state(arena: Arena, root: Root, player: Agent, models: Models, seed: int) -> Dialogue:

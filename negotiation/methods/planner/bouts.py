@@ -16,6 +16,8 @@ from negotiation.core.protocols import Plan, Step
 from negotiation.core.seeds import derive_seed
 from negotiation.counterparts.cases import Cases
 from negotiation.deals.bout import Bout
+from negotiation.evaluation.bouts import episode_of
+from negotiation.evaluation.own_code import OwnReward
 from negotiation.methods.planner.rollouts import History
 from negotiation.runtime.store.storage import Place
 
@@ -50,6 +52,7 @@ class BoutRollouts:
     cases: Cases
     start: Place
     episodes: int
+    reward: OwnReward | None = None
 
     @contextmanager
     def __call__(self) -> Iterator["Play"]:
@@ -66,27 +69,42 @@ class BoutRollouts:
         network.load_weights(weights)
         random = Random(derive_seed(self.cases.seed, "plans", version))
         ended, steps = played([each for each in cases for _ in range(plays)], network, random, version)
-        rewards = [bout.reward for bout in ended]
+        paid = [_paid(self.cases, bout, self.reward) for bout in ended]
+        rewards = list(map(sum, paid))
         for place, own in enumerate(steps):
-            others = sum(rewards[place - place % plays :][:plays]) - rewards[place]
-            own[-1:] = [replace(last, reward=rewards[place] - others / max(1, plays - 1)) for last in own[-1:]]
+            others = (sum(rewards[place - place % plays :][:plays]) - rewards[place]) / max(1, plays - 1)
+            earned = [*paid[place][:-1], paid[place][-1] - others]
+            own[:] = [replace(step, reward=each) for step, each in zip(own, earned, strict=False)]
         agreed = fmean(bout.table.status == "agreed" for bout in ended)
-        return steps, {"se": fmean(rewards), "agreement": agreed, "turns": fmean(map(len, steps))}
+        figures = {"se": fmean(bout.reward for bout in ended), "agreement": agreed, "turns": fmean(map(len, steps))}
+        return steps, figures | ({"own_reward": fmean(rewards)} if self.reward else {})
+
+
+def _paid(cases: Cases, bout: Bout, reward: OwnReward | None) -> list[float]:
+    """For each turn."""
+    if reward:
+        return reward.by_turn(episode_of(cases.task, bout))
+    return [*[0.0] * (len(bout.table.sides[bout.role].turns) - 1), bout.reward]
 
 
 @dataclass(frozen=True)
 class Validation:
     cases: Cases
     count: int
+    reward: OwnReward | None = None
+
+    @property
+    def measure(self) -> str:
+        return "reward" if self.reward else "se"
 
     def __call__(self, start: Place) -> Callable[["Weights"], float] | None:
-        """Its mean `se`, on the same cases each time. None where none of them has a deal."""
+        """Its mean `measure`, on the same cases each time. None where none of them has a deal."""
         from negotiation.engines.planners.storage import load_planner
 
         network, bouts = load_planner(start.on_disk()), self.cases.bouts(self.count, "validation")
 
         def se(weights: "Weights") -> float:
             network.load_weights(weights)
-            return fmean(bout.reward for bout in played(bouts, network, None)[0])
+            return fmean(sum(_paid(self.cases, bout, self.reward)) for bout in played(bouts, network, None)[0])
 
         return se if bouts else None

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 from negotiation.agents.catalogue import AgentDesign
+from negotiation.agents.plugins import Plugin
 from negotiation.client.endpoint import Endpoint
 from negotiation.config import RewardSettings, TrainSettings
 from negotiation.config.planner import PpoSettings
@@ -16,6 +17,7 @@ from negotiation.core.seeds import digest, random_for
 from negotiation.core.spec import Fingerprint, keyed, unkeyed
 from negotiation.counterparts.arena import Arena
 from negotiation.engines.weights import identity_of
+from negotiation.evaluation.own_code import OwnReward
 from negotiation.evaluation.protocol import Judging
 from negotiation.evaluation.reward import Pay, paid_by_turn, paid_for_the_end
 from negotiation.methods.planner.bouts import BoutRollouts, Validation
@@ -55,16 +57,22 @@ class Improving(Tuning):
     practice: Practice | None = keyed(default=True)
     """Where the opponents are coded."""
     validation: Practice | None = keyed(default=True)
+    function: Plugin | None = unkeyed()
+    """The user's own reward."""
 
     pay: ClassVar[Pay] = staticmethod(paid_by_turn)
 
     def also_rests_on(self) -> Fingerprint:
-        design = self.design
-        return (
+        design, own = self.design, {"the version of reward.function": self.function.version} if self.function else {}
+        return own | (
             {"wording": bool(design.worder), "ppo.validation_cases": self.ppo.validation_cases}
             if design.binding
             else {"eval.guard_rewrites": design.guard_rewrites}
         )
+
+    @property
+    def _own_reward(self) -> OwnReward | None:
+        return OwnReward(self.function) if self.function else None
 
     @property
     def needs_ray(self) -> bool:
@@ -126,7 +134,7 @@ class Improving(Tuning):
             # Against its own agent, it meets the weights of its latest update.
             itself = replace(rival.participant, planner_folder=planner, learning=True)
             arena = replace(arena, population=replace(rival, participant=itself))
-        return RolloutJob(arena, self.design, self.reward, type(self).pay, self.seed, planner)
+        return RolloutJob(arena, self.design, self.reward, type(self).pay, self.seed, planner, self._own_reward)
 
     def rollouts(self, workspace: Workspace, endpoints: Mapping[str, Endpoint]) -> PoolRollouts:
         job = self.job(workspace.folder.place(self.start))
@@ -136,9 +144,12 @@ class Improving(Tuning):
         from negotiation.methods.planner.training.launch import train_ppo
 
         folder, valid = workspace.folder, self.validation.cases if self.validation else None
-        start, validation = folder.place(self.start), valid and Validation(valid, self.ppo.validation_cases)
+        start, validation = (
+            folder.place(self.start),
+            valid and Validation(valid, self.ppo.validation_cases, self._own_reward),
+        )
         if self.plays_bouts and self.practice and self.practice.cases:
-            bouts = BoutRollouts(self.practice.cases, start, self.ppo.episodes)
+            bouts = BoutRollouts(self.practice.cases, start, self.ppo.episodes, self._own_reward)
             return train_ppo(
                 start, bouts, out, scratch, self.ppo, self.train, self.seed, self.label, validation, self.is_tiny
             )

@@ -90,6 +90,7 @@ class Prodsp(Method):
             ),
             "warmup": settings.warmup.source,
             "design": design,
+            "function": setup.reward if reward.function else None,
             "data": setup.training_data,
             "start": self.start.output.folder,
             "is_tiny": self.start.own_settings(settings).name == TINY,

@@ -1,7 +1,7 @@
 """What a rollout actor does with one start: play it with the current planner, and reward each turn."""
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -17,6 +17,7 @@ from negotiation.core.seeds import derive_seed
 from negotiation.counterparts.arena import Arena
 from negotiation.counterparts.personas import Persona
 from negotiation.evaluation.corpus_metrics import rouge_l
+from negotiation.evaluation.own_code import OwnReward
 from negotiation.evaluation.play import play
 from negotiation.evaluation.reward import Pay, Played, by_plan, final_outcome, turn_quality
 from negotiation.judges.choice import Chooser
@@ -77,6 +78,7 @@ class RolloutJob:
     pay: Pay
     seed: int
     planner_folder: Place
+    own_reward: OwnReward | None = None
 
     async def __call__(self, item: tuple[Start, int, Awaitable[Any]], models: Models) -> Rollout:
         """An item comes with the version of the weights to play with, and a reference to them."""
@@ -102,10 +104,16 @@ class RolloutJob:
         unrated = played and self.reward.feedback and all(quality is None for quality in played.qualities)
         if played is None or (unrated and not played.forfeited):
             return Rollout(start.index, (), meter.usage)
-        earned = by_plan(self.pay(played, self.reward), len(exploring.chosen))
+        earned = by_plan(self._paid(played), len(exploring.chosen))
         steps = tuple(Step(*chosen, each) for chosen, each in zip(exploring.chosen, earned, strict=True))
         turns, failed = len(played.qualities), bool(played.forfeited)
         return Rollout(start.index, steps, meter.usage, played.success, played.outcome, turns, failed)
+
+    def _paid(self, played: Played) -> list[float]:
+        if not (self.own_reward and played.episode):
+            return self.pay(played, self.reward)
+        # A plan whose message could not be written has no turn of its own.
+        return [*self.own_reward.by_turn(played.episode), *[0.0] * played.forfeited]
 
     async def _played(self, start: Start, agent: Agent, models: Models, seed: int) -> Played | None:
         arena, task = self.arena, self.arena.task
@@ -115,22 +123,27 @@ class RolloutJob:
             except ItemStopped:
                 return Played([], 0.0, forfeited=1)
             said = start.dialogue.then(Message(task.agent, move.text))
-            return Played([await self._quality(start, 0, said, models, seed)], 0.0)
+            return Played([self._quality(start, 0, said, await self._ratings(0, said, models, seed))], 0.0)
         counterpart = await arena.meet(start.dialogue.scenario, start.persona, seed, models)
         episode = await play(task, start.dialogue, agent, counterpart, arena.referee(models), seed)
         if (outcome := final_outcome(task, episode, self.reward)) is None:
             return None
-        after = enumerate(episode.dialogues(task.agent, task.counterpart)[1:])
-        qualities = await asyncio.gather(*(self._quality(start, number, each, models, seed) for number, each in after))
+        after = list(enumerate(episode.dialogues(task.agent, task.counterpart)[1:]))
+        ratings = await asyncio.gather(*(self._ratings(number, each, models, seed) for number, each in after))
+        qualities = [self._quality(start, number, each, ratings[number]) for number, each in after]
         left = task.max_turns - task.turns(episode.opening) - len(episode.turns)
-        return Played(qualities, outcome, episode.success, left * episode.agent_failed)
+        rated = tuple(replace(turn, quality=own) for turn, own in zip(episode.turns, ratings, strict=True))
+        return Played(qualities, outcome, episode.success, left * episode.agent_failed, replace(episode, turns=rated))
 
-    async def _quality(self, start: Start, number: int, said: Dialogue, models: Models, seed: int) -> float | None:
-        task, reward = self.arena.task, self.reward
-        ratings = {}
-        if reward.feedback:
+    async def _ratings(self, number: int, said: Dialogue, models: Models, seed: int) -> Mapping[str, float | None]:
+        task = self.arena.task
+        if self.reward.feedback:
             feedback = Chooser(task, models["feedback"], self.arena.votes)
             with suppress(ItemStopped):
-                ratings = await rate(feedback, task.view(said, None), derive_seed(seed, number), task.feedback)
+                return await rate(feedback, task.view(said, None), derive_seed(seed, number), task.feedback)
+        return {}
+
+    def _quality(self, start: Start, number: int, said: Dialogue, ratings: Mapping[str, float | None]) -> float | None:
+        task, reward = self.arena.task, self.reward
         human = start.human_reply if number == 0 and reward.rouge_weight else None
         return turn_quality(ratings, rouge_l(said.said_by(task.agent)[-1].text, human) if human else None, reward)

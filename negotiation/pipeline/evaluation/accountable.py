@@ -28,7 +28,7 @@ class Accountable:
         except (ItemStopped, UserError):
             raise
         except Exception as error:
-            if not self.design.factory:
+            if not self.design.plugins:
                 raise
             self.error = with_its_place(error)
         raise ItemStopped("agent_error")

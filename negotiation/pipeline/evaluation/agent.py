@@ -10,7 +10,6 @@ from urllib.parse import quote
 from pydantic import Field
 
 from negotiation.agents.catalogue import AgentDesign
-from negotiation.agents.imports import digest_of_code
 from negotiation.core.spec import keyed, unkeyed
 from negotiation.counterparts.arena import Arena
 from negotiation.deals.schedules import Script
@@ -68,6 +67,7 @@ class Entrant(Recorded):
             task=setup.task.reading(design.prompts, ["critics"]),
             tuning=setup.script_tuning if design.parts.plan == "script" else None,
             known={
+                "code": design.code,
                 "untuned": setup.is_untuned(design),
                 "design": design_to_remember(setup.settings, design.name),
                 "prices": {name: both for name, both in prices.items() if None not in both},
@@ -76,7 +76,7 @@ class Entrant(Recorded):
 
     @cached_property
     def code(self) -> str | None:
-        return digest_of_code(self.design.factory) if self.design.factory else None
+        return self.design.code
 
     def inputs(self, folder: RunFolder) -> str:
         planner = identity_of(str(folder.place(self.design.planner.folder))) if self.design.planner else None

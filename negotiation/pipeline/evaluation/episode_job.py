@@ -11,7 +11,7 @@ from negotiation.client.meter import Meter
 from negotiation.core.dialogue import Dialogue, Message, Scenario
 from negotiation.core.episode import Episode, Turn
 from negotiation.core.errors import ItemStopped
-from negotiation.core.protocols import Agent, Models
+from negotiation.core.protocols import Agent, Models, Move
 from negotiation.core.seeds import derive_seed
 from negotiation.counterparts.arena import Arena
 from negotiation.counterparts.personas import Persona
@@ -42,19 +42,22 @@ class EpisodeJob:
     judging: Judging
     rated: bool
     seed: int
+    """The exam's."""
+    agents_seed: int
 
     async def __call__(self, case: Case, models: Models) -> tuple[Episode, str | None]:
         """The episode, and the error that a user's agent raised in it."""
         arena, participant, lessons = self.arena.seated(case.scenario), self.participants[case.agent], case.lessons
         # The agent's name is not in the seed: all agents meet the same counterpart, with the same luck.
-        seed, own, others = derive_seed(self.seed, "episode", case.index), Meter(models), Meter(models)
+        seed, own, others = luck_of(self.seed, case), Meter(models), Meter(models)
         task = arena.task
-        agent = Accountable(participant.agent(own.models, lessons, task.agent), participant.design)
-        episode = await self._play(arena, case, agent, others.models, seed)
+        agent = Accountable(participant.agent(own.models, lessons, task.agent, luck=seed), participant.design)
+        sampling = agent if self.agents_seed == self.seed else _Reseeded(agent, self.agents_seed)
+        episode = await play_case(arena, case, sampling, self.judging, others.models, seed)
         turns = list(episode.turns)
         if self.rated and participant.design.has_own_words:
             stood = zip(turns, episode.dialogues(task.agent, task.counterpart), strict=False)
-            turns = await asyncio.gather(*(_rated(arena, turn, before, others.models, seed) for turn, before in stood))
+            turns = await asyncio.gather(*(rated(arena, turn, before, others.models, seed) for turn, before in stood))
         if participant.design.chains:
             with suppress(ItemStopped):
                 coach = adviser_of(participant.design, arena, own.models)
@@ -64,18 +67,32 @@ class EpisodeJob:
         episode = replace(episode, persona_type=kind, persona=persona)
         return replace(episode, agent_usage=own.usage, usage=others.usage, node=node_id()), agent.error
 
-    async def _play(self, arena: Arena, case: Case, agent: Agent, models: Models, seed: int) -> Episode:
-        task = arena.task
-        opening = task.opening(task.completed(case.scenario, seed))
-        referee = arena.referee(models) if arena.is_exact else self.judging.judge(task, models["judge"])
-        try:
-            counterpart = await arena.meet(opening.scenario, case.persona, seed, models)
-        except ItemStopped as stopped:
-            return Episode(opening, (), stopped.reason, task.max_turns)
-        return await play(task, opening, agent, counterpart, referee, seed)
+
+@dataclass(frozen=True)
+class _Reseeded:
+    agent: Agent
+    seed: int
+
+    async def act(self, dialogue: Dialogue, seed: int) -> Move:
+        return await self.agent.act(dialogue, derive_seed(seed, self.seed))
 
 
-async def _rated(arena: Arena, turn: Turn, before: Dialogue, models: Models, seed: int) -> Turn:
+def luck_of(exam_seed: int, case: Case) -> int:
+    return derive_seed(exam_seed, "episode", case.index)
+
+
+async def play_case(arena: Arena, case: Case, agent: Agent, judging: Judging, models: Models, seed: int) -> Episode:
+    task = arena.task
+    opening = task.opening(task.completed(case.scenario, seed))
+    referee = arena.referee(models) if arena.is_exact else judging.judge(task, models["judge"])
+    try:
+        counterpart = await arena.meet(opening.scenario, case.persona, seed, models)
+    except ItemStopped as stopped:
+        return Episode(opening, (), stopped.reason, task.max_turns)
+    return await play(task, opening, agent, counterpart, referee, seed)
+
+
+async def rated(arena: Arena, turn: Turn, before: Dialogue, models: Models, seed: int) -> Turn:
     task = arena.task
     said, judge = (
         task.view(before.then(Message(task.agent, turn.text)), None),

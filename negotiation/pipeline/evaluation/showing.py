@@ -24,8 +24,8 @@ def record_a_dialogue(settings: Settings, agent: str, workspace: Workspace) -> N
     evaluation = Evaluation.of(resolve(with_values(settings, worded)))
     played = folder.shards(table_of(agent)).rows(["index", "success"])
     index = min(played, key=lambda row: (not row["success"], row["index"]), default={"index": 0})["index"]
-    scenarios = stable_order(evaluation.data.split.scenarios, evaluation.seed)
-    case = case_at(agent, index, scenarios, evaluation.seed, evaluation.split == "test")
+    scenarios = stable_order(evaluation.data.split.scenarios, evaluation.exam_seed)
+    case = case_at(agent, index, scenarios, evaluation.exam_seed, evaluation.split == "test")
     with serving(workspace, evaluation.called) as endpoints:
         episode = finish(_played(evaluation.job(folder), case, endpoints))
     task = evaluation.arena.task.seated(episode.opening.scenario)

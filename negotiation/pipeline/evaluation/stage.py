@@ -11,15 +11,19 @@ from typing import Self
 from pydantic import BaseModel
 
 from negotiation.client.endpoint import Endpoint
+from negotiation.config.settings import EvalSettings
 from negotiation.core.episode import Episode
 from negotiation.core.spec import Fingerprint, keyed, unkeyed
 from negotiation.counterparts.arena import Arena
+from negotiation.evaluation.own_code import own_metrics
 from negotiation.evaluation.protocol import Judging, with_turn_cap
 from negotiation.evaluation.rows import as_row
 from negotiation.pipeline.evaluation.agent import AgentResult, Entrant, table_of
 from negotiation.pipeline.evaluation.cases import Cases
 from negotiation.pipeline.evaluation.episode_job import EpisodeJob
+from negotiation.pipeline.evaluation.further import remember_metrics
 from negotiation.pipeline.evaluation.predictions import Predictions
+from negotiation.report.subject import Subject
 from negotiation.runtime.progress import Progress, say
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.shards import new_shard_name
@@ -61,12 +65,15 @@ class EvaluationResult(Result):
     episodes: int
     rated: bool
     anchor: str | None
+    subject: Subject | None = None
+    """None in a folder that was made before this was recorded."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Evaluation(Stage):
     seat: Seat
     seed: int
+    exam_seed: int = keyed("eval.seed")
     judging: Judging
     split: str = keyed("eval.split")
     rated: bool = keyed("eval.quality")
@@ -76,11 +83,15 @@ class Evaluation(Stage):
     entrants: Sequence[Entrant] = unkeyed()
     """Each has a record of its own."""
     predictions: Predictions = unkeyed()
+    subject: Subject = unkeyed()
+    asked: EvalSettings = unkeyed()
+    """For the user's own metrics, which are worked out from the stored episodes."""
 
     @classmethod
     def of(cls, setup: Setup) -> Self:
         settings, own, data = setup.settings, setup.settings.eval, setup.data(setup.settings.eval.split)
         arena = replace(setup.arena, task=with_turn_cap(setup.arena.task, settings))
+        own_metrics(own)
         rated = own.quality and bool(setup.task.spec.quality)
         return cls(
             name="eval",
@@ -89,16 +100,17 @@ class Evaluation(Stage):
             roles=setup.roles([*arena.roles, *["judge"] * rated]),
             seat=setup.seat,
             seed=settings.seed,
+            exam_seed=own.seed,
             judging=Judging.of(settings),
             split=own.split,
             rated=rated,
             arena=arena.reading(["observer", "options", "quality"], ["quality"]) if rated else arena,
             data=data,
+            asked=own,
+            subject=Subject.of(setup.task, settings.data),
             most=setup.cap(own.episodes),
             entrants=[Entrant.of(setup, design) for design in setup.designs.values()],
-            predictions=Predictions(
-                data, settings.seed, own.corpus_turns * (not setup.task.binding), own.bertscore_model
-            ),
+            predictions=Predictions(data, own.seed, own.corpus_turns * (not setup.task.binding), own.bertscore_model),
         )
 
     def also_rests_on(self) -> Fingerprint:
@@ -133,22 +145,23 @@ class Evaluation(Stage):
         participants = {
             each.design.name: Participant.of(each.design, arena, folder, each.script(folder)) for each in self.entrants
         }
-        return EpisodeJob(arena, participants, self.judging, self.rated, self.seed)
+        return EpisodeJob(arena, participants, self.judging, self.rated, self.exam_seed, self.seed)
 
     def run(self, workspace: Workspace) -> None:
         folder = workspace.folder
         begin(workspace, self)
         self._record_protocol(folder)
+        remember_metrics(folder, self.asked)
         for entrant in self.entrants:
             begin(workspace, entrant)
             folder.record(entrant.name, **entrant.known)
         workspace.record_settings()
         job = self.job(folder)
         scenarios, chains = (
-            stable_order(self.data.split.scenarios, self.seed),
+            stable_order(self.data.split.scenarios, self.exam_seed),
             {n: p.design.chains for n, p in job.participants.items()},
         )
-        cases = Cases(folder, chains, scenarios, self.count, self.seed, held_out=self.split == "test")
+        cases = Cases(folder, chains, scenarios, self.count, self.exam_seed, held_out=self.split == "test")
         unpredicted = self.predictions.left(folder, job.participants)
         names = {name for name, _ in cases.todo} | {turn.agent for turn in unpredicted}
         if playing := [each for each in self.entrants if each.design.name in names]:
@@ -196,11 +209,12 @@ class Evaluation(Stage):
             max_turns=task.max_turns,
             split=self.split,
             scenarios=self.data.split.source,
-            seed=self.seed,
+            seed=self.exam_seed,
             acts="binding" if task.binding else "text",
         )
         anchor = task.outcome.names.anchor
         folder.record("eval", protocol=protocol.model_dump(), episodes=self.count, rated=self.rated, anchor=anchor)
+        folder.record("eval", subject=self.subject.model_dump())
 
     def _has_judged(self, folder: RunFolder) -> bool:
         earlier = folder.stages["eval"].get("protocol", {}).get("judge")

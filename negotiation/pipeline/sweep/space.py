@@ -18,10 +18,10 @@ def require_space(sweep: SweepSettings) -> None:
     if not (sweep.grid or sweep.ranges):
         raise UserError("There is nothing to sweep. Give values, such as 'sweep.grid.dpo.beta=[0.1,0.3]'.")
     for name in (*sweep.grid, *sweep.ranges):
-        if name == "seed":
+        if name in ("seed", "seeds", "eval.seed"):
             raise UserError(
                 "A sweep over seed would pick the luckiest run, and not a better setting. "
-                "To see how much seeds matter, run each in a folder of its own and report them all."
+                "To see how much seeds matter, give seeds=[0,1,2] to `negotiate run`."
             )
         if name in _FIXED or name.partition(".")[0] in _FIXED:
             raise UserError(f"{name} cannot differ between the trials of a sweep.")

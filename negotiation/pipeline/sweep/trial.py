@@ -113,7 +113,7 @@ class Trial:
                         own.folder.borrow(folder, name)
                 stage.run(own)
                 made[stage.name] = own.folder
-                metrics = publish(own.folder) if stage is self.evaluation else {}
+                metrics = publish(own.folder, self.base.report.private) if stage is self.evaluation else {}
         return metrics
 
     def result(self, metrics: Mapping[str, Any]) -> dict[str, Any]:

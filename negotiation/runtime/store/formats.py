@@ -19,6 +19,10 @@ WHERE_ABSENT: Mapping[str, Any] = {
     "engine.vllm": {},
     "eval.guard_rewrites": 2,
     "the version of the pairs": 1,
+    "search.selection": None,
+    "search.arguments": {},
+    "reward.function": None,
+    "reward.arguments": {},
     "models.policy.estimator": "auto",
     "models.policy.answer_tokens": 8,
     "models.policy.reasoning_tokens": None,
@@ -42,13 +46,16 @@ _OF_A_DESIGN = re.compile(r"(designs\.[\w-]+|reflexion|search|eval)\.(\w+)")
 
 def as_in_format_1(stage: str, fingerprint: Mapping[str, Any]) -> dict[str, Any]:
     """A sweep's folders of that format are named by this."""
-    later = WHERE_ABSENT.keys() - ({"eval.guard_rewrites"} if stage.startswith("eval/") else set())
+    later = {*WHERE_ABSENT, "eval.seed"} - ({"eval.guard_rewrites"} if stage.startswith("eval/") else set())
     retired = {f"search.{name}": value for name, value in _RETIRED.items() if stage.startswith("mine")}
     return retired | {key: each for key, each in fingerprint.items() if key not in later and not key.endswith(".steer")}
 
 
 def upgraded(manifest: dict[str, Any]) -> dict[str, Any]:
     """Format 1 kept only the last command's settings, so those are the best evidence of what a stage left unsaid."""
+    if exam := manifest["stages"].get("eval", {}).get("fingerprint"):
+        # Until the exam had a seed of its own, it had the run's.
+        exam.setdefault("eval.seed", exam["seed"])
     if manifest["format_version"] == FORMAT_VERSION:
         return manifest
     settings, stages = manifest["settings"], manifest["stages"]

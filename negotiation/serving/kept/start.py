@@ -71,7 +71,7 @@ def _issues(task: Task, scenario: Scenario) -> tuple[IssueForm, ...]:
         IssueForm(
             issue.name,
             deal.label_of(issue.name, language),
-            deal.currency_of(issue.name),
+            deal.priced_issues.get(issue.name),
             issue.step,
             tuple((each, deal.piece(issue.name, each, language)) for each in issue.options),
         )

@@ -65,7 +65,8 @@ def _improve(
     updates, weights = job.ppo.updates, partial(trainer.learner.weights_of, trainer.policy)
     start, se = weights(), job.validation(job.start) if job.validation and worker.rank == 0 else None
     best, history = Best(se, start, kept) if se else None, trainer.learner.resume()
-    worker.show(job.label, "updates", len(history), updates)
+    measure = getattr(job.validation, "measure", "se")
+    worker.show(job.label, "updates", len(history), updates, history)
     with job.rollouts() if worker.rank == 0 else nullcontext() as play:
         for version in range(len(history), updates):
             trajectories, reported = trainer.collect(play, history)
@@ -74,8 +75,8 @@ def _improve(
             if job.validation and (updates - len(history)) % math.ceil(updates / _VALIDATIONS) == 0:
                 # Every worker takes part in gathering them.
                 latest = weights()
-                history[-1] |= {"validation_se": best.consider(latest, len(history))} if best else {}
-            worker.show(job.label, "updates", len(history), updates)
+                history[-1] |= {f"validation_{measure}": best.consider(latest, len(history))} if best else {}
+            worker.show(job.label, "updates", len(history), updates, history)
             if len(history) < updates:
                 trainer.learner.checkpoint_if_due(history)
     last = weights()
@@ -83,7 +84,9 @@ def _improve(
         # A fresh copy is in float32 and whole, whatever DeepSpeed has made of the trainer's.
         (copy := load_planner(job.start.on_disk())).load_weights(best.weights if best else last)
         save_planner(copy, folder)
-    return {"steps": len(history), "history": history} | ({"validation": best.summary} if best else {})
+    return {"steps": len(history), "history": history} | (
+        {"validation": best.summary | {"measure": measure}} if best else {}
+    )
 
 
 class _ActorCritic(torch.nn.Module):

@@ -10,6 +10,7 @@ import torch
 from negotiation.core.errors import UserError
 from negotiation.engines.planners.network import PlannerNetwork, Weights
 from negotiation.methods.planner.training.objective import MAX_GRAD_NORM, Figures
+from negotiation.runtime.curves import Row, add_to_curves
 from negotiation.runtime.progress import Progress
 
 T = TypeVar("T")
@@ -24,7 +25,8 @@ class Solo(ExitStack):
     def gather(self, own: T) -> list[T]:
         return [own]
 
-    def show(self, label: str, unit: str, done: int, total: int) -> None:
+    def show(self, label: str, unit: str, done: int, total: int, history: Sequence[Row] = ()) -> None:
+        add_to_curves(history[-1:])
         if self._progress is None:
             self._progress = self.enter_context(Progress(label, total, unit, done))
         elif done > self._progress.done:

@@ -54,7 +54,7 @@ def train(job: SupervisedJob, worker: Worker) -> dict[str, Any]:
             measured = learner.measure(valid, figures_of, settings.batch_size)
             row |= {f"valid_{name}": fmean(values) for name, values in measured.items()}
         history.append(row)
-        worker.show("Planner", "steps", step, len(batches))
+        worker.show("Planner", "steps", step, len(batches), history)
         if step < len(batches):
             learner.checkpoint_if_due(history)
     learner.save(network, load_start)

@@ -1,0 +1,73 @@
+"""Leaving out of a report what should not be passed on."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import PurePosixPath
+from typing import Any
+
+from negotiation.core.dialogue import Fact
+from negotiation.core.episode import Episode
+from negotiation.report.subject import Subject
+
+_ADDRESS = re.compile(r"\b[a-z][a-z0-9+]*://([^\s/#'\")]*)[^\s#'\")]*")
+_PASSWORD = re.compile(r"(?<=://)[^/\s]*@")
+_PATH = re.compile(r"(?<![\w/<.-])(?:~|\.\.?)?(?:/[^\s/'\"(),;:]+){2,}/?|(?<![\w/<.])(?:~|\.\.?)/[^\s/'\"(),;:]+")
+# These are paths even where they are relative, or hold spaces.
+_FILE_SETTINGS = re.compile(r"out|task|data\.(train|valid|test|pairs)|audit\.(ratings|choices)|protocol\.scenarios")
+_SECRET_SETTINGS = re.compile(r"serve\..*|.*\.extra_body\..*")
+
+
+@dataclass(frozen=True)
+class Veil:
+    """With `private`, it leaves everything in but a password. `folders` are the relative paths that name models."""
+
+    subject: Subject
+    private: bool
+    folders: Sequence[str] = ()
+    _hosts: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def hides_facts(self) -> bool:
+        return self.subject.is_the_users and not self.private
+
+    def text(self, text: str) -> str:
+        if self.private:
+            return _PASSWORD.sub("", text)
+        text = _ADDRESS.sub(lambda found: self._hosts.setdefault(found[1], f"server-{len(self._hosts) + 1}"), text)
+        for host, alias in self._hosts.items():
+            text = re.sub(rf"(?<![\w.-]){re.escape(host)}(?![\w-])", alias, text) if re.search(r"[.:]", host) else text
+        for folder in self.folders:
+            text = text.replace(folder, PurePosixPath(folder).name)
+        return _PATH.sub(lambda found: PurePosixPath(found[0]).name, text)
+
+    def data(self, value: Any, name: str = "") -> Any:
+        """Plain data, with its keys. `name` is its dotted place."""
+        if isinstance(value, Mapping):
+            places = {key: f"{name}.{key}".lstrip(".") for key in value}
+            shown = [key for key in value if self.private or not _SECRET_SETTINGS.fullmatch(places[key])]
+            return {self.name(key): self.data(value[key], places[key]) for key in shown}
+        if isinstance(value, list | tuple):
+            return [self.data(each, name) for each in value]
+        if not isinstance(value, str):
+            return value
+        is_a_file = not self.private and (_FILE_SETTINGS.fullmatch(name) or value.startswith(("/", "~/")))
+        return PurePosixPath(value).name if is_a_file else self.text(value)
+
+    def name(self, agent: Any) -> Any:
+        """Two agents at one server keep two names, since each has its model after the address."""
+        return self.text(agent) if isinstance(agent, str) else agent
+
+    def facts(self, facts: Mapping[str, Fact]) -> dict[str, Fact]:
+        return {name: each for name, each in facts.items() if not self.hides_facts or name in self.subject.public}
+
+    def episode(self, episode: Episode) -> Episode:
+        """A decider's thoughts, and what the guard stopped, come from a model that has seen the private facts."""
+        episode = replace(
+            episode, persona=self.text(episode.persona) if episode.persona_type == "agent" else episode.persona
+        )
+        if not self.hides_facts:
+            return episode
+        scenario = replace(episode.opening.scenario, facts=self.facts(episode.opening.scenario.facts))
+        turns = tuple(replace(turn, thoughts="", blocked=turn.blocked if turn.act else ()) for turn in episode.turns)
+        return replace(episode, opening=replace(episode.opening, scenario=scenario), turns=turns)

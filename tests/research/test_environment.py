@@ -1,0 +1,66 @@
+import random
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from gymnasium.error import ResetNeeded
+from gymnasium.utils.env_checker import check_env
+
+from negotiation import Act, Env, UserError, load_settings
+from negotiation.pipeline.evaluation.stored import read_episodes
+from negotiation.runtime.store.folder import RunFolder
+from tests.samples import PARTS
+
+TASKS = ["task=bargain", "task=terms-bench", f"task={PARTS.folder}/task.yaml"]
+pytestmark = pytest.mark.usefixtures("without_ray")
+
+
+def env_of(*overrides, split="train"):
+    return closing(Env(load_settings(None, list(overrides)), split))
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_it_passes_gymnasiums_checker(task):
+    with env_of(task) as env:
+        check_env(env, skip_render_check=True)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_its_rewards_are_the_evaluations(task, command):
+    command("evaluate", task, "agents=random", "limit=12", "eval.seed=5")
+    episodes = read_episodes(RunFolder("run"))["random"]
+    assert len({each.scores.get("se") for each in episodes}) > 2
+    with env_of(task, "eval.seed=5", split="test") as env:
+        for episode in episodes:
+            env.reset(options={"index": episode.index})
+            steps = [env.step(turn.choice) for turn in episode.turns]
+            assert [step[1] for step in steps] == [0] * (len(steps) - 1) + [episode.scores.get("se", 0)]
+            assert [step[2] for step in steps] == [False] * (len(steps) - 1) + [True]
+            assert env.episode.scores == episode.scores
+
+
+def test_a_task_without_a_deal_is_played_in_words(server):
+    with env_of("task=support", f"models.default.base_url={server.url}", "models.default.name=fake") as env:
+        check_env(env, skip_render_check=True)
+        env.reset(seed=1)
+        while not any((step := env.step(f"Tell me more, {random.Random(0).random()}."))[2:4]):
+            assert "Tell me more" in step[0]["prompt"]
+        assert -1 <= step[1] <= 1 and env.episode.turns
+
+
+def test_no_action_takes_it_beyond_its_limit_and_a_users_reward_is_paid():
+    Path("mine.py").write_text("def turns(episode):\n    return len(episode.turns)\n")
+    with env_of("reward.function=mine:turns") as env:
+        env.reset(seed=0)
+        env.step(Act("offer", {"price": 10**9}))
+        assert env.step("leave")[1] == 2 and env.episode.turns[0].replaced
+        with pytest.raises(ResetNeeded):
+            env.step(0)
+        env.reset()
+        with pytest.raises(UserError, match="An action is a move"):
+            env.step(99)
+
+
+def test_it_hosts_no_model():
+    with pytest.raises(UserError, match="base_url"):
+        Env(load_settings(None, ["counterpart=llm"]))
