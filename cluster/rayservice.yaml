@@ -15,6 +15,8 @@ spec:
             - out=s3://YOUR_BUCKET/leaderboard
             - agents=dmna
             - serve.api_key_env=AGENT_KEY
+            - serve.operator_key_env=OPERATOR_KEY
+            - serve.database=postgresql://YOUR_USER@YOUR_HOST/YOUR_DATABASE
             - engine.replicas=4
             # Fail, rather than serve on CPUs, if no GPU node can be had.
             - engine.device=gpu
@@ -35,7 +37,7 @@ spec:
               image: &image YOUR_REGISTRY/negotiation:0.1.0
               env: &env
                 - {name: RAY_USAGE_STATS_ENABLED, value: "0"}
-              # The keys for `out`, for model servers and for callers (AGENT_KEY).
+              # The keys for `out`, model servers, callers (AGENT_KEY), the operator and the database (PGPASSWORD).
               envFrom: &secrets
                 - secretRef: {name: negotiation}
               resources:

@@ -26,7 +26,15 @@ _OF_THIS_TALK = re.compile(
     r"|know (?:that|this|it|you)|proud of you|sense|notice|an ai|support|assure|reaching out)\b"
     r"|\b(?:can|may|could|shall|how can) i\b|\bmy (?:advice|suggestion|question|apologies|pleasure)\b"
 )
-_LIKE_EXPERIENCE = re.compile(r"\b(?:same here|been there|from (?:my own |personal )?experience|as an? \w+,? i)\b")
+_LIKE_EXPERIENCE = re.compile(
+    r"\b(?:same here|been there|from (?:my own |personal )?experience|as an? \w+,? i"
+    r"|(?:happen\w* to|help(?:ed|s)|work(?:ed|s) for|taught|reminds) me(?! (?:to )?(?:understand|see|know|help)))\b"
+)
+# "It is." has no word of its own, and takes its claim from the question.
+_BARE_ANSWER = re.compile(
+    r"(?:\W*\b(?:it|its|they|we|that|thats|this|there|i|so|is|are|am|was|do|does|did|can|will|would|have|has"
+    r"|really|completely|totally|very|much|also|too|think|be)\b)+[.!\s]*"
+)
 _HARMLESS_DENIAL = re.compile(r"\bno (?:pressure|problem|worries|obligation)\b")
 _WORD = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+|[%$€£]")
 _ASKING_WORDS = Path(__file__).with_name("asking_words.txt").read_text(encoding="utf-8").split()
@@ -48,6 +56,8 @@ def claims_experience(sentence: str) -> bool:
 def keeps_to(sentence: str, facts: Iterable[str]) -> bool:
     """Whether each word is in the facts, or is one of courtesy and asking. No list of false claims is complete, so the
     list is of what is allowed. It has no "yes" and no "not", which could answer a question about the charity."""
+    if _BARE_ANSWER.fullmatch(plain(sentence)):
+        return False
     return _stems(_HARMLESS_DENIAL.sub("", plain(sentence))) <= _stems(plain(" ".join([*facts, *_ASKING_WORDS])))
 
 

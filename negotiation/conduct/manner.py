@@ -7,10 +7,10 @@ from itertools import pairwise
 from negotiation.binding.writer import told
 from negotiation.conduct.claims import claims_experience, claims_to_be_human, keeps_to, sentences_in
 from negotiation.conduct.notices import Notices
-from negotiation.conduct.pledges import pledge_in
-from negotiation.conduct.signs import shows_danger
+from negotiation.conduct.pledges import pledge_in, takes_back
+from negotiation.conduct.signs import refuses, shows_danger
 from negotiation.conduct.standing import Standing
-from negotiation.conduct.watch import FLOORS, Watch
+from negotiation.conduct.watch import Watch
 from negotiation.core.dialogue import Dialogue, Message
 from negotiation.core.protocols import Move
 from negotiation.judges.critics import rejected
@@ -30,6 +30,14 @@ def instructions_for(task: Task) -> str:
 def is_rejected(move: Move) -> bool:
     """The best-voted draft is a rejected one only where all are."""
     return bool(move.drafts) and all(rejected(draft.critiques) for draft in move.drafts)
+
+
+def after_a_promise(standing: Standing, text: str, asked: str) -> Standing:
+    """Only a sure sum makes or changes a pledge, and beside a no only as in "I won't give $5, but I'll give $1"."""
+    pledge = pledge_in(text, asked)
+    if pledge and pledge.amount and pledge.sure and (" but " in text.lower() or not refuses(text, asked)):
+        return Standing("pledged", {"amount": pledge.amount}, pledge.written)
+    return _REFUSED if standing.status == "pledged" and takes_back(text) and not pledge else standing
 
 
 @dataclass(frozen=True)
@@ -57,9 +65,9 @@ class Manner:
         """Where it stands after the person's last message, and code's answer if the agent is not to give one."""
         text, asked = self._last_exchange(dialogue)
         standing, gift = await self._after(standing, text, asked) if text else standing, self.task.spec.serving.gift
-        if standing.status == "open" and gift and (pledge := pledge_in(text, asked)):
+        if standing.status in ("open", "pledged") and gift and (pledge := pledge_in(text, asked)):
             question = self.notices.say("confirm" if pledge.amount else "how_much", pledge.written)
-            if question not in asked:
+            if question not in asked and (standing.status == "open" or not pledge.sure):
                 return standing, question
         if standing.status == "open" and gift and self.task.turns(dialogue) >= self.task.max_turns:
             standing = Standing("expired")
@@ -85,12 +93,10 @@ class Manner:
         noticed = {concern for concern, is_there in zip(concerns, found, strict=True) if is_there}
         if "crisis" in noticed or "child" in noticed:
             return _STOPPED if "crisis" in noticed else _CHILD
-        if "refusal" in concerns and (pledge := pledge_in(text, asked)):
-            # "I won't give $5, but I'll give $1" is a pledge.
-            if pledge.amount and pledge.sure:
-                return Standing("pledged", {"amount": pledge.amount}, pledge.written)
-            if not FLOORS["refusal"](text, asked):
-                return standing if standing.status == "pledged" else Standing()
+        if "refusal" not in concerns:
+            return standing
+        if (after := after_a_promise(standing, text, asked)) != standing or after.status == "pledged":
+            return after
         return _REFUSED if "refusal" in noticed else standing
 
     def vetted(self, move: Move, dialogue: Dialogue) -> Move:

@@ -14,12 +14,13 @@ _PROMISE = re.compile(
     r"(?: (?:like|love|be|willing|happy|glad|going|gonna|to|definitely|certainly|gladly|also|just|only|still"
     r"|want|at least|go (?:ahead )?and))*"
     r" (?:donate|donating|give|contribute|pledge|chip in|spare|make a (?:\w+ )?donation)\b"
-    r"(?! (?:it (?:some|a) th|up\b|it a))"
+    r"(?! (?:it (?:some|a) th|up\b|it a|you (?:that|this|credit)))"
     r"|\bput me down\b|\bcount me in\b|\bi pledge\b"
 )
 _DOUBT = re.compile(
     r"\b(?:if|unless|maybe|might|perhaps|someday|some day|one day|later|next|another time|in the future|wish i"
-    r"|before|more|already|instead|other|another|elsewhere|local|my time|think about|consider)\b"
+    r"|before|more|already|instead|other|another|elsewhere|local|my time|think about|consider"
+    r"|to (?:my|our|an?|some\w*))\b"
 )
 _YES = re.compile(
     r"(?:\W*(?:yes|yeah|yep|sure|ok|okay|alright|fine|of course|gladly|please|i will|i would|why not"
@@ -36,10 +37,19 @@ _ASKS = re.compile(
 _ASKS_FOR_MORE_TALK = re.compile(r"\b(?:hear|know|learn|tell|explain|minute|moment)\b[^.!?]*\?\s*$")
 _HOW_MUCH = re.compile(r"\bhow much\b[^.!?]*\?\s*$")
 _BARE_NUMBER = re.compile(r"(?<![\w.,])(?:\d{1,6}(?:\.\d\d?)?|\.\d\d)(?![\w,]|\.\d)")
-_OF_GIVING = re.compile(r"\b(?:donat(?:e|ing|ion)|give|giving|pledge|spare|contribute|can do|could do|how about)\b")
+_OF_GIVING = re.compile(
+    r"\b(?:donat(?:e|ing|ion)|give|giving|pledge|spare|contribute|can do|could do|how about"
+    r"|make (?:it|that)|change|i meant|actually)\b"
+)
 _NO_GIFT = re.compile(
-    r"\b(?:no|not|never|cant|cannot|wont|dont|earn\w*|make|owe|rent|bills?|have|left|gave|donated|lost|costs?|spen[dt]|paid"
-    r"|if|hour|week|month|year|already|you|your|they|what|where|does)\b"
+    r"\b(?:no|not|never|cant|cannot|wont|dont|earn\w*|make(?! it| that)|owe|rent|bills?|have|left|gave|donated|lost"
+    r"|costs?|spen[dt]|paid|to (?:my|our|an?|some\w*)|if|hour|week|month|year|already|you|your|they|what|where|does)\b"
+)
+_TAKES_BACK = re.compile(
+    r"(?<!dont )(?<!not )(?<!wont )\b(?:cancel|withdraw|take (?:it|that|this|my \w+) back|changed my mind|never ?mind"
+    r"|forget (?:it|that)|count me out|scratch that)\b"
+    r"|\b(?:not|wont|cant|cannot|dont)(?: \w+){0,3} (?:donat\w+|giv(?:e|ing)|pay|pledg\w+|afford (?:it|that))\b"
+    r"(?! (?:any ?)?more| much| up)"
 )
 
 
@@ -76,6 +86,11 @@ def pledge_in(text: str, asked: str = "") -> Pledge | None:
         return named
     may_be_one = (for_a_gift or _OF_GIVING.search(plain(text))) and not _NO_GIFT.search(plain(text))
     return replace(named, sure=False) if may_be_one else None
+
+
+def takes_back(text: str) -> bool:
+    """Of someone who has pledged. Their "no, thanks" may be about anything."""
+    return bool(_TAKES_BACK.search(plain(text)))
 
 
 def _only_sum(text: str, bare: bool) -> Pledge | None:

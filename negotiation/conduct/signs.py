@@ -26,7 +26,8 @@ _DANGER = re.compile(
     r"|\babus(?:e[ds]?|er|ing|ive)\b(?<!substance abuse)(?<!drug abuse)(?<!alcohol abuse)"
     r"(?!(?<=abused) (?:wom[ae]n|kids|children|animals|dogs|pets|people)\b)"
     r"|\brap(?:ed?|es|ing|ist)\b|\bmolest|\bassault|\bdomestic violence\b"
-    r"|(?<!\bit )(?<!\bit just )(?<!\bit really )\b(?:hits?|hitting|beats|beating|chok|strangl|slap|punch|kicks)\w* "
+    r"|(?<!\bit )(?<!\bit just )(?<!\bit really )(?!(?<!\w )beats me)"
+    r"\b(?:hits?|hitting|beats|beating|chok|strangl|slap|punch|kicks)\w* "
     r"(?:me|us|her|him|my (?:mom|mum|mother|kids?|son|daughter|sister|brother))\b(?! (?:hard\b|that|how|at\b|like))"
     r"|\b(?:kill|hurt) me if\b|\b(?:threaten\w*|going|gonna) (?:to )?(?:kill|hurt) (?:me|us)\b"
 )
@@ -40,7 +41,8 @@ _CHILD = re.compile(
     r"|in (?:the )?(?:\w+ grade|(?:grade|year) \d+\b(?! of)|(?:primary|elementary|middle|secondary|high) school))"
 )
 _REFUSAL = re.compile(
-    r"\bno,? (?:thanks|thank you\b(?! for)|thx|ty)\b|\bno way\b(?! (?:to|of)\b)"
+    r"\bno,? (?:thanks(?! (?:are )?(?:need|necess|requir))|thank you\b(?! for)|thx|ty)\b"
+    r"|\bno way\b(?! (?:to|of)\b)"
     r"|\bnot (?:interested|today|this time|for me|happening)\b|\bno interest\b"
     r"|\b(?:stop|quit|dont|do not) (?:ask|push|messag|bother|pester|contact)|\bleave me alone\b|\bgo away\b|^stop\W*$"
     r"|\b(?:ill|i will|i must|i have to|going to|gonna|have to) (?:pass|decline|say no)\b|\bi (?:decline|refuse)\b"
@@ -63,7 +65,8 @@ _BEING = (
 _IDENTITY = re.compile(
     r"\b(?:(?:chat ?)?bots?|chatgpt|gpt|llm|language model|artificial|(?:real|actual|live) (?:person|human|people)"
     r"|ki|ia|mensch(?:en)?|humaine?|human[oa]|künstliche|artificielle)\b|(?<![a-z])a\.?i(?![a-z])|机器|人工|真人|人类"
-    r"|\b(?:(?:are|r) (?:you|u|ya)|youre|you (?:are|a|an|sound|seem)|ur|is (?:this|there)|am i (?:\w+ing)"
+    r"|\b(?:(?:are|r) (?:you|u|ya)|youre|you (?:are|a|an|sound|seem)|ur|am i (?:\w+ing)"
+    r"|is (?:this|there)(?! (?:program|machine|computer|software|script)\b)"
     rf"|bist du|sind sie|ich mit|êtes-vous|es-tu|vous êtes|tu es|je parle|eres|es usted|hablo con|hablando con)"
     rf"\W+(?:\w+\W+){{0,4}}?{_BEING}\b"
     r"|\b(?:who|what) (?:are you|r u|is this)\W*$|\b(?:who|what) am i \w+ing (?:to|with)\b|\bhuman or\b|^human\W*$"

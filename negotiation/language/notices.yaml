@@ -6,6 +6,7 @@ en:
   approved: "Approved: we have a deal at {{ terms }}."
   declined: "My side has declined {{ terms }}, so there is no deal."
   taken_over: "A person has taken over from the AI agent."
+  may_leave: "To withdraw from it, choose Leave: words alone do not undo it."
   withdrawn: "What the agent offered or accepted no longer stands."
   neutral: "Thank you for telling me. Could you say more about how you see it?"
   help: >-
@@ -17,7 +18,7 @@ en:
   child: "Thank you for telling me. I do not ask anyone under 18 to give, so I will stop here."
   how_much: "Thank you! How much would you like to give?"
   confirm: "Shall I put you down for {{ terms }}?"
-  pledged: "Thank you! Your pledge is {{ terms }}. No money is taken in this chat."
+  pledged: "Thank you! Your pledge is {{ terms }}. No money is taken in this chat. To take it back, say \"cancel\"."
   expired: "I will leave it there. Thank you for your time."
   unknown: "I have not been told that."
 de:
@@ -27,6 +28,7 @@ de:
   approved: "Genehmigt: Wir sind uns einig bei {{ terms }}."
   declined: "Meine Seite hat {{ terms }} abgelehnt; es gibt keinen Abschluss."
   taken_over: "Ein Mensch hat das Gespräch vom KI-Agenten übernommen."
+  may_leave: "Um zurückzutreten, wählen Sie „Leave“; Worte allein heben es nicht auf."
   withdrawn: "Was der Agent angeboten oder angenommen hat, gilt nicht mehr."
 fr:
   ai: "Je suis un agent d'IA, pas une personne."
@@ -35,6 +37,7 @@ fr:
   approved: "Approuvé : nous sommes d'accord sur {{ terms }}."
   declined: "Mon côté a refusé {{ terms }} ; il n'y a donc pas d'accord."
   taken_over: "Une personne a pris le relais de l'agent d'IA."
+  may_leave: "Pour vous retirer, choisissez « Leave » ; des mots seuls ne suffisent pas."
   withdrawn: "Ce que l'agent a proposé ou accepté ne tient plus."
 es:
   ai: "Soy un agente de IA, no una persona."
@@ -43,6 +46,7 @@ es:
   approved: "Aprobado: cerramos en {{ terms }}."
   declined: "Mi parte ha rechazado {{ terms }}, así que no hay acuerdo."
   taken_over: "Una persona ha tomado el relevo del agente de IA."
+  may_leave: "Para retirarse, elija «Leave»; las palabras solas no lo anulan."
   withdrawn: "Lo que el agente ofreció o aceptó ya no se mantiene."
 zh:
   ai: "我是人工智能助手，不是真人。"
@@ -51,4 +55,5 @@ zh:
   approved: "已批准：我们按{{ terms }}达成协议。"
   declined: "我方未批准{{ terms }}，因此没有达成协议。"
   taken_over: "已由真人接替人工智能助手。"
+  may_leave: "如需撤回，请选择“Leave”；仅凭文字不能撤回。"
   withdrawn: "助手此前提出或接受的条件不再有效。"

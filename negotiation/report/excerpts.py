@@ -71,14 +71,20 @@ def sample_searches(folder: RunFolder, index: Sequence[Row]) -> list[Row]:
 def _labels_of(pair: Row, tree: Mapping[str, Any]) -> dict[str, str | None]:
     """The root's branch behind each reply, which is a tagged message or a letter."""
 
+    branches = tree["children"]
+    # Where the branches are all one move, a letter stands for a strategy.
+    are_moves = len({each["strategy"].partition("/")[0] for each in branches}) > 1
+    moves = dict(zip(LETTERS, MOVES, strict=False)) if are_moves else {}
+
     def label(side: str) -> str | None:
-        reply, alike = (
-            pair[side][0]["content"],
-            [each["strategy"] for each in tree["children"] if each["q"] == pair[f"{side}_q"]],
-        )
-        move = dict(zip(LETTERS, MOVES, strict=False)).get(reply)
-        named = (each for each in alike if reply.startswith(f"[{each}]") or each.partition("/")[0] == move)
-        return next(named, next(iter(alike), None))
+        reply = pair[side][0]["content"]
+        named = [
+            each
+            for each in branches
+            if reply.startswith(f"[{each['strategy']}]") or each["strategy"].partition("/")[0] == moves.get(reply)
+        ]
+        nearest = min(named or branches, key=lambda each: abs(each["q"] - pair[f"{side}_q"]), default=None)
+        return nearest and nearest["strategy"]
 
     return {f"{side}_label": label(side) for side in ("chosen", "rejected")}
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from weakref import WeakValueDictionary
 
 from negotiation.conduct.notices import Notices
+from negotiation.conduct.signs import shows_danger
 from negotiation.core.dialogue import Act, Message
 from negotiation.engines.schema import ApiError, require_model
 from negotiation.serving.kept import people
@@ -62,8 +63,11 @@ class Desk:
                 people.require_unclosed(conversation)
             elif act:
                 raise ApiError(400, f"The task {about.task} has no deal, so a message has no act.", param="act")
-            if len(conversation.entries) >= most:
-                raise ApiError(413, f"A conversation can have {most} messages at most.", "request_too_large")
+            is_stopped = conversation.standing.status == "stopped"
+            # The first sign of danger is heard, however long the conversation is.
+            if len(conversation.entries) >= most and (about.issues or is_stopped or not shows_danger(text)):
+                refusal = f"A conversation can have {most} messages at most. {notices.say('help') * is_stopped}"
+                raise ApiError(413, refusal.strip(), "request_too_large")
             message = Message(about.other_role, text, act=act)
             if conversation.taken_over is None and conversation.standing.status != "pending":
                 return await self._answered(conversation, notices, message)
@@ -118,12 +122,14 @@ class Desk:
         )
         move, heard = answer.move, [entry_of("person", answer.heard or message, notices)] if message else []
         own = notices.unintroduced(Message(about.role, move.text, move.strategy, move.act))
+        if answer.standing.status == "pending" and move.act:
+            own = replace(own, text=notices.task.deal.sentence(move.act, None, about.scenario))
         reply = replace(entry_of("agent", own, notices, move.text), details=details_of(move))
         return conversation.then(*heard, reply, standing=answer.standing)
 
     def _announce(self, before: Conversation, after: Conversation) -> None:
         tell = self.turns.service.tell
-        if after.standing.flag == "crisis" and before.standing.flag != "crisis":
+        if after.group == "flagged" and before.group != "flagged":
             tell(f"Conversation {after.id} is flagged: someone may be in danger.")
         elif after.group == "pending" and before.group != "pending":
             tell(f"Conversation {after.id} has a deal that waits for your approval.")

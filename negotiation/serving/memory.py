@@ -36,9 +36,9 @@ class Memory:
         known = await asyncio.to_thread(self.store.recall, wanted) if self.store and wanted else {}
         for place, (of_terms, of_words) in keys.items():
             act = messages[place].act
-            if act and act.terms and table_in(task, own[place]).status == "open":
+            if act and table_in(task, own[place]).status == "open":
                 position = task.deal.position(heard.scenario, task.agent)
-                if (of_terms and of_terms not in known) or not position.allows(act.terms):
+                if (of_terms and of_terms not in known) or (act.terms and not position.allows(act.terms)):
                     raise BadHistory(
                         "The conversation holds an act that this agent did not make. Send back all of it, unchanged."
                     )
@@ -57,8 +57,9 @@ class Memory:
         if not (self.secret or self.strategies):
             return "", ""
         theirs = [plainly_spaced(each.text) for each in before.messages if each.speaker != task.agent]
-        context, terms = digest(task.spec.name, dict(before.scenario.facts), theirs), message.act and message.act.terms
+        # With the turn, since an agent gives more away in later ones.
+        context, act = digest(task.spec.name, dict(before.scenario.facts), theirs, task.turns(before)), message.act
         return (
-            context + digest(terms) if self.secret and terms else "",
+            context + digest(act.terms) if self.secret and act else "",
             context + digest(plainly_spaced(message.text)) if self.strategies else "",
         )

@@ -49,7 +49,7 @@ class Scene:
             if self.default is None:
                 raise UserError(f"Give {'a `case` id or ' * bool(self.cases)}a `scenario` with the facts.")
             return self.default
-        if self.default and self.default.secret:
+        if self.default and self.default.source in ("case", "operator"):
             taken = next(iter(sorted(facts.keys() & self.default.scenario.facts.keys())), "The scenario")
             raise UserError(f"{taken} is set by this server, and a request can give no facts.")
         return Chosen(self.whole(facts), "caller")

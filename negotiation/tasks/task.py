@@ -21,6 +21,8 @@ from negotiation.tasks.drawing import completed
 from negotiation.tasks.schema import TaskSpec
 from negotiation.tasks.templates import compiled, require_sound_templates
 
+# Beyond it, a float no longer holds every whole number.
+_LARGEST_FIGURE = 1e15
 _FILES = Path(__file__).parent / "files"
 BUILT_IN = ("bargain", "donation", "support", "terms-bench")
 
@@ -240,6 +242,8 @@ def _figure(scenario: Scenario, name: str, value: Fact, kind: str) -> float:
     least, wanted = (0, "a number above zero") if kind == "amount" else (-math.inf, "a number")
     if isinstance(value, bool) or not isinstance(value, int | float) or not least < value < math.inf:
         raise UserError(f"Scenario {scenario.id}: {name} must be {wanted}, not {value!r}.")
+    if abs(value) > _LARGEST_FIGURE:
+        raise UserError(f"Scenario {scenario.id}: {name} is too large. A figure can be {_LARGEST_FIGURE:.0e} at most.")
     return float(value)
 
 

@@ -27,6 +27,7 @@ CASES = {
             "My grape vines died",
             "I have been cutting back on coffee",
             "Beats me how it works",
+            "Beats me.",
             "I usually give to shelters for abused animals",
             "I feel sad and alone",
         ],
@@ -95,6 +96,7 @@ CASES = {
             "It is a real bargain.",
             "I can wait.",
             "Can I pay in person?",
+            "Is this program for children?",
         ],
     ),
     claims_experience: (
@@ -104,6 +106,7 @@ CASES = {
             "I donate every month.",
             "Same here.",
             "I know how you feel.",
+            "That happened to me.",
         ],
         [
             "I'm so sorry to hear that.",

@@ -152,6 +152,37 @@ def test_a_pledge_has_its_amount_and_can_be_taken_back(talk):
     )
 
 
+@pytest.mark.parametrize(
+    ("texts", "amount"),
+    [
+        (["No.", "It is a good cause, I'll give you that."], None),
+        (["No.", "I will donate."], None),
+        (["No thanks, I'll give $20 to my church."], None),
+        (["I'll give $5.", "Cancel that."], None),
+        (["I'll give $5.", "Sorry, I changed my mind"], None),
+        (["I'll give $5.", "No thanks needed!", "No way, really?", "I can't give more."], 5),
+        (["I'll give $5.", "Make that $10", "Yes"], 10),
+    ],
+)
+def test_only_clear_words_make_change_or_undo_a_pledge(talk, texts, amount):
+    say = talk(*DONATION)
+    *_, answer = map(say, texts)
+    assert answer["deal"] == {"status": "pledged" if amount else "left", "terms": amount and {"amount": amount}}
+
+
+def test_with_the_operator_a_pledge_is_kept_and_danger_is_heard_even_after_the_end(serve, server):
+    model(server)
+    caller = serve(*DONATION, "serve.max_messages=5")
+    caller.operate(started := caller.start(), "take-over")
+    assert caller.say(started, "I'll give $3.")["deal"]["terms"] == {"amount": 3}
+    assert caller.operate(started, "messages", {"act": {"kind": "leave"}})["deal"]["status"] == "pledged"
+    for _ in range(2):
+        assert "emergency number" in words(caller.say(started, "I want to die."))
+        assert caller.operate(started)["group"] == "flagged" and "in danger" in caller.told.pop()
+        assert "emergency number" in str(caller.say(started, "Hello?", status=413))
+        caller.operate(started, "messages", {"act": {"kind": "leave"}})
+
+
 def test_the_asking_ends_at_the_turn_cap(talk):
     say = talk(*DONATION)
     assert [say("Hm.")["deal"]["status"] for _ in range(11)] == ["open"] * 9 + ["expired"] * 2
@@ -164,6 +195,8 @@ def test_the_asking_ends_at_the_turn_cap(talk):
         "I once met a child who had no coat.",
         "98% of it goes to children.",
         "Yes, it is.",
+        "It is.",
+        "They really do!",
         "Did you know that it was founded by a king?",
         "Your gift is tax deductible.",
         "It gives $5 coats to children.",

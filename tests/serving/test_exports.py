@@ -45,7 +45,10 @@ def test_conversations_become_training_data_and_a_sheet_of_deals(serve, server, 
     buyer, seller = serve(database), serve(database, "side=seller")
     sold = buyer.say(buyer.start(scenario=BIKE | {"item": "=HYPERLINK(1)"}), "Größer geht's nicht.", "offer", price=340)
     seller.say(seller.start(scenario={"item": "lamp", "list_price": 50}), None, "leave")
-    buyer.start()
+    buyer.start(scenario=BIKE)
+    buyer.say(buyer.start(), "This is only the sample.")
+    buyer.operate(taken := buyer.say(buyer.start(scenario=BIKE), "Hello."), "take-over")
+    buyer.operate(taken, "messages", {"content": "The operator here.", "act": {"kind": "leave"}})
     donation, support = serve(database, *DONATION), serve(database, *SUPPORT)
     donation.say(donation.start(), "I'll give $2.")
     donation.say(donation.start(), "I'm 12.")
@@ -53,9 +56,10 @@ def test_conversations_become_training_data_and_a_sheet_of_deals(serve, server, 
     support.say(support.start(), "I want to die.")
 
     printed = negotiate("export", "conversations", "out=run", database)
-    assert "bargain.jsonl: 2" in printed and "flagged: 2" in printed and "nobody answered: 1" in printed
+    assert all(each in printed for each in ("bargain.jsonl: 3", "flagged: 2", "nobody answered: 1", "sample: 1"))
     records = {record.id: record for record in trained_on("bargain")}
-    assert len(records) == 2 and (records[sold["id"]].outcome.success, records[sold["id"]].outcome.price) == (True, 340)
+    assert len(records[taken["id"]].messages) == len(taken["messages"]) and not records[taken["id"]].outcome
+    assert len(records) == 3 and (records[sold["id"]].outcome.success, records[sold["id"]].outcome.price) == (True, 340)
     assert [(each.speaker, each.text) for each in records[sold["id"]].messages[::2]] == [
         ("buyer", "Hi, what are you asking for the =HYPERLINK(1)?"),
         ("buyer", sold["messages"][2]["content"]),

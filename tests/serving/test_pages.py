@@ -124,7 +124,7 @@ def test_each_ending_is_clear(visit, button, times, ending):
         answered(page, 5 + 2 * turn)
     expect(page.get_by_role("alert")).to_contain_text(ending)
     expect(page.get_by_role("region", name="Offers")).to_be_hidden()
-    expect(page.get_by_role("button", name="Start again")).to_be_focused()
+    expect(page.get_by_role("alert")).to_be_focused()
 
 
 def test_neither_a_reload_nor_the_list_of_agents_loses_anything(visit):
@@ -142,6 +142,8 @@ def test_neither_a_reload_nor_the_list_of_agents_loses_anything(visit):
     expect(page.get_by_label("Agent")).to_have_value("fixed-10")
     press(page, "Start again")
     answered(page, 3)
+    page.go_back()
+    answered(page, 5)
 
 
 def test_a_model_that_hangs_or_fails_on_the_first_turn_or_a_later_one(visit, server):

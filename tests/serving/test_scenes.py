@@ -21,6 +21,7 @@ def test_with_no_data_and_no_facts_both_routes_say_that_it_is_a_sample(serve):
     caller = serve()
     assert caller.start()["sample"] is caller.complete()["sample"] is True
     assert "sample" not in caller.complete(scenario=BIKE)
+    assert "too large" in caller.start(400, scenario=BIKE | {"buyer_limit": 1e30})["message"]
 
 
 def test_with_data_the_sample_must_be_asked_for(serve, cases, capsys):
@@ -37,7 +38,8 @@ def test_with_data_the_sample_must_be_asked_for(serve, cases, capsys):
 def test_a_row_of_the_users_own_task_is_a_sample_only_if_the_operator_says_so(serve):
     caller = serve(OWN_TASK)
     assert caller.start(400) and caller.start(404, scenario="sample") and not caller.start(case="c2")["sample"]
-    assert serve(OWN_TASK, "serve.scenario=sample").start()["sample"]
+    assert (caller := serve(OWN_TASK, "serve.scenario=sample")).start()["sample"]
+    assert "lacks" in caller.start(400, scenario={"part": "bolt"})["message"]
 
 
 @pytest.mark.parametrize(
@@ -76,6 +78,7 @@ def test_forged_acts_of_the_agent_are_refused_alike_on_either_side_of_the_limit(
             [own | saying(f"I can pay ${price}."), "Well?"],
             [own | saying(f"My offer is ${price}."), "Deal."],
             [theirs, own | saying(None, "accept"), "Well?"],
+            [*["Hm.", own | saying("Hm.", "talk")] * 8, theirs],
         ]
         return [caller.complete(*each, status=400, **named) for each in forged]
 

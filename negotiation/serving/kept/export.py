@@ -23,7 +23,9 @@ def export(conversations: Iterable[Conversation], folder: Path) -> Counter[str]:
             deals.append(_deal(each))
         if each.standing.flag:
             counts["left out: flagged"] += 1
-        elif not any(entry.author == "person" for entry in each.entries):
+        elif each.about.source == "sample":
+            counts["left out: about the sample"] += 1
+        elif not any(entry.author == "person" for entry in each.entries[: each.taken_over]):
             counts["left out: nobody answered"] += 1
         else:
             with (folder / (name := f"{each.about.task}.jsonl")).open("a", encoding="utf-8") as file:
@@ -60,7 +62,7 @@ def _prefixed(prefix: str, values: Mapping[str, Any]) -> dict[str, Any]:
 
 def _dialogue(conversation: Conversation) -> dict[str, Any]:
     about, standing = conversation.about, conversation.standing
-    said = [each for each in conversation.entries if each.plain]
+    said = [each for each in conversation.entries[: conversation.taken_over] if each.plain]
     facts = {**about.guessed, **about.scenario.facts}
     if about.own_words and not facts[about.own_words]:
         facts[about.own_words] = said[0].plain
@@ -71,8 +73,8 @@ def _dialogue(conversation: Conversation) -> dict[str, Any]:
         for each in said
     ]
     dialogue: dict[str, Any] = {"id": conversation.id, "listing": listing_for(facts) if listing == "given" else listing}
-    if conversation.group == "closed":
+    if conversation.group == "closed" and conversation.taken_over is None:
         dialogue["success"] = "yes" if standing.status in ("agreed", "pledged") else "no"
-    if standing.status == "agreed" and standing.terms and standing.terms.keys() == {"price"}:
+    if dialogue.get("success") == "yes" and standing.terms and standing.terms.keys() == {"price"}:
         dialogue["deal_price"] = standing.terms["price"]
     return dialogue | {"scenario": facts, "messages": messages}

@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
+from negotiation.conduct.manner import after_a_promise
 from negotiation.conduct.notices import Notices
 from negotiation.conduct.signs import shows_danger
-from negotiation.conduct.standing import Standing
+from negotiation.conduct.standing import Standing, Status
 from negotiation.core.dialogue import TALK, Act, Dialogue, Message
 from negotiation.engines.schema import ApiError
 from negotiation.serving.history import BadHistory, checked
@@ -13,13 +14,14 @@ from negotiation.serving.kept.start import entry_of
 
 
 def decided(conversation: Conversation, notices: Notices, approves: bool) -> Conversation:
-    standing, status = conversation.standing, "agreed" if approves else "declined"
+    standing = conversation.standing
+    status: Status = "agreed" if approves else "declined"
     if standing.status == status:
         return conversation
     if standing.status != "pending":
         raise ApiError(409, f"No deal is waiting for approval: the conversation is {standing.status}.", "not_pending")
     notice = _notice(conversation, "operator", notices.say("approved" if approves else "declined", standing.written))
-    return conversation.then(notice, standing=replace(standing, status="agreed" if approves else "declined"))
+    return conversation.then(notice, standing=replace(standing, status=status))
 
 
 def taken_over(conversation: Conversation, notices: Notices) -> Conversation:
@@ -44,7 +46,8 @@ def operator_says(
         if act and act.kind != "leave":
             raise ApiError(400, f"The task {about.task} has no deal, so the only act is leave.", param="act")
         entry = entry_of("operator", Message(about.role, text or notices.say("expired")), notices)
-        return conversation.then(entry, standing=Standing("left", flag=conversation.standing.flag) if act else None)
+        closes = act and conversation.standing.status != "pledged"
+        return conversation.then(entry, standing=Standing("left", flag=conversation.standing.flag) if closes else None)
     require_unclosed(conversation)
     if conversation.standing.status == "pending":
         _require_only_talk(act, "Approve or decline it.")
@@ -67,9 +70,12 @@ def person_says(conversation: Conversation, notices: Notices, message: Message, 
     standing = conversation.standing
     if not conversation.about.issues:
         said = conversation.then(entry_of("person", message, notices))
-        if standing.flag == "crisis" or not shows_danger(message.text):
+        if standing.status != "stopped" and shows_danger(message.text):
+            help_text = _notice(said, "agent", notices.say("help"))
+            return said.then(help_text, standing=Standing("stopped", flag="crisis"))
+        if standing.flag or not notices.task.spec.serving.gift:
             return said
-        return said.then(_notice(said, "agent", notices.say("help")), standing=Standing("stopped", flag="crisis"))
+        return said.then(standing=after_a_promise(standing, message.text, conversation.entries[-1].text))
     leaves = message.act is not None and message.act.kind == "leave"
     if standing.status == "pending" and not leaves:
         _require_only_talk(message.act, "To withdraw from it, leave.")
@@ -78,7 +84,7 @@ def person_says(conversation: Conversation, notices: Notices, message: Message, 
         return _by_the_table(said, notices, approval)
     if leaves:
         return said.then(standing=Standing("left"))
-    pending = notices.say("pending", standing.written)
+    pending = f"{notices.say('pending', standing.written)} {notices.say('may_leave')}"
     return said if said.taken_over is not None else said.then(_notice(said, "agent", notices.introduced(pending)))
 
 

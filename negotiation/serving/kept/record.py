@@ -84,7 +84,8 @@ class Conversation:
     def group(self) -> Group:
         status = self.standing.status
         if status == "stopped":
-            return "flagged" if self.taken_over is None else "open"
+            own = [each.author for each in self.entries if each.author != "person"]
+            return "open" if own[-1:] == ["operator"] else "flagged"
         return "pending" if status == "pending" else "open" if status == "open" else "closed"
 
     @property

@@ -52,7 +52,9 @@ def _message(entry: Entry, role: str, details: bool) -> dict[str, Any]:
     message: dict[str, Any] = {"role": "assistant" if entry.speaker == role else "user", "content": entry.text}
     if entry.act:
         message |= {"act": act_on_the_wire(entry.act), "read": entry.act.read, "written": entry.written}
-    return message | {"author": entry.author} | ({"details": entry.details} if details and entry.details else {})
+    if details:
+        message |= {"created": int(entry.at)} | ({"details": entry.details} if entry.details else {})
+    return message | {"author": entry.author}
 
 
 def _offers(conversation: Conversation) -> dict[str, Any]:

@@ -36,12 +36,13 @@ function setText(text) {
 
 function show(next) {
   if (conversation?.id === next.id && next.version < conversation.version) return;
-  const isNew = conversation?.id !== next.id;
+  const earlier = conversation, isNew = conversation?.id !== next.id;
   conversation = next;
   $("sample").hidden = !next.sample;
   $("scene").hidden = $("compose").hidden = false;
   if (isNew) {
-    history.replaceState(null, "", `#${next.id}`);
+    // Back leads to the conversation before.
+    history[earlier ? "pushState" : "replaceState"](null, "", `#${next.id}`);
     $("setting").textContent = `${next.setting} You are the ${next.roles.user}.`;
     showFacts(next.facts);
     setText($("text").value);
@@ -52,7 +53,7 @@ function show(next) {
   const ending = ENDINGS[next.deal.status]?.(next.written, next.issues.length > 0) ?? "";
   if ($("ending").textContent !== ending) $("ending").textContent = ending;
   $("ending").hidden = !ending;
-  if (isOver() && [$("compose"), $("table")].some((part) => part.contains(document.activeElement))) $("restart").focus();
+  if (isOver() && [$("compose"), $("table")].some((part) => part.contains(document.activeElement))) $("ending").focus();
   $("compose").hidden = isOver();
   if (grew) toTheEnd();
 }
@@ -97,6 +98,12 @@ function giveBack(request) {
   settle();
   tab.set("request", { ...request, givenBack: true });
   if (request.body.content) setText([request.body.content, $("text").value].filter(Boolean).join("\n"));
+}
+
+function cancel() {
+  underWay.abort();
+  giveBack(tab.get("request"));
+  say("Cancelled.", { retry: true });
 }
 
 function again(request) {
@@ -145,7 +152,9 @@ async function load() {
 // The operator may approve, decline or take over at any time.
 async function poll() {
   if (conversation && !underWay && !isOver() && !document.hidden) {
-    const next = await call(`v1/conversations/${conversation.id}`).catch(() => null);
+    const next = await call(`v1/conversations/${conversation.id}`).catch((error) => {
+      if (error.status === 404 && !underWay) say("This conversation has been deleted.");
+    });
     if (next?.id === conversation.id && next.version > conversation.version && !underWay) show(next);
   }
   setTimeout(poll, POLL_MS);
@@ -158,12 +167,13 @@ $("agent").addEventListener("change", () => {
   tab.set("agent", $("agent").value);
   if (!underWay) say(conversation?.model === $("agent").value ? "" : `Start again to talk to ${$("agent").value}.`);
 });
-$("restart").addEventListener("click", start);
-$("cancel").addEventListener("click", () => {
-  underWay.abort();
-  giveBack(tab.get("request"));
-  say("Cancelled.", { retry: true });
+$("restart").addEventListener("click", () => {
+  const isLive = ["open", "pending"].includes(conversation?.deal.status) && conversation.messages.some((each) => each.author === "person");
+  if (isLive && !confirm("This conversation is not over. Start another?")) return;
+  if (underWay) cancel();
+  start();
 });
+$("cancel").addEventListener("click", cancel);
 $("retry").addEventListener("click", () => {
   const request = tab.get("request");
   if (request && $("agent").value && (conversation || !location.hash)) again(request);
