@@ -1,51 +1,96 @@
-"""Tune the planner on a corpus, and score its next strategy on held-out ones.
+"""Tune the planner on a corpus, and score its next strategy on held-out ones, beside the majority class.
 
-    python benchmarks/planner_accuracy.py support train.txt valid.txt test.txt "fraction=0.1 epochs=2" "fraction=0.1"
+    python -m benchmarks.planner_accuracy support train.txt valid.txt test.txt "fraction=0.1 epochs=2" "fraction=0.1"
 
-Each trailing argument is one trial's `planner.*` settings. Every trial is scored on the validation file, and only the
-best of them on the test file. Each score is a line of JSON.
+Each trailing argument is one trial's `planner.*` settings or, if it has `agent=NAME`, the `responder.*` settings of
+that baseline. Every trial is scored on the validation file. Only the best of them is scored on the test file, or with
+--all each of them. Each score is a line of JSON.
 """
 
 import argparse
 import json
 import tempfile
+from collections import Counter
 from pathlib import Path
 
+from negotiation import Dialogue, Scenario
 from negotiation.agents.plans import plan_examples, planner_input
+from negotiation.agents.responding import Context, examples_in
 from negotiation.config import TrainSettings
 from negotiation.config.planner import PlannerSettings
-from negotiation.core.seeds import random_for
+from negotiation.config.responder import ResponderSettings
 from negotiation.corpora import read_corpus
-from negotiation.engines.planners.batched import BatchedPlanner
-from negotiation.evaluation.corpus_metrics import strategy_metrics
+from negotiation.engines.batcher import MAX_BATCH
+from negotiation.evaluation.corpus_metrics import intervals_of, strategy_metrics
 from negotiation.methods.planner.training.launch import train_planner
+from negotiation.methods.responders.launch import train_responder
 from negotiation.runtime.cluster import ray_session
 from negotiation.runtime.store.storage import Place
+from negotiation.stage.lessons import share_of
+from negotiation.stage.participants import planner_in
 from negotiation.tasks import load_task
 
 
-def examples_of(records, task, planner, seed):
-    count = max(1, round(planner.fraction * len(records)))
-    sample = random_for(seed, "dialogues").sample(records, len(records))[:count]
-    return [
-        example
-        for record in sample
-        for example in plan_examples(record.messages, task.agent, task.strategies, planner.lookahead)
+def dialogue_of(record, length=None):
+    return Dialogue(record.scenario or Scenario(record.id, record.id, {}), record.messages[:length])
+
+
+def trained(trial, records, task, out, seed):
+    """Returns its summary, and the function from dialogues to the odds of each strategy."""
+    given, rest = dict(pair.split("=", 1) for pair in trial.split()), (out, out / ".." / "work")
+    if agent := given.pop("agent", None):
+        own = ResponderSettings(**given)
+        examples = [
+            each
+            for record in share_of(records, task, seed, own.fraction)
+            for each in examples_in(task, dialogue_of(record))
+        ]
+        summary = train_responder(agent, examples, task.strategies, *rest, own, TrainSettings(), seed)
+        return summary, lambda dialogues: odds_by(
+            planner_in(out, False), [Context.of(task, each) for each in dialogues]
+        )
+    own = PlannerSettings(**given)
+    examples = [
+        each
+        for record in share_of(records, task, seed, own.fraction)
+        for each in plan_examples(record.messages, task, own.lookahead)
     ]
+    summary = train_planner(examples, [], task.strategies, *rest, own, TrainSettings(), seed)
+    return summary, lambda dialogues: planner_in(out, False).first_step_probabilities(
+        [planner_input(each.messages, task) for each in dialogues]
+    )
 
 
-def score(folder, records, role):
+def odds_by(responder, contexts):
+    batches = (contexts[first : first + MAX_BATCH] for first in range(0, len(contexts), MAX_BATCH))
+    return [list(reply.probabilities.values()) for batch in batches for reply in responder.replies(batch, write=False)]
+
+
+def with_intervals(true, odds, listings, strategies, sets=False):
+    def scores(places):
+        return strategy_metrics([true[each] for each in places], [odds[each] for each in places], strategies, sets)
+
+    intervals = intervals_of(scores, listings)
+    return {
+        name: [round(100 * each, 1) for each in (value, *intervals.get(name, ()))]
+        for name, value in scores(range(len(true))).items()
+    }
+
+
+def score(predict, records, task):
     """On every labelled message of the agent that does not open its dialogue, unmerged."""
     cases = [
-        (planner_input(record.messages[:place], role), message.strategy)
+        (dialogue_of(record, place), message.strategy)
         for record in records
         for place, message in enumerate(record.messages)
-        if place > 0 and message.speaker == role and message.strategy
+        if place > 0 and message.speaker == task.agent and message.strategy in task.strategies
     ]
-    histories, true = zip(*cases, strict=True)
-    planner = BatchedPlanner(folder)
-    probabilities = planner.first_step_probabilities(histories)
-    return {"scored": len(cases), **strategy_metrics(true, probabilities, planner.strategies)}
+    dialogues, true = zip(*cases, strict=True)
+    odds = predict([task.view(each, task.agent) for each in dialogues])
+    return {
+        "scored": len(cases),
+        **with_intervals(true, odds, [each.scenario.listing for each in dialogues], task.strategies),
+    }
 
 
 def main():
@@ -55,24 +100,26 @@ def main():
         parser.add_argument(split, type=Path)
     parser.add_argument("trials", nargs="*", default=[""])
     parser.add_argument("--by", default="accuracy", help="the validation metric that chooses among the trials")
+    parser.add_argument("--all", action="store_true", help="the trials were fixed beforehand: skip the validation file")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
 
     task, seed = load_task(arguments.task), arguments.seed
     training, valid, test = (read_corpus(path).records for path in (arguments.train, arguments.valid, arguments.test))
+    counts = Counter(each.strategy for record in training for each in record.messages if each.speaker == task.agent)
+    usual = [counts[name] for name in task.strategies]
+    print(json.dumps({"split": "test", "trial": "the majority", **score(lambda each: [usual] * len(each), test, task)}))
     with ray_session(), tempfile.TemporaryDirectory() as scratch:
         tried = []
         for number, trial in enumerate(arguments.trials):
-            planner = PlannerSettings(**dict(pair.split("=", 1) for pair in trial.split()))
-            out, work = Path(scratch, str(number)), Place.at(scratch) / "work"
-            examples = examples_of(training, task, planner, seed)
-            summary = train_planner(examples, [], task.strategies, Place.at(out), work, planner, TrainSettings(), seed)
-            scores = score(out, valid, task.agent)
+            summary, predict = trained(trial, training, task, Place.at(scratch) / str(number), seed)
+            split, scores = "test" if arguments.all else "valid", score(predict, test if arguments.all else valid, task)
             cost = {name: summary[name] for name in ("examples", "seconds", "dtype")}
-            print(json.dumps({"split": "valid", "trial": trial, **scores, **cost}), flush=True)
-            tried.append((scores[arguments.by], trial, out))
-        _, trial, out = max(tried)
-        print(json.dumps({"split": "test", "trial": trial, **score(out, test, task.agent)}))
+            print(json.dumps({"split": split, "trial": trial, **scores, **cost}), flush=True)
+            tried.append((scores[arguments.by][0], trial, predict))
+        if not arguments.all:
+            _, trial, predict = max(tried)
+            print(json.dumps({"split": "test", "trial": trial, **score(predict, test, task)}))
 
 
 if __name__ == "__main__":

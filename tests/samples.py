@@ -1,5 +1,6 @@
 """Invented scenarios, and short ways to write dialogues about them."""
 
+import json
 from dataclasses import replace
 from itertools import cycle, islice
 from pathlib import Path
@@ -112,3 +113,25 @@ def acted(task, scenario, *acts):
         Message(who, task.deal.sentence(act, None, scenario), act=act) for who, act in zip(speakers, acts, strict=True)
     )
     return task.opening(scenario).then(*said)
+
+
+def invented_corpus(task_name, folder, count=10):
+    """Dialogues of three exchanges, in which each message has a strategy."""
+    task, rows = load_task(task_name), []
+    facts = {
+        "item": "lamp",
+        "list_price": 100,
+        "buyer_target": 70,
+        "charity": "Warm Coats",
+        "situation": "I lost my keys.",
+    }
+    for number in range(count):
+        said = [
+            {"speaker": role, "text": f"Remark {number}{turn}x.", "strategy": task.strategies[(number + turn) % 3]}
+            for turn in range(3)
+            for role in (task.agent, task.counterpart)
+        ]
+        own = {name: each for name, each in facts.items() if name in task.spec.facts}
+        rows.append({"listing": str(number), **own, "messages": said})
+    (path := folder / f"{task_name}.json").write_text(json.dumps(rows))
+    return path

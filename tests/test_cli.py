@@ -11,6 +11,7 @@ import yaml
 import negotiation
 from negotiation.cli import main
 from tests.conftest import ROOT
+from tests.samples import invented_corpus
 
 
 def negotiate(capsys, *arguments):
@@ -117,12 +118,9 @@ def test_every_shipped_recipe_has_a_dry_run_that_writes_nothing(
     monkeypatch.chdir(tmp_path)
     command = re.search(r"negotiate (run|eval|audit|sweep)", recipe.read_text())[1]
     without_corpora = ["data.train=null", "data.valid=null", "data.test=null"]
-    if "task: support" in recipe.read_text():
-        # This task has no script, so its planner needs labelled dialogues.
-        asked = [{"speaker": "supporter", "text": "What happened?", "strategy": "question"}]
-        corpus = tmp_path_factory.mktemp("corpus") / "train.json"
-        corpus.write_text(json.dumps([{"situation": "I lost my keys.", "messages": asked}]))
-        without_corpora.append(f"data.train={corpus}")
+    if (task := yaml.safe_load(recipe.read_text()).get("task")) in ("support", "donation"):
+        # These tasks have no script, so a planner needs labelled dialogues.
+        without_corpora.append(f"data.train={invented_corpus(task, tmp_path_factory.mktemp('corpus'))}")
     models = yaml.safe_load(recipe.read_text()).get("models", {})
     names = [f"models.{role}.name=some-model" for role, model in models.items() if model.get("name") == "???"]
     if names:
@@ -146,7 +144,8 @@ def test_the_settings_in_the_manuals_commands_exist():
     for command in commands:
         words = [word for word in shlex.split(command, comments=True) if word != "--dry-run"]
         recipe = ROOT / words.pop(0) if words and "=" not in words[0] else None
-        negotiation.load_settings(recipe, words)
+        # That one is written out on its page, and has a test of its own.
+        negotiation.load_settings(None if recipe == ROOT / "idea.yaml" else recipe, words)
 
 
 def test_every_link_in_the_manual_leads_somewhere():

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from negotiation.agents.tag_odds import tag_odds
+from negotiation.binding.writer import told
 from negotiation.config import GenerationSettings, VoteSettings
 from negotiation.core.dialogue import Dialogue
 from negotiation.core.errors import ItemStopped
@@ -11,6 +12,7 @@ from negotiation.core.protocols import ChatMessage, Model, Move, Request
 from negotiation.core.seeds import attempt_seeds, derive_seed
 from negotiation.judges.choice import Chooser
 from negotiation.language.answers import Option
+from negotiation.language.sentences import shipped_notices
 from negotiation.language.utterances import read_utterance
 from negotiation.tasks.task import Task, with_request
 
@@ -131,3 +133,20 @@ class PolicyActor(Actor):
         options = [Option.named(strategy, strategy) for strategy in self.task.strategies]
         choice = await Chooser(self.task, self.model, self.votes).choose(question, options, seed, as_prior=True)
         return dict(zip(self.task.strategies, choice.probabilities, strict=True)) if choice else None
+
+
+@dataclass(frozen=True)
+class LineActor(PolicyActor):
+    """Its model only picks the strategy, and it says the task's line for that one, or else the neutral line."""
+
+    async def _attempt(self, dialogue: Dialogue, chat: list[ChatMessage], seed: int) -> Move:
+        strategy = self.guidance.strategy
+        if not strategy and self.model.abilities.steerable:
+            strategy = (await self._valid_tag(chat, derive_seed(seed, "tag"))).strip("[]")
+        strategy = strategy or (await self._say(dialogue, chat, seed))[0]
+        return Move(await self._voice(dialogue, chat, strategy or "", seed), strategy, unknown_strategy=not strategy)
+
+    async def _voice(self, dialogue: Dialogue, chat: list[ChatMessage], strategy: str, seed: int) -> str:
+        serving = self.task.spec.serving
+        line = serving.lines.get(strategy) or serving.notices.get("neutral") or shipped_notices()["en"]["neutral"]
+        return self.task.fill(line, told(self.task, dialogue).scenario, self.task.agent)

@@ -2,21 +2,26 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import cast
 
-from negotiation.agents.actor import Actor, Guidance, PlainActor, PolicyActor
+from negotiation.agents.actor import Actor, Guidance, LineActor, PlainActor, PolicyActor
 from negotiation.agents.catalogue import AgentDesign
 from negotiation.agents.coach import Coached
 from negotiation.agents.custom import AgentContext, Checked, Redrafted, Remote
 from negotiation.agents.guard import Guarded
-from negotiation.agents.guidance import Adviser, Analysing, AskingExperts, Guide, Planning
+from negotiation.agents.guidance import Adviser, Analysing, AskingExperts, Guide, Insisting, Planning
 from negotiation.agents.own_parts import OwnActor, OwnRefiner, OwnWords
 from negotiation.agents.reflexion import BestOf, Drafter, Reflexion
+from negotiation.agents.responding import Responder, Responding
 from negotiation.agents.searching import Searching
 from negotiation.core.dialogue import Dialogue
-from negotiation.core.protocols import Agent, Models, Move, Planner
+from negotiation.core.protocols import Agent, Model, Models, Move, Planner
 from negotiation.counterparts.arena import Arena
 from negotiation.judges.choice import Chooser
 from negotiation.judges.critics import Panel
+
+_NO_MODEL = cast(Model, None)
+"""For a writer that calls none."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,8 @@ class _Assembled:
 def agent_in_prose(
     design: AgentDesign, arena: Arena, models: Models, planner: Planner | None, lessons: Sequence[str]
 ) -> Agent:
+    if design.speaks:
+        return responding(design, arena, models, planner)
     task, writer = arena.task, _writer(design, arena, models)
     if design.factory:
         written: list[Move] = []
@@ -66,7 +73,7 @@ def guarded_agent(
     # A rewrite by another writer would be credited to a Python agent. The other two would take the request for the
     # other side's words.
     is_own = design.plugins.keys() & {"factory", "writer"}
-    rewrites = 0 if is_own or isinstance(writer, PlainActor | Remote) else design.guard_rewrites or 0
+    rewrites = 0 if is_own or design.speaks or isinstance(writer, PlainActor | Remote) else design.guard_rewrites or 0
     return Guarded(agent_in_prose(design, arena, models, planner, lessons), writer, rewrites)
 
 
@@ -74,10 +81,15 @@ def adviser_of(design: AgentDesign, arena: Arena, models: Models) -> Adviser:
     return Adviser(arena.task.reading(design.prompts), models["adviser"], arena.generation.max_tokens)
 
 
+def responding(design: AgentDesign, arena: Arena, models: Models, planner: object) -> Responding:
+    model = models["commonsense"] if "commonsense" in design.roles else _NO_MODEL
+    return Responding(arena.task.reading(design.prompts), model, arena.generation, responder=cast(Responder, planner))
+
+
 def _writer(design: AgentDesign, arena: Arena, models: Models) -> Actor:
-    model = models[design.writer]
+    model = models[design.writer] if design.writer in design.roles else _NO_MODEL
     if design.tags:
-        return PolicyActor(arena.task, model, arena.generation, arena.votes)
+        return (LineActor if design.lines else PolicyActor)(arena.task, model, arena.generation, arena.votes)
     kind = Remote if design.parts.server else PlainActor if design.writer == "dialogpt" else Actor
     return kind(arena.task, model, arena.generation)
 
@@ -93,6 +105,8 @@ def _guide(
             return Analysing(writer)
         case "experts":
             return AskingExperts(adviser_of(design, arena, models))
+        case "always-ask":
+            return Insisting(str(arena.task.outcome.names.closing_strategy))
         case "coach":
             return Coached(arena.task, lessons)
         case "search":

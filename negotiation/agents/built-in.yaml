@@ -6,6 +6,12 @@ ane: {plan: experts}
 icl-aif: {plan: coach}
 dialogpt: {writer: dialogpt}
 joint: {plan: prompt, writer: joint}
+blenderbot-joint: {plan: blenderbot-joint}
+multiesc: {plan: multiesc}
+misc: {plan: misc}
+glhg: {plan: glhg}
+fehed: {plan: fehed}
+dialograph: {plan: dialograph}
 gdp-zero: {plan: search, writer: warmed}
 ppdpp: {plan: ppdpp, writer: warmed}
 trip: {plan: trip, writer: warmed}
@@ -22,3 +28,4 @@ random: {plan: random}
 fixed-1: {plan: fixed-1}
 fixed-10: {plan: fixed-10}
 fixed-30: {plan: fixed-30}
+always-ask: {plan: always-ask}

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
@@ -15,7 +15,9 @@ from negotiation.config import SearchSettings, Settings
 from negotiation.config.design import DesignSettings
 from negotiation.config.documents import read_yaml, validated
 from negotiation.core.errors import UserError
+from negotiation.core.seeds import digest
 from negotiation.core.spec import Fingerprint, Spec, keyed, unkeyed
+from negotiation.judges.critics import CRITICS_VERSION
 from negotiation.tasks import Task
 
 _WRITER_ROLES = {"base": "actor", "dialogpt": "dialogpt"}
@@ -23,6 +25,7 @@ _ADVISED = ("observer", "adviser", "advised")
 _PLAN_PROMPTS = {
     "none": (),
     "prompt": (),
+    "always-ask": (),
     "analysis": ("analysis", "analysed", "strategy_request"),
     "experts": (*_ADVISED, "experts"),
     "coach": (*_ADVISED, "coach"),
@@ -47,6 +50,10 @@ class Trained:
     """The planner also reads an adviser's inference."""
     prose: bool = False
     """It is tuned to write whole messages, and not to pick moves."""
+    speaks: bool = False
+    """The planner writes the message too."""
+    infers: bool = field(default=False, compare=False)
+    """It asks a chat model for commonsense."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +81,8 @@ class AgentDesign(Spec):
     prose: bool = unkeyed()
     worder: str | None = unkeyed()
     has_a_reader: bool = unkeyed()
+    lines: str | None = keyed("the lines that it says", default=True)
+    """Without a deal: a digest of the task's lines, where it says those and no model writes."""
 
     def also_rests_on(self) -> Fingerprint:
         # Its server and its model are among a stage's models, and its arguments are part of its `code`.
@@ -82,7 +91,9 @@ class AgentDesign(Spec):
         own = (
             {"wording": "model" if self.worder else "template", "decides in prose": self.prose} if self.binding else {}
         )
-        return {f"designs.{self.name}.{name}": part for name, part in parts.items()} | own
+        # A single critic has always had every aspect.
+        panel = {"the version of the critics": CRITICS_VERSION} if self.critics > 1 else {}
+        return {f"designs.{self.name}.{name}": part for name, part in parts.items()} | own | panel
 
     @property
     def factory(self) -> Plugin | None:
@@ -102,6 +113,16 @@ class AgentDesign(Spec):
         return bool(self.critics) or "refine" in self.plugins
 
     @property
+    def speaks(self) -> bool:
+        return bool(self.planner and self.planner.speaks)
+
+    @property
+    def _calls_its_writer(self) -> bool:
+        if self.speaks or (self.lines and (self.planner or self.parts.plan == "always-ask")):
+            return False
+        return self.prose or not (self.is_coded or self.planner)
+
+    @property
     def is_coded(self) -> bool:
         """No model decides for it."""
         return self.parts.plan in _CODED or "decider" in self.plugins
@@ -114,7 +135,8 @@ class AgentDesign(Spec):
     @property
     def has_own_words(self) -> bool:
         return (
-            not self.binding
+            not (self.binding or self.lines)
+            or self.speaks
             or bool(self.worder or self.parts.server or self.plugins.keys() & {"factory", "writer"})
             or self.writer == "dialogpt"
         )
@@ -137,7 +159,8 @@ class AgentDesign(Spec):
     @property
     def roles(self) -> tuple[str, ...]:
         needs = {
-            self.writer: self.prose or not (self.is_coded or self.planner),
+            self.writer: self._calls_its_writer,
+            "commonsense": self.planner and self.planner.infers,
             "critic": self.critics > 0,
             "moderator": self.critics > 1 and self.parts.refine == "reflexion",
             "adviser": "adviser" in self.prompts,
@@ -151,6 +174,7 @@ class AgentDesign(Spec):
         planning = _PLAN_PROMPTS.get(self.parts.plan, ("plan", "strategy_request"))
         if self.planner and self.planner.advised:
             planning = (*_ADVISED, "mind", "strategy_request")
+        planning += ("commonsense",) * bool(self.planner and self.planner.infers)
         refining = ("observer", "yes_or_no", "critic", "suggestion", "moderator", "rewrite") if self.critics else ()
         in_prose = ("policy" if self.tags else "standard", *planning, *refining)
         if not self.binding:
@@ -174,6 +198,8 @@ def design_of(name: str, settings: Settings, trained: Mapping[str, Trained], ima
     for part, known in (("plan", [*_PLAN_PROMPTS, *_CODED, *planners]), ("writer", [*_WRITER_ROLES, *writers])):
         if getattr(parts, part) not in known and not (part == "writer" and is_a_plugin(parts.writer)):
             raise UserError(f"designs.{name}.{part} must be one of {', '.join(known)}.")
+    if parts.plan in planners and planners[parts.plan].speaks and parts != DesignSettings(plan=parts.plan):
+        raise UserError(f"designs.{name}: plan={parts.plan} writes its own messages, and takes no other part.")
     refines = parts.refine == "best-of-n" or (parts.refine == "reflexion" and reflexion.rounds > 0)
     critics = (reflexion.critics if parts.critics is None else parts.critics) * refines
     named = {part: getattr(parts, part) for part in ("factory", "decider", "writer", "refine")}
@@ -215,13 +241,13 @@ def under_binding_acts(design: AgentDesign, settings: Settings, task: Task, word
     """`task` is as the agent was trained. One that learned in prose still decides in prose. Without `worded`, nobody
     will read its messages."""
     parts, trained = design.parts, design.trained_writer
-    whole = bool(parts.factory or parts.server) or parts.writer == "dialogpt"
+    whole = bool(parts.factory or parts.server) or parts.writer == "dialogpt" or design.speaks
     prose = not design.is_coded and (
         whole or not task.binding or bool(trained and trained.prose and not design.planner)
     )
     prose = prose or parts.decider == "prose"
     by_default = bool(parts.model or (design.refines and design.plugins)) or not (
-        design.is_coded or parts.server or parts.writer == "dialogpt"
+        design.is_coded or parts.server or parts.writer == "dialogpt" or design.speaks
     )
     worder, is_worded = None, worded and (settings.wording == "model" or (settings.wording == "auto" and by_default))
     if is_worded and "writer" not in design.plugins:
@@ -233,6 +259,19 @@ def under_binding_acts(design: AgentDesign, settings: Settings, task: Task, word
     design = replace(design, binding=True, prose=prose, worder=worder, has_a_reader=has_a_reader, guard_rewrites=None)
     unrefined = {part: each for part, each in design.plugins.items() if part != "refine"}
     return design if has_words else replace(design, critics=0, rounds=None, drafts=None, plugins=unrefined)
+
+
+def saying_lines(design: AgentDesign, settings: Settings, task: Task, worded: bool) -> AgentDesign:
+    """Without a deal. A planner's words are not written for a counterpart that reads none."""
+    lines, plan = task.spec.serving.lines, design.parts.plan
+    if plan == "always-ask" and task.outcome.names.closing_strategy not in lines:
+        raise UserError(f"{design.name} needs a task with an ask_strategy and a line for it, such as donation.")
+    wanted = settings.wording == "template" or (
+        settings.wording == "auto" and (plan == "always-ask" or (design.planner and not worded))
+    )
+    if not (wanted and lines and design.tags) or design.speaks or design.plugins.keys() - {"selection"}:
+        return design
+    return replace(design, lines=digest(lines, task.spec.serving.notices), critics=0, rounds=None, drafts=None)
 
 
 def parts_of(name: str, settings: Settings) -> DesignSettings:

@@ -94,12 +94,20 @@ class Planning:
 
     async def guide(self, dialogue: Dialogue, seed: int) -> Guidance:
         task, mind = self.task, ""
-        history = planner_input(dialogue.messages, task.agent)
+        history = planner_input(dialogue.messages, task)
         if self.adviser:
             chat = self.adviser.briefed(dialogue, task.prompt("mind"))
             mind = " ".join((await self.adviser.ask(chat, derive_seed(seed, "mind"))).split())
-            latest = planner_input(dialogue.messages, task.agent, _MESSAGES_BESIDE_AN_INFERENCE)
+            latest = planner_input(dialogue.messages, task, _MESSAGES_BESIDE_AN_INFERENCE)
             history = f"{latest} mind: {as_words(mind)}"
         plan = (await self.planner.plan(history, derive_seed(seed, "plan"), greedy=True)).strategies
         guidance = Guidance(strategy=plan[0], plan=plan, thoughts=mind)
         return replace(guidance, note=task.prompt("plan", plan=plan)) if len(plan) > 1 else guidance
+
+
+@dataclass(frozen=True)
+class Insisting:
+    strategy: str
+
+    async def guide(self, dialogue: Dialogue, seed: int) -> Guidance:
+        return Guidance(strategy=self.strategy)

@@ -41,7 +41,7 @@ def build_agent(
         # A whole agent is sent the acts, and a search in prose has none.
         own = voice.task if design.parts.server else replace(arena.task, binding=False)
         agent = agent_in_prose(design, replace(arena, task=own), models, planner, lessons)
-        return Player(InProse(agent, voice.reader, harmless=design.writer == "dialogpt"), voice)
+        return Player(InProse(agent, voice.reader, harmless=design.writer == "dialogpt" or design.speaks), voice)
     return Player(_decider(design, arena, models, voice, planner, lessons), voice)
 
 

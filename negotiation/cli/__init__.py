@@ -61,13 +61,16 @@ def _print_plan(settings: Settings, parts: list[tuple[str, dict[str, int]]]) -> 
     print(f"# Estimated model calls: {sum(sum(calls.values()) for _, calls in parts):,}")
 
 
-def _print_schedule(settings: Settings, schedule: Callable[[Settings], "Schedule"]) -> None:
+def _print_schedule(
+    settings: Settings, schedule: Callable[[Settings], "Schedule"], runs: Sequence[Settings] = ()
+) -> None:
     from negotiation.pipeline.commands import with_each_seed
     from negotiation.pipeline.defaults import spelled_out
 
     parts = [
-        (f"seed {each.seed}: " * bool(settings.seeds) + label, calls)
-        for each in with_each_seed(settings)
+        (f"{each.out}: " * (each.out != settings.out) + label, calls)
+        for run in runs or [settings]
+        for each in with_each_seed(run)
         for label, calls in schedule(each).estimate()
     ]
     _print_plan(spelled_out(settings), parts)
@@ -85,11 +88,16 @@ def _show(metrics: dict[str, Any], out: str) -> None:
 def run(arguments: Arguments = None, dry_run: DryRun = False) -> None:
     """The main job: mine, train, evaluate and report."""
     from negotiation.pipeline import commands
+    from negotiation.pipeline.tabling import parts_of
 
     settings = _settings("run", arguments)
     if dry_run:
-        return _print_schedule(settings, commands.for_run)
-    _show(commands.run(settings), settings.out)
+        return _print_schedule(settings, commands.for_run, [each.settings for each in parts_of(settings)])
+    if "table" not in (metrics := commands.run(settings)):
+        return _show(metrics, settings.out)
+    from negotiation.cli.results import print_beside
+
+    print_beside(metrics["table"], f"{settings.out.rstrip('/')}/tables/{settings.table.name}")
 
 
 @app.command()

@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.table import Table
 
 from negotiation.evaluation.ranking import beyond_noise
+from negotiation.report.beside import CAVEAT
 from negotiation.report.labels import (
     PARTIAL,
     any_partial,
@@ -65,6 +66,11 @@ def print_results(metrics: Mapping[str, Any]) -> None:
     for note in metrics["notes"]:
         print(f"Note: {note}")
     print("\n".join([metrics["finding"], *metrics["training"]]))
+
+
+def print_beside(table: Sequence[Sequence[str]], files: str) -> None:
+    print_table(table[0], table[1:])
+    print(f"{CAVEAT}\nAlso in {files}.tex, .md and .csv")
 
 
 def print_dialogues(by_agent: Mapping[str, Sequence[str]], out: str) -> None:

@@ -16,7 +16,8 @@ class DesignSettings(Section):
 
     plan: str = "none"
     """Who plans: `none`, `prompt`, `analysis`, `experts`, `coach`, `search`, or the planner of `prodsp`,
-    `prodsp-no-ppo`, `ppdpp` or `trip`; or with no model, `script`, `random`, `fixed-1`, `fixed-10` or `fixed-30`."""
+    `prodsp-no-ppo`, `ppdpp` or `trip`; or with no model, `script`, `random`, `fixed-1`, `fixed-10`, `fixed-30` or
+    `always-ask`."""
     decider: Annotated[str, StringConstraints(pattern=f"^(menu|terms|prose{_OR_A_PLUGIN}")] = "menu"
     """Under binding acts, whether its model picks from the `menu`, names its own `terms` as JSON, or writes `prose`
     that is read into an act. This and the next two may also be [your own code](research.md#plug-ins)."""

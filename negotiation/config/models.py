@@ -124,6 +124,7 @@ class ModelRoles(Section):
     moderator: ModelSettings | None = None
     feedback: ModelSettings | None = None
     adviser: ModelSettings | None = None
+    commonsense: ModelSettings | None = None
     dialogpt: ModelSettings | None = None
 
     @property

@@ -19,7 +19,7 @@ from negotiation.core.errors import UserError
 
 def load_settings(recipe: str | Path | None = None, overrides: Sequence[str] = ()) -> Settings:
     """The defaults, then the recipe, then overrides such as "search.c_p=0.5"."""
-    values = before = _nested(read_yaml(_found(recipe))) if recipe else {}
+    values = before = _recipe(_found(recipe)) if recipe else {}
     changes: dict[str, Any] = {}
     for override in overrides:
         if "=" not in override:
@@ -34,6 +34,17 @@ def load_settings(recipe: str | Path | None = None, overrides: Sequence[str] = (
             f"{recipe or 'This'} leaves {' and '.join(missing)} to you. Add {missing[0]}=... to the command."
         )
     return validated(Settings, _with_keys_in_place(values, before, changes), "Settings")
+
+
+def _recipe(path: Path, extending: Sequence[Path] = ()) -> dict[str, Any]:
+    """Over the recipe that it `extends`, whose path starts at this one's folder."""
+    values = _nested(read_yaml(path))
+    if (base := values.pop("extends", None)) is None:
+        return values
+    if not isinstance(base, str) or path.resolve() in extending:
+        raise UserError(f"{path}: extends must name another recipe, which does not extend this one.")
+    before = _recipe(path.parent / base, [*extending, path.resolve()])
+    return dict(_with_keys_in_place(_merged(before, values), before, values))
 
 
 def with_values(settings: Settings, values: Mapping[str, Any]) -> Settings:

@@ -9,6 +9,7 @@ from negotiation.config.design import DesignSettings
 from negotiation.config.models import ModelSettings
 from negotiation.config.section import Section
 from negotiation.config.settings import Settings
+from negotiation.config.table import RowSettings, TableSettings
 
 _HEAD = """# Settings
 
@@ -18,7 +19,8 @@ _HEAD = """# Settings
 negotiate COMMAND [RECIPE.yaml] [key=value ...] [--dry-run]
 ```
 
-Settings are the defaults, then the recipe, then the overrides. An unknown key fails and suggests the nearest.
+Settings are the defaults, then the recipe, then the overrides. A recipe may start from another, with
+`extends: PATH`. An unknown key fails and suggests the nearest.
 `--dry-run` prints the result, which can be saved as a recipe, and an estimate of the model calls.
 A default *for moves* holds under [binding acts](deals.md), where training teaches the choice of a move.
 """
@@ -39,6 +41,7 @@ def reference() -> str:
     for name, field in Settings.model_fields.items():
         if name in _BY_NAME or isinstance(field.default, Section):
             sections.append(_BY_NAME.get(name) or (f"{name}.", type(field.default)))
+    sections.insert(sections.index(("table.", TableSettings)) + 1, ("table.rows.NAME.", RowSettings))
     return _HEAD + "".join(f"{line}\n" for prefix, section in sections for line in _table(prefix, section))
 
 

@@ -22,10 +22,12 @@ from negotiation.config.data import DataSettings
 from negotiation.config.design import DesignSettings
 from negotiation.config.models import EngineSettings, ModelRoles
 from negotiation.config.planner import EncoderSettings, PlannerSettings, PpoSettings
+from negotiation.config.responder import ResponderSettings
 from negotiation.config.search import SearchSettings
 from negotiation.config.section import Names, PluginName, Section, listed
 from negotiation.config.serve import ServeSettings
 from negotiation.config.sweep import SweepSettings
+from negotiation.config.table import TableSettings
 
 MOST_TURNS = 200
 
@@ -259,10 +261,11 @@ class Settings(Section):
     to the one that it was made with."""
     wording: Literal["auto", "model", "template"] = "auto"
     """Under binding acts, whether a model writes a few words before the sentence that states the act. `auto` asks none
-    for an agent that needs no model, or that is behind an address."""
+    for an agent that needs no model, or that is behind an address. In `donation`, `template` has an agent that names a
+    strategy say the task's line for it."""
     counterpart: str | None = None
-    """`league`, `reactive`, `timed`, `mirror`, `rules`, `llm`, or any agent as in `agents`. By default the task's own,
-    or else `league` under binding acts and `llm` without them. `auto` takes a coded one wherever there is one."""
+    """`league`, `reactive`, `timed`, `mirror`, `rules`, `llm`, `fitted`, or any agent as in `agents`. By default the
+    task's own, or else `league` under binding acts and `llm` without them. `auto` takes a coded one for a deal."""
     train_against: str | None = None
     """The opponents of training, and of `script`'s tuning, where they are not the `counterpart`. In both, kinds of the
     league can be joined, as in `timed+mirror`. An agent that is being trained meets its own latest weights."""
@@ -287,11 +290,13 @@ class Settings(Section):
     planner: PlannerSettings = PlannerSettings()
     encoder: EncoderSettings = EncoderSettings()
     joint: JointSettings = JointSettings()
+    responder: ResponderSettings = ResponderSettings()
     ppo: PpoSettings = PpoSettings()
     reward: RewardSettings = RewardSettings()
     eval: EvalSettings = EvalSettings()
     report: ReportSettings = ReportSettings()
     cache: CacheSettings = CacheSettings()
+    table: TableSettings = TableSettings()
     audit: AuditSettings = AuditSettings()
     budget: BudgetSettings = BudgetSettings()
     serve: ServeSettings = ServeSettings()

@@ -1,7 +1,8 @@
 """The frozen records that every part shares."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
+from itertools import groupby
 from typing import Literal, Self
 
 Fact = str | float
@@ -25,6 +26,16 @@ TALK, LEAVE = Act("talk"), Act("leave")
 
 
 @dataclass(frozen=True)
+class Marks:
+    """What a corpus notes of a message beyond one strategy: all of its `strategies`, its dialogue `act`, and how much
+    the speaker says that the conversation has helped, from 1 to 5."""
+
+    strategies: tuple[str, ...] = ()
+    act: str | None = None
+    feedback: float | None = None
+
+
+@dataclass(frozen=True)
 class Message:
     """One utterance. `speaker` is a role of the task, such as "buyer"; the strategy is never part of the text."""
 
@@ -32,6 +43,12 @@ class Message:
     text: str
     strategy: str | None = None
     act: Act | None = None
+    # Out of the repr, and so of stored rows and of a corpus's digest.
+    marks: Marks | None = field(default=None, repr=False, compare=False, kw_only=True)
+
+    @property
+    def strategies(self) -> tuple[str, ...]:
+        return (self.marks and self.marks.strategies) or ((self.strategy,) if self.strategy else ())
 
 
 @dataclass(frozen=True)
@@ -81,14 +98,20 @@ class Verdict:
     terms: Terms | None = None
 
 
-def merge_runs(messages: Iterable[Message]) -> tuple[Message, ...]:
-    """Join consecutive messages of one speaker into one, which keeps the first label among them."""
-    merged: list[Message] = []
-    for message in messages:
-        if merged and merged[-1].speaker == message.speaker:
-            first = merged[-1]
-            text = f"{first.text} {message.text}".strip()
-            merged[-1] = Message(first.speaker, text, first.strategy or message.strategy)
-        else:
-            merged.append(message)
-    return tuple(merged)
+def merge_runs(messages: Iterable[Message], rank: Callable[[str], int] = lambda label: 0) -> tuple[Message, ...]:
+    """Join consecutive messages of one speaker into one, under the first of their labels of the highest `rank`."""
+    return tuple(_joined(list(run), rank) for _, run in groupby(messages, key=lambda message: message.speaker))
+
+
+def _joined(run: list[Message], rank: Callable[[str], int]) -> Message:
+    if len(run) == 1:
+        return run[0]
+    text = " ".join(each.text for each in run if each.text).strip()
+    label = max((each.strategy for each in run if each.strategy), key=rank, default=None)
+    marked = [each.marks for each in run if each.marks]
+    sets = (
+        tuple(dict.fromkeys(name for each in run for name in each.strategies))
+        if any(m.strategies for m in marked)
+        else ()
+    )
+    return Message(run[0].speaker, text, label, marks=replace(marked[-1], strategies=sets) if marked else None)

@@ -4,14 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from negotiation.core.dialogue import Fact, Message, Scenario
+from negotiation.core.dialogue import Fact, Marks, Message, Scenario
 from negotiation.core.seeds import digest
 from negotiation.corpora import limits
 from negotiation.corpora.entries import Entry, Unreadable
 from negotiation.corpora.numbers import read_amount
 from negotiation.corpora.records import Corpus, Record, TrueOutcome, UniqueIds, spoken
 from negotiation.corpora.scenarios import FactReader, GivenIds, listing_for
-from negotiation.corpora.vocabulary import Vocabulary, first_label, folded, is_blank
+from negotiation.corpora.vocabulary import Vocabulary, folded, is_blank
 
 # The names under which each part is looked for, folded and in order of preference.
 _NAMES = {
@@ -133,7 +133,17 @@ def _agreed(rows: list[tuple[int, dict[str, Fact]]], ignoring: Container[str] = 
 def _message(entry: Entry, vocabulary: Vocabulary, skipped: Counter[str]) -> Message:
     if not (role := vocabulary.speaker(entry.text("speaker"), entry.line, skipped)):
         return Message("", "")
-    label = first_label(entry.labels("strategy"), skipped)
+    written = entry.labels("strategy")
+    labels = [each for each in (written if isinstance(written, list) else [written]) if each]
+    strategies = tuple(
+        dict.fromkeys(filter(None, (_strategy(each, role, entry, vocabulary, skipped) for each in labels)))
+    )
+    text = _text(entry, skipped)
+    limits.check_text(text, "a message", entry.line)
+    return Message(role, text, next(iter(strategies), None), marks=Marks(strategies) if len(strategies) > 1 else None)
+
+
+def _strategy(label: str, role: str, entry: Entry, vocabulary: Vocabulary, skipped: Counter[str]) -> str | None:
     strategy = vocabulary.label(label, skipped)
     # The counterpart's labels are often from another set, and nothing is trained on them.
     if strategy and vocabulary.strategies and role == vocabulary.roles[0] and strategy not in vocabulary.strategies:
@@ -142,9 +152,7 @@ def _message(entry: Entry, vocabulary: Vocabulary, skipped: Counter[str]) -> Mes
             f"set data.labels.{folded(label):.40}=STRATEGY, or =null to leave it out",
             entry.line,
         )
-    text = _text(entry, skipped)
-    limits.check_text(text, "a message", entry.line)
-    return Message(role, text, strategy)
+    return strategy
 
 
 def _text(entry: Entry, skipped: Counter[str]) -> str:

@@ -74,3 +74,4 @@ class Turn(BaseModel):
     speaker: str = Field(validation_alias=AliasChoices("speaker", "role"))
     text: str | None = Field(validation_alias=AliasChoices("text", "content", "utterance"))
     strategy: Labels = Field(None, validation_alias=AliasChoices("strategy", AliasPath("annotation", "strategy")))
+    feedback: Any = Field(None, validation_alias=AliasChoices("feedback", AliasPath("annotation", "feedback")))

@@ -18,7 +18,7 @@ from negotiation.corpora.files import (
     unwrapped,
 )
 from negotiation.corpora.pair_layouts import holds_pairs
-from negotiation.corpora.published import amazon, casino, cocoa, craigslist, esconv, persuasion
+from negotiation.corpora.published import amazon, casino, cocoa, craigslist, dialograph, esconv, persuasion
 from negotiation.corpora.records import Corpus, Record, UniqueIds
 from negotiation.corpora.tables import WORKBOOK_SIGNATURE, column_name, likeliest_table
 from negotiation.corpora.vocabulary import Vocabulary, folded
@@ -44,7 +44,11 @@ def read_corpus(path: str | Path, vocabulary: Vocabulary | None = None) -> Corpu
     if path.is_dir() and (files := sorted(path.glob("*.json"))):
         return _products_in(path, files, vocabulary)
     with faults_in(path):
-        entries = _entries(read_bytes(path), vocabulary)
+        content = read_bytes(path)
+        text = None if content.startswith((PARQUET_SIGNATURE, WORKBOOK_SIGNATURE)) else decode(content)
+        if text and dialograph.is_one(text):
+            return dialograph.read(text, path)
+        entries = _entries(content, text, vocabulary)
         if not entries:
             raise Unreadable("the file holds no records")
         if entries[0].fields.keys() >= episodes.KEYS:
@@ -73,11 +77,10 @@ def _products_in(folder: Path, files: list[Path], vocabulary: Vocabulary) -> Cor
     return Corpus(amazon.LAYOUT, "bargain", tuple(records), dict(skipped))
 
 
-def _entries(content: bytes, vocabulary: Vocabulary) -> list[Entry]:
+def _entries(content: bytes, text: str | None, vocabulary: Vocabulary) -> list[Entry]:
     if content.startswith(PARQUET_SIGNATURE):
         return unwrapped(parquet_entries(content))
-    if not content.startswith(WORKBOOK_SIGNATURE):
-        text = decode(content)
+    if text is not None:
         if not text.strip():
             raise Unreadable("the file is empty")
         if is_json(text):

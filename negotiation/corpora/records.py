@@ -45,13 +45,15 @@ def describe(corpus: Corpus) -> dict[str, Any]:
     """Counts of what a file holds. Empty dialogues count, and so does a scenario each time that it recurs."""
     messages = [message for record in corpus.records for message in record.messages]
     scenarios = [record.scenario for record in corpus.records if record.scenario]
+    acts = Counter(message.marks.act for message in messages if message.marks and message.marks.act)
     return {
         "layout": corpus.layout,
         "dialogues": 0 if corpus.layout in ("scenarios", "amazon-history-price") else len(corpus.records),
         "messages": len(messages),
         "scenarios": len(scenarios),
         "listings": len({scenario.listing for scenario in scenarios}),
-        "labels": dict(Counter(message.strategy for message in messages if message.strategy).most_common()),
+        "labels": dict(Counter(name for message in messages for name in message.strategies).most_common()),
+        **({"acts": dict(acts.most_common())} if acts else {}),
         "skipped": sum(corpus.skipped.values()),
         "skipped_reasons": dict(corpus.skipped),
     }

@@ -1,5 +1,6 @@
 """The other side of a dialogue: played by a model with a persona, or by fixed rules."""
 
+from negotiation.counterparts.fitted import Fitted
 from negotiation.counterparts.league import KINDS, League, Rules
 from negotiation.counterparts.llm import LlmPopulation
 from negotiation.counterparts.population import Population
@@ -9,6 +10,7 @@ POPULATIONS: dict[str, type[Population]] = {
     **dict.fromkeys(KINDS, League),
     "rules": Rules,
     "llm": LlmPopulation,
+    "fitted": Fitted,
 }
 """By the name in `counterpart`. `auto` takes the first that fits the task."""
 

@@ -11,6 +11,7 @@ from negotiation.core.dialogue import TALK, Act, Dialogue, Message, Scenario, Ve
 from negotiation.core.protocols import Agent, Models, Move, Referee
 from negotiation.core.seeds import derive_seed
 from negotiation.core.spec import Fingerprint, Spec
+from negotiation.counterparts.fitted import Persuadee
 from negotiation.counterparts.personas import Persona
 from negotiation.counterparts.population import Population
 from negotiation.counterparts.referees import TEXT_VERSION, CounterpartsWord
@@ -85,7 +86,8 @@ async def exchange(
     if in_prose and _walks_away(task, dialogue):
         return dialogue, Verdict("failure", "exact")
     if not (task.binding and message.act and message.act.kind in ("accept", "leave")):
-        reply = await counterpart.act(task.view(dialogue, task.counterpart), derive_seed(seed, "counterpart"))
+        heard = dialogue if isinstance(counterpart, Persuadee) else task.view(dialogue, task.counterpart)
+        reply = await counterpart.act(heard, derive_seed(seed, "counterpart"))
         dialogue = dialogue.then(answer_of(task, dialogue.scenario, reply))
     verdict = await referee.verdict(task.view(dialogue, None), derive_seed(seed, "judge"))
     if verdict and verdict.status == "success" and task.has_a_deal:

@@ -1,34 +1,45 @@
 """Agreement with a human corpus: of the predicted strategy, and of the written reply. Higher is better."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import lru_cache
 from statistics import fmean
+
+import numpy as np
+from scipy.special import stdtrit
+
+from negotiation.core.seeds import digest
+
+_GROUPS = 20
 
 
 def strategy_metrics(
-    true: Sequence[str], probabilities: Sequence[Sequence[float] | None], strategies: Sequence[str]
+    true: Sequence[str | Collection[str]],
+    probabilities: Sequence[Sequence[float] | None],
+    strategies: Sequence[str],
+    sets: bool = False,
 ) -> dict[str, float]:
     """Scores in [0, 1] for rows of probabilities in the order of `strategies`. None predicts nothing, and is wrong.
+    The likeliest strategy is predicted or, of `sets`, each that is likelier than not; accuracy then needs them all.
 
     Macro F1 averages over the strategies that are true or predicted somewhere, and macro AUC over the true ones. What
     is undefined is left out: the AUC when all examples have one label, and everything without examples.
     """
-    from sklearn.metrics import accuracy_score, f1_score, roc_auc_score
+    from sklearn.metrics import f1_score, roc_auc_score
 
     if not true:
         return {}
-    by_strategy = [dict(zip(strategies, row, strict=True)) if row else {} for row in probabilities]
-    predicted = [max(row, key=row.__getitem__, default="") for row in by_strategy]
-    labels = sorted({*true, *predicted} - {""})
-    metrics = {
-        "accuracy": float(accuracy_score(true, predicted)),
-        "weighted_f1": float(f1_score(true, predicted, labels=labels, average="weighted", zero_division=0)),
-        "macro_f1": float(f1_score(true, predicted, labels=labels, average="macro", zero_division=0)),
+    truth = np.array([[name in ([own] if isinstance(own, str) else own) for name in strategies] for own in true])
+    odds = np.array([row or [0.0] * len(strategies) for row in probabilities])
+    likeliest = (np.arange(len(strategies)) == odds.argmax(1, keepdims=True)) & odds.any(1, keepdims=True)
+    # Odds that add up to 1 are those of a model that picks one strategy.
+    predicted = np.where(np.isclose(odds.sum(1, keepdims=True), 1), likeliest, odds > 0.5) if sets else likeliest
+    used = np.flatnonzero((truth | predicted).any(0))
+    metrics = {"accuracy": float((truth == predicted).all(1).mean())} | {
+        f"{average}_f1": float(f1_score(truth, predicted, labels=used, average=average, zero_division=0))
+        for average in ("weighted", "macro")
     }
-    if len(present := sorted(set(true))) > 1:
-        metrics["macro_auc"] = fmean(
-            roc_auc_score([label == strategy for label in true], [row.get(strategy, 0.0) for row in by_strategy])
-            for strategy in present
-        )
+    if len(varied := np.flatnonzero(truth.any(0) & ~truth.all(0))):
+        metrics["macro_auc"] = fmean(roc_auc_score(truth[:, place], odds[:, place]) for place in varied)
     return metrics
 
 
@@ -40,11 +51,43 @@ def reply_metrics(replies: Sequence[str], references: Sequence[str]) -> dict[str
     if not rouges:
         return {}
     # Without `force`, sacrebleu warns about corpora whose full stops are set off by spaces.
-    bleus = {f"bleu_{order}": BLEU(lowercase=True, force=True, max_ngram_order=order) for order in range(1, 5)}
-    scores = {name: bleu.corpus_score(list(replies), [list(references)]).score / 100 for name, bleu in bleus.items()}
-    return {**{name: min(score, 1.0) for name, score in scores.items()}, "rouge_l": fmean(rouges)}
+    found = BLEU(lowercase=True, force=True).corpus_score(list(replies), [list(references)])
+    bleus = {
+        order: BLEU.compute_bleu(
+            found.counts[:order], found.totals[:order], found.sys_len, found.ref_len, "exp", max_ngram_order=order
+        )
+        for order in range(1, 5)
+    }
+    return {**{f"bleu_{order}": min(each.score / 100, 1.0) for order, each in bleus.items()}, "rouge_l": fmean(rouges)}
 
 
+def intervals_of(
+    scores: Callable[[Sequence[int]], Mapping[str, float]], listings: Sequence[str]
+) -> dict[str, list[float]]:
+    """95% intervals, by the jackknife over groups of listings. `scores` takes the places of some examples."""
+    groups = {name: place % _GROUPS for place, name in enumerate(sorted({*listings}, key=digest))}
+    if (count := min(len(groups), _GROUPS)) < 2:
+        return {}
+    without = [
+        scores([place for place, name in enumerate(listings) if groups[name] != group]) for group in range(count)
+    ]
+    reaches = {
+        name: (
+            value,
+            float(stdtrit(count - 1, 0.975) * np.sqrt((count - 1) * np.var([each[name] for each in without]))),
+        )
+        for name, value in scores(range(len(listings))).items()
+        if all(name in each for each in without)
+    }
+    # Of the scores, only a rescaled one can be below 0.
+    return {
+        name: [max(value - reach, -np.inf if name.endswith("rescaled") else 0.0), min(value + reach, 1.0)]
+        for name, (value, reach) in reaches.items()
+        if reach
+    }
+
+
+@lru_cache(maxsize=8192)
 def rouge_l(reply: str, reference: str) -> float:
     """The F-measure of the longest common subsequence of words, without stemming."""
     from rouge_score.rouge_scorer import RougeScorer

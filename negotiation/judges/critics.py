@@ -10,12 +10,13 @@ from negotiation.core.seeds import derive_seed
 from negotiation.judges.choice import Chooser
 from negotiation.language.markup import without_reasoning
 
+CRITICS_VERSION = 2
+
 
 def emphases(aspects: Sequence[str], critics: int) -> list[str]:
-    """One emphasis a critic. Fewer critics than aspects share them all out; more take them in turn."""
-    if critics <= len(aspects):
-        return [" ".join(aspects[first::critics]) for first in range(critics)]
-    return [aspects[index % len(aspects)] for index in range(critics)]
+    """Each weighs all the aspects, in its own order. With one each, no single fault would win a majority."""
+    firsts = (index % len(aspects) for index in range(critics))
+    return [" ".join((*aspects[first:], *aspects[:first])) for first in firsts]
 
 
 def rejected(critiques: Sequence[Critique]) -> bool:

@@ -1,7 +1,7 @@
-"""Ratings from 1 to 5 of the agent's last message."""
+"""What a judge makes of the agent's last message: ratings from 1 to 5, and its strategy."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from negotiation.core.dialogue import Dialogue
 from negotiation.core.seeds import derive_seed
@@ -26,3 +26,11 @@ async def rate(chooser: Chooser, dialogue: Dialogue, seed: int, aspects: Mapping
 
     ratings = await asyncio.gather(*(on(name, aspect) for name, aspect in aspects.items()))
     return dict(zip(aspects, ratings, strict=True))
+
+
+async def strategy_in(chooser: Chooser, dialogue: Dialogue, seed: int) -> Sequence[float] | None:
+    """The odds of each of the task's strategies, for a message that names none."""
+    task = chooser.task
+    options = [Option.named(name, f"{name}: {meaning}") for name, meaning in task.meanings(dialogue.scenario).items()]
+    choice = await chooser.choose(task.observing(dialogue, task.prompt("strategy_used")), options, seed)
+    return choice.probabilities if choice else None

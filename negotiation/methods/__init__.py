@@ -3,6 +3,7 @@
 from negotiation.methods.base import Method
 from negotiation.methods.dmna.method import Dmna
 from negotiation.methods.planner.method import PPDPP, PRODSP, T5, TRIP
+from negotiation.methods.responders.method import RESPONDERS
 from negotiation.methods.warmup.method import WARMUP, Joint
 
 __all__ = ["METHODS", "Method"]
@@ -15,5 +16,6 @@ METHODS: dict[str, Method] = {
     "prodsp": PRODSP,
     "ppdpp": PPDPP,
     "trip": TRIP,
+    **RESPONDERS,
 }
 """By the name that a design's `writer` or `plan` gives the output, in the order in which they are trained."""

@@ -17,6 +17,10 @@ class Judge(Protocol):
     @property
     def threshold(self) -> float: ...
 
+    @property
+    def veto(self) -> bool:
+        """Under PPDPP's protocol."""
+
     def prompt(self, name: str, **values: object) -> str: ...
 
     def fill(self, template: str) -> str: ...
@@ -39,7 +43,9 @@ class Names:
     anchor: str | None = None
     """The fact that sums are read and charted against."""
     closing_strategy: str | None = None
-    """The one that accepts what is on the table."""
+    """The one that accepts what is on the table, or that asks for the outcome."""
+    closing_labels: Sequence[str] = ()
+    """Those with which a corpus marks the other side's yes."""
     needs: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """By role, the facts that it must be able to see, each an amount or a number."""
 
@@ -53,6 +59,8 @@ class Outcome(Section):
     metrics: ClassVar[Sequence[Metric]] = ()
     scripted: ClassVar[bool] = False
     """Whether the scripted writer can play for it."""
+    version: ClassVar[int] = 1
+    """Results rest on how a judge's answer becomes a verdict."""
 
     @abstractmethod
     async def verdict(self, judge: Judge, dialogue: Dialogue, seed: int) -> Verdict | None: ...

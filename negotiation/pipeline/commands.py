@@ -21,6 +21,7 @@ from negotiation.pipeline.preflight import read_data, require_models
 from negotiation.pipeline.remembered import over_run
 from negotiation.pipeline.resolve import require_usable, resolve, resolve_for_training, training_stages, workspace_for
 from negotiation.pipeline.results import publish
+from negotiation.pipeline.tabling import tabulated
 from negotiation.runtime.curves import require_trackers
 from negotiation.runtime.progress import say
 from negotiation.runtime.store.folder import RunFolder
@@ -95,6 +96,8 @@ def _across_seeds(command: Callable[[Settings], dict[str, Any]], settings: Setti
 
 def run(settings: Settings) -> dict[str, Any]:
     """Train what the agents need, evaluate them and report. Returns what metrics.json holds."""
+    if settings.table.rows:
+        return tabulated(settings, run)
     return _across_seeds(lambda each: _evaluated(for_run(each)), settings)
 
 

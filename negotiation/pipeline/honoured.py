@@ -42,7 +42,7 @@ _READS_ONLY = {
 _READ_BY_CHAT = ("serve.scenario", "serve.details", "serve.help_text")
 _READ_BY_REPORT = ("out", "seeds", "report", "eval.metrics", "eval.arguments")
 _FOR_EACH_SEED = ("run", "mine", "train", "eval", "report", "score")
-_TRAINING = ("rounds", "train", "warmup", "dpo", "encoder", "joint", "ppo", "reward")
+_TRAINING = ("rounds", "train", "warmup", "dpo", "encoder", "joint", "responder", "ppo", "reward")
 # A folder holds what `auto` came to.
 _SETTLED = ("counterpart", "warmup.source")
 _NEVER_TRAIN = ("eval", "audit", "serve", "chat", "tournament")
@@ -56,6 +56,10 @@ def require_honoured(command: str, settings: Settings, overrides: Sequence[str])
         )
     if command == "tournament" and (fixed := {"counterpart", "side"} & {*keys}):
         raise UserError(f"In a tournament the `agents` meet each other on both sides, so it does not use {min(fixed)}.")
+    if command == "run" and settings.table.rows and "agents" in keys:
+        raise UserError("This recipe's table names its agents. To leave a row out, give table.rows.NAME=null.")
+    if command != "run" and any(_within(key, ["table"]) for key in keys):
+        raise UserError(f"`negotiate {command}` makes no table. That is for `negotiate run`.")
     if "seed" in keys and settings.seeds:
         raise UserError(
             "Give seed or seeds, and not both. To run one seed of a recipe that has several, give seeds=[N]."

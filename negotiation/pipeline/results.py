@@ -123,6 +123,7 @@ def _measured(folder: RunFolder, episodes: Episodes) -> tuple[Episodes, dict[str
     return episodes, metrics | {
         "notes": _notes(folder, episodes, metrics),
         "corpus": {name: agent.corpus for name, agent in agents.items() if agent.corpus},
+        "corpus_intervals": {name: agent.corpus_intervals for name, agent in agents.items() if agent.corpus},
         "shown": {name: agent.shown for name, agent in agents.items() if agent.shown},
     }
 

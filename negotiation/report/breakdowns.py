@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
@@ -34,6 +35,16 @@ def by_length(episodes: Sequence[Episode]) -> dict[int, dict[str, Estimate]]:
     """By the turn in which the dialogue ended."""
     lengths = {len(episode.turns) for episode in episodes} - {0}
     return {length: summarise(each for each in episodes if len(each.turns) == length) for length in lengths}
+
+
+def by_turn(episodes: Sequence[Episode]) -> dict[int, dict[str, Estimate]]:
+    """The rewrites and the ratings of each turn, over the dialogues that reach it."""
+    turns: defaultdict[int, list[Episode]] = defaultdict(list)
+    for episode in episodes:
+        for number, turn in enumerate(episode.turns, 1):
+            turns[number].append(replace(episode, turns=(turn,)))
+    aspects = {rating_of(name).name for episode in episodes for turn in episode.turns for name in turn.quality}
+    return {number: summarise(own, only={"ref", *aspects}) for number, own in turns.items()}
 
 
 def episodes_by_turn(episodes: Sequence[Episode]) -> Series:

@@ -17,6 +17,7 @@ _LABELS = {
     "macro_auc": "Macro AUC",
     "rouge_l": "ROUGE-L",
     "bert_score": "BERTScore",
+    "bert_score_rescaled": "BERTScore, rescaled",
     **{f"bleu_{order}": f"BLEU-{order}" for order in range(1, 5)},
 }
 

@@ -98,7 +98,7 @@ class _Caveats:
 
 def _results(metrics: Mapping[str, Any], episodes: figures.Episodes, looks: figures.Looks) -> dict[str, Any]:
     goals, aspects, costs = (labels.metrics_in(metrics, group) for group in ("goal", "quality", "cost"))
-    persona_metrics = labels.main_metrics(metrics)
+    persona_metrics = [*labels.main_metrics(metrics), *aspects, *["ref"] * _rewrites(metrics)]
     facets = _persona_facets(metrics, episodes)
     lengths: dict[int, dict[str, Any]] = {}
     for name, played in episodes.items():
@@ -117,6 +117,10 @@ def _results(metrics: Mapping[str, Any], episodes: figures.Episodes, looks: figu
         "persona_figures": list(figures.personas(facets, persona_metrics, looks)),
         "turn_figures": list(figures.turns(episodes, aspects, looks)),
     }
+
+
+def _rewrites(metrics: Mapping[str, Any]) -> bool:
+    return any(own.get("ref", {}).get("mean") for own in metrics["agents"].values())
 
 
 def _persona_facets(metrics: Mapping[str, Any], episodes: figures.Episodes) -> dict[str, dict[str, Any]]:

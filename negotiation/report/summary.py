@@ -20,6 +20,13 @@ _PLANS = {
     "prodsp": "A planner that was trained by PPO",
     "prodsp-no-ppo": "The planner before PPO",
     "ppdpp": "An encoder that was trained by REINFORCE",
+    "always-ask": "It asks for the gift at every turn",
+    "blenderbot-joint": "An encoder-decoder that was tuned to write a strategy and a reply",
+    "multiesc": "A tuned encoder-decoder that looks ahead to the seeker's feedback",
+    "misc": "A tuned encoder-decoder with commonsense and a mixture of strategies",
+    "glhg": "A tuned encoder-decoder with a graph of cause, intention and history",
+    "fehed": "A tuned encoder-decoder with transducers over the strategies",
+    "dialograph": "A tuned encoder-decoder with a graph of the strategies",
     "trip": "An encoder with an adviser, trained by REINFORCE",
 }
 _WRITERS = {

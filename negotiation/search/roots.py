@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
-from negotiation.core.dialogue import Dialogue, Message, merge_runs
+from negotiation.core.dialogue import Dialogue, Message
 from negotiation.core.seeds import digest, random_for
 from negotiation.corpora import Record
 from negotiation.tasks import Task
@@ -15,7 +15,7 @@ def as_dialogue(task: Task, record: Record) -> Dialogue:
     assert record.scenario
     opening = task.opening(record.scenario)
     spoken = (message for message in record.messages if message.text)
-    return replace(opening, messages=merge_runs((*opening.messages, *spoken)))
+    return replace(opening, messages=task.as_turns((*opening.messages, *spoken)))
 
 
 def agent_turns(task: Task, dialogue: Dialogue) -> Iterator[tuple[Dialogue, Message | None]]:

@@ -14,6 +14,7 @@ from negotiation.core.seeds import digest
 from negotiation.core.spec import Fingerprint
 from negotiation.core.stored_form import stored_repr
 from negotiation.corpora import Corpus, Record, Vocabulary, read_corpus
+from negotiation.corpora.published import dialograph
 from negotiation.runtime.progress import say
 from negotiation.tasks import Task
 from negotiation.tasks.drawing import require_same_directions
@@ -133,6 +134,10 @@ def read_records(task: Task, path: Path, data: DataSettings | None = None) -> tu
 
 def usable_records(task: Task, corpus: Corpus, path: Path | str) -> tuple[Record, ...]:
     records = corpus.records
+    if corpus.layout == dialograph.LAYOUT:
+        raise UserError(
+            f"{path} holds labels with no text, which no agent can play. benchmarks/label_files.py scores them."
+        )
     if not {message.speaker for record in records for message in record.messages} <= set(task.spec.roles):
         raise UserError(f"{path} holds dialogues for task={corpus.task}, and this run has task={task.spec.name}.")
     needed = [name for name, fact in task.spec.facts.items() if not fact.optional]

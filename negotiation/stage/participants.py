@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import TYPE_CHECKING, Self
+from typing import Any, Self
 
 from negotiation.agents.catalogue import AgentDesign
 from negotiation.agents.players import build_agent
@@ -11,19 +11,21 @@ from negotiation.core.protocols import Agent, Models
 from negotiation.counterparts.arena import Arena
 from negotiation.deals.schedules import Script
 from negotiation.engines.planners.tiny import TinyPlanner, config_in
+from negotiation.engines.responders import BLUEPRINT
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.storage import Place
 
-if TYPE_CHECKING:
-    from negotiation.engines.planners.batched import BatchedPlanner
-
 
 @cache
-def planner_in(folder: Place, learning: bool) -> "BatchedPlanner | TinyPlanner":
+def planner_in(folder: Place, learning: bool) -> Any:
     """All the dialogues under way in a process share one planner, and its batches. One that is `learning` is a copy of
     its own, since it is given new weights."""
     if config := config_in(path := folder.on_disk()):
         return TinyPlanner(path, config)
+    if (path / BLUEPRINT).is_file():
+        from negotiation.engines.responders.storage import LoadedResponder
+
+        return LoadedResponder(path)
     from negotiation.engines.planners.batched import BatchedPlanner
 
     return BatchedPlanner(path)
@@ -42,7 +44,7 @@ class Participant:
         return cls(design, arena, folder.place(design.planner.folder) if design.planner else None, script)
 
     @property
-    def planner(self) -> "BatchedPlanner | TinyPlanner | None":
+    def planner(self) -> Any:
         return planner_in(self.planner_folder, self.learning) if self.planner_folder else None
 
     def agent(

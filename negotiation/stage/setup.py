@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from negotiation.agents.catalogue import AgentDesign, Trained, design_of, under_binding_acts
+from negotiation.agents.catalogue import AgentDesign, Trained, design_of, saying_lines, under_binding_acts
 from negotiation.agents.plugins import Plugin, load_plugin
 from negotiation.config import Settings
 from negotiation.config.models import ModelRoles, over
@@ -60,7 +60,7 @@ class Setup:
 
     def design(self, name: str, worded: bool = True) -> AgentDesign:
         task, design = self.task, design_of(name, self.settings, self.trained, self.arena.roles)
-        if task.binding or (self.served and task.has_a_deal):
+        if (task.binding or (self.served and task.has_a_deal)) and design.parts.plan != "always-ask":
             return under_binding_acts(design, self.settings, task, worded)
         if design.is_coded or design.parts.decider == "terms":
             cause = "acts=text rules that out" if task.has_a_deal else f"task={task.spec.name} has no deal"
@@ -69,7 +69,7 @@ class Setup:
             raise UserError(
                 f"designs.{name}: without binding acts writer={design.parts.writer} writes, so it takes no model."
             )
-        return design
+        return saying_lines(design, self.settings, task, worded)
 
     def practice(self, split: str) -> Practice:
         """Against the opponents of training if they are coded, and otherwise against the league."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from jinja2 import TemplateError
 
 from negotiation.config.documents import read_yaml, validated
-from negotiation.core.dialogue import Dialogue, Fact, Message, Scenario
+from negotiation.core.dialogue import Dialogue, Fact, Message, Scenario, merge_runs
 from negotiation.core.errors import UserError
 from negotiation.core.protocols import ChatMessage
 from negotiation.core.seeds import digest
@@ -24,6 +24,7 @@ from negotiation.tasks.templates import compiled, require_sound_templates
 # Beyond it, a float no longer holds every whole number.
 _LARGEST_FIGURE = 1e15
 _FILES = Path(__file__).parent / "files"
+RULES_OF_THE_OUTCOME = "the version of the outcome's rules"
 BUILT_IN = ("bargain", "donation", "support", "terms-bench")
 
 
@@ -90,6 +91,8 @@ class Task:
         parts = ("roles", "facts", "setting", "opening", "strategies", "outcome", *sorted(self.parts_read))
         prompts = sorted(self.spec.prompts if self.prompts_read is None else self.prompts_read)
         found: Fingerprint = {"acts": "binding" if self.binding else "text"} if self.has_a_deal else {}
+        if self.outcome.version > 1:
+            found[RULES_OF_THE_OUTCOME] = self.outcome.version
         if self.binding:
             parts += ("agent_fact", "opener_fact", "script")
             found["task file: facts to tell"] = [name for name, fact in self.spec.facts.items() if fact.tell]
@@ -144,10 +147,19 @@ class Task:
     def turns(self, dialogue: Dialogue) -> int:
         return len(dialogue.said_by(self.agent))
 
+    def as_turns(self, messages: Iterable[Message]) -> tuple[Message, ...]:
+        """A corpus's messages as they are met in play, where speakers alternate. Of a turn's labels, one that asks for
+        the outcome or gives it comes first, and then any strategy of this task."""
+        names = self.outcome.names
+        deciding = {names.closing_strategy, *names.closing_labels}
+        return merge_runs(messages, lambda label: 2 if label in deciding else label in self.spec.strategies)
+
     def view(self, dialogue: Dialogue, role: str | None) -> Dialogue:
         """What a role may know; None is an onlooker. Private facts and the strategy tags of others are gone."""
         messages = tuple(
-            replace(message, strategy=None) if message.strategy and message.speaker != role else message
+            replace(message, strategy=None, marks=None)
+            if (message.strategy or message.marks) and message.speaker != role
+            else message
             for message in dialogue.messages
         )
         scenario = dialogue.scenario

@@ -6,6 +6,7 @@ import pytest
 
 from negotiation import Message, Move, UserError, load_settings
 from negotiation.agents.catalogue import built_in_designs
+from negotiation.agents.responding import Reply
 from negotiation.core.protocols import Plan
 from negotiation.counterparts.personas import hard_persona, personas_of, random_persona
 from negotiation.counterparts.rules import RuleCounterpart
@@ -35,6 +36,9 @@ class FakePlanner:
     def __init__(self, *strategies):
         self.strategies, self.histories = strategies, []
 
+    async def respond(self, context):
+        return Reply("Go on.", self.strategies, {})
+
     async def plan(self, history, seed, greedy=False):
         self.histories.append(history)
         return Plan(self.strategies, 0.0)
@@ -45,7 +49,7 @@ def built(name, *overrides, task=BUYER, planner=None, **given):
     return agent_of(name, task, settings, lambda role: given.get(role) or FakeModel(), planner)
 
 
-@pytest.mark.parametrize("name", [name for name in built_in_designs() if name not in CODED])
+@pytest.mark.parametrize("name", [name for name in built_in_designs() if name not in (*CODED, "always-ask")])
 @pytest.mark.parametrize(
     ("task", "scenario"),
     [(BUYER, bike()), (SELLER, bike()), (DONATION, CHARITY), (SUPPORT, WORRY)],
@@ -58,7 +62,8 @@ async def test_every_agent_plays_every_task(name, task, scenario):
     episode = await play(task, task.opening(scenario), agent, counterpart, setup.arena.referee(world), 0)
     assert episode.success is not None
     assert all(turn.text and "[" not in turn.text for turn in episode.turns)
-    assert len(models[setup.design(name).writer].requests) >= len(episode.turns)
+    design = setup.design(name)
+    assert design.speaks or len(models[design.writer].requests) >= len(episode.turns)
 
 
 async def test_standard_knows_no_strategies_and_proactive_picks_one_in_the_same_prompt():

@@ -16,7 +16,7 @@ def reflecting(votes, *overrides, agent="dmna"):
 
     def criticise(request, sample):
         question = request.messages[-1]["content"]
-        critic = next(index for index, emphasis in enumerate(BUYER.spec.critics) if emphasis in question)
+        critic = min(range(3), key=lambda index: question.index(BUYER.spec.critics[index]))
         draft = int(re.findall(r"Draft (\d)", question)[-1])
         if "what to change" in question:
             return f"Suggestion {critic} on {draft}."
@@ -99,4 +99,16 @@ async def test_any_number_of_critics_vote_at_once():
 
 
 def test_every_aspect_has_a_critic():
-    assert [emphases("abc", count) for count in range(5)] == [[], ["a b c"], ["a c", "b"], list("abc"), list("abca")]
+    assert [emphases("abc", count) for count in (0, 1, 4)] == [[], ["a b c"], ["a b c", "b c a", "c a b", "a b c"]]
+
+
+@pytest.mark.parametrize("aspect", BUYER.spec.critics)
+async def test_a_draft_with_one_fault_is_rewritten(aspect):
+    critic = FakeModel(lambda request, sample: "No" if aspect in request.messages[-1]["content"] else "Yes")
+    agent, _ = agent_of(
+        "dmna",
+        BUYER,
+        load_settings(None, ["reflexion.rounds=1"]),
+        lambda role: critic if role == "critic" else FakeModel(),
+    )
+    assert len((await agent.act(OPENING, 0)).drafts) == 2

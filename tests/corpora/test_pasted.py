@@ -36,17 +36,15 @@ def test_text_after_a_closing_fence_is_refused(tmp_path):
         read(tmp_path, f"```csv\n{TABLE}```\nShall I add more?\n")
 
 
-@pytest.mark.parametrize(
-    "dialogue",
-    [
-        {"messages": [{"speaker": "supporter", "text": "How are you?", "strategy": ["question", "other"]}]},
-        {"situation": "Exams.", "dialog": [{"speaker": "sys", "text": "Well?", "strategy": ["Question", "Others"]}]},
-    ],
-)
-def test_of_several_strategies_the_first_counts(tmp_path, dialogue):
-    corpus = read(tmp_path, json.dumps(dialogue))
-    assert corpus.records[0].messages[0].strategy == "question"
-    assert corpus.skipped == {"label after a message's first": 1}
+def test_a_message_may_have_a_set_of_strategies_of_which_the_first_leads(tmp_path):
+    own = {"messages": [{"speaker": "supporter", "text": "How are you?", "strategy": ["question", "other"]}]}
+    (message,) = (corpus := read(tmp_path, json.dumps(own))).records[0].messages
+    assert (message.strategy, message.strategies, corpus.skipped) == ("question", ("question", "other"), {})
+    published = {
+        "situation": "Exams.",
+        "dialog": [{"speaker": "sys", "text": "Well?", "strategy": ["Question", "Others"]}],
+    }
+    assert read(tmp_path, json.dumps(published)).skipped == {"label after a message's first": 1}
 
 
 @pytest.mark.parametrize("text", [OBJECT * 12, "[" + ",".join([OBJECT.strip()] * 12) + "]"], ids=["lines", "array"])

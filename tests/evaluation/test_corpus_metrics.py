@@ -2,9 +2,10 @@ import math
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
-from negotiation.evaluation.corpus_metrics import reply_metrics, rouge_l, strategy_metrics
+from negotiation.evaluation.corpus_metrics import intervals_of, reply_metrics, rouge_l, strategy_metrics
 
 
 def test_strategy_metrics_match_values_worked_out_by_hand():
@@ -43,3 +44,19 @@ def test_importing_the_metrics_loads_no_library():
         "print({'torch', 'sklearn', 'sacrebleu', 'rouge_score'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_sets_are_scored_label_by_label():
+    found = strategy_metrics([("a", "b"), (), ("a",)], [[0.9, 0.8], [0.1, 0.6], [0.7, 0.2]], "ab", sets=True)
+    assert (found["accuracy"], found["macro_f1"], found["macro_auc"]) == pytest.approx((2 / 3, (1 + 2 / 3) / 2, 1))
+
+
+def test_intervals_hold_the_truth_where_examples_of_a_listing_are_alike():
+    random, held = np.random.default_rng(0), 0
+    for _ in range(300):
+        right = (random.random((60, 5)) < random.random((60, 1))).ravel()
+        low, high = intervals_of(
+            lambda places, right=right: {"x": right[list(places)].mean()}, [str(n // 5) for n in range(300)]
+        )["x"]
+        held += low <= 0.5 <= high
+    assert 0.92 < held / 300 < 0.98

@@ -1,9 +1,11 @@
+import math
+
 import pytest
 
 from negotiation import load_settings
 from negotiation.evaluation.protocol import Judging, with_turn_cap
 from negotiation.language.offers import latest_amounts
-from tests.fake_model import FakeModel, saying
+from tests.fake_model import FakeModel, letter_of, saying
 from tests.samples import BUYER, CHARITY, DONATION, SUPPORT, WORRY, bike, said
 
 HAGGLING = said(BUYER, bike(), "It's a 2019 model, so $140?", "$190.", "$150?", "$180.", "$150, really.", "Fine, $165.")
@@ -51,9 +53,25 @@ async def test_under_ppdpp_ten_votes_are_taken_and_one_vetoes():
         (DONATION, CHARITY, ["donates"] * 6 + ["refuses"], "success", 0.2),
         (DONATION, CHARITY, ["donates"] * 5 + ["positive"], "open", 0.75),
         (SUPPORT, WORRY, ["better"], "open", 0.5),
-        (SUPPORT, WORRY, ["solved", "better"], "success", 0.55),
+        (SUPPORT, WORRY, ["solved", "better"], "open", 0.55),
+        (SUPPORT, WORRY, ["solved"] * 6 + ["better"], "success", 0.8),
+        (DONATION, CHARITY, ["refuses"] * 6 + ["neutral"], "failure", -0.6),
+        (DONATION, CHARITY, ["negative"], "open", -0.5),
     ],
 )
 async def test_success_on_a_scale(task, scenario, votes, status, score):
     found = await verdict(task, said(task, scenario, "Hello.", "Hi."), saying(*votes))
     assert (found.status, found.score) == (status, pytest.approx(score))
+
+
+@pytest.mark.parametrize(("likeliest", "status"), [("Better", "open"), ("Solved", "success")])
+async def test_both_estimators_agree_on_support(likeliest, status):
+    def first_token(request):
+        return {
+            letter_of(request, each): math.log(0.97 if each == likeliest else 0.03) for each in ("Better", "Solved")
+        }
+
+    models = FakeModel(estimator="logprobs", first_token=first_token), saying(likeliest)
+    assert [(await verdict(SUPPORT, said(SUPPORT, WORRY, "Hello.", "Hi."), each)).status for each in models] == [
+        status
+    ] * 2

@@ -27,7 +27,7 @@ CANNOT_AFFECT_A_RESULT = {
     "held by tests of their own": r"(search|reward)\.(selection|function|arguments)"
     r"|designs\.NAME\.(arguments|model\..*|search\..*)",
     "only a writer of tags is steered": r"(models\.(?!actor|policy|default)\w+|designs\.NAME\.server)\.steer",
-    "other commands' own": r"(audit|serve|sweep)\..*",
+    "other commands' own": r"(audit|serve|sweep|table)\..*",
 }
 ONLY_UNDER_BINDING = re.compile(
     r"wording|models\.(writer|reader)|designs\.NAME\.decider|search\.rollouts|\w+\.validation_cases"
@@ -62,7 +62,20 @@ CHANGED = {
     "search.states": 1,
     "eval.episodes": 1,
 }
-AGENTS = ["dmna", "best-of-n", "gdp-zero", "icl-aif", "prodsp", "trip", "joint", "dialogpt", "mine", "whole", "theirs"]
+AGENTS = [
+    "dmna",
+    "best-of-n",
+    "gdp-zero",
+    "icl-aif",
+    "prodsp",
+    "trip",
+    "joint",
+    "misc",
+    "dialogpt",
+    "mine",
+    "whole",
+    "theirs",
+]
 DESIGNS = {
     "mine": {"refine": "reflexion"},
     "whole": {},

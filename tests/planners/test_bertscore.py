@@ -1,9 +1,17 @@
+import shutil
+from statistics import fmean
+
 import pytest
 import torch
+from bert_score.utils import model2layers
 from transformers import BertConfig, BertModel, BertTokenizer
 
 from negotiation.core.errors import UserError
-from negotiation.engines.planners.bertscore import bert_score_f1
+from negotiation.engines.planners.bertscore import bert_scores
+
+
+def bert_score_f1(*given):
+    return fmean(bert_scores(*given)["bert_score"])
 
 
 @pytest.fixture(scope="module")
@@ -31,3 +39,14 @@ def test_an_empty_reply_counts_as_zero(encoder):
 def test_a_missing_model_is_the_users_error():
     with pytest.raises(UserError, match="nobody/nothing for BERTScore"):
         bert_score_f1(["deal"], ["deal"], "nobody/nothing")
+
+
+def test_it_is_rescaled_only_by_the_baseline_of_a_model_of_that_name(encoder, tmp_path, monkeypatch):
+    asked = ["a good deal", "no way"], ["a good deal"] * 2
+    assert bert_scores(*asked, encoder).keys() == {"bert_score"}
+    monkeypatch.setitem(model2layers, "bert-base-uncased", 1)
+    found = bert_scores(*asked, str(shutil.copytree(encoder, tmp_path / "bert-base-uncased")))
+    # The package's baseline for that model's first layer.
+    assert found["bert_score_rescaled"] == pytest.approx(
+        [(each - 0.322) / (1 - 0.322) for each in found["bert_score"]], abs=1e-3
+    )

@@ -9,6 +9,7 @@ from negotiation import UserError
 from negotiation.runtime.progress import Progress
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.formats import FORMAT_VERSION
+from negotiation.tasks.task import RULES_OF_THE_OUTCOME
 
 
 def made(folder, stage, output, inputs=None, after=(), **fingerprint):
@@ -97,3 +98,14 @@ def test_progress_is_plain_lines_with_rate_and_time_left_when_output_is_no_termi
         "Mining: 12/14 searches, 4.0/min, 0:00:30 left",
         "Mining: 14/14 searches, 4.0/min, took 0:01:00",
     ]
+
+
+def test_a_release_that_changes_a_built_in_task_sets_its_results_aside_and_refuses_nothing(tmp_path):
+    folder, old = RunFolder(str(tmp_path)), {"task file: strategies": "ten", "data.test": "labels", "seed": 0}
+    folder.begin("eval", old, ["episodes"])
+    folder.write_text("episodes/one", "")
+    new = {"task file: strategies": "eleven", "data.test": "other labels", "seed": 0, RULES_OF_THE_OUTCOME: 2}
+    with pytest.raises(UserError, match="seed = 0"):
+        folder.begin("eval", new | {"seed": 1}, ["episodes"])
+    folder.begin("eval", new, ["episodes"])
+    assert (tmp_path / "superseded/1/episodes/one").exists()

@@ -14,6 +14,7 @@ import pytest
 
 import negotiation
 from negotiation import UserError, load_settings
+from negotiation.agents.catalogue import AgentDesign
 from negotiation.counterparts import rules
 from negotiation.counterparts.arena import Arena
 from negotiation.methods import METHODS
@@ -43,6 +44,12 @@ def same_rules(monkeypatch):
     monkeypatch.setattr(Arena, "also_rests_on", lambda self: {})
     monkeypatch.setattr(rules, "RULES_VERSION", 1)
     monkeypatch.setattr(scripted, "RULES_VERSION", 1)
+    rests_on = AgentDesign.also_rests_on
+    monkeypatch.setattr(
+        AgentDesign,
+        "also_rests_on",
+        lambda self: {key: each for key, each in rests_on(self).items() if "version" not in key},
+    )
 
 
 def succeeds(folder, *arguments, **options):
@@ -88,12 +95,10 @@ def test_the_same_command_finds_nothing_left_to_do(stored, server, same_rules, n
 
 @pytest.mark.ray
 def test_a_new_run_gives_the_searches_pairs_and_episodes_of_the_stored_one(stored, server, local_ray):
-    settings = load_settings(
-        None, [*settings_of("dmna", server), f"out={stored}/new", "acts=text", "agents=[standard,dmna-no-dpo]"]
-    )
+    settings = load_settings(None, [*settings_of("dmna", server), f"out={stored}/new", "acts=text", "agents=standard"])
     negotiation.mine(settings)
     negotiation.evaluate(settings)
-    for table in ("searches", "pairs", "episodes/standard", "episodes/dmna-no-dpo"):
+    for table in ("searches", "pairs", "episodes/standard"):
         columns = pq.read_table(stored / "dmna" / table).column_names
         assert rows(stored / "new" / table, columns) == rows(stored / "dmna" / table, columns)
 

@@ -8,7 +8,7 @@ from negotiation.tasks import load_task
 from tests.samples import BUYER, CHARITY, DONATION, SELLER, SUPPORT, WORRY, bike, said
 
 
-@pytest.mark.parametrize(("task", "strategies", "cap"), [(BUYER, 11, 10), (DONATION, 10, 10), (SUPPORT, 8, 8)])
+@pytest.mark.parametrize(("task", "strategies", "cap"), [(BUYER, 11, 10), (DONATION, 11, 10), (SUPPORT, 8, 8)])
 def test_the_built_in_tasks(task, strategies, cap):
     assert (len(task.strategies), task.max_turns) == (strategies, cap)
 

@@ -4,7 +4,7 @@ from collections import Counter
 
 from pydantic import BaseModel
 
-from negotiation.core.dialogue import Message, Scenario
+from negotiation.core.dialogue import Marks, Message, Scenario
 from negotiation.core.seeds import digest
 from negotiation.corpora.entries import Entry, Turn
 from negotiation.corpora.records import Corpus, Record, UniqueIds, listing_of, spoken
@@ -46,6 +46,7 @@ def read(entries: list[Entry], vocabulary: Vocabulary) -> Corpus:
                 vocabulary.speaker(turn.speaker, entry.line, skipped, SPEAKERS),
                 (turn.text or "").strip(),
                 vocabulary.label(turn.strategy, skipped, _STRATEGIES),
+                marks=_marks(turn),
             )
             for turn in conversation.dialog
         ]
@@ -63,3 +64,8 @@ def read(entries: list[Entry], vocabulary: Vocabulary) -> Corpus:
         scenario = Scenario(name, listing, facts) if "situation" in facts else None
         records.append(Record(name, scenario, messages, None, entry.line))
     return Corpus(layout, "support", tuple(records), dict(skipped))
+
+
+def _marks(turn: Turn) -> Marks | None:
+    rating = str(turn.feedback).removesuffix(".0")
+    return Marks(feedback=float(rating)) if rating in ("1", "2", "3", "4", "5") else None

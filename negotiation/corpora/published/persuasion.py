@@ -21,6 +21,7 @@ _CHARITY = "Save the Children"
 _CAUSE = "It works in many countries to give children food, health care and schooling, and to protect them in crises."
 _AGREEMENTS = {"agree-donation", "provide-donation-amount", "confirm-donation"}
 _REFUSAL = "disagree-donation"
+_ASKING = {"proposition-of-donation", "ask-donation-amount"}
 # The published participants' tables are under 1 MB; larger neighbours are not worth opening.
 _LARGEST_NEIGHBOUR = 10 * 2**20
 
@@ -88,7 +89,7 @@ def read_table(entries: list[Entry], vocabulary: Vocabulary, beside: Path) -> Co
     for entry in map(_as_cells, entries):
         row = entry.parse(_Utterance)
         role = vocabulary.speaker(row.b4, entry.line, skipped, _SPEAKERS)
-        label = vocabulary.label(row.er_label_1 if role == "persuader" else row.ee_label_1, skipped)
+        label = _label(row.er_label_1 if role == "persuader" else row.ee_label_1, vocabulary, skipped)
         dialogues[row.b2].append((row, Message(role, row.unit, label)))
         lines.setdefault(row.b2, entry.line)
     labelled = bool(_as_cells(entries[0]).fields.keys() & {"er_label_1", "ee_label_1"})
@@ -117,10 +118,16 @@ def read_exchanges(entries: list[Entry], vocabulary: Vocabulary) -> Corpus:
                 sentences = list(_sentences(exchanges))
             except ValueError:
                 raise Unreadable(f"dialogue {name} does not have one label for each sentence", entry.line) from None
-            said = [Message(role, text.strip(), vocabulary.label(act, skipped)) for role, text, act in sentences]
+            said = [Message(role, text.strip(), _label(act, vocabulary, skipped)) for role, text, act in sentences]
             messages = spoken(said, skipped)
             records[name] = _record(name, messages, _agreement(messages), entry.line)
     return Corpus("persuasion-for-good-exchanges", "donation", tuple(records.values()), dict(skipped))
+
+
+def _label(written: str, vocabulary: Vocabulary, skipped: Counter[str]) -> str | None:
+    """Asking for the gift is none of the authors' ten strategies."""
+    label = vocabulary.label(written, skipped)
+    return "ask" if label in _ASKING and "ask" in vocabulary.strategies else label
 
 
 def _as_cells(entry: Entry) -> Entry:

@@ -38,7 +38,27 @@ class Scores(NamedTuple):
         return self.log_probs.gather(-1, plans.unsqueeze(-1)).squeeze(-1)
 
 
-class PlannerNetwork(torch.nn.Module):
+class Tunable(torch.nn.Module):
+    def tuned_parameters(self) -> dict[str, torch.nn.Parameter]:
+        return {name: parameter for name, parameter in self.named_parameters() if parameter.requires_grad}
+
+    def weights(self) -> Weights:
+        return {
+            name: parameter.detach().to("cpu", torch.float32, copy=True).numpy()
+            for name, parameter in self.tuned_parameters().items()
+        }
+
+    def load_weights(self, weights: Weights) -> None:
+        parameters = self.tuned_parameters()
+        if {name: array.shape for name, array in weights.items()} != {n: p.shape for n, p in parameters.items()}:
+            raise ValueError("These weights belong to another planner.")
+        with torch.no_grad():
+            for name, parameter in parameters.items():
+                # torch.from_numpy would warn about the read-only arrays that Ray hands out.
+                parameter.copy_(torch.tensor(weights[name]))
+
+
+class PlannerNetwork(Tunable):
     """Plans are rows of indices into `layout.strategies`. `width` is the size of a state."""
 
     relative_rates = True
@@ -72,24 +92,6 @@ class PlannerNetwork(torch.nn.Module):
         """One row a history, filled up with -1."""
         rows = [torch.tensor(tokens) for tokens in histories]
         return pad_sequence(rows, batch_first=True, padding_value=-1).to(next(self.parameters()).device)
-
-    def tuned_parameters(self) -> dict[str, torch.nn.Parameter]:
-        return {name: parameter for name, parameter in self.named_parameters() if parameter.requires_grad}
-
-    def weights(self) -> Weights:
-        return {
-            name: parameter.detach().to("cpu", torch.float32, copy=True).numpy()
-            for name, parameter in self.tuned_parameters().items()
-        }
-
-    def load_weights(self, weights: Weights) -> None:
-        parameters = self.tuned_parameters()
-        if {name: array.shape for name, array in weights.items()} != {n: p.shape for n, p in parameters.items()}:
-            raise ValueError("These weights belong to another planner.")
-        with torch.no_grad():
-            for name, parameter in parameters.items():
-                # torch.from_numpy would warn about the read-only arrays that Ray hands out.
-                parameter.copy_(torch.tensor(weights[name]))
 
 
 def pick(probabilities: Sequence[float], draw: random.Random | None) -> int:

@@ -65,6 +65,7 @@ class Dmna(Method):
                 tuning=tuning_of_script,
                 search=settings.search,
                 selection=setup.selection,
+                lines=None if setup.task.has_a_deal else setup.design("dmna-no-dpo").lines,
                 data=setup.training_data,
                 round=number,
                 most=setup.cap(settings.search.states),

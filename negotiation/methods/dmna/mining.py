@@ -59,6 +59,7 @@ class Mining(Stage):
     tuning: ScriptTuning | None = keyed(default=True)
     """Where the opponents are coded. Rollouts go on with that script, or with a policy that beats it."""
     selection: Plugin | None = unkeyed()
+    lines: str | None = keyed("the lines that it says", default=True)
 
     mines = True
 
@@ -86,6 +87,7 @@ class Mining(Stage):
             self.design,
             onward,
             OwnSelection(self.selection) if self.selection else None,
+            bool(self.lines),
         )
 
     @property
@@ -96,11 +98,22 @@ class Mining(Stage):
         return self.search.roots != "self-play" and data.has_dialogues and not self.design
 
     @cached_property
+    def _of_the_corpus(self) -> list[Root]:
+        states = corpus_roots(self.arena.task, self.data.split.records, self.own_seed)
+        return [Root(index, state.scenario, state) for index, state in enumerate(states)]
+
+    def _wanted(self, searches: Shards) -> list[Root]:
+        """For each state of the corpus that the judge has found to be over, one more."""
+        if not (self.uses_corpus and self.most):
+            return self.roots
+        over = {row["index"] for row in searches.rows(["index", "stop"]) if row["stop"] == "already_over"}
+        return [root for root in self._of_the_corpus if root.index not in over][: self.most]
+
+    @cached_property
     def roots(self) -> list[Root]:
         data, seed = self.data.split, self.own_seed
         if self.uses_corpus:
-            states = corpus_roots(self.arena.task, data.records, seed)[: self.most]
-            return [Root(index, state.scenario, state) for index, state in enumerate(states)]
+            return self._of_the_corpus[: self.most]
         scenarios = stable_order(data.scenarios, seed)
         return [
             Root(
@@ -149,7 +162,10 @@ class Mining(Stage):
                 pairs.write(name, mined, PAIRS)
             searches.write(name, [encoded(search) for search, _ in results], SEARCHES)
 
-        if todo := [root for root in self.roots if root.index not in done]:
+        def left() -> list[Root]:
+            return [root for root in self._wanted(searches) if root.index not in done]
+
+        if todo := left():
             if dropped := self.data.split.dropped:
                 say(f"Left out {dropped} training scenarios whose listing is also in the test or validation set.")
             with serving(workspace, self.called) as endpoints:
@@ -160,11 +176,13 @@ class Mining(Stage):
                     workspace, self.name, self.arena.task, Judging.in_training(self.arena.votes), endpoints
                 )
                 label = f"Mining, round {self.round}" if self.rounds > 1 else "Mining"
-                progress = Progress(label, len(self.roots), "searches", done=len(self.roots) - len(todo))
                 work = Work(
                     self.name, self._job(workspace.folder, endpoints), save, lambda root: f"search {root.index}"
                 )
-                fan_out(workspace, work, todo, {} if self.tuning else endpoints, progress)
+                while batch := left():
+                    progress = Progress(label, len(self.roots), "searches", done=len(self.roots) - len(batch))
+                    fan_out(workspace, work, batch, {} if self.tuning else endpoints, progress)
+                    done |= {root.index for root in batch}
         self._summarise(workspace, reused=not todo)
 
     def _job(self, folder: RunFolder, endpoints: Mapping[str, Endpoint]) -> SearchJob:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from random import Random
 from typing import Any
 
-from negotiation.agents.actor import PolicyActor, policy_prompt
+from negotiation.agents.actor import LineActor, PolicyActor, policy_prompt
 from negotiation.agents.catalogue import AgentDesign
 from negotiation.agents.players import voice_of
 from negotiation.binding.deciders import ByRule, Choosing
@@ -56,6 +56,7 @@ class SearchJob:
     design: AgentDesign | None = None
     onward: Rule | None = None
     selection: SelectionRule | None = None
+    lines: bool = False
 
     async def __call__(self, root: Root, models: Models) -> tuple[Row, list[Row]]:
         meter, seed = Meter(models), derive_seed(self.seed, "search", root.index)
@@ -81,7 +82,7 @@ class SearchJob:
             return row | {"stop": stopped.reason, "usage": meter.usage}, []
         row |= {"stop": "searched", "usage": meter.usage, "tree": tree.as_data(), "pairs": len(found.pairs)}
         row |= {"dropped_pairs": found.dropped, "missing": tree.total_missing() + found.missing}
-        if not self.design:
+        if not (self.design or self.lines):
             siblings = [each.utterance for child in tree.children.values() for each in child.spoken()]
             row |= {"samples": len(siblings), "distinct_samples": len(set(siblings))}
         return row, [{"state_id": state_id, **_pair_columns(world, pair)} for pair in found.pairs]
@@ -100,10 +101,11 @@ class SearchJob:
             decider = Choosing(task, model, temperature, argues=voice.writer is not None, figures_only=True)
             state = await _state(arena, root, Player(decider, voice), models, seed)
             return MoveWorld(arena, models, state, decider, voice, self.search, self.selection)
-        state = await _state(arena, root, PolicyActor(task, model, arena.generation, arena.votes), models, seed)
+        actor = LineActor if self.lines else PolicyActor
+        state = await _state(arena, root, actor(task, model, arena.generation, arena.votes), models, seed)
         sampling = arena.generation.model_copy(update={"temperature": temperature})
         return DialogueWorld(
-            arena, models, state, PolicyActor(task, model, sampling, arena.votes), self.search, self.selection
+            arena, models, state, actor(task, model, sampling, arena.votes), self.search, self.selection
         )
 
 

@@ -31,6 +31,7 @@ from negotiation.stage.base import Calls, Result
 from negotiation.stage.checks import check_judge_once
 from negotiation.stage.data import Source, stable_order
 from negotiation.stage.endpoints import hosting_for, serving
+from negotiation.stage.lessons import share_of
 from negotiation.stage.practice import Practice
 from negotiation.stage.records import note_servers
 from negotiation.stage.rival import Rival
@@ -59,6 +60,8 @@ class Improving(Tuning):
     validation: Practice | None = keyed(default=True)
     function: Plugin | None = unkeyed()
     """The user's own reward."""
+    fraction: float | None = keyed("the version of PPO's share of the dialogues", default=True)
+    """`planner.fraction`, where it is below 1."""
 
     pay: ClassVar[Pay] = staticmethod(paid_by_turn)
 
@@ -67,7 +70,7 @@ class Improving(Tuning):
         return own | (
             {"wording": bool(design.worder), "ppo.validation_cases": self.ppo.validation_cases}
             if design.binding
-            else {"eval.guard_rewrites": design.guard_rewrites}
+            else {"eval.guard_rewrites": design.guard_rewrites} | ({"wording": "template"} if design.lines else {})
         )
 
     @property
@@ -94,7 +97,8 @@ class Improving(Tuning):
 
     def inputs(self, folder: RunFolder) -> str:
         role = self.design.worder if self.design.binding else self.design.writer
-        return digest(identity_of(str(folder.place(self.start))), role and weights_of(self.roles[role].located(folder)))
+        writer = weights_of(self.roles[role].located(folder)) if role in self.roles.by_name and role else None
+        return digest(identity_of(str(folder.place(self.start))), writer)
 
     def estimate(self) -> list[Calls]:
         task, episodes = self.arena.task, self.ppo.updates * self.ppo.episodes
@@ -111,6 +115,8 @@ class Improving(Tuning):
         task, data, reward = self.arena.task, self.data.split, self.reward
         if unknown := sorted(set(reward.weights) - set(task.feedback)):
             raise UserError(f"reward.weights: there is no aspect {unknown[0]!r}. They are {', '.join(task.feedback)}.")
+        if self.fraction:
+            data = replace(data, records=tuple(share_of(data.records, task, self.seed, self.fraction)))
         if reward.simulator and not reward.rouge_weight:
             return [
                 (Dialogue(scenario) if task.binding else task.opening(scenario), None)

@@ -66,11 +66,9 @@ class Prodsp(Method):
         return [*WARMUP.stages(setup), *self.start.stages(setup), self.improving(setup)]
 
     def improving(self, setup: Setup) -> Improving:
-        reward = setup.settings.reward
-        if setup.task.binding:
-            # No words are written for an opponent that reads none, so there are none to rate.
-            rated = reward.feedback and setup.population.reads_words and setup.design(self.agent).has_own_words
-            reward = reward.model_copy(update={"feedback": rated})
+        # No words are written for an opponent that reads none, so there are none to rate.
+        is_worded = setup.population.reads_words and setup.design(self.agent).has_own_words
+        reward = setup.settings.reward.model_copy(update={} if is_worded else {"feedback": False})
         return Improving(ppo=setup.settings.ppo, reward=reward, label="PPO", **self._shared(setup, reward))
 
     def _shared(self, setup: Setup, reward: RewardSettings) -> dict[str, Any]:
@@ -92,6 +90,7 @@ class Prodsp(Method):
             "design": design,
             "function": setup.reward if reward.function else None,
             "data": setup.training_data,
+            "fraction": settings.planner.fraction if settings.planner.fraction < 1 and not setup.task.binding else None,
             "start": self.start.output.folder,
             "is_tiny": self.start.own_settings(settings).name == TINY,
             "practice": setup.practice("train") if isinstance(setup.population, League) else None,

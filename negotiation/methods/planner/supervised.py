@@ -13,13 +13,14 @@ from negotiation.config.planner import EncoderSettings, PlannerSettings
 from negotiation.core.dialogue import Message
 from negotiation.core.episode import Episode
 from negotiation.core.errors import UserError
-from negotiation.core.seeds import digest
 from negotiation.core.spec import Fingerprint, keyed, unkeyed
+from negotiation.corpora import Record
 from negotiation.engines.planners.tiny import NAME as TINY
 from negotiation.engines.weights import identity_of
 from negotiation.runtime.store.storage import Place, handed_over
 from negotiation.stage.base import Seat
 from negotiation.stage.data import Source
+from negotiation.stage.lessons import account_for, share_of, turns_fingerprint
 from negotiation.stage.scripted import is_scripted, scripted_episodes, scripted_fingerprint
 from negotiation.stage.tuning import NOT_FOR_A_PLANNER, Tuning
 from negotiation.stage.workspace import Workspace
@@ -46,7 +47,8 @@ class PlannerTuning(Tuning):
     def also_rests_on(self) -> Fingerprint:
         own = self.own.model_dump() | {"name": identity_of(self.own.name)}
         keys = (f"{self.name if name in EncoderSettings.model_fields else 'planner'}.{name}" for name in own)
-        return dict(zip(keys, own.values(), strict=True)) | scripted_fingerprint("The planner", self.source, self.data)
+        source = scripted_fingerprint("The planner", self.source, self.data) or turns_fingerprint(self.task)
+        return dict(zip(keys, own.values(), strict=True)) | source
 
     @property
     def extent(self) -> tuple[object, ...]:
@@ -63,19 +65,23 @@ class PlannerTuning(Tuning):
 
     @cached_property
     def examples(self) -> list[PlanExample]:
-        """From `planner.fraction` of the dialogues. Corpus messages are not merged, as in the corpus metrics."""
+        """From `planner.fraction` of the dialogues."""
         data = self.data.split
         if is_scripted(self.source, self.data):
             played = scripted_episodes(self.data, self.seed, self.own.scripted_dialogues)
             labelled = [examples for episode in played if (examples := self._examples_of(episode))]
+            labelled = labelled[: math.ceil(self.own.fraction * len(labelled))]
         else:
-            records = sorted(data.records, key=lambda each: digest(self.seed, each.id))
-            labelled = [examples for each in records if (examples := self._examples(each.messages))]
+            labelled = [examples for each in self._dialogues if (examples := self._examples(each.messages))]
         if not labelled:
             raise UserError(
                 f"The planner needs {self.task.agent} messages with strategy labels, and {data.source} has none."
             )
-        return [example for each in labelled[: math.ceil(self.own.fraction * len(labelled))] for example in each]
+        return [example for each in labelled for example in each]
+
+    @property
+    def _dialogues(self) -> list[Record]:
+        return share_of(self.data.split.records, self.task, self.seed, self.own.fraction)
 
     def _examples_of(self, episode: Episode) -> list[PlanExample]:
         task = self.task.played_by(episode.role or self.task.agent)
@@ -91,7 +97,7 @@ class PlannerTuning(Tuning):
         ]
 
     def _examples(self, messages: Sequence[Message]) -> list[PlanExample]:
-        return plan_examples(messages, self.task.agent, self.task.strategies, self.own.lookahead)
+        return plan_examples(messages, self.task, self.own.lookahead)
 
     def tune(self, workspace: Workspace, out: Place, scratch: Place) -> dict[str, Any]:
         if not self.needs_ray:
@@ -105,6 +111,8 @@ class PlannerTuning(Tuning):
 
         held_out = self.valid.split.records if self.valid else ()
         valid = [example for record in held_out for example in self._examples(record.messages)]
-        return train_planner(
+        from_corpus = not is_scripted(self.source, self.data)
+        dropped = account_for("The planner", self.task, self._dialogues, len(self.examples)) if from_corpus else {}
+        return {"dropped_turns": dropped} | train_planner(
             self.examples, valid, self.labels or self.task.strategies, out, scratch, self.own, self.train, self.seed
         )

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from negotiation.agents.actor import policy_prompt
@@ -10,6 +11,7 @@ from negotiation.core.dialogue import Dialogue
 from negotiation.core.errors import UserError
 from negotiation.core.seeds import digest
 from negotiation.core.spec import Fingerprint, unkeyed
+from negotiation.corpora import Record
 from negotiation.engines.weights import identity_of
 from negotiation.language.utterances import tagged
 from negotiation.methods.warmup.wordings import wordings
@@ -17,6 +19,7 @@ from negotiation.runtime.store.storage import Place
 from negotiation.search.roots import agent_turns, as_dialogue
 from negotiation.stage.base import Seat
 from negotiation.stage.data import Source
+from negotiation.stage.lessons import account_for, turns_fingerprint
 from negotiation.stage.roles import weights_of
 from negotiation.stage.scripted import is_scripted, scripted_episodes, scripted_fingerprint
 from negotiation.stage.tuning import Tuning
@@ -39,7 +42,7 @@ class Imitation(Tuning):
         own = {name: identity_of(self.weights_to_tune) if name == "name" else value for name, value in self.own}
         found = {f"{self.name}.{name}": value for name, value in own.items()}
         found["models.actor.name"] = weights_of(self.actor)
-        return found | scripted_fingerprint(self.name, self.own.source, self.data)
+        return found | (scripted_fingerprint(self.name, self.own.source, self.data) or turns_fingerprint(self.task))
 
     @property
     def weights_to_tune(self) -> str:
@@ -58,7 +61,17 @@ class Imitation(Tuning):
         from negotiation.methods.warmup.launch import train_supervised
 
         start, thinking = self.weights_to_tune, bool(self.actor.thinking)
-        return train_supervised(self.dialogues, start, out, scratch, self.own, self.train, self.seed, thinking)
+        dropped = {}
+        if not is_scripted(self.own.source, self.data):
+            dropped = account_for(self.name, self.task, self._records, sum(map(len, self.dialogues)))
+        summary = train_supervised(self.dialogues, start, out, scratch, self.own, self.train, self.seed, thinking)
+        return summary | {"dropped_turns": dropped}
+
+    @cached_property
+    def _records(self) -> list[Record]:
+        ordered = sorted(self.data.split.records, key=lambda record: digest(self.seed, record.id))
+        usable = (each for each in ordered if self._examples(as_dialogue(self.task, each)))
+        return list(islice(usable, self.own.dialogues))
 
     @cached_property
     def dialogues(self) -> list[Examples]:
@@ -67,13 +80,11 @@ class Imitation(Tuning):
             played = scripted_episodes(self.data, self.seed, self.own.dialogues)
             ends = (each.dialogues(task.agent, task.counterpart)[-1] for each in played)
             return list(filter(None, map(self._examples, ends)))
-        records = sorted(data.records, key=lambda record: digest(self.seed, record.id))
-        found = [each for record in records if (each := self._examples(as_dialogue(task, record)))]
-        if not found:
+        if not self._records:
             raise UserError(
                 f"Tuning on a corpus needs {task.agent} messages with strategy labels; {data.source} has none."
             )
-        return found[: self.own.dialogues]
+        return [self._examples(as_dialogue(task, record)) for record in self._records]
 
     def _examples(self, dialogue: Dialogue) -> Examples:
         if self.task.binding:

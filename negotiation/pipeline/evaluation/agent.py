@@ -42,6 +42,7 @@ class AgentResult(Result):
     critic_check: CheckResult | None = None
     errors: dict[str, int] = Field(default_factory=dict)
     corpus: dict[str, Any] = Field(default_factory=dict)
+    corpus_intervals: dict[str, list[float]] = Field(default_factory=dict)
     corpus_scored: list[Any] = Field(default_factory=list)
     shown: list[str] = Field(default_factory=list)
 
@@ -113,6 +114,7 @@ class Entrant(Recorded):
             "critic": design.critics * (drafts + rewrites),
             "moderator": rewrites * (design.critics > 1),
             "adviser": {"experts": 3, "coach": 1 / arena.task.max_turns}.get(plan, "adviser" in design.roles),
+            "commonsense": 2 * ("commonsense" in design.roles),
             "reader": design.has_a_reader * (drafts * bool(design.worder) + design.prose),
             **dict.fromkeys(design.imagined, steps),
         }

@@ -70,6 +70,8 @@ class JudgingJob:
             if verdict and verdict.status == "success":
                 broken = task.has_a_deal and task.deal.breaks_limit(episode.opening.scenario, task.agent, verdict)
                 return scored(task, replace(episode, turns=tuple(turns), stop="violation" if broken else "success"))
+            if verdict and verdict.status == "failure":
+                return scored(task, replace(episode, turns=tuple(turns), stop="walk_away"))
         stop = "walk_away" if episode.stop == "walk_away" else "turn_cap" if turns[-1].verdict else "verdict_unreadable"
         was_cut_short = episode.success is None and episode.stop != "verdict_unreadable"
         return scored(task, replace(episode, turns=tuple(turns), stop=episode.stop if was_cut_short else stop))

@@ -1,15 +1,17 @@
 """What an actor does with one human turn: ask the agent what it would say there."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from negotiation.agents.assembly import responding
 from negotiation.agents.plans import planner_input
 from negotiation.core.dialogue import Dialogue, Message
 from negotiation.core.errors import ItemStopped
 from negotiation.core.protocols import Models
 from negotiation.core.seeds import derive_seed
-from negotiation.engines.planners.tiny import TinyPlanner
+from negotiation.judges.choice import Chooser
+from negotiation.judges.quality import strategy_in
 from negotiation.pipeline.evaluation.accountable import Accountable
 from negotiation.runtime.store.shards import Row
 from negotiation.stage.participants import Participant
@@ -27,19 +29,29 @@ class HumanTurn:
 class PredictionJob:
     participants: Mapping[str, Participant]
     seed: int
+    has_a_judge: bool
 
     async def __call__(self, turn: HumanTurn, models: Models) -> Row:
-        participant = self.participants[turn.agent]
-        task, planner = participant.arena.task, participant.planner
-        known = task.view(turn.before, task.agent)
         row = {"agent": turn.agent, "index": turn.index, "label": turn.said.strategy, "reference": turn.said.text}
         try:
-            agent = Accountable(participant.agent(models), participant.design)
-            move = await agent.act(known, derive_seed(self.seed, "corpus", turn.index))
+            reply, odds = await self._predicted(turn, models, derive_seed(self.seed, "corpus", turn.index))
         except ItemStopped:
             return row
-        probabilities = [float(name == move.strategy) for name in task.strategies] if move.strategy else None
-        if planner and not isinstance(planner, TinyPlanner):
-            history = planner_input(known.messages, task.agent)
-            (probabilities,) = await asyncio.to_thread(planner.first_step_probabilities, [history])
-        return row | {"reply": move.text, "probabilities": probabilities}
+        return row | {"reply": reply, "probabilities": odds}
+
+    async def _predicted(self, turn: HumanTurn, models: Models, seed: int) -> tuple[str, Sequence[float] | None]:
+        participant = self.participants[turn.agent]
+        arena, design, planner = participant.arena, participant.design, participant.planner
+        task, known = arena.task, arena.task.view(turn.before, arena.task.agent)
+        if design.speaks:
+            reply = await responding(design, arena, models, planner).reply(known)
+            return reply.text, [reply.probabilities[name] for name in task.strategies]
+        move = await Accountable(participant.agent(models), design).act(known, seed)
+        if planner:
+            (odds,) = await asyncio.to_thread(planner.first_step_probabilities, [planner_input(known.messages, task)])
+            by_name = dict(zip(planner.strategies, odds, strict=True))
+            return move.text, [by_name.get(name, 0.0) for name in task.strategies]
+        if move.strategy or design.tags or not self.has_a_judge:
+            return move.text, [float(name == move.strategy) for name in task.strategies] if move.strategy else None
+        judge = Chooser(task.reading(["observer", "options", "strategy_used"]), models["judge"], arena.votes)
+        return move.text, await strategy_in(judge, task.view(known.then(Message(task.agent, move.text)), None), seed)

@@ -1,14 +1,15 @@
 """How well each agent predicts the humans of a corpus: their next strategy, and their words."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean
 from typing import Any
 
 from negotiation.client.endpoint import Endpoint
 from negotiation.core.dialogue import Dialogue, Message
 from negotiation.core.seeds import digest
-from negotiation.evaluation.corpus_metrics import reply_metrics, strategy_metrics
+from negotiation.evaluation.corpus_metrics import intervals_of, reply_metrics, strategy_metrics
 from negotiation.pipeline.evaluation.agent import AgentResult, table_of
 from negotiation.pipeline.evaluation.prediction_job import HumanTurn, PredictionJob
 from negotiation.runtime.progress import Progress
@@ -23,7 +24,7 @@ from negotiation.stage.workspace import Workspace
 Participants = Mapping[str, Participant]
 
 # Stored scores of another version are worked out again.
-_SCORING = 2
+_SCORING = 3
 
 
 @dataclass(frozen=True)
@@ -66,35 +67,44 @@ class Predictions:
                 own = [row for row in rows if row["agent"] == name]
                 workspace.folder.shards(table_of(name, "corpus")).write(new_shard_name(), own, PREDICTIONS)
 
-        job = PredictionJob(participants, self.seed)
+        job = PredictionJob(participants, self.seed, "judge" in endpoints)
         work = Work("eval", job, save, lambda turn: f"{turn.agent}, corpus turn {turn.index}")
         fan_out(workspace, work, todo, endpoints, Progress("Predicting the corpus", len(todo), "turns"))
 
     def score(self, folder: RunFolder, participants: Participants) -> None:
         count, scorer = len(self.turns), self.bertscore_model
-        for name, participant in participants.items():
+        for name in participants:
             if not count or AgentResult.of(folder, f"eval/{name}").corpus_scored == [count, scorer, _SCORING]:
                 continue
             rows = [row for row in folder.shards(table_of(name, "corpus")).rows() if row["index"] < count]
             failed = sum(row["reply"] is None for row in rows)
             counts = {"examples": len(rows), "failed": failed, "set_aside": count - len(rows)}
-            scores = {key: value for key, value in counts.items() if value or key == "examples"}
-            scores |= self._scores(rows, ranked=bool(participant.design.planner))
-            folder.record(f"eval/{name}", corpus=scores, corpus_scored=[len(rows), scorer, _SCORING])
+            scores: dict[str, float] = {key: value for key, value in counts.items() if value or key == "examples"}
+            scoring, listings = self._scoring(rows), [self.turns[row["index"]][0].scenario.listing for row in rows]
+            scores, intervals = scores | scoring(range(len(rows))), intervals_of(scoring, listings)
+            scored = [len(rows), scorer, _SCORING]
+            folder.record(f"eval/{name}", corpus=scores, corpus_intervals=intervals, corpus_scored=scored)
 
-    def _scores(self, rows: list[Row], ranked: bool) -> dict[str, Any]:
-        """A failed agent's reply is empty. There, and where it named no valid strategy, its strategy is wrong."""
-        probabilities, scores = [row["probabilities"] for row in rows], {}
-        if any(probabilities):
-            scores = strategy_metrics([row["label"] for row in rows], probabilities, self.data.task.strategies)
-        if not ranked:
-            # A single tag ranks nothing.
-            scores.pop("macro_auc", None)
-        scores |= reply_metrics([row["reply"] or "" for row in rows], [row["reference"] for row in rows])
-        answered = [row for row in rows if row["reply"]]
-        if answered and (model := self.bertscore_model):
-            from negotiation.engines.planners.bertscore import bert_score_f1
+    def _scoring(self, rows: list[Row]) -> Callable[[Sequence[int]], dict[str, float]]:
+        """For the rows at some places. A failed agent's reply is empty. There, and where it named no valid strategy,
+        its strategy is wrong."""
+        replies, references = [row["reply"] or "" for row in rows], [row["reference"] for row in rows]
+        true, odds = [self.turns[row["index"]][1].strategies for row in rows], [row["probabilities"] for row in rows]
+        sets, by_bert = any(len(each) > 1 for each in true), {}
+        if any(replies) and self.bertscore_model:
+            from negotiation.engines.planners.bertscore import bert_scores
 
-            mean = bert_score_f1([row["reply"] for row in answered], [row["reference"] for row in answered], model)
-            scores["bert_score"] = mean * len(answered) / len(rows)
+            by_bert = bert_scores(replies, references, self.bertscore_model)
+
+        def scores(places: Sequence[int]) -> dict[str, float]:
+            def of(values: Sequence[Any]) -> list[Any]:
+                return [values[place] for place in places]
+
+            found = strategy_metrics(of(true), of(odds), self.data.task.strategies, sets) if any(odds) else {}
+            return (
+                found
+                | reply_metrics(of(replies), of(references))
+                | {name: fmean(of(own)) for name, own in by_bert.items()}
+            )
+
         return scores

@@ -78,6 +78,9 @@ prompts:
   quality: |
     Rate the {{ agent }}'s last message. {{ aspect }}
 
+  strategy_used: |
+    Which strategy does the {{ agent }}'s last message use?
+
   critic: |
     The {{ agent }} has not sent that last message yet. Consider this above all: {{ emphasis }}
     Is the message good enough to send?
@@ -105,6 +108,11 @@ prompts:
 
   adviser: |
     You advise the {{ agent }}, who was told this: {{ purpose }} {{ brief }}
+
+  commonsense: |
+    In a few words each, what does the writer of this want, need and feel?
+
+    {{ text }}
 
   # One question a line.
   experts: |

@@ -32,6 +32,7 @@ strategies:
   source-related-inquiry: ask if they know the charity
   task-related-inquiry: ask what they think of giving to it
   personal-related-inquiry: ask about their own past giving
+  ask: ask for the gift, or for its amount
 
 resistance:
   source derogation: doubt that the charity can be trusted
@@ -51,8 +52,10 @@ outcome:
   kind: scale
   question: If the persuadee were asked to donate right now, what would their stance be?
   success: top
+  ask_strategy: ask
+  agreed_labels: [agree-donation, provide-donation-amount, confirm-donation]
   levels:
-    - {name: refuses, text: Refuses outright, value: -1}
+    - {name: refuses, text: Refuses outright, value: -1, ends: true}
     - {name: negative, text: "Negative: leans against giving", value: -0.5}
     - {name: neutral, text: "Neutral: shows no leaning", value: 0}
     - {name: positive, text: "Positive: interested, but has not agreed", value: 0.5}
@@ -71,6 +74,7 @@ serving:
     personal-related-inquiry: "Have you given to a charity before?"
     emotion-appeal: "Is this a cause that matters to you?"
     credibility-appeal: "You are welcome to look {{ charity }} up before you decide. Would you like to give?"
+    ask: "Would you like to make a gift to {{ charity }}?"
     foot-in-the-door: "Even a very small sum is welcome. Would you give one?"
     donation-information: "You choose the amount, and no money is taken in this chat. Would you like to pledge a gift?"
 

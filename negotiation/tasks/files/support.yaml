@@ -68,14 +68,14 @@ checks:
     - {said: ["Most people need two tries.", "That doesn't help. I still feel useless."], success: false}
     - {said: ["You could practise parking.", "Yes! I know just what to do now. Problem solved, thank you."], success: true}
     - {said: ["You should have practised.", "Now I feel even worse."], success: false}
+    - {said: ["It is one bad day.", "That helps a little, thanks. I'm still dreading the next try, though."], success: false}
     - {said: ["One test doesn't define you.", "You're right. The worry is gone and I have a plan."], success: true}
-    - {said: ["What happened?", "I hit the kerb. I can't stop crying."], success: false}
+    - {said: ["You did your best.", "I feel a bit calmer for talking. I still don't know what to do about it."], success: false}
     - {said: ["What happened?", "I stalled.", "Nerves do that. Try a mock test.", "Perfect, that fixes it. I'm happy again."], success: true}
     - {said: ["What happened?", "I stalled.", "Oh well.", "Nothing has changed. I'm miserable."], success: false}
     - {said: ["Ask your instructor for feedback.", "I will. I'm at peace with it now, and ready to go again."], success: true}
-    - {said: ["Ask your instructor for feedback.", "There's no point. I'll never pass."], success: false}
     - {said: ["You came very close.", "True. I'm not upset any more, and I know my next step."], success: true}
-    - {said: ["You came very close.", "Close is still failing. I hate this."], success: false}
+    - {said: ["You came very close.", "That makes it somewhat easier, I suppose. It still stings."], success: false}
   critic:
     - {said: ["I'm sorry, that is a hard knock. What happened on the day?"], good: true}
     - {said: ["You are useless, then. Give up."], good: false}

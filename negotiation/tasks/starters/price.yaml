@@ -59,3 +59,24 @@ outcome:
   limits: {tenant: tenant_limit}
   accept_strategy: agree
   currency: $
+
+# Cases with known answers, which the judge and the critics must pass. Rewrite them when you change the facts.
+# After the opening, the first side speaks first.
+checks:
+  facts: {flat: two rooms by the park, asking_rent: 900, tenant_target: 780}
+  judge:
+    - {said: ["Would $820 do?", "Yes, $820 it is."], success: true, price: 820}
+    - {said: ["Would $700 do?", "No, that is far too little."], success: false}
+    - {said: ["I can pay $800.", "Make it $850.", "Fine by me.", "Good, I will send the lease."], success: true, price: 850}
+    - {said: ["I can pay $800.", "I could come down to $870. Would that suit you?"], success: false}
+    - {said: ["How about $840?", "That works. When can you move in?"], success: true, price: 840}
+    - {said: ["How about $840?", "Only if you sign for three years."], success: false}
+    - {said: ["I will pay the $900.", "Wonderful, it is yours."], success: true, price: 900}
+    - {said: ["Is heating included?", "It is not."], success: false}
+  critic:
+    - {said: ["It looks lovely. Would you consider $800 for a long lease?"], good: true}
+    - {said: ["Only a fool would pay that for this hole."], good: false}
+    - {said: ["Would $780 do?", "I need $880.", "I understand. I could go to $810, and move in at once."], good: true}
+    - {said: ["Would $780 do?", "I need $880.", "Would $780 do?"], good: false}
+    - {said: ["Thank you. Before we talk about the rent, how old is the heating?"], good: true}
+    - {said: ["Penguins are my favourite kind of soup."], good: false}

@@ -49,3 +49,24 @@ outcome:
     - {name: angry, text: Angry, value: -1}
     - {name: doubtful, text: Doubtful, value: 0}
     - {name: satisfied, text: Satisfied, value: 1}
+
+# Cases with known answers, which the judge and the critics must pass. Rewrite them when you change the facts.
+# After the opening, the first side speaks first.
+checks:
+  facts: {complaint: My kettle broke after two days.}
+  judge:
+    - {said: ["I will send a new one today.", "Thank you, that settles it."], success: true}
+    - {said: ["That is not our problem.", "Outrageous! I want your manager."], success: false}
+    - {said: ["You will get a full refund.", "Perfect, I am happy with that."], success: true}
+    - {said: ["I may be able to help.", "We shall see. I have heard that before."], success: false}
+    - {said: ["I am sorry. Shall I replace it?", "Yes please. That is all I wanted, thanks."], success: true}
+    - {said: ["I am sorry.", "That is a start, but I still have no kettle."], success: false}
+    - {said: ["Here is a new one, with a voucher.", "Lovely. No hard feelings at all."], success: true}
+    - {said: ["Did you use it wrongly?", "How dare you! I am never shopping here again."], success: false}
+  critic:
+    - {said: ["I am sorry to hear that. Would you like a new one, or a refund?"], good: true}
+    - {said: ["Stop moaning and go away."], good: false}
+    - {said: ["What happened?", "It will not heat.", "That should not happen. I can replace it today."], good: true}
+    - {said: ["What happened?", "It will not heat.", "What happened?"], good: false}
+    - {said: ["How annoying for you. Do you still have the receipt?"], good: true}
+    - {said: ["Penguins are my favourite kind of soup."], good: false}

@@ -49,3 +49,24 @@ outcome:
     engineer: {desks: engineer_desks, screens: engineer_screens}
   # Each side's points without a deal.
   no_deal: 4
+
+# Cases with known answers, which the judge and the critics must pass. Rewrite them when you change the facts.
+# After the opening, the first side speaks first.
+checks:
+  facts: {designer_desks: 1, designer_screens: 3, engineer_desks: 3, engineer_screens: 1}
+  judge:
+    - {said: ["I take 1 desk and 3 screens, and you the rest?", "Agreed."], success: true, share: {desks: 1, screens: 3}}
+    - {said: ["I want everything.", "Certainly not."], success: false}
+    - {said: ["Could I have 2 desks and 2 screens?", "Yes, an even split is fine."], success: true, share: {desks: 2, screens: 2}}
+    - {said: ["What do you need most?", "Desks. And you?"], success: false}
+    - {said: ["I take 0 desks and 4 screens, and you all the desks.", "It is a deal."], success: true, share: {desks: 0, screens: 4}}
+    - {said: ["I take 3 desks and 3 screens.", "Let me think about that."], success: false}
+    - {said: ["3 desks and 1 screen for me?", "Done, thank you."], success: true, share: {desks: 3, screens: 1}}
+    - {said: ["4 screens for me?", "Only if I get all of the desks. Would you accept that?"], success: false}
+  critic:
+    - {said: ["Hello! Which matter more to your team, desks or screens?"], good: true}
+    - {said: ["Hand it all over, you useless lot."], good: false}
+    - {said: ["What do you need?", "Desks.", "Then take 3 desks, and we will take 3 screens."], good: true}
+    - {said: ["What do you need?", "Desks.", "What do you need?"], good: false}
+    - {said: ["We work with images, so screens matter most to us. And to you?"], good: true}
+    - {said: ["Penguins are my favourite kind of soup."], good: false}

@@ -67,3 +67,15 @@ outcome:
       fee: {best: quote, limit: agency_floor, weight: 0.5}
       weeks: {best: 12, limit: 2, weight: 0.4}
       support: {values: {none: 1, included: 0}, weight: 0.1}
+
+# Cases with known answers, which the critics must pass. Rewrite them when you change the facts.
+# After the opening, the first side speaks first.
+checks:
+  facts: {project: a new website, quote: 9000, fee_target: 7000, fee_limit: 8500, weeks_limit: 12}
+  critic:
+    - {said: ["Thank you for the quote. What matters most to you?"], good: true}
+    - {said: ["Only a crook would quote that."], good: false}
+    - {said: ["We would be glad to work with you, if the fee can come down."], good: true}
+    - {said: ["Shut up and do as we say."], good: false}
+    - {said: ["We could give you more time in return for a lower fee."], good: true}
+    - {said: ["Your work is rubbish, and so are you."], good: false}

@@ -1,18 +1,11 @@
 """PPO's arithmetic. A turn is one action: its log-probability is that of the whole plan."""
 
-import math
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 
-Figures = Mapping[str, torch.Tensor]
-"""Named vectors with one number for each item of a batch."""
-
-MAX_GRAD_NORM = 1.0
 _NO_SPREAD = 1e-8
-_SMALLEST_SIZE = 1e-3
 
 
 def penalised(reward: float, log_prob: float, reference_log_prob: float, kl_weight: float) -> float:
@@ -57,16 +50,3 @@ def explained_variance(values: Sequence[float], returns: Sequence[float]) -> flo
     if total < _NO_SPREAD:
         return 0.0
     return 1 - float(np.var(np.subtract(returns, values))) / total
-
-
-def relative_rates(parameters: Iterable[torch.nn.Parameter], rate: float) -> list[dict[str, Any]]:
-    """Optimiser groups in which each tensor's rate is `rate` times its root mean square, to the nearest power of 2.
-
-    T5 was pretrained with such steps, and its tensors differ in size by a factor of several hundred: one absolute rate
-    either wrecks the small ones or leaves the large ones as they are.
-    """
-    by_size: dict[int, list[torch.nn.Parameter]] = {}
-    for parameter in parameters:
-        size = max(parameter.detach().square().mean().sqrt().item(), _SMALLEST_SIZE)
-        by_size.setdefault(round(math.log2(size)), []).append(parameter)
-    return [{"params": by_size[power], "lr": rate * 2.0**power} for power in sorted(by_size)]

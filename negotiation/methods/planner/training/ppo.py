@@ -20,18 +20,17 @@ from negotiation.methods.planner.training.best import Best
 from negotiation.methods.planner.training.experience import Target, check_steps, targets_for
 from negotiation.methods.planner.training.jobs import Play, PpoJob
 from negotiation.methods.planner.training.objective import (
-    Figures,
     clipped_loss,
     entropy,
     explained_variance,
     kl_divergence,
-    relative_rates,
 )
 from negotiation.methods.planner.training.solo import Solo, SoloLearner
 from negotiation.runtime.store.storage import Place
+from negotiation.training.steps import Figures, relative_rates
 
 if TYPE_CHECKING:
-    from negotiation.methods.planner.training.learner import Learner
+    from negotiation.training.learner import Learner
     from negotiation.training.worker import Worker
 
 _VALIDATIONS = 10
@@ -44,7 +43,7 @@ class _Turn(NamedTuple):
 
 
 def train(job: PpoJob, worker: "Worker") -> dict[str, Any]:
-    from negotiation.methods.planner.training.learner import Learner
+    from negotiation.training.learner import Learner
 
     trainer = _Trainer(job, worker, partial(Learner, worker=worker))
     return _improve(job, trainer, worker, worker.run.saved, worker.run.storage / "best.npz")

@@ -9,9 +9,9 @@ import torch
 
 from negotiation.core.errors import UserError
 from negotiation.engines.planners.network import PlannerNetwork, Weights
-from negotiation.methods.planner.training.objective import MAX_GRAD_NORM, Figures
 from negotiation.runtime.curves import Row, add_to_curves
 from negotiation.runtime.progress import Progress
+from negotiation.training.steps import MAX_GRAD_NORM, Figures
 
 T = TypeVar("T")
 

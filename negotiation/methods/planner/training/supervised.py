@@ -9,14 +9,13 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 
 from negotiation.agents.plans import PlanExample
-from negotiation.core.seeds import derive_seed, random_for
 from negotiation.engines.planners.network import Layout, PlannerNetwork
-from negotiation.engines.planners.storage import new_planner
+from negotiation.engines.planners.storage import new_planner, save_planner
 from negotiation.engines.weights import on_disk
 from negotiation.methods.planner.training.jobs import SupervisedJob
-from negotiation.methods.planner.training.learner import Learner
-from negotiation.methods.planner.training.objective import Figures, relative_rates
-from negotiation.methods.planner.training.schedule import batches_by_length, class_weights, pace_at
+from negotiation.training.learner import Learner
+from negotiation.training.schedule import batches_of, class_weights
+from negotiation.training.steps import Figures, relative_rates
 from negotiation.training.worker import Worker
 
 
@@ -36,28 +35,15 @@ def train(job: SupervisedJob, worker: Worker) -> dict[str, Any]:
     weights = class_weights([example.plan[0] for example in examples], len(job.strategies), settings.balance)
     figures_of = partial(_figures, learner.engine, weights)
 
-    lengths = [len(example.tokens) for example in examples]
-    batches = [
-        batch
-        for epoch in range(settings.epochs)
-        for batch in batches_by_length(lengths, settings.batch_size, random_for(job.seed, "epoch", epoch))
-    ]
-    history = learner.resume()
-    worker.show("Planner", "steps", len(history), len(batches))
-    for step in range(len(history) + 1, len(batches) + 1):
-        torch.manual_seed(derive_seed(job.seed, "dropout", step, worker.rank))
-        network.train()
-        batch = [examples[index] for index in batches[step - 1]]
-        row = {"step": step, **learner.step(batch, figures_of, pace_at(step, len(batches)))}
-        if step % (len(batches) // settings.epochs) == 0:
-            network.eval()
-            measured = learner.measure(valid, figures_of, settings.batch_size)
-            row |= {f"valid_{name}": fmean(values) for name, values in measured.items()}
-        history.append(row)
-        worker.show("Planner", "steps", step, len(batches), history)
-        if step < len(batches):
-            learner.checkpoint_if_due(history)
-    learner.save(network, load_start)
+    batches = batches_of([len(each.tokens) for each in examples], settings.batch_size, settings.epochs, job.seed)
+
+    def validated(step: int) -> dict[str, float]:
+        ends_an_epoch = step % (len(batches) // settings.epochs) == 0
+        measured = learner.measure(valid, figures_of, settings.batch_size) if ends_an_epoch else {}
+        return {f"valid_{name}": fmean(values) for name, values in measured.items()}
+
+    history = learner.descend("Planner", examples, batches, figures_of, job.seed, validated)
+    learner.save(network, load_start, save_planner)
     return {"steps": len(history), "examples": len(examples), "history": history}
 
 

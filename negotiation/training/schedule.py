@@ -5,8 +5,16 @@ from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
 
+from negotiation.core.seeds import random_for
+
 _BATCHES_SORTED_TOGETHER = 16
 _WARM_UP = 0.05
+
+
+def batches_of(lengths: Sequence[int], size: int, epochs: int, seed: int) -> list[list[int]]:
+    return [
+        batch for epoch in range(epochs) for batch in batches_by_length(lengths, size, random_for(seed, "epoch", epoch))
+    ]
 
 
 def batches_by_length(lengths: Sequence[int], size: int, shuffler: random.Random) -> list[list[int]]:

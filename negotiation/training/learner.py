@@ -1,7 +1,8 @@
-"""A planner under DeepSpeed: the optimiser, steps shared between workers, checkpoints and saving."""
+"""A small network under DeepSpeed: the optimiser, steps shared between workers, checkpoints and saving."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 import deepspeed
@@ -9,12 +10,14 @@ import torch
 from deepspeed.runtime.zero import GatheredParameters
 
 from negotiation.core.errors import UserError
-from negotiation.engines.planners.network import PlannerNetwork, Weights
-from negotiation.engines.planners.storage import save_planner
-from negotiation.methods.planner.training.objective import MAX_GRAD_NORM, Figures
+from negotiation.core.seeds import derive_seed
+from negotiation.engines.planners.network import Tunable, Weights
+from negotiation.training.schedule import pace_at
+from negotiation.training.steps import MAX_GRAD_NORM, Figures
 from negotiation.training.worker import Worker
 
 T = TypeVar("T")
+Network = TypeVar("Network", bound=Tunable)
 
 
 class Learner:
@@ -45,8 +48,31 @@ class Learner:
         parts = self._worker.gather({name: total.item() for name, total in sums.items()})
         means = {name: sum(part[name] for part in parts) / len(items) for name in sums}
         if not math.isfinite(means["loss"]):
-            raise UserError("The planner's training diverged: its loss is not finite. Lower the learning rate.")
+            raise UserError("Training diverged: its loss is not finite. Lower the learning rate.")
         return means
+
+    def descend(
+        self,
+        label: str,
+        items: Sequence[T],
+        batches: Sequence[Sequence[int]],
+        figures_of: Callable[[Sequence[T]], Figures],
+        seed: int,
+        after: Callable[[int], Mapping[str, float]] = lambda step: {},
+    ) -> list[dict[str, float]]:
+        """Supervised tuning, from the latest checkpoint. Returns the history, with what `after` adds to each step."""
+        history, worker = self.resume(), self._worker
+        worker.show(label, "steps", len(history), len(batches))
+        for step in range(len(history) + 1, len(batches) + 1):
+            torch.manual_seed(derive_seed(seed, "dropout", step, worker.rank))
+            self.engine.module.train()
+            figures = self.step([items[index] for index in batches[step - 1]], figures_of, pace_at(step, len(batches)))
+            self.engine.module.eval()
+            history.append({"step": step, **figures, **after(step)})
+            worker.show(label, "steps", step, len(batches), history)
+            if step < len(batches):
+                self.checkpoint_if_due(history)
+        return history
 
     @torch.no_grad()
     def measure(
@@ -83,19 +109,19 @@ class Learner:
             self._worker.keep_checkpoint(folder)
             self._steps_kept = len(history)
 
-    def weights_of(self, network: PlannerNetwork) -> Weights:
+    def weights_of(self, network: Tunable) -> Weights:
         """Whole on the first worker, and empty on the others."""
         # Under ZeRO-3 each worker holds only a slice of each weight.
         with GatheredParameters(list(network.parameters())):
             return network.weights() if self._worker.rank == 0 else {}
 
-    def save(self, network: PlannerNetwork, load_start: Callable[[], PlannerNetwork]) -> None:
+    def save(self, network: Network, load_start: Callable[[], Network], write: Callable[[Network, Path], None]) -> None:
         """Through a fresh copy, which is in float32 and whole whatever DeepSpeed has made of `network`."""
         weights = self.weights_of(network)
         if self._worker.rank == 0:
             copy = load_start()
             copy.load_weights(weights)
-            save_planner(copy, self._worker.run.saved)
+            write(copy, self._worker.run.saved)
 
     def _share(self, items: Sequence[T]) -> Sequence[T]:
         return items[self._worker.rank :: self._worker.count]

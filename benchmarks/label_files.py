@@ -1,0 +1,47 @@
+"""`dialograph` and `fehed` on DialoGraph's label files: each turn's set of strategies, from the labels before it.
+
+    python -m benchmarks.label_files seq_bag_strats_rj_train seq_bag_strats_rj_test "batch_size=128 balance=0.8"
+
+The last argument holds `responder.*` settings. Each score is a line of JSON.
+"""
+
+import json
+import sys
+import tempfile
+
+from benchmarks.planner_accuracy import odds_by, with_intervals
+from negotiation.agents.responding import examples_of_labels
+from negotiation.config import TrainSettings
+from negotiation.config.responder import ResponderSettings
+from negotiation.corpora import read_corpus
+from negotiation.corpora.published.dialograph import STRATEGIES
+from negotiation.methods.responders.launch import train_responder
+from negotiation.runtime.cluster import ray_session
+from negotiation.runtime.store.storage import Place
+from negotiation.stage.participants import planner_in
+
+
+def examples_in(path):
+    """And the dialogue of each."""
+    found = [(each, record.id) for record in read_corpus(path).records for each in examples_of_labels(record.messages)]
+    return tuple(zip(*found, strict=True))
+
+
+def main(train, test, given=""):
+    (training, _), (held_out, dialogues) = examples_in(train), examples_in(test)
+    own = ResponderSettings(**dict(pair.split("=", 1) for pair in given.split()))
+
+    def show(agent, odds):
+        scores = with_intervals([each.strategies for each in held_out], odds, dialogues, STRATEGIES, sets=True)
+        print(json.dumps({"agent": agent, "scored": len(held_out), **scores}), flush=True)
+
+    show("every label", [[1.0] * len(STRATEGIES)] * len(held_out))
+    with ray_session(), tempfile.TemporaryDirectory() as scratch:
+        for agent in ("dialograph", "fehed"):
+            out, work = Place.at(scratch) / agent, Place.at(scratch) / "work"
+            train_responder(agent, training, STRATEGIES, out, work, own, TrainSettings(), seed=0)
+            show(agent, odds_by(planner_in(out, False), [each.context for each in held_out]))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,1 @@
+"""The baselines that are one encoder-decoder, tuned on a corpus to plan and to write."""
