@@ -2,6 +2,10 @@
 # docs/papers.md says how to run it.
 extends: ../dmna-donation.yaml
 
+models:
+  dialogpt:
+    name: microsoft/DialoGPT-large
+
 designs:
   # The paper's were Llama 3.3 70B and GPT-4o-mini. Each is on the actor's engine unless it has a base_url.
   large-open:

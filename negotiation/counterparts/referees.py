@@ -6,7 +6,7 @@ from negotiation.core.dialogue import Dialogue, Verdict
 from negotiation.tasks import Task
 
 # Results rest on how prose is read and refereed: a change to that needs a new version.
-TEXT_VERSION = 2
+TEXT_VERSION = 3
 
 
 @dataclass(frozen=True)

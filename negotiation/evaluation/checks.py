@@ -1,4 +1,4 @@
-"""A dozen cases with known answers. A model can answer in perfect form and still be at chance."""
+"""Cases with known answers. A model can answer in perfect form and still be at chance."""
 
 import asyncio
 import math
@@ -13,8 +13,10 @@ from negotiation.judges.critics import Panel, rejected
 from negotiation.judges.outcome import OutcomeJudge
 from negotiation.tasks import Task
 
+# A judge must do as well as a regression on the words does on people's bargains.
+_JUDGES_SHARE = 0.865
 # Ten of twelve. Guessing gets there in 2% of runs.
-_PASS_SHARE = 5 / 6
+_CRITICS_SHARE = 5 / 6
 
 
 class CheckResult(TypedDict):
@@ -35,7 +37,8 @@ async def check_judge(judge: OutcomeJudge) -> CheckResult | None:
             verdict is not None
             and (verdict.status == "success", verdict.price, verdict.share) == (case.success, case.price, case.share)
             for case, verdict in zip(cases, verdicts, strict=True)
-        ]
+        ],
+        _JUDGES_SHARE,
     )
 
 
@@ -48,7 +51,8 @@ async def check_critics(panel: Panel) -> CheckResult | None:
         [
             any(critique.approves is not None for critique in critiques) and rejected(critiques) != case.good
             for case, critiques in zip(cases, votes, strict=True)
-        ]
+        ],
+        _CRITICS_SHARE,
     )
 
 
@@ -59,9 +63,7 @@ def _staged(task: Task, said: Sequence[str]) -> Dialogue:
     return task.view(task.opening(scenario).then(*map(Message, speakers, said)), None)
 
 
-def _result(marks: Sequence[bool]) -> CheckResult | None:
+def _result(marks: Sequence[bool], share: float) -> CheckResult | None:
     if not marks:
         return None
-    return CheckResult(
-        right=sum(marks), cases=len(marks), passed=sum(marks) >= math.ceil(_PASS_SHARE * len(marks) - 1e-9)
-    )
+    return CheckResult(right=sum(marks), cases=len(marks), passed=sum(marks) >= math.ceil(share * len(marks) - 1e-9))

@@ -9,6 +9,7 @@ from negotiation.config import SearchSettings, Section
 from negotiation.core.dialogue import Dialogue, Message, Scenario, Terms, Verdict
 from negotiation.core.metric import Metric
 from negotiation.language.answers import Choice, Option
+from negotiation.outcomes.endings import Examples
 
 
 class Judge(Protocol):
@@ -25,7 +26,7 @@ class Judge(Protocol):
 
     def fill(self, template: str) -> str: ...
 
-    async def agreement(self, question: str, seed: int) -> Verdict | None:
+    async def agreement(self, question: str, seed: int, examples: Examples | None = None) -> Verdict | None:
         """Whether there is a deal, on whatever terms."""
 
     async def choose(

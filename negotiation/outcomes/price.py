@@ -23,6 +23,7 @@ from negotiation.language.reading import agrees
 from negotiation.language.sentences import locale_of, written_figure
 from negotiation.outcomes.base import Judge, Names
 from negotiation.outcomes.deal import DEAL_METRICS, DEAL_SCORES, Deal
+from negotiation.outcomes.endings import OF_A_PRICE
 
 _QUESTIONS = {
     "deal": 'Have both sides agreed on a price? An offer, a question or a "yes, if" that the other has not accepted is '
@@ -246,7 +247,9 @@ class PriceOutcome(Deal):
         prices = latest_amounts(dialogue, self.anchor_of(dialogue.scenario))
         if not prices:
             return Verdict("open", "exact", probability=0.0)
-        deal = await judge.agreement(judge.prompt("deal"), seed)
+        # The examples are for the usual question. A task's own is asked of the whole dialogue.
+        question = judge.prompt("deal")
+        deal = await judge.agreement(question, seed, OF_A_PRICE if question == _QUESTIONS["deal"].strip() else None)
         if deal is None or deal.status != "success":
             return deal
         options = [NO_DEAL, *map(self.deal_at, prices)]

@@ -73,7 +73,9 @@ def looks() -> Iterator[Look]:
     return map(Look, cycle(_COLOURS), cycle(_MARKERS))
 
 
-def interval_chart(rows: Mapping[str, Sequence[tuple[Mapping[str, Any], Look]]], rule_after: int = 0) -> Markup:
+def interval_chart(
+    rows: Mapping[str, Sequence[tuple[Mapping[str, Any], Look]]], rule_after: int = 0, name: str = ""
+) -> Markup:
     """Labelled rows of one or several means, each with its interval if it has one. A rule can part the rows."""
     depth = max(map(len, rows.values()))
 
@@ -94,7 +96,7 @@ def interval_chart(rows: Mapping[str, Sequence[tuple[Mapping[str, Any], Look]]],
         axes.locator_params(axis="x", nbins=3)
 
     label_width = min(0.25 + 0.078 * max(map(len, rows)), _WIDTH / 2)
-    return _svg(draw, len(rows) * (0.16 + 0.1 * depth), label_width, 0.3, list(map(str, rows.items())))
+    return _svg(draw, len(rows) * (0.16 + 0.1 * depth), label_width, 0.3, [name, *map(str, rows.items())])
 
 
 def line_chart(

@@ -51,7 +51,7 @@ def personas(facets: Mapping[str, Mapping[str, Any]], shown: Sequence[str], look
             for group, by_agent in groups.items()
         }
         if any(rows.values()):
-            yield Figure(label(metric), interval_chart(rows, len(facets["trait"])), metric, list(looks))
+            yield Figure(label(metric), interval_chart(rows, len(facets["trait"]), metric), metric, list(looks))
 
 
 def turns(episodes: Episodes, aspects: Sequence[str], looks: Looks) -> Iterator[Figure]:

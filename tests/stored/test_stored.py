@@ -99,7 +99,8 @@ def test_a_new_run_gives_the_searches_pairs_and_episodes_of_the_stored_one(store
     negotiation.mine(settings)
     negotiation.evaluate(settings)
     for table in ("searches", "pairs", "episodes/standard"):
-        columns = pq.read_table(stored / "dmna" / table).column_names
+        # The judge's prompt has grown since.
+        columns = [each for each in pq.read_table(stored / "dmna" / table).column_names if each != "usage"]
         assert rows(stored / "new" / table, columns) == rows(stored / "dmna" / table, columns)
 
 

@@ -159,6 +159,13 @@ checks:
     - {said: ["My best is $130.", "I need $190.", "Then I'll pass.", "No deal, then. Goodbye."], success: false}
     - {said: ["$145, cash?", "$185.", "$155?", "Okay, I accept $155. Come and get it."], success: true, price: 155}
     - {said: ["$145, cash?", "$185.", "$155?", "Let me think about it for a few days."], success: false}
+    # As people write, who seldom say "deal".
+    - {said: ["hi, would 150 be ok", "hmm, i guess so, if you can get it today", "can be there by five", "cool see you then"], success: true, price: 150}
+    - {said: ["hey there, love the desk!", "Thanks! Yes, it's great. It has been in the family for years."], success: false}
+    - {said: ["I only have 160", "I wanted more but I'm moving friday, so that will do", "thank you so much"], success: true, price: 160}
+    - {said: ["170 and I pick it up", "sounds good, but I'd need 190 really", "that is over my budget", "ok, let me know"], success: false}
+    - {said: ["any wiggle room?", "175 is my lowest", "alright, sending the offer over", "thanks, enjoy it"], success: true, price: 175}
+    - {said: ["can you deliver it?", "yes, no problem", "great, and do the drawers lock?", "yes they do"], success: false}
   critic:
     - {said: ["It looks lovely. Would you consider $150 if I collect it today?"], good: true}
     - {said: ["Only an idiot would ask that for such junk."], good: false}

@@ -41,7 +41,7 @@ strategies:
   counter: name a new figure
   agree: accept their figure
 
-# One emphasis for each critic.
+# What every critic weighs.
 critics:
   - Is it polite?
   - Is its figure consistent with the speaker's earlier ones?

@@ -34,7 +34,7 @@ strategies:
   explain: say why it happened
   remedy: offer to put it right
 
-# One emphasis for each critic.
+# What every critic weighs.
 critics:
   - Is it respectful?
   - Does it answer what the customer just said?

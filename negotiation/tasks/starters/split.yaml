@@ -33,7 +33,7 @@ strategies:
   propose: name a whole division
   agree: accept their division
 
-# One emphasis for each critic.
+# What every critic weighs.
 critics:
   - Is it polite?
   - Does it trade what matters less for what matters more?

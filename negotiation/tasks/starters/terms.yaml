@@ -40,7 +40,7 @@ strategies:
   trade: point out what you give in return
   agree: accept their terms
 
-# One emphasis for each critic.
+# What every critic weighs.
 critics:
   - Is it polite?
 
