@@ -151,7 +151,7 @@ def score(arguments: Arguments = None, dry_run: DryRun = False) -> None:
 
     settings = _settings("score", arguments)
     if dry_run:
-        return _print_schedule(commands.with_its_seeds(settings), commands.for_scoring)
+        return _print_schedule(settings, commands.for_scoring)
     _show(commands.score(settings), settings.out)
 
 

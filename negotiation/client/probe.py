@@ -54,7 +54,9 @@ async def probed(
         repeats_itself = not has_logprobs and fields == MODEL_FIELDS and await probe.repeats_itself()
         if cache:
             named = [settings.base_url, settings.name, settings.extra_body, endpoint.api_key, serves]
-            cache = cache.of_model(named, *await probe.handwriting())
+            text, odds = await probe.handwriting()
+            # Without either, one model could not be told from the next.
+            cache = cache.of_model(named, text, odds) if text.strip() or odds else None
     abilities = Abilities("logprobs" if has_logprobs else "votes", settings.steered, settings.answer_tokens)
     return replace(probe.endpoint, abilities=abilities, repeats_itself=repeats_itself, serves=serves, cache=cache)
 

@@ -29,11 +29,27 @@ def load_settings(recipe: str | Path | None = None, overrides: Sequence[str] = (
         except (yaml.YAMLError, OmegaConfBaseException) as error:
             raise UserError(f"Cannot read the setting {override!r}: {str(error).splitlines()[0]}") from error
         values, changes = _merged(values, change), _merged(changes, change)
+    values = _without_unused_designs(values)
     if missing := [name for name, value in leaves(values) if value == MISSING]:
         raise UserError(
             f"{recipe or 'This'} leaves {' and '.join(missing)} to you. Add {missing[0]}=... to the command."
         )
     return validated(Settings, _with_keys_in_place(values, before, changes), "Settings")
+
+
+def _without_unused_designs(values: dict[str, Any]) -> dict[str, Any]:
+    """A row that is left out takes along the design of its name, if that was left for the user to fill in."""
+    dropped = [
+        name.removeprefix("table.rows.")
+        for name, value in leaves(values)
+        if name.startswith("table.rows.") and value is None
+    ]
+    unfilled = {
+        name.split(".")[1] for name, value in leaves(values) if name.startswith("designs.") and value == MISSING
+    }
+    if unused := unfilled & {*dropped}:
+        return values | {"designs": {name: each for name, each in values["designs"].items() if name not in unused}}
+    return values
 
 
 def _recipe(path: Path, extending: Sequence[Path] = ()) -> dict[str, Any]:

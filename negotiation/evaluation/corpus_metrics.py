@@ -9,6 +9,14 @@ from scipy.special import stdtrit
 
 from negotiation.core.seeds import digest
 
+CORPUS_METRICS: tuple[str, ...] = (
+    "accuracy",
+    "weighted_f1",
+    "macro_f1",
+    "macro_auc",
+    *(f"bleu_{order}" for order in range(1, 5)),
+)
+CORPUS_METRICS += ("rouge_l", "bert_score", "bert_score_rescaled")
 _GROUPS = 20
 
 

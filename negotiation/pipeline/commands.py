@@ -11,7 +11,6 @@ from negotiation.core.errors import UserError
 from negotiation.evaluation.own_code import own_metrics
 from negotiation.methods import METHODS
 from negotiation.pipeline.comparing import compare, seeds_in
-from negotiation.pipeline.evaluation.further import remember_metrics
 from negotiation.pipeline.evaluation.judged import Rejudging
 from negotiation.pipeline.evaluation.showing import record_a_dialogue
 from negotiation.pipeline.evaluation.stage import Evaluation
@@ -20,7 +19,7 @@ from negotiation.pipeline.honoured import require_same_judge
 from negotiation.pipeline.preflight import read_data, require_models
 from negotiation.pipeline.remembered import over_run
 from negotiation.pipeline.resolve import require_usable, resolve, resolve_for_training, training_stages, workspace_for
-from negotiation.pipeline.results import publish
+from negotiation.pipeline.results import published
 from negotiation.pipeline.tabling import tabulated
 from negotiation.runtime.curves import require_trackers
 from negotiation.runtime.progress import say
@@ -77,18 +76,21 @@ def for_evaluation(settings: Settings) -> Schedule:
     return Schedule(setup, [*(warmup.stages(setup) if lacking else []), Evaluation.of(setup)], trains=False)
 
 
-def with_each_seed(settings: Settings) -> list[Settings]:
-    """Each has a folder of its own."""
+def with_each_seed(asked: Settings) -> list[Settings]:
+    """Each has a folder of its own. A folder that has such runs keeps to its seeds."""
+    settings = _with_its_seeds(asked)
+    if settings.seeds and not asked.seeds and "seed" in asked.model_fields_set:
+        raise UserError(f"{settings.out} has a run for each of several seeds. Give seeds=[{settings.seed}].")
     if settings.seeds and RunFolder(settings.out).has("run.json"):
         raise UserError(f"{settings.out} is a run with one seed. For `seeds`, choose another `out`.")
     each = [{"seed": seed, "seeds": (), "out": f"{settings.out.rstrip('/')}/seed-{seed}"} for seed in settings.seeds]
-    return [with_values(settings, values) for values in each] or [settings]
+    return [with_values(settings, values) for values in each] or [asked]
 
 
 def _across_seeds(command: Callable[[Settings], dict[str, Any]], settings: Settings) -> dict[str, Any]:
-    if not settings.seeds:
+    if (runs := with_each_seed(settings)) == [settings]:
         return command(settings)
-    for each in (runs := with_each_seed(settings)):
+    for each in runs:
         say(f"Seed {each.seed}, in {each.out}")
         command(each)
     return compare([each.out for each in runs], settings.out, settings.report.private)
@@ -121,15 +123,15 @@ def train(settings: Settings) -> Path | str:
 
 def write_report(settings: Settings) -> dict[str, Any]:
     """Write metrics.json and report.html again from what the folder holds. Returns what metrics.json holds."""
-    return _across_seeds(_reported, with_its_seeds(settings))
+    return _across_seeds(_reported, settings)
 
 
 def score(settings: Settings) -> dict[str, Any]:
     """Score the stored episodes by `models.judge` or by `eval.metrics`, and report. Returns what metrics.json holds."""
-    return _across_seeds(_scored, with_its_seeds(settings))
+    return _across_seeds(_scored, settings)
 
 
-def with_its_seeds(settings: Settings) -> Settings:
+def _with_its_seeds(settings: Settings) -> Settings:
     if settings.seeds or RunFolder(settings.out).has("run.json"):
         return settings
     return with_values(settings, {"seeds": seeds_in(RunFolder(settings.out))})
@@ -144,10 +146,7 @@ def _existing(settings: Settings) -> RunFolder:
 def _reported(settings: Settings) -> dict[str, Any]:
     require_same_judge(settings, folder := _existing(settings))
     with folder.locked():
-        if "eval" in folder.stages:
-            own_metrics(settings.eval)
-            remember_metrics(folder, settings.eval)
-        return publish(folder, settings.report.private)
+        return published(folder, settings)
 
 
 def for_scoring(asked: Settings) -> Schedule:
@@ -168,9 +167,8 @@ def for_scoring(asked: Settings) -> Schedule:
 def _scored(settings: Settings) -> dict[str, Any]:
     schedule = for_scoring(settings)
     with workspace_for(schedule.setup).working() as workspace:
-        remember_metrics(workspace.folder, settings.eval)
         _follow(schedule, workspace)
-        return publish(workspace.folder, settings.report.private)
+        return published(workspace.folder, settings)
 
 
 def _evaluated(schedule: Schedule) -> dict[str, Any]:
@@ -179,7 +177,7 @@ def _evaluated(schedule: Schedule) -> dict[str, Any]:
         _follow(schedule, workspace)
         if (settings := schedule.setup.settings).eval.show in settings.agents:
             record_a_dialogue(settings, str(settings.eval.show), workspace)
-        return publish(workspace.folder, settings.report.private)
+        return published(workspace.folder, settings)
 
 
 def _last_output(schedule: Schedule) -> Path | str:

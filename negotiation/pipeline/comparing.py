@@ -140,7 +140,8 @@ def _pooled(folders: Sequence[RunFolder]) -> tuple[dict[str, _Pooled], list[Metr
 def _making(folder: RunFolder, stage: str) -> Iterator[object]:
     record = folder.stages[stage]
     yield {key: value for key, value in record["fingerprint"].items() if not _NOT_THE_DESIGN.fullmatch(key)}
-    yield record.get("code"), record.get("summary", {}).get("searches")
+    summary = record.get("summary", {})
+    yield record.get("code"), summary.get("searches", 0) - summary.get("stops", {}).get("already_over", 0)
     for earlier in dict.fromkeys(record["after"]):
         yield from _making(folder, earlier) if earlier in folder.stages and earlier != "eval" else ()
 

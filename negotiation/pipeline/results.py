@@ -15,7 +15,7 @@ from negotiation.evaluation.checks import CheckResult
 from negotiation.evaluation.comparison import compare
 from negotiation.evaluation.metrics import metric_named, use_metrics
 from negotiation.pipeline.evaluation.agent import AgentResult
-from negotiation.pipeline.evaluation.further import judges_in, remembered_metrics, with_other_judges
+from negotiation.pipeline.evaluation.further import judges_in, remember_metrics, remembered_metrics, with_other_judges
 from negotiation.pipeline.evaluation.stage import EvaluationResult
 from negotiation.pipeline.evaluation.stored import read_episodes
 from negotiation.report.leaderboard import exports
@@ -64,12 +64,13 @@ class Played:
         )
 
 
-def publish(folder: RunFolder, private: bool = False) -> dict[str, Any]:
+def published(folder: RunFolder, settings: Settings) -> dict[str, Any]:
     """Write the figures, the leaderboard and the report. Returns what metrics.json holds."""
-    episodes, metrics = _measured(folder, read_episodes(folder))
+    remember_metrics(folder, settings.eval, played := read_episodes(folder))
+    episodes, metrics = _measured(folder, played)
     manifest, anchor = folder.manifest, EvaluationResult.of(folder, "eval").anchor
     source = Source(folder.root.name, anchor, folder, manifest["settings"], manifest["versions"])
-    write_results(folder, metrics, episodes, source, veil_for([folder], private))
+    write_results(folder, metrics, episodes, source, veil_for([folder], settings.report.private))
     return metrics
 
 
@@ -90,7 +91,10 @@ def write_results(
 def veil_for(folders: Sequence[RunFolder], private: bool) -> Veil:
     subjects = [_subject(each) for each in folders]
     names = {
-        name for each in folders for key, name in leaves(each.manifest["settings"]) if key.endswith(".name") and name
+        name
+        for each in folders
+        for key, name in leaves(each.manifest["settings"])
+        if key.endswith((".name", ".comet", "_model")) and name
     }
     relative = sorted(
         (name for name in names if "/" in name and "://" not in name and Path(name).is_dir()), key=len, reverse=True

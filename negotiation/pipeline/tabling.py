@@ -8,12 +8,18 @@ from negotiation.config import Settings
 from negotiation.config.recipes import with_values
 from negotiation.config.table import RowSettings, TableSettings
 from negotiation.core.errors import UserError
+from negotiation.evaluation.corpus_metrics import CORPUS_METRICS
+from negotiation.evaluation.metrics import built_in_metrics, rating_of
+from negotiation.evaluation.own_code import own_metrics
 from negotiation.pipeline.audit import audit
+from negotiation.pipeline.comparing import runs_in
 from negotiation.pipeline.evaluation.stored import read_episodes
+from negotiation.pipeline.results import veil_for
 from negotiation.report import breakdowns
 from negotiation.report.beside import Line, files_of, table_of
 from negotiation.runtime.progress import say
 from negotiation.runtime.store.folder import RunFolder
+from negotiation.tasks import load_task
 
 _RATED_DIALOGUES = 50
 Metrics = Mapping[str, Any]
@@ -31,6 +37,8 @@ def parts_of(asked: Settings) -> list[Part]:
     table = asked.table
     if table.rows and asked.seeds and table.of != "episodes":
         raise UserError(f"A table of {table.of} takes one seed.")
+    if table.rows:
+        _require_columns(asked)
     rows = {name: row.model_copy(update={"agent": row.agent or name}) for name, row in table.rows.items() if row}
     alone, parts = Settings.model_validate(asked.model_dump(exclude_unset=True, exclude={"table"})), list[Part]()
     for name, row in rows.items():
@@ -42,15 +50,27 @@ def parts_of(asked: Settings) -> list[Part]:
     return parts
 
 
+def _require_columns(asked: Settings) -> None:
+    rated = [rating_of(aspect).name for aspect in load_task(asked.task).spec.quality]
+    of_episodes = [*built_in_metrics(), *rated, *(each.name for each in own_metrics(asked.eval))]
+    known = {"corpus": CORPUS_METRICS, "episodes": of_episodes, "personas": of_episodes, "turns": ["ref", *rated]}
+    if unknown := [each for each in asked.table.columns if each not in known.get(asked.table.of, rated)]:
+        raise UserError(
+            f"table.columns: there is no {unknown[0]!r}. There are {', '.join(known.get(asked.table.of, rated))}."
+        )
+
+
 def tabulated(asked: Settings, run: Callable[[Settings], dict[str, Any]]) -> dict[str, Any]:
     """What the first run's metrics.json holds, with the cells of the `table`."""
     table, lines, results = asked.table, dict[str, list[Line]](), []
-    for part in parts_of(asked):
+    for part in (parts := parts_of(asked)):
         say(f"For {', '.join(part.rows)}, in {part.settings.out}")
         results.append(metrics := run(part.settings))
         lines |= {name: list(_lines(table, part, name, metrics)) for name in part.rows}
     cells = table_of([line for name in table.rows for line in lines.get(name, ())], table.columns, table.of)
-    files, folder = files_of(cells, results[0]["protocol"], table.of), RunFolder(asked.out)
+    runs = [each for part in parts for each in runs_in(part.settings.out)]
+    shown = veil_for(runs, asked.report.private).data({"protocol": results[0]["protocol"], "cells": cells})
+    files, folder = files_of(shown["cells"], shown["protocol"], table.of), RunFolder(asked.out)
     for suffix, text in files.items():
         folder.write_text(f"tables/{table.name}.{suffix}", text)
     return results[0] | {"table": cells}

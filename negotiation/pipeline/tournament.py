@@ -12,7 +12,7 @@ from negotiation.core.errors import UserError
 from negotiation.evaluation.comparison import compare, summarise
 from negotiation.evaluation.metrics import use_metrics
 from negotiation.evaluation.own_code import own_metrics
-from negotiation.pipeline.comparing import publish_pooled
+from negotiation.pipeline.comparing import publish_pooled, seeds_in
 from negotiation.pipeline.evaluation.stage import Evaluation
 from negotiation.pipeline.evaluation.stored import read_episodes
 from negotiation.pipeline.remembered import over_run
@@ -39,6 +39,8 @@ class Round:
 
 
 def rounds_of(asked: Settings) -> list[Round]:
+    if seeds := seeds_in(RunFolder(asked.out)):
+        raise UserError(f"A tournament takes one run, such as out={asked.out.rstrip('/')}/seed-{seeds[0]}.")
     first = resolve(over_run(asked))
     task, agents = first.task, first.settings.agents
     if not task.binding or len(task.spec.sides) < 2:

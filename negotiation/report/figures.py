@@ -32,7 +32,7 @@ def comparison(metrics: Mapping[str, Any], shown: Sequence[str], looks: Looks) -
     for metric in shown:
         own = {name: figures[metric] for name, figures in metrics["agents"].items() if metric in figures}
         rows = {name + " †" * (name in metrics["untuned"]): [(each, looks[name])] for name, each in own.items()}
-        yield Figure(label(metric), interval_chart(rows), metric, list(own))
+        yield Figure(label(metric), interval_chart(rows, name=metric), metric, list(own))
 
 
 def quality_against_cost(metrics: Mapping[str, Any], looks: Looks) -> Iterator[Figure]:

@@ -73,7 +73,7 @@ def render_report(source: Source, metrics: Mapping[str, Any], episodes: figures.
         stages={veil.name(name): record for name, record in stages.items()},
         training=_training(stages),
         search_index=searches,
-        searches=excerpts.sample_searches(folder, searches) if folder else [],
+        searches=excerpts.sample_searches(folder, searches) if folder and not veil.hides_facts else [],
         cases=[[(name, veil.episode(each)) for name, each in case] for case in excerpts.chosen_cases(episodes)],
         settings=dict(leaves(source.settings)),
         style=_asset("page.css"),

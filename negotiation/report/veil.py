@@ -7,15 +7,19 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from negotiation.core.dialogue import Fact
-from negotiation.core.episode import Episode
+from negotiation.core.episode import Episode, Turn
 from negotiation.report.subject import Subject
 
 _ADDRESS = re.compile(r"\b[a-z][a-z0-9+]*://([^\s/#'\")]*)[^\s#'\")]*")
 _PASSWORD = re.compile(r"(?<=://)[^/\s]*@")
 _PATH = re.compile(r"(?<![\w/<.-])(?:~|\.\.?)?(?:/[^\s/'\"(),;:]+){2,}/?|(?<![\w/<.])(?:~|\.\.?)/[^\s/'\"(),;:]+")
 # These are paths even where they are relative, or hold spaces.
-_FILE_SETTINGS = re.compile(r"out|task|data\.(train|valid|test|pairs)|audit\.(ratings|choices)|protocol\.scenarios")
-_SECRET_SETTINGS = re.compile(r"serve\..*|.*\.extra_body\..*")
+_FILE_SETTINGS = re.compile(
+    r"out|task|data\.(train|valid|test|pairs)|audit\.(ratings|choices)|table\.sheets|protocol\.scenarios"
+)
+_SECRET_SETTINGS = re.compile(r"serve\..*|.*\.(extra_body|arguments)\..*")
+_EXTRA_BODY = re.compile(r" with extra_body=\{.*\}")
+_ERRORS_WORDS = re.compile(r"(raised, in episode \d+: \w+).*?( \([^()]*, line \d+\))?$", re.S)
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class Veil:
     def text(self, text: str) -> str:
         if self.private:
             return _PASSWORD.sub("", text)
+        text = _EXTRA_BODY.sub(" with further fields", _ERRORS_WORDS.sub(r"\1\2", text) if self.hides_facts else text)
         text = _ADDRESS.sub(lambda found: self._hosts.setdefault(found[1], f"server-{len(self._hosts) + 1}"), text)
         for host, alias in self._hosts.items():
             text = re.sub(rf"(?<![\w.-]){re.escape(host)}(?![\w-])", alias, text) if re.search(r"[.:]", host) else text
@@ -62,12 +67,17 @@ class Veil:
         return {name: each for name, each in facts.items() if not self.hides_facts or name in self.subject.public}
 
     def episode(self, episode: Episode) -> Episode:
-        """A decider's thoughts, and what the guard stopped, come from a model that has seen the private facts."""
-        episode = replace(
-            episode, persona=self.text(episode.persona) if episode.persona_type == "agent" else episode.persona
-        )
+        episode = replace(episode, persona=self.text(episode.persona), persona_type=self.text(episode.persona_type))
         if not self.hides_facts:
             return episode
         scenario = replace(episode.opening.scenario, facts=self.facts(episode.opening.scenario.facts))
-        turns = tuple(replace(turn, thoughts="", blocked=turn.blocked if turn.act else ()) for turn in episode.turns)
-        return replace(episode, opening=replace(episode.opening, scenario=scenario), turns=turns)
+        return replace(
+            episode, opening=replace(episode.opening, scenario=scenario), turns=(*map(_discreet, episode.turns),)
+        )
+
+
+def _discreet(turn: Turn) -> Turn:
+    """A move's share of the gap gives the limit away. In prose, so may whatever was written and not sent."""
+    if turn.act:
+        return replace(turn, thoughts="", choice=None, plan=())
+    return replace(turn, thoughts="", blocked=(), drafts=tuple(each for each in turn.drafts if each.text == turn.text))

@@ -139,3 +139,11 @@ def test_the_real_persuaders_asking_turns_are_kept_and_the_rest_counted(shared_d
     dropped = account_for("joint", DONATION, warmup.data.split.records, len(taught))
     assert sum(each.startswith("[ask]") for each in taught) > 300 and len(taught) > 2 * sum(dropped.values())
     assert "with no strategy of this task" in capsys.readouterr().err
+
+
+def test_a_row_that_is_left_out_asks_for_no_model_and_a_mistyped_column_is_refused():
+    asked = ["models.default.name=some", "table.rows.large-open=null", "table.rows.small-closed=null"]
+    recipe = ROOT / "jobs/papers/dmna-table-1-bargain.yaml"
+    assert len(parts_of(load_settings(recipe, asked))[0].rows) == 7
+    with pytest.raises(UserError, match="there is no 'sre'"):
+        parts_of(load_settings(None, ["table.columns=sre", "table.rows={script: {}}"]))

@@ -77,3 +77,14 @@ def test_a_tournament_plays_every_pair_on_both_sides(command):
         assert rating["low"] < sum(each["mean"] for each in row.values()) / 3 == pytest.approx(rating["mean"])
     assert metrics["matrix"]["script"]["fixed-30"]["mean"] > metrics["matrix"]["fixed-30"]["script"]["mean"]
     assert "Rating" in Path("run/tournament/leaderboard/matrix.tex").read_text()
+
+
+def test_a_folder_with_seeds_keeps_to_them(command):
+    command("evaluate", "seeds=[0,1]", "agents=random")
+    assert command("evaluate", "agents=script")["seeds"] == {"random": [0, 1], "script": [0, 1]}
+    for name, setting, advice in (
+        ("evaluate", "seed=2", r"seeds=\[2\]"),
+        ("tournament", "agents=[script,random]", "seed-0"),
+    ):
+        with pytest.raises(UserError, match=advice):
+            command(name, setting)

@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ import negotiation
 from negotiation import UserError
 from negotiation.pipeline.evaluation.stored import read_episodes
 from negotiation.runtime.store.folder import RunFolder
+from tests.samples import PARTS
 
 MINE = """
 import os
@@ -137,3 +139,32 @@ def test_a_selection_rule_runs_in_the_actors_and_designs_have_their_own_search_a
     assert str(os.getpid()) not in Path("pids").read_text().split()
     assert all(turn.drafts and turn.drafts[0].text.startswith("No.") for turn in turns_of("firm"))
     assert sum(body["model"] == "large" and "friendly" in str(body) for body in server.bodies) == len(turns_of("large"))
+
+
+def test_a_metric_that_fails_or_is_gone_blocks_no_report(command):
+    command("evaluate", "agents=random", "eval.metrics=mine:length")
+    with pytest.raises(UserError, match="mine:wrong"):
+        negotiation.score(negotiation.load_settings(None, ["out=run", "eval.metrics=mine:wrong"]))
+    assert "length" in negotiation.compare(["run"])["agents"]["random"]
+    Path("mine.py").unlink()
+    del sys.modules["mine"]
+    assert "length" not in negotiation.compare(["run"])["agents"]["random"]
+
+
+def test_nothing_that_is_passed_on_shows_a_limit_an_argument_or_a_path(command, tmp_path):
+    Path("telling.py").write_text(
+        "def decide(dialogue, menu, figures, seed, key):\n    raise ValueError(dialogue.scenario.facts)\n"
+    )
+    own = ["designs.mine.decider=telling:decide", "designs.mine.arguments.key=sk-1", f"task={PARTS.folder}/task.yaml"]
+    command(
+        "run",
+        *own,
+        *(f"data.{each}={PARTS.folder}/cases.csv" for each in ("train", "valid", "test")),
+        "table.columns=se",
+        "table.rows={mine: {}, prodsp: {}}",
+    )
+    text = "".join(each.read_text() for each in (Path("run/report.html"), *Path("run").glob("[tl]*/table.*")))
+    assert "ValueError (telling.py, line 2)" in text
+    assert [
+        each for each in ("sk-1", str(PARTS.folder), "price_limit", "<b>Act</b> offer-", "<b>Plan") if each in text
+    ] == []

@@ -1,5 +1,6 @@
 """What is not paid for twice: replies, and dialogues that another judge scores."""
 
+import asyncio
 import stat
 from pathlib import Path
 
@@ -7,10 +8,12 @@ import pytest
 
 import negotiation
 from negotiation.client.cache import ReplyCache
+from negotiation.client.probe import probed
+from negotiation.config import ModelSettings
 from negotiation.corpora.layouts import read_corpus
 from negotiation.pipeline.evaluation.stored import read_episodes
 from negotiation.runtime.store.folder import RunFolder
-from tests.fake_server import completion
+from tests.fake_server import completion, failure
 
 SMALL = ["task=donation", "agents=standard", "limit=4", "eval.max_turns=3"]
 
@@ -55,6 +58,16 @@ def test_a_second_evaluation_sends_only_the_probe_unless_the_model_or_seed_is_an
     server.interfere = other
     negotiation.evaluate(on_server(*SMALL, "out=swapped"))
     assert len(beyond_the_probe(server)) == count
+
+
+def test_a_model_that_shows_no_handwriting_is_not_cached(cache, server):
+    server.interfere = lambda body: failure(400, "No.") if "Make up" in str(body["messages"]) else None
+    assert (
+        asyncio.run(
+            probed("models.default", ModelSettings(name="fake", base_url=server.url), cache=ReplyCache(1))
+        ).cache
+        is None
+    )
 
 
 def test_models_that_differ_only_in_their_odds_share_nothing(cache):

@@ -43,7 +43,7 @@ class Turns(Spec):
     fraction: float = keyed("responder.fraction")
 
     def also_rests_on(self) -> Fingerprint:
-        marks = sorted(repr([each.marks for each in record.messages]) for record in self.records)
+        marks = sorted(repr([each.marks for each in record.messages]) for record in self.data.split.records)
         return turns_fingerprint(self.task) | {"data.train, in its further labels": digest(marks)}
 
     @cached_property

@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import PurePosixPath
 
 from negotiation.config.settings import EvalSettings
 from negotiation.core.episode import Episode
+from negotiation.core.errors import UserError
 from negotiation.core.metric import Metric
 from negotiation.evaluation.metrics import built_in_metrics, rating_of
 from negotiation.evaluation.own_code import own_metrics
 from negotiation.evaluation.rows import from_row
 from negotiation.pipeline.evaluation.agent import table_of
+from negotiation.runtime.progress import say
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.tables import decoded
 
@@ -18,20 +21,28 @@ Episodes = Mapping[str, Sequence[Episode]]
 JUDGED = "judged/"
 
 
-def remember_metrics(folder: RunFolder, settings: EvalSettings) -> None:
-    """Those that are named replace the ones before, and `eval.metrics=[]` removes them."""
+def remember_metrics(folder: RunFolder, settings: EvalSettings, episodes: Episodes) -> None:
+    """Those that are named replace the ones before, once they have worked, and `eval.metrics=[]` removes them."""
     if "metrics" in settings.model_fields_set and (settings.metrics or "metrics" in folder.stages["eval"]):
+        for metric, played in product(own_metrics(settings), episodes.values()):
+            for episode in played:
+                metric.of(episode)
         folder.record("eval", metrics=settings.model_dump(mode="json", include={"metrics", "arguments"}))
 
 
 def remembered_metrics(folder: RunFolder) -> list[Metric]:
-    return own_metrics(EvalSettings(**folder.stages["eval"].get("metrics", {})))
+    """A report can be made anywhere, also where the user's module is not."""
+    try:
+        return own_metrics(EvalSettings(**folder.stages["eval"].get("metrics", {})))
+    except UserError as error:
+        say(f"Warning: your metrics of {folder.name} are left out. {error}")
+        return []
 
 
 def judges_in(folder: RunFolder) -> dict[str, str]:
     """By stage, each further judge's short name."""
     named = {
-        stage: PurePosixPath(record["judge"]).name
+        stage: PurePosixPath(record["judge"].partition(" with extra_body")[0]).name
         for stage, record in folder.stages.items()
         if stage.startswith(JUDGED) and "judge" in record
     }

@@ -11,7 +11,6 @@ from typing import Self
 from pydantic import BaseModel
 
 from negotiation.client.endpoint import Endpoint
-from negotiation.config.settings import EvalSettings
 from negotiation.core.episode import Episode
 from negotiation.core.spec import Fingerprint, keyed, unkeyed
 from negotiation.counterparts.arena import Arena
@@ -21,7 +20,6 @@ from negotiation.evaluation.rows import as_row
 from negotiation.pipeline.evaluation.agent import AgentResult, Entrant, table_of
 from negotiation.pipeline.evaluation.cases import Cases
 from negotiation.pipeline.evaluation.episode_job import EpisodeJob
-from negotiation.pipeline.evaluation.further import remember_metrics
 from negotiation.pipeline.evaluation.predictions import Predictions
 from negotiation.report.subject import Subject
 from negotiation.runtime.progress import Progress, say
@@ -84,8 +82,6 @@ class Evaluation(Stage):
     """Each has a record of its own."""
     predictions: Predictions = unkeyed()
     subject: Subject = unkeyed()
-    asked: EvalSettings = unkeyed()
-    """For the user's own metrics, which are worked out from the stored episodes."""
 
     @classmethod
     def of(cls, setup: Setup) -> Self:
@@ -106,7 +102,6 @@ class Evaluation(Stage):
             rated=rated,
             arena=arena.reading(["observer", "options", "quality"], ["quality"]) if rated else arena,
             data=data,
-            asked=own,
             subject=Subject.of(setup.task, settings.data),
             most=setup.cap(own.episodes),
             entrants=[Entrant.of(setup, design) for design in setup.designs.values()],
@@ -151,7 +146,6 @@ class Evaluation(Stage):
         folder = workspace.folder
         begin(workspace, self)
         self._record_protocol(folder)
-        remember_metrics(folder, self.asked)
         for entrant in self.entrants:
             begin(workspace, entrant)
             folder.record(entrant.name, **entrant.known)

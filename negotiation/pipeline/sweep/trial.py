@@ -15,7 +15,7 @@ from negotiation.pipeline.commands import Schedule, for_run
 from negotiation.pipeline.evaluation.stage import Evaluation
 from negotiation.pipeline.evaluation.stored import read_episodes
 from negotiation.pipeline.resolve import workspace_for
-from negotiation.pipeline.results import metrics_of, publish
+from negotiation.pipeline.results import metrics_of, published
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.formats import as_in_format_1
 from negotiation.stage.base import Recorded, Result, Stage
@@ -113,7 +113,7 @@ class Trial:
                         own.folder.borrow(folder, name)
                 stage.run(own)
                 made[stage.name] = own.folder
-                metrics = publish(own.folder, self.base.report.private) if stage is self.evaluation else {}
+                metrics = published(own.folder, self.base) if stage is self.evaluation else {}
         return metrics
 
     def result(self, metrics: Mapping[str, Any]) -> dict[str, Any]:
