@@ -11,9 +11,9 @@ class DataSettings(Section):
     train: str | None = None
     """A corpus or scenario file. Without one, a share of the task's own scenarios."""
     valid: str | None = None
-    """The same, for sweeps and for `eval.split=valid`."""
+    """The file for sweeps and for `eval.split=valid`."""
     test: str | None = None
-    """The same, for evaluation and for the audit."""
+    """The file for evaluation and for the audit."""
     pairs: str | None = None
     """A run folder, or a file of `prompt`, `chosen` and `rejected`, to train on. `run` then skips mining."""
     generated: NonNegativeInt = 0
@@ -21,6 +21,6 @@ class DataSettings(Section):
     columns: dict[str, str | None] = Field(default_factory=dict)
     """From a column or key in your files to the task's name for it, or to null to leave it out."""
     roles: dict[str, str | None] = Field(default_factory=dict)
-    """The same, for speakers."""
+    """From a speaker's name in your files to the task's role."""
     labels: dict[str, str | None] = Field(default_factory=dict)
-    """The same, for strategies."""
+    """From a label in your files to the task's strategy."""

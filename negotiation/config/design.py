@@ -26,18 +26,18 @@ class DesignSettings(Section):
     refine: Annotated[str, StringConstraints(pattern=f"^(none|reflexion|best-of-n{_OR_A_PLUGIN}")] = "none"
     """What refines a draft: `none`, `reflexion` or `best-of-n`."""
     critics: NonNegativeInt | None = None
-    """In place of `reflexion.critics`."""
+    """How many critics this design has, in place of `reflexion.critics`."""
     instructions: str = ""
     """More for its prompts: a Jinja template over the agent's facts. Under binding acts, one that names a private
     fact reaches only the decider."""
     model: ModelSettings | None = None
     """The model that writes its words, over `models.actor`. It has the settings of `models.ROLE`."""
     search: SearchSettings | None = None
-    """For `plan: search`, over the run's `search`."""
+    """Search settings that this design changes, where it has `plan: search`."""
     factory: PluginName | None = None
     """An agent in Python, in place of `plan`, `decider` and `writer`."""
     arguments: dict[str, JsonValue] = Field(default_factory=dict)
-    """For the code of yours that this design names."""
+    """Keyword arguments for the code of yours that this design names."""
     server: ModelSettings | None = None
     """An agent behind an address, in place of all the parts above. It has the settings of `models.ROLE`."""
 

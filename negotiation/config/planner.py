@@ -17,7 +17,7 @@ class PlannerSettings(Section):
     source: Literal["auto", "corpus", "scripted"] = "auto"
     """`auto` takes the corpus if there is one, else scripted dialogues."""
     scripted_dialogues: PositiveInt = 200
-    """How many of those."""
+    """How many scripted dialogues it learns from, where they are the source."""
     fraction: float = Field(1.0, gt=0, le=1)
     """The share of the training dialogues, sampled by seed."""
     layers: PositiveInt | None = None
@@ -31,9 +31,9 @@ class PlannerSettings(Section):
     batch_size: PositiveInt = 32
     """Examples a step, over all workers."""
     dropout: float = Field(0.0, ge=0, lt=1)
-    """In supervised tuning."""
+    """The dropout rate in supervised tuning."""
     balance: float = Field(0.0, ge=0, le=1)
-    """A strategy weighs its frequency to the power of minus this. 1 makes all count alike."""
+    """How much more a rare strategy weighs in the loss: 0 is not at all, and 1 makes all count alike."""
 
 
 class EncoderSettings(Section):
@@ -69,7 +69,7 @@ class PpoSettings(Section):
     clip: PositiveFloat = 0.2
     """The ratio is clipped to 1 ± this."""
     discount: float = Field(1.0, ge=0, le=1)
-    """γ, a turn."""
+    """γ: the discount for each turn."""
     gae_lambda: float = Field(0.95, ge=0, le=1)
     """GAE's λ."""
     kl_weight: NonNegativeFloat = 0.02

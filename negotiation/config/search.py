@@ -16,37 +16,38 @@ class SearchSettings(Section):
     """`corpus`: open prefixes of human dialogues. `self-play`: a random turn of a dialogue that the actor plays
     first."""
     simulations: NonNegativeInt = 10
-    """K."""
+    """K: the simulations in one search."""
     c_p: NonNegativeFloat = 1.0
-    """The weight of exploration."""
+    """How much PUCT favours strategies that it has tried little."""
     selection: PluginName | None = None
     """[Your own rule](research.md#plug-ins), in place of PUCT."""
     arguments: dict[str, JsonValue] = Field(default_factory=dict)
-    """For that rule."""
+    """Keyword arguments for `search.selection`."""
     use_prior: bool = True
-    """`false` leaves P out, as the paper prints it."""
+    """Whether the model's prior weighs exploration. The paper's formula leaves it out, as `false` does."""
     initial_q: float | None = None
     """What an unvisited strategy starts at. By default its parent's value; GDP-Zero uses 0.25."""
     continuations: PositiveInt = 3
-    """Held by a node, which then reuses them."""
+    """How many different replies are written for a node. Later visits reuse one of them."""
     expand_root: bool = True
     """In mining, try every strategy once before the K simulations."""
     rollouts: PositiveInt = 16
-    """Against coded opponents, the imagined ones in a draw. Each simulation plays one move against a draw."""
+    """Against coded opponents, how many imagined ones each simulation plays its move against."""
     rechecks: NonNegativeInt = 3
-    """Fresh draws on which a pair's margin must hold."""
+    """How many more times a pair's two replies are played out, to confirm that the chosen one is better."""
     margin: NonNegativeFloat = 0.04
-    """How much lower a rejected strategy's Q must be, and then its reply's mean on the rechecks."""
+    """How much better the chosen reply must be than the rejected one, both in the search and on the rechecks."""
     max_rejected: PositiveInt = 4
-    """Rejected replies a state."""
+    """The most rejected replies that are paired with one state's chosen reply."""
     temperature: NonNegativeFloat = 1.0
-    """For the actor's utterances."""
+    """The sampling temperature of the actor's messages in a search."""
     open_discount: float = Field(0.95, ge=0, le=1)
-    """What an open bargain's worth is multiplied by, so that closing beats stalling."""
+    """How much of a deal's value a bargain has while it is still open, so that closing beats stalling."""
     bid_weight: float = Field(0.4, ge=0, le=1)
-    """An open bargain's worth lies this far from the counterpart's offer towards a bid that drew a concession."""
+    """Where an open bargain is expected to close: 0 is at the counterpart's offer, and 1 at the agent's bid that
+    last drew a concession."""
     idle_discount: float = Field(0.9, ge=0, le=1)
-    """For each turn since the last concession, this multiplies that gain or, without one, the whole worth."""
+    """How much of its value a bargain keeps for each turn in which the other side concedes nothing."""
     failure_value: float = -0.1
     """The worth of a walk-away, the turn cap, a message beyond the agent's limit, or a feigned acceptance."""
 

@@ -12,9 +12,9 @@ class ServeSettings(Section):
     """The agent endpoint."""
 
     host: str = "127.0.0.1"
-    """Any but loopback needs a key."""
+    """The address that the endpoint listens on. Any but loopback needs a key."""
     port: int = Field(8000, ge=1, le=65535)
-    """Its port."""
+    """The port that the endpoint listens on."""
     api_key_env: KeyVariable | None = None
     """The variable that holds the key that callers must send."""
     operator_key_env: KeyVariable | None = None
@@ -41,9 +41,9 @@ class ServeSettings(Section):
     max_requests: PositiveInt = 256
     """Requests being answered or waiting, in each replica. One more gets a 429."""
     max_bytes: PositiveInt = 262_144
-    """In a request. More gets a 413."""
+    """The most bytes in a request. A larger one gets a 413."""
     max_messages: PositiveInt = 200
-    """In a conversation. More gets a 413."""
+    """The most messages in a conversation. One more gets a 413."""
 
     @field_validator("database")
     @classmethod

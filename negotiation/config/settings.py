@@ -36,9 +36,9 @@ class GenerationSettings(Section):
     """Messages."""
 
     temperature: NonNegativeFloat = 0.7
-    """For the agent's and the counterpart's messages."""
+    """The sampling temperature of the agent's and the counterpart's messages."""
     max_tokens: PositiveInt = 80
-    """For a message, a suggestion or a piece of advice."""
+    """The most tokens in a message, a suggestion or a piece of advice."""
 
 
 class VoteSettings(Section):
@@ -47,11 +47,11 @@ class VoteSettings(Section):
     prior_samples: PositiveInt = 15
     """Votes for the search's prior, which is then smoothed by one."""
     prior_temperature: NonNegativeFloat = 1.0
-    """For those votes."""
+    """The sampling temperature of the prior's votes."""
     samples: PositiveInt = 10
     """Votes for a verdict, a rating or a critic."""
     temperature: NonNegativeFloat = 1.1
-    """For those votes."""
+    """The sampling temperature of the other votes."""
     min_mass: float = Field(0.5, ge=0, le=1)
     """The probability that the letters, or yes and no, must hold for `logprobs` to count."""
 
@@ -70,11 +70,11 @@ class TrainSettings(Section):
     gradient_checkpointing: bool = False
     """Less memory for more computation."""
     tuning: Literal["lora", "full"] = "lora"
-    """For chat models."""
+    """Whether a chat model gets a LoRA adapter, or has all its weights tuned."""
     lora_rank: PositiveInt = 16
-    """For a new adapter. One that is continued keeps its own."""
+    """The rank of a new adapter. One that is trained further keeps its own."""
     lora_alpha: PositiveInt = 32
-    """The same."""
+    """LoRA's α for a new adapter."""
     max_length: PositiveInt = 1024
     """Tokens in a prompt and its longest reply. Beyond it the oldest turns go."""
     # Out of the repr, which decides what checkpoint a job resumes.
@@ -88,11 +88,11 @@ class WarmupSettings(Section):
     source: Literal["none", "scripted", "corpus", "auto"] = "none"
     """`corpus`: the labelled turns of `data.train`. `auto`: scripted if the task has a script, else none."""
     dialogues: PositiveInt = 200
-    """How many, at most."""
+    """The most dialogues that it learns from."""
     epochs: PositiveInt = 1
-    """Passes over them."""
+    """Passes over the dialogues."""
     learning_rate: PositiveFloat = 2e-4
-    """The peak of a cosine."""
+    """The peak of the cosine schedule."""
     batch_size: PositiveInt = 2
     """Dialogues for each worker in one pass."""
     accumulation: PositiveInt = 1
@@ -107,7 +107,7 @@ class JointSettings(WarmupSettings):
     source: Literal["scripted", "corpus", "auto"] = "auto"
     """`auto` takes the corpus if there is one, else scripted dialogues."""
     dialogues: PositiveInt = 10_000
-    """How many, at most."""
+    """The most dialogues that it learns from."""
 
 
 class DpoSettings(Section):
@@ -118,7 +118,7 @@ class DpoSettings(Section):
     epochs: PositiveInt = 3
     """Passes over the pairs."""
     learning_rate: PositiveFloat = 5e-6
-    """The peak of a cosine. Small models with LoRA need far more than the default."""
+    """The peak of the cosine schedule. Small models with LoRA need far more than the default."""
     batch_size: PositiveInt = 1
     """States for each worker in one pass."""
     accumulation: PositiveInt = 4
@@ -153,7 +153,7 @@ class RewardSettings(Section):
     function: PluginName | None = None
     """[Your own reward](research.md#plug-ins). It is then all that PPO is paid, and what chooses the checkpoint."""
     arguments: dict[str, JsonValue] = Field(default_factory=dict)
-    """For that reward."""
+    """Keyword arguments for `reward.function`."""
     form: Literal["outcome", "paper"] = "outcome"
     """`paper` pays the quality each turn, and nothing else."""
     simulator: bool = True
@@ -165,11 +165,11 @@ class RewardSettings(Section):
     rouge_weight: NonNegativeFloat = 0.0
     """The weight, among the ratings, of ROUGE-L to the human's reply. Episodes then start from corpus states."""
     quality_weight: NonNegativeFloat = 0.1
-    """A turn earns this times (quality − 1)."""
+    """What poor ratings cost: each turn is paid this times (quality − 1), where quality is from 0 to 1."""
     turn_cost: NonNegativeFloat = 0.02
-    """And pays this."""
+    """What each turn costs."""
     failure: float = -0.1
-    """The outcome of bargaining without a deal."""
+    """The reward for bargaining that ends without a deal."""
 
     @model_validator(mode="after")
     def _pays_for_something(self) -> "RewardSettings":
@@ -193,7 +193,7 @@ class EvalSettings(Section):
     metrics: Annotated[tuple[PluginName, ...], BeforeValidator(listed)] = ()
     """[Your own metrics](research.md#plug-ins)."""
     arguments: dict[str, JsonValue] = Field(default_factory=dict)
-    """For those."""
+    """Keyword arguments for `eval.metrics`."""
     split: Literal["test", "valid"] = "test"
     """`valid` is for choosing settings."""
     max_turns: int | None = Field(None, ge=1, le=MOST_TURNS)
@@ -205,10 +205,10 @@ class EvalSettings(Section):
     guard_rewrites: NonNegativeInt = 2
     """Under `acts=text`, rewrites of a message beyond the limit, before it is withheld."""
     chains: PositiveInt = 8
-    """Sequences of episodes that a coached agent plays side by side."""
+    """How many sequences of episodes a coached agent plays side by side. Its coach learns within each sequence."""
     show: str | None = None
-    """Where this agent is among `agents`, its first success is played again, worded by the model, and printed after
-    the table."""
+    """An agent among `agents`, whose first success is played again with a model's wording and printed after the
+    table."""
     corpus_turns: NonNegativeInt = 0
     """Labelled messages of the test corpus that each agent predicts: a seeded sample, not merged."""
     bertscore_model: str | None = None
@@ -228,7 +228,7 @@ class CacheSettings(Section):
     enabled: bool = True
     """Keep servers' replies, and send no request twice. `NEGOTIATION_CACHE=0` in the environment turns it off too."""
     gigabytes: PositiveFloat = 1.0
-    """On each machine. Beyond it the oldest replies go."""
+    """The cache's size on each machine. Beyond it the oldest replies are dropped."""
 
 
 class Settings(Section):
@@ -241,7 +241,7 @@ class Settings(Section):
     out: str = "runs/default"
     """The run folder: a path, or `s3://BUCKET/FOLDER`."""
     seed: int = 0
-    """That of training, and of the agents' own sampling. The exam has `eval.seed`."""
+    """The seed of training, and of the agents' own sampling. The cases and opponents follow `eval.seed`."""
     seeds: Annotated[tuple[int, ...], BeforeValidator(lambda given: [given] if isinstance(given, int) else given)] = ()
     """Run once for each, in `seed-N` under `out`, and report across them."""
     curves: Annotated[tuple[Literal["tensorboard", "wandb", "mlflow"], ...], BeforeValidator(listed)] = ("tensorboard",)

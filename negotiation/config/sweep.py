@@ -31,7 +31,7 @@ class SweepSettings(Section):
     method: Literal["grid", "random", "optuna"] = "grid"
     """`grid` tries every combination."""
     trials: PositiveInt = 16
-    """For `random` and `optuna`."""
+    """How many trials `random` and `optuna` run."""
     concurrent: PositiveInt = 1
     """Trials at once, at most."""
     agent: str | None = None

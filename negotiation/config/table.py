@@ -11,11 +11,11 @@ class RowSettings(Section):
     """A row of that table."""
 
     label: str | None = None
-    """By default its name."""
+    """The row's heading. By default its name."""
     agent: str | None = None
-    """By default its name."""
+    """The agent that the row plays. By default the one with the row's name."""
     settings: dict[str, JsonValue] = Field(default_factory=dict)
-    """What it changes of the run's. It then has a folder of its own under `out`."""
+    """Settings that this row changes. It then has a folder of its own under `out`."""
     published: tuple[float | None, ...] = ()
     """A paper's figure for each column."""
 
@@ -24,13 +24,13 @@ class TableSettings(Section):
     """A table. With `table.rows`, `negotiate run` runs those in place of `agents`, and ends with their table."""
 
     name: Annotated[str, StringConstraints(pattern=r"^[\w-]+$")] = "table"
-    """Of its files, in `tables` under `out`."""
+    """The name of the table's files, which are in `tables` under `out`."""
     of: Literal["episodes", "corpus", "turns", "personas", "ratings", "choices"] = "episodes"
     """[What its figures are](papers.md#a-table-of-your-own)."""
     columns: Names = ()
-    """Their metrics."""
+    """The metric in each column."""
     rows: dict[Annotated[str, StringConstraints(pattern=r"^[\w-]+$")], RowSettings | None] = Field(default_factory=dict)
-    """By name. `null` leaves one out."""
+    """The rows, by name. `null` leaves one out."""
     sheets: Names = ()
     """For `ratings` and `choices`, the sheets that people have filled in."""
 
