@@ -28,13 +28,15 @@ class _EngineTransport(httpx2.AsyncBaseTransport):
         self._handle = handle
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        from ray.exceptions import RayActorError
+        from ray.exceptions import OutOfMemoryError, RayActorError
 
         call = self._handle.answer.remote(await request.aread())
         try:
             status, body = await call
         except RayActorError:
             status, body = 503, json.dumps({"error": {"message": "A replica of the engine died."}})
+        except OutOfMemoryError:
+            status, body = 503, json.dumps({"error": {"message": "The engine's node ran out of memory."}})
         except BaseException:
             call.cancel()
             raise

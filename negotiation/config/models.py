@@ -167,7 +167,7 @@ class EngineSettings(Section):
     max_batch: PositiveInt = 32
     """Sequences that a replica works on at once. Beyond it, more replicas are asked for."""
     cache_tokens: NonNegativeInt = 16384
-    """Tokens in the transformers engine's prefix cache. 0 turns reuse between requests off."""
+    """The most tokens in the transformers engine's prefix cache. 0 turns reuse between requests off."""
     replicas: PositiveInt = 1
     """The most replicas of each model. Serve scales from one up to this with the load."""
     tensor_parallel: PositiveInt = 1

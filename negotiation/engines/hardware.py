@@ -4,7 +4,7 @@ import os
 
 import torch
 
-from negotiation.runtime.ray_private import cpus_in_quota
+from negotiation.runtime.ray_private import cpus_in_quota, free_memory
 
 
 def usable_cores() -> int:
@@ -12,6 +12,10 @@ def usable_cores() -> int:
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     physical = torch.cpu.get_capabilities().get("num_physical_cores") or allowed
     return max(1, int(min(cpus_in_quota(), allowed, physical)))
+
+
+def free_bytes(device: str) -> int:
+    return free_memory() if device == "cpu" else torch.cuda.mem_get_info()[0]
 
 
 def has_fast_bfloat16(gpu: bool) -> bool:

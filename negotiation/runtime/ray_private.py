@@ -55,6 +55,14 @@ def cpus_in_quota() -> float:
     return float(get_num_cpus())
 
 
+def free_memory() -> int:
+    """In bytes, and within a container's limit."""
+    from ray._common.utils import get_system_memory
+    from ray._private.utils import get_used_memory
+
+    return int(get_system_memory() - get_used_memory())
+
+
 def has_ended(job: str) -> bool:
     from ray._private.state import jobs
 

@@ -221,3 +221,19 @@ async def test_a_hosted_model_is_given_up_on_after_its_timeout():
         with pytest.raises(ServerFault, match=r"raise models\.actor\.timeout"):
             await models["actor"].complete(HELLO)
     assert [call.cancelled() for call in endpoint.engine.calls] == [True, True]
+
+
+async def test_an_engine_that_ran_out_of_memory_says_so():
+    from ray.exceptions import OutOfMemoryError
+
+    class KilledEngine:
+        @property
+        def answer(self):
+            return self
+
+        async def remote(self, body):
+            raise OutOfMemoryError("2 worker(s) were killed")
+
+    async with connect({"actor": Endpoint("models.actor", ModelSettings(retries=0), engine=KilledEngine())}) as models:
+        with pytest.raises(ServerFault, match="ran out of memory"):
+            await models["actor"].complete(HELLO)

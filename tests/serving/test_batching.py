@@ -38,9 +38,9 @@ class WatchedModel(PackedModel):
 
 
 class Bench:
-    def __init__(self, folder, adapters=(), max_batch=8, cache_tokens=4096):
+    def __init__(self, folder, adapters=(), max_batch=8, cache_tokens=4096, memory_for_tokens=10**6):
         self.model = WatchedModel(AutoModelForCausalLM.from_pretrained(folder), set(adapters))
-        self.engine = Engine(self.model, max_batch, cache_tokens)
+        self.engine = Engine(self.model, max_batch, cache_tokens, memory_for_tokens * self.model.bytes_a_token)
 
     @contextmanager
     def paused(self):
@@ -278,3 +278,13 @@ def test_closing_cancels_what_is_under_way(tiny_model):
     with closing(bench.engine):
         future = bench.engine.submit(ask(tokens(5), 4000))
     assert future.cancelled()
+
+
+def test_with_little_memory_it_runs_fewer_at_once_and_keeps_less(start):
+    asked = [ask([first] * 100, 2) for first in range(1, 9)]
+    roomy, cramped = start(), start(memory_for_tokens=4 * 512)
+    written = [[each.samples[0].output for each in bench.together(asked)] for bench in (roomy, cramped)]
+    assert written[0] == written[1]
+    assert [max(map(len, bench.model.passes)) for bench in (roomy, cramped)] == [8, 2]
+    assert cramped.model._states.nbytes <= 512 * cramped.model.bytes_a_token
+    assert [bench.alone(asked[0]).cached_tokens for bench in (roomy, cramped)] == [99, 0]

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from negotiation.engines.local.attention import Chunk
 from negotiation.engines.local.generation import Generation, Result, Sample
-from negotiation.engines.local.model import PackedModel
+from negotiation.engines.local.model import PackedModel, row_length
 from negotiation.engines.local.prefix_cache import PrefixCache
 
 logger = logging.getLogger(__name__)
@@ -66,11 +66,13 @@ class _Sequence:
 
 
 class Engine:
-    def __init__(self, model: PackedModel, max_batch: int, cache_tokens: int) -> None:
+    def __init__(self, model: PackedModel, max_batch: int, cache_tokens: int, free_bytes: int) -> None:
+        # A quarter for the cache, one for the rows, one for their copy as they grow, and one for all else.
+        share = max(0, free_bytes // 4 // model.bytes_a_token)
         self._model = model
         self._max_batch = max_batch
-        self._row_tokens = max_batch * _TOKENS_PER_ROW
-        self._cache = PrefixCache(cache_tokens)
+        self._row_tokens = min(max_batch * _TOKENS_PER_ROW, share)
+        self._cache = PrefixCache(min(cache_tokens, share))
         self._arrivals: SimpleQueue[_Request | None] = SimpleQueue()
         self._waiting: deque[_Sequence] = deque()
         # A running sequence's index is its row in the model.
@@ -142,7 +144,7 @@ class Engine:
         rows = len(self._running) + 1
         return rows == 1 or (
             rows <= self._max_batch
-            and rows * _longest([*self._running, sequence]) <= self._row_tokens
+            and rows * row_length(_longest([*self._running, sequence])) <= self._row_tokens
             and sum(other.pending for other in self._running) < _PREFILL_TOKENS_PER_PASS
         )
 

@@ -6,6 +6,7 @@ from typing import Any
 from negotiation.config import EngineSettings
 from negotiation.engines.exchange import Exchange, Written
 from negotiation.engines.families import ModelFamily
+from negotiation.engines.hardware import free_bytes
 from negotiation.engines.local.batching import Engine
 from negotiation.engines.local.generation import Generation, Sample
 from negotiation.engines.local.loading import load
@@ -18,7 +19,7 @@ class ChatModel:
     def __init__(self, family: ModelFamily, settings: EngineSettings, device: str) -> None:
         self._adapters = {name: folder and on_disk(folder) for name, folder in family.adapters.items()}
         self._loaded = load(family, device, settings.dtype)
-        self._engine = Engine(self._loaded.model, settings.max_batch, settings.cache_tokens)
+        self._engine = Engine(self._loaded.model, settings.max_batch, settings.cache_tokens, free_bytes(device))
 
     async def complete(self, request: ChatRequest) -> dict[str, Any]:
         exchange = Exchange(self._loaded.chat_format, request, self._loaded.end_tokens)

@@ -29,6 +29,7 @@ class PackedModel:
         self.context_length = _context_length(config)
         shape = (config.num_hidden_layers, 2, 0, heads, 0, features)
         self._states = torch.zeros(shape, dtype=model.dtype, device=self._device)
+        self.bytes_a_token: int = config.num_hidden_layers * 2 * heads * features * model.dtype.itemsize
 
     def row(self, index: int) -> Tensor:
         """A view of one sequence's states: [layer, key or value, head, position, feature]."""
@@ -39,7 +40,7 @@ class PackedModel:
         layers, _, had_rows, heads, had_length, features = self._states.shape
         if rows <= had_rows and length <= had_length:
             return
-        length += -length % _LENGTH_STEP
+        length = row_length(length)
         roomy = max(rows + -rows % _ROW_STEP, had_rows), max(length, had_length)
         if roomy[0] * roomy[1] <= spare_limit:
             rows, length = roomy
@@ -81,6 +82,10 @@ class PackedModel:
         if len(set(probe.shapes)) != 1 or key != value:
             raise ValueError("the embedded engine needs keys and values of one shape in every layer")
         return query, key
+
+
+def row_length(tokens: int) -> int:
+    return tokens + -tokens % _LENGTH_STEP
 
 
 def _adapter_spans(packed: Sequence[Chunk]) -> dict[str, slice]:

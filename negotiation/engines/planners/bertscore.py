@@ -14,7 +14,7 @@ def bert_scores(replies: Sequence[str], references: Sequence[str], model: str) -
     scores 0 in both."""
     from bert_score import BERTScorer
     from bert_score.utils import model2layers
-    from transformers import AutoConfig, RobertaTokenizer
+    from transformers import AutoConfig, RobertaTokenizer, logging
 
     # For an empty text, bert-score calls a tokenizer method that transformers no longer has.
     whole = [place for place, pair in enumerate(zip(replies, references, strict=True)) if all(map(str.strip, pair))]
@@ -25,7 +25,14 @@ def bert_scores(replies: Sequence[str], references: Sequence[str], model: str) -
         # The package knows models by the names that they had before the hub gave each an owner.
         known = model if model in model2layers else model.rpartition("/")[2]
         layers = model2layers.get(known) or AutoConfig.from_pretrained(source).num_hidden_layers
-        scorer = BERTScorer(model_type=source, num_layers=layers)
+        # An encoder is loaded without its pretraining head, and transformers would list each of that head's weights.
+        verbosity = logging.get_verbosity()
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
+        try:
+            scorer = BERTScorer(model_type=source, num_layers=layers)
+        finally:
+            logging.set_verbosity(verbosity)
     if isinstance(scorer._tokenizer, RobertaTokenizer):
         # bert-score asks for this on each call, where transformers now ignores it.
         scorer._tokenizer = RobertaTokenizer.from_pretrained(source, add_prefix_space=True)
