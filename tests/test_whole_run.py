@@ -101,7 +101,17 @@ def test_a_local_run_tries_no_address_but_loopback(whole_run):
 
 def test_it_leaves_a_whole_run_folder_and_nothing_in_the_users_home(whole_run):
     made = {path.name for path in whole_run.out.iterdir()} - {".lock", ".rayignore"}
-    assert made == {"run.json", "searches", "pairs", "policy", "episodes", "metrics.json", "report.html", "leaderboard"}
+    assert made == {
+        "run.json",
+        "searches",
+        "pairs",
+        "policy",
+        "episodes",
+        "metrics.json",
+        "report.html",
+        "leaderboard",
+        "curves",
+    }
     assert {path.name for path in whole_run.home.iterdir()} <= {".cache", ".config"}
     manifest, metrics = (json.loads((whole_run.out / name).read_text()) for name in ("run.json", "metrics.json"))
     assert manifest["format_version"] == FORMAT_VERSION
@@ -112,7 +122,7 @@ def test_it_leaves_a_whole_run_folder_and_nothing_in_the_users_home(whole_run):
 def test_it_prints_plain_progress_and_a_table_and_a_second_run_does_nothing(whole_run):
     assert re.search(r"^Mining: 4/4 searches, [\d.]+/min", whole_run.stderr, re.M)
     assert "\x1b" not in whole_run.stdout + whole_run.stderr
-    assert "too short to show a gain" in whole_run.stdout
+    assert "With 4 episodes an agent, a small gain from training cannot show" in whole_run.stdout
     assert "Calls on running again: 0" in whole_run.stdout
     assert "Already trained" in whole_run.stderr
 

@@ -122,7 +122,7 @@ def refiner_of(design: AgentDesign, arena: Arena, models: Models) -> Callable[[D
         return lambda writer: writer
     moderator = models["moderator"] if "moderator" in design.roles else None
     critic = Chooser(arena.task, models["critic"], arena.votes)
-    panel = Panel(critic, moderator, design.critics, arena.generation.max_tokens)
+    panel = Panel(critic, moderator, design.critics, arena.generation.max_tokens, bool(design.examples))
     if drafts := design.drafts:
         return lambda writer: BestOf(writer, panel, drafts)
     return lambda writer: Reflexion(writer, panel, design.rounds or 0)

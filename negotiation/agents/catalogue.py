@@ -33,7 +33,7 @@ _PLAN_PROMPTS = {
 }
 FIXED_SHARES = {f"fixed-{percent}": percent / 100 for percent in (1, 10, 30)}
 _CODED = ("script", "random", *FIXED_SHARES)
-_ONLY_FOR_MINING = ("states", "roots", "expand_root", "rechecks", "margin", "max_rejected", "rollouts")
+_ONLY_FOR_MINING = ("states", "roots", "expand_root", "wave", "rechecks", "margin", "max_rejected", "rollouts")
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,7 @@ class AgentDesign(Spec):
     imagined: Sequence[str] = unkeyed()
     critics: int = keyed("reflexion.critics")
     guard_rewrites: int | None = keyed("eval.guard_rewrites", default=True)
+    examples: bool | None = keyed("reflexion.examples", default=True)
     rounds: int | None = keyed("reflexion.rounds", default=True)
     drafts: int | None = keyed("reflexion.best_of", default=True)
     search: SearchSettings | None = keyed(but=_ONLY_FOR_MINING, default=True)
@@ -219,6 +220,7 @@ def design_of(name: str, settings: Settings, trained: Mapping[str, Trained], ima
         imagined=imagined if parts.plan == "search" else (),
         critics=critics,
         guard_rewrites=settings.eval.guard_rewrites,
+        examples=reflexion.examples if critics else None,
         rounds=reflexion.rounds if critics and parts.refine == "reflexion" else None,
         drafts=reflexion.drafts if critics and parts.refine == "best-of-n" else None,
         search=search,

@@ -2,6 +2,7 @@
 
 from itertools import product
 
+from negotiation.counterparts.batch import rewards_of_scripts
 from negotiation.counterparts.cases import Cases
 from negotiation.deals.schedules import Script
 
@@ -20,8 +21,7 @@ def tuned_script(cases: Cases) -> Script:
     bouts, played = cases.bouts(_HEATS[-1][1]), 0
     for candidates, count in _HEATS if bouts else ():
         best = sorted(earned, key=lambda script: -earned[script])[:candidates]
-        earned = {
-            each: earned[each] + sum(bout.played_out(each).reward for bout in bouts[played:count]) for each in best
-        }
+        rewards = rewards_of_scripts(bouts[played:count], best).tolist()
+        earned = {each: earned[each] + sum(own) for each, own in zip(best, rewards, strict=True)}
         played = count
     return max(earned, key=earned.__getitem__) if bouts else Script()

@@ -31,6 +31,8 @@ class SearchSettings(Section):
     """How many different replies are written for a node. Later visits reuse one of them."""
     expand_root: bool = True
     """In mining, try every strategy once before the K simulations."""
+    wave: PositiveInt = 10
+    """How many simulations run at once, after `expand_root`. With 1, each sees the results of all before it."""
     rollouts: PositiveInt = 16
     """Against coded opponents, how many imagined ones each simulation plays its move against."""
     rechecks: NonNegativeInt = 3

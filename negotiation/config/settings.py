@@ -136,6 +136,8 @@ class ReflexionSettings(Section):
 
     critics: NonNegativeInt = 3
     """0 turns reflexion and best-of-n off."""
+    examples: bool = True
+    """Whether critics see nine judged examples first. Small models need them. A task's own prompt gets none."""
     rounds: NonNegativeInt = 3
     """Rewrites a turn, at most."""
     best_of: PositiveInt | None = None

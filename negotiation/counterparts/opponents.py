@@ -13,6 +13,8 @@ from negotiation.deals.menu import View
 from negotiation.deals.position import SLACK
 
 LEAGUE_VERSION = 1
+PROGRESS = 0.01
+"""The least share of the range that `mirror` takes for a concession."""
 
 
 class Opponent(Protocol):
@@ -67,6 +69,12 @@ class Reactive:
     def kind(self) -> str:
         return f"reactive/{STANCES[self.stance]}"
 
+    @property
+    def parameters(self) -> tuple[float, ...]:
+        """ρ, ξ, λ and σ."""
+        by_stance, sigma = _FAMILIES[self.family]
+        return *by_stance[self.stance], sigma
+
     def luck(self, k: int) -> tuple[float, ...]:
         """For accepting, leaving, the price, the sentiment and the posture."""
         if k not in self._luck:
@@ -76,8 +84,7 @@ class Reactive:
 
     def __call__(self, view: View) -> Act:
         position, k, rounds, u = view.position, len(view.other.turns), view.max_turns, self.urgency
-        span, (by_stance, sigma) = position.span, _FAMILIES[self.family]
-        (rho, xi, lam), (to_accept, to_leave, noise, _, _) = by_stance[self.stance], self.luck(k)
+        span, (rho, xi, lam, sigma), (to_accept, to_leave, noise, _, _) = position.span, self.parameters, self.luck(k)
         latest = [each / span for each in _concessions(view)[-3:]]
         s, g = (sum(latest) / len(latest), latest[-1] < 0.1 - SLACK) if latest else (0.0, False)
         d = position.margin(view.theirs) / span if view.theirs and k else None
@@ -162,7 +169,6 @@ class Mirror:
     opening: float
 
     kind = "mirror"
-    _PROGRESS = 0.01
 
     @classmethod
     def drawn(cls, random: Random) -> Self:
@@ -175,7 +181,7 @@ class Mirror:
         beyond = [max(0.0, each - max(reached[:place])) if place else None for place, each in enumerate(reached)]
         conceded = (beyond[-1] or 0.0) if beyond else 0.0
         gain = view.asking - self.share * conceded if view.own.standing else self.opening * position.top
-        progress = [False] * turns + [each is None or each >= self._PROGRESS * position.span - SLACK for each in beyond]
+        progress = [False] * turns + [each is None or each >= PROGRESS * position.span - SLACK for each in beyond]
         stalled = turns >= self.patience and not any(progress[-self.patience :])
         return _accepts_at(view, max(0.0, gain)) or (LEAVE if stalled else view.offer_at(max(0.0, gain)))
 
@@ -189,15 +195,20 @@ class Bargainer:
     kind = "rules"
 
     def __call__(self, view: View) -> Act:
-        position, hidden, turns = view.position, self.temperament, view.other.turns
-        if not turns:
+        position, hidden = view.position, self.temperament
+        if not view.other.turns:
             return view.offer_at(position.top)
-        room, scripted = position.top / position.span, view.other.stood[: -len(turns)]
+        mood = self.mood(view)
+        gain = min(view.asking, position.top * (1 - hidden.given_after(mood.moves)))
+        return _accepts_at(view, gain) or (LEAVE if mood.strikes >= hidden.patience else view.offer_at(gain))
+
+    def mood(self, view: View) -> Mood:
+        position, hidden, turns = view.position, self.temperament, view.other.turns
+        room, scripted = position.top / position.span, view.other.stood[: -len(turns) or None]
         costs = [room - position.margin(each.terms) / position.span if each.kind == "offer" else None for each in turns]
         mood = Mood(room - position.margin(scripted[-1]) / position.span if scripted else None)
         for place, cost in enumerate(costs):
             repeated = cost is not None and turns[place] in turns[:place]
             insulting = not scripted and cost is not None and cost > room + hidden.tolerance
             _, mood = hidden.feeling(mood, cost, repeated, insulting)
-        gain = min(view.asking, position.top * (1 - hidden.given_after(mood.moves)))
-        return _accepts_at(view, gain) or (LEAVE if mood.strikes >= hidden.patience else view.offer_at(gain))
+        return mood

@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple
 from negotiation.core.seeds import random_for
 from negotiation.counterparts.personas import Persona
 
-_FREE_REMARKS = 2
+FREE_REMARKS = 2
 # As a share of the bargaining range. Anything smaller is not a move.
-_SMALLEST_MOVE = 0.05
+SMALLEST_MOVE = 0.05
 
 Feeling = Literal["concede", "hold", "remark", "repeat", "insult"]
 
@@ -62,7 +62,7 @@ class Temperament:
         if repeated or insulting:
             return "repeat" if repeated else "insult", Mood(least, moves, remarks, strikes + 2)
         if cost is None:
-            return "remark", Mood(least, moves, remarks + 1, strikes + (remarks >= _FREE_REMARKS))
-        if (least is None or least - cost >= _SMALLEST_MOVE - 1e-9) and moves < self.steps:
+            return "remark", Mood(least, moves, remarks + 1, strikes + (remarks >= FREE_REMARKS))
+        if (least is None or least - cost >= SMALLEST_MOVE - 1e-9) and moves < self.steps:
             return "concede", Mood(cost, moves + 1, remarks, strikes)
         return "hold", Mood(least, moves, remarks, strikes + 1)

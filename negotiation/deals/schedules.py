@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from random import Random
 
+import numpy as np
+
 from negotiation.core.dialogue import Act
+from negotiation.deals.batch import Acts, Array, Seats
 from negotiation.deals.menu import SHARES, Rule, View
 
 _SMALL_ONES_FIRST = (4, 4, 4, 3, 2, 1, 0.5, 0.2)
@@ -36,6 +39,17 @@ class Script:
             if view.turn > view.max_turns - self.closing_turns or gain(acceptance.terms) >= gain(offer.terms):
                 return acceptance
         return offer
+
+    def at_once(self, seats: Seats) -> Acts:
+        return scripted(seats, self.opening, self.concession, self.closing_turns)
+
+
+def scripted(seats: Seats, opening: Array | float, concession: Array | float, closing_turns: Array | int) -> Acts:
+    """What `Script` does at each table. Each of its numbers may be a column, for as many scripts."""
+    offer = seats.closing(np.where((seats.turn > 1) | (seats.asking < seats.scales.top), concession, opening))
+    is_closing = seats.turn > seats.max_turns - closing_turns
+    accepts = (seats.offered >= 0) & (is_closing | (seats.offered >= seats.scales.gain(offer)))
+    return Acts(np.where(accepts, np.nan, offer), accepts)
 
 
 def random_move(view: View, random: Random) -> str:

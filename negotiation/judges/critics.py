@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from negotiation.core.dialogue import Dialogue
-from negotiation.core.protocols import Critique, Model, Request
+from negotiation.core.protocols import ChatMessage, Critique, Model, Request
 from negotiation.core.seeds import derive_seed
 from negotiation.judges.choice import Chooser
 from negotiation.language.markup import without_reasoning
+from negotiation.outcomes.examples import OF_A_DRAFT
 
 CRITICS_VERSION = 2
 
@@ -32,13 +33,21 @@ class Panel:
     moderator: Model | None
     size: int
     max_tokens: int
+    examples: bool = True
+
+    def _question(self, drafted: Dialogue, emphasis: str) -> list[ChatMessage]:
+        task = self.critic.task
+        if self.examples and task.has_the_usual("critic"):
+            return task.after_examples(
+                replace(OF_A_DRAFT, introduction=f"{OF_A_DRAFT.introduction} {emphasis}"), drafted
+            )
+        return task.observing(drafted, task.prompt("critic", emphasis=emphasis))
 
     async def vote(self, drafted: Dialogue, seed: int) -> tuple[Critique, ...]:
         task = self.critic.task
 
         async def one(index: int, emphasis: str) -> Critique:
-            question = task.observing(drafted, task.prompt("critic", emphasis=emphasis))
-            choice = await self.critic.yes_or_no(question, derive_seed(seed, "critic", index))
+            choice = await self.critic.yes_or_no(self._question(drafted, emphasis), derive_seed(seed, "critic", index))
             if choice is None:
                 return Critique(emphasis, None, None)
             return Critique(emphasis, choice.probabilities[0] >= 0.5, choice.probabilities[0])

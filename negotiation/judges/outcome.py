@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from negotiation.core.dialogue import Dialogue, Verdict
-from negotiation.core.protocols import ChatMessage
 from negotiation.judges.choice import Chooser
 from negotiation.language.answers import Choice, Option
-from negotiation.outcomes.endings import Examples
-from negotiation.tasks.task import Task, transcript, with_request
+from negotiation.outcomes.examples import Examples
+from negotiation.tasks.task import Task
 
 
 def verdict_prompts(task: Task) -> list[str]:
@@ -43,20 +42,14 @@ class _Reader:
         return self.chooser.task.fill(template, self.dialogue.scenario, None)
 
     async def agreement(self, question: str, seed: int, examples: Examples | None = None) -> Verdict | None:
-        chat = self._after(examples) if examples else self.chooser.task.observing(self.dialogue, question)
+        task = self.chooser.task
+        chat = task.after_examples(examples, self.dialogue) if examples else task.observing(self.dialogue, question)
         choice = await self.chooser.yes_or_no(chat, seed)
         if choice is None:
             return None
         yes, no = choice.probabilities
         agreed = yes > self.threshold and not (self.veto and no > 0)
         return Verdict("success" if agreed else "open", choice.estimator, probability=yes)
-
-    def _after(self, examples: Examples) -> list[ChatMessage]:
-        chat, form = [ChatMessage(role="user", content=examples.introduction)], self.prompt("yes_or_no")
-        for ending, is_a_deal in examples.endings:
-            chat = with_request(chat, f"{ending}\n{examples.question}\n\n{form}")
-            chat.append(ChatMessage(role="assistant", content="Yes" if is_a_deal else "No"))
-        return with_request(chat, f"{transcript(self.dialogue.messages[-examples.messages :])}\n{examples.question}")
 
     async def choose(self, question: str, options: Sequence[Option], seed: int, shown: bool = True) -> Choice | None:
         ask = self.chooser.choose if shown else self.chooser.in_words

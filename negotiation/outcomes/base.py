@@ -9,7 +9,7 @@ from negotiation.config import SearchSettings, Section
 from negotiation.core.dialogue import Dialogue, Message, Scenario, Terms, Verdict
 from negotiation.core.metric import Metric
 from negotiation.language.answers import Choice, Option
-from negotiation.outcomes.endings import Examples
+from negotiation.outcomes.examples import Examples
 
 
 class Judge(Protocol):

@@ -23,7 +23,7 @@ from negotiation.language.reading import agrees
 from negotiation.language.sentences import locale_of, written_figure
 from negotiation.outcomes.base import Judge, Names
 from negotiation.outcomes.deal import DEAL_METRICS, DEAL_SCORES, Deal
-from negotiation.outcomes.endings import OF_A_PRICE
+from negotiation.outcomes.examples import OF_A_PRICE
 
 _QUESTIONS = {
     "deal": 'Have both sides agreed on a price? An offer, a question or a "yes, if" that the other has not accepted is '

@@ -13,6 +13,7 @@ from negotiation.counterparts.league import League
 from negotiation.engines.planners.tiny import NAME as TINY
 from negotiation.methods import METHODS
 from negotiation.runtime.store.folder import RunFolder
+from negotiation.runtime.store.formats import WHERE_ABSENT
 from negotiation.tasks import Task, load_task
 
 
@@ -27,6 +28,7 @@ def settled(settings: Settings, folder: RunFolder) -> tuple[Settings, Task]:
     found: dict[str, Any] = {"acts": "binding" if task.binding else acts, "counterpart": _counterpart(settings, task)}
     if "seed" not in settings.eval.model_fields_set and "eval" in folder.stages and folder.has("episodes"):
         found["eval"] = settings.eval.model_copy(update={"seed": folder.stages["eval"]["fingerprint"]["eval.seed"]})
+    found |= _as_the_folder_was_made(settings, folder)
     if settings.train_against:
         _fitting("train_against", settings.train_against, settings, task)
     if settings.planner.name == TINY and not task.binding:
@@ -45,6 +47,17 @@ def spelled_out(settings: Settings) -> Settings:
     """For a recipe that lists every setting, which would otherwise fix the defaults of the papers' protocol."""
     found = settled(settings, RunFolder(settings.out))[0]
     return settings.model_copy(update={name: getattr(found, name) for name in ("agents", "acts", "eval", *SECTIONS)})
+
+
+def _as_the_folder_was_made(settings: Settings, folder: RunFolder) -> dict[str, Any]:
+    """Format 1 had neither setting, and its results would be refused under today's defaults."""
+    stored, found = folder.manifest["settings"], {}
+    for section, name in (("search", "wave"), ("reflexion", "examples")):
+        if section in stored and name not in (own := getattr(settings, section)).model_fields_set:
+            value = stored[section].get(name, WHERE_ABSENT[f"{section}.{name}"])
+            if value != getattr(own, name):
+                found[section] = own.model_copy(update={name: value})
+    return found
 
 
 def _with_defaults_for_moves(settings: Settings, folder: RunFolder) -> Settings:

@@ -1,7 +1,7 @@
 """Against coded opponents a rollout costs no model call, so a move is valued by many, which all moves share."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from random import Random
 from statistics import fmean
@@ -11,6 +11,7 @@ from negotiation.binding.deciders import moves_prompt
 from negotiation.config import SearchSettings
 from negotiation.core.dialogue import Act, Dialogue
 from negotiation.core.protocols import ChatMessage
+from negotiation.counterparts.batch import rewards_after
 from negotiation.counterparts.league import League
 from negotiation.deals.bout import Bout
 from negotiation.deals.menu import MOVES, Rule
@@ -35,7 +36,6 @@ class BoutWorld:
     onward: Rule
     settings: SearchSettings
     selection: SelectionRule | None = None
-    _rewards: dict[tuple[str, int], float] = field(default_factory=dict)
 
     @classmethod
     def imagined(
@@ -51,6 +51,14 @@ class BoutWorld:
         return self.bouts[0].view.menu()
 
     @cached_property
+    def _rewards(self) -> dict[str, list[float]]:
+        """Of each move in each bout. Two moves may well come to the same offer."""
+        acts = list(self._menu.values())
+        distinct = [act for place, act in enumerate(acts) if act not in acts[:place]]
+        rewards = rewards_after(self.bouts, distinct, self.onward).tolist()
+        return {move: rewards[distinct.index(act)] for move, act in self._menu.items()}
+
+    @cached_property
     def _prompt(self) -> list[ChatMessage]:
         return moves_prompt(self.task, self.bouts[0].view)
 
@@ -59,7 +67,7 @@ class BoutWorld:
 
     async def searched(self, root_value: float, seed: int) -> Node[Draw]:
         settings = self.settings.model_copy(
-            update={"continuations": self.settings.simulations + 1, "expand_root": True}
+            update={"continuations": self.settings.simulations + 1, "expand_root": True, "wave": 1}
         )
         return await search(
             self, root_value, settings, seed, select=self.selection or Puct(settings.c_p), legal=self.legal
@@ -80,11 +88,7 @@ class BoutWorld:
         return self.task.deal.sentence(self._menu[strategy], self.bouts[0].view.own.offer, self.root.scenario)
 
     async def answer(self, state: Draw, strategy: str, utterance: str, seed: int) -> Continuation[Draw]:
-        act = self._menu[strategy]
-        # Two moves may well come to the same offer.
-        for place in (each for each in state if (utterance, each) not in self._rewards):
-            self._rewards[utterance, place] = self.bouts[place].after(act).played_out(self.onward).reward
-        return Continuation(state, utterance, "", fmean(self._rewards[utterance, place] for place in state), True)
+        return Continuation(state, utterance, "", fmean(self._rewards[strategy][place] for place in state), True)
 
     def as_a_choice(self, labels: Sequence[str]) -> tuple[list[ChatMessage], list[str]]:
         return self._prompt, [LETTERS[MOVES.index(move)] for move in labels]

@@ -1,7 +1,7 @@
 """The search tree, and what a search needs of the world."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, Protocol, TypeVar
 
 State = TypeVar("State")
@@ -60,6 +60,15 @@ class Node(Generic[State]):
             self.continuations.append(continuation)
         else:
             self.missing += 1
+
+    def counting(self, under_way: Mapping[tuple[str, ...], int], unvisited: float) -> "Node[State]":
+        """As if the simulations that are under way to each path had come back with what is expected of it."""
+        coming = {
+            name: replace(child, visits=child.visits + count, q=child.q if child.visits else unvisited)
+            for name, child in self.children.items()
+            if (count := under_way.get(child.path))
+        }
+        return replace(self, children=self.children | coming) if coming else self
 
     def visited(self) -> list["Node[State]"]:
         return [child for child in self.children.values() if child.visits]

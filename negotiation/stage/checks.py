@@ -17,7 +17,7 @@ from negotiation.tasks import Task
 
 
 def checked(
-    task: Task, judging: Judging, endpoints: Mapping[str, Endpoint], role: str, critics: int = 0
+    task: Task, judging: Judging, endpoints: Mapping[str, Endpoint], role: str, critics: int = 0, examples: bool = True
 ) -> CheckResult | None:
     """How the "judge", or a panel of that many of the "critic", does on the task's cases. Warns if it fails."""
     task = replace(task, agent=task.spec.sides[0], prompts_read=None)
@@ -26,14 +26,14 @@ def checked(
         async with connect({role: endpoints[role]}) as models:
             if role == "judge":
                 return await check_judge(judging.judge(task, models[role]))
-            return await check_critics(Panel(Chooser(task, models[role], judging.votes), None, critics, 0))
+            return await check_critics(Panel(Chooser(task, models[role], judging.votes), None, critics, 0, examples))
 
     try:
         result = finish(ask())
     except ItemStopped as stopped:
         raise UserError(f"models.{role} cannot answer the task's short test cases: {stopped.reason}.") from stopped
     if result and not result["passed"]:
-        say(f"Warning: {failure_of(role, result)} Set models.{role} to a stronger model.")
+        say(f"Warning: {failure_of(role, result, critics)} Set models.{role} to a stronger model.")
     return result
 
 
@@ -44,6 +44,6 @@ def check_judge_once(
         workspace.folder.record(stage, judge_check=checked(task, judging, endpoints, "judge"))
 
 
-def failure_of(role: str, result: CheckResult) -> str:
-    who = "The judge" if role == "judge" else "The critics"
+def failure_of(role: str, result: CheckResult, critics: int = 0) -> str:
+    who = "The judge" if role == "judge" else "A single critic" if critics == 1 else "The critics"
     return f"{who} got only {result['right']} of {result['cases']} known cases right."

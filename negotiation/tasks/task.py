@@ -4,7 +4,9 @@ import difflib
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from jinja2 import TemplateError
 
@@ -17,6 +19,7 @@ from negotiation.core.spec import Fingerprint
 from negotiation.core.stored_form import as_stored
 from negotiation.outcomes import KINDS, Outcome
 from negotiation.outcomes.deal import Deal
+from negotiation.outcomes.examples import Examples
 from negotiation.tasks.drawing import completed
 from negotiation.tasks.schema import TaskSpec
 from negotiation.tasks.templates import compiled, require_sound_templates
@@ -191,6 +194,9 @@ class Task:
         shared = {"agent": self.agent, "counterpart": self.counterpart, "strategies": self.spec.strategies}
         return self._render(self.spec.prompts[name], shared | values)
 
+    def has_the_usual(self, prompt: str) -> bool:
+        return bool(self.spec.prompts[prompt] == _defaults()["prompts"][prompt])
+
     def _render(self, template: str, values: dict[str, object], scenario: Scenario | None = None) -> str:
         if "{" not in template:
             return template.strip()
@@ -215,6 +221,17 @@ class Task:
         setting = self.fill(self.spec.setting, dialogue.scenario, None)
         text = self.prompt("observer", setting=setting, transcript=transcript(dialogue.messages))
         return with_request([ChatMessage(role="user", content=text)], question)
+
+    def after_examples(self, examples: Examples, dialogue: Dialogue) -> list[ChatMessage]:
+        chat, form = [ChatMessage(role="user", content=examples.introduction)], self.prompt("yes_or_no")
+        for case, is_yes in examples.cases:
+            chat = with_request(chat, f"{case}\n{examples.question}\n\n{form}")
+            chat.append(ChatMessage(role="assistant", content="Yes" if is_yes else "No"))
+        if examples.messages:
+            shown = transcript(dialogue.messages[-examples.messages :])
+        else:
+            shown = f"{self.fill(self.spec.setting, dialogue.scenario, None)}\n\n{transcript(dialogue.messages)}"
+        return with_request(chat, f"{shown}\n{examples.question}")
 
 
 def chat_of(instructions: str, messages: Iterable[Message], role: str) -> list[ChatMessage]:
@@ -259,12 +276,17 @@ def _figure(scenario: Scenario, name: str, value: Fact, kind: str) -> float:
     return float(value)
 
 
+@cache
+def _defaults() -> dict[str, Any]:
+    return read_yaml(_FILES / "defaults.yaml")
+
+
 def load_task(task: str, side: str | None = None, max_turns: int | None = None, binding: bool = False) -> Task:
     """A built-in task by name, or a task file by path. Its prompts and quality aspects default to the shared ones."""
     path = _FILES / f"{task}.yaml" if task in BUILT_IN else Path(task)
     if not path.is_file():
         raise UserError(f"task={task} is neither a built-in task ({', '.join(BUILT_IN)}) nor a file.")
-    defaults, own = read_yaml(_FILES / "defaults.yaml"), read_yaml(path)
+    defaults, own = _defaults(), read_yaml(path)
     spec = validated(TaskSpec, {"prompts": {}, "quality": defaults["quality"]} | own, str(path))
     prompts = defaults["prompts"] | {name: text for kind in KINDS.values() for name, text in kind.questions.items()}
     if unknown := sorted(spec.prompts.keys() - prompts):

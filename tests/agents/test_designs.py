@@ -199,7 +199,7 @@ async def test_best_of_n_sends_the_best_voted_draft_within_reflexions_budget():
     def calls(models):
         return sum(len(model.requests) for model in models.values())
 
-    critic = FakeModel(lambda request, _: "Yes" if "Draft 4." in request.messages[0]["content"] else "No")
+    critic = FakeModel(lambda request, _: "Yes" if "Draft 4." in request.messages[-1]["content"] else "No")
     agent, models = built(
         "best-of-n", policy=saying(*(f"[inform] Draft {number}." for number in range(7))), critic=critic
     )

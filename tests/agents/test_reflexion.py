@@ -1,5 +1,6 @@
 import asyncio
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -16,7 +17,7 @@ def reflecting(votes, *overrides, agent="dmna"):
 
     def criticise(request, sample):
         question = request.messages[-1]["content"]
-        critic = min(range(3), key=lambda index: question.index(BUYER.spec.critics[index]))
+        critic = min(range(3), key=lambda index: request.messages[0]["content"].index(BUYER.spec.critics[index]))
         draft = int(re.findall(r"Draft (\d)", question)[-1])
         if "what to change" in question:
             return f"Suggestion {critic} on {draft}."
@@ -104,7 +105,7 @@ def test_every_aspect_has_a_critic():
 
 @pytest.mark.parametrize("aspect", BUYER.spec.critics)
 async def test_a_draft_with_one_fault_is_rewritten(aspect):
-    critic = FakeModel(lambda request, sample: "No" if aspect in request.messages[-1]["content"] else "Yes")
+    critic = FakeModel(lambda request, sample: "No" if aspect in request.messages[0]["content"] else "Yes")
     agent, _ = agent_of(
         "dmna",
         BUYER,
@@ -112,3 +113,19 @@ async def test_a_draft_with_one_fault_is_rewritten(aspect):
         lambda role: critic if role == "critic" else FakeModel(),
     )
     assert len((await agent.act(OPENING, 0)).drafts) == 2
+
+
+async def test_critics_see_examples_unless_they_are_turned_off_or_the_task_asks_in_its_own_words():
+    async def asked(task, *overrides):
+        critic = saying("Yes")
+        models = {"critic": critic, "policy": saying("[counter] How about $130?")}
+        agent, _ = agent_of("dmna", task, load_settings(None, overrides), lambda role: models.get(role, FakeModel()))
+        await agent.act(OPENING, 0)
+        return critic.requests[0].messages
+
+    shown = await asked(BUYER)
+    assert {each["content"] for each in shown if each["role"] == "assistant"} == {"Yes", "No"}
+    assert OPENING.messages[0].text in shown[-1]["content"] and "Buyer: How about $130?" in shown[-1]["content"]
+    assert len(await asked(BUYER, "reflexion.examples=false")) == 1
+    own = replace(BUYER, spec=BUYER.spec.model_copy(update={"prompts": BUYER.spec.prompts | {"critic": "Is it apt?"}}))
+    assert ["Is it apt?" in each["content"] for each in await asked(own)] == [True]

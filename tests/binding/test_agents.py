@@ -5,7 +5,9 @@ import pytest
 from examples.haggler import Haggler
 from negotiation import Act, Move, Scenario, load_settings
 from negotiation.agents.catalogue import built_in_designs
+from negotiation.agents.responding import Reply
 from negotiation.binding.seat import all_labels
+from negotiation.core.errors import UserError
 from negotiation.core.protocols import Plan
 from negotiation.counterparts.personas import random_persona
 from negotiation.deals.menu import MOVES
@@ -57,6 +59,9 @@ class FakePlanner:
     async def plan(self, history, seed, greedy=False):
         return Plan(("offer-35", "accept"), 0.0)
 
+    async def respond(self, context):
+        return Reply("How about $130?", ("counter",), {})
+
 
 def built(name, *overrides, task=BOUND_BUYER, **given):
     return agent_of(
@@ -64,7 +69,12 @@ def built(name, *overrides, task=BOUND_BUYER, **given):
     )
 
 
-@pytest.mark.parametrize("name", built_in_designs())
+def test_always_ask_is_refused_where_there_is_no_gift_to_ask_for():
+    with pytest.raises(UserError, match="always-ask needs a task with an ask_strategy"):
+        built("always-ask")
+
+
+@pytest.mark.parametrize("name", [name for name in built_in_designs() if name != "always-ask"])
 @pytest.mark.parametrize("case", TASKS)
 async def test_every_agent_plays_every_kind_of_deal(name, case):
     task, scenario = TASKS[case]
@@ -74,7 +84,9 @@ async def test_every_agent_plays_every_kind_of_deal(name, case):
     episode = await at_the_table(task, scenario, agent, counterpart)
     assert episode.success is not None and episode.scores["violation"] == 0
     assert all(turn.act and turn.verdict.estimator == "exact" for turn in episode.turns)
-    assert bool(models) != (name in CODED)
+    # A trained baseline writes for itself, and needs a model only for commonsense, or to read back more than a price.
+    writes_alone = name in ("blenderbot-joint", "multiesc", "fehed", "dialograph") and case in ("buyer", "seller")
+    assert bool(models) != (name in CODED or writes_alone)
 
 
 @pytest.mark.parametrize("case", TASKS)

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from negotiation import load_settings
@@ -82,8 +84,11 @@ def oracle(cases, answer):
     """A model that has been given the answers."""
 
     def look_up(request, sample):
-        spoken = [line.partition(": ")[2] for line in request.messages[0]["content"].split("\n\n")[1].splitlines()]
-        return answer(next(case for case in cases if list(case.said) == spoken[-len(case.said) :]))
+        lines = request.messages[-1]["content"].splitlines()
+        spoken = [found[1] for line in lines if (found := re.fullmatch(r"[A-Z]\w+: (.*)", line))]
+        # A judge of prices is shown only the last three messages.
+        known = (case for case in cases if list(case.said[-3:]) == spoken[-len(case.said[-3:]) :])
+        return answer(next(known))
 
     return FakeModel(look_up)
 
@@ -97,8 +102,9 @@ async def test_the_known_cases_pass_a_right_judge_and_fail_one_that_always_says_
         return check_judge(Judging.of(load_settings()).judge(task, model))
 
     right = oracle(task.spec.checks.judge, lambda case: yes.format(case.price) if case.success else no)
-    assert await check(right) == {"right": 12, "cases": 12, "passed": True}
-    assert await check(saying(no)) == {"right": 6, "cases": 12, "passed": False}
+    cases = 18 if task is BUYER else 12
+    assert await check(right) == {"right": cases, "cases": cases, "passed": True}
+    assert await check(saying(no)) == {"right": cases // 2, "cases": cases, "passed": False}
     assert (await check(saying("Hm")))["right"] == 0
 
 

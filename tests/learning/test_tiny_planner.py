@@ -98,6 +98,6 @@ def test_a_run_ends_with_a_worded_dialogue_and_the_command_to_chat(local_ray, se
             main(asked)
         printed = capsys.readouterr().out
         assert "(prodsp): Here is my " in printed and "we have a deal" in printed
-        assert printed.endswith(f" chat out={tmp_path} agents=prodsp wording=model\n")
+        assert printed.endswith(f" chat out={tmp_path} agents=prodsp wording=model serve.scenario=sample\n")
     assert len(server.bodies) == before
     assert "Here is my" not in json.dumps(list(RunFolder(str(tmp_path)).shards("episodes/prodsp").rows()), default=str)

@@ -54,7 +54,7 @@ def test_a_prodsp_run_tunes_improves_evaluates_and_reports(local_ray, server, on
     ]
     assert all(len(turn["plan"]) == 3 and turn["plan"][0] == turn["strategy"] for turn in turns)
     assert {"accuracy", "macro_auc", "bleu_4", "rouge_l"} <= set(metrics["corpus"]["prodsp"])
-    assert (metrics["corpus"]["standard"]["examples"], "accuracy" in metrics["corpus"]["standard"]) == (6, False)
+    assert (metrics["corpus"]["standard"]["examples"], "accuracy" in metrics["corpus"]["standard"]) == (6, True)
 
     server.bodies = []
     assert negotiation.run(settings) == metrics

@@ -59,7 +59,12 @@ def finished(evaluated, tmp_path):
 
 
 def questions_on_lamps(server):
-    return [text for body in server.bodies if "lamp" in (text := body["messages"][0]["content"])]
+    said = ("How about $80?", "How about $70?", "Yours for 90.", "How about $40?")
+    return [
+        text
+        for text in (body["messages"][-1]["content"] for body in server.bodies)
+        if any(each in text for each in said)
+    ]
 
 
 def rows_of(path):
@@ -81,14 +86,18 @@ def contents(folder):
 def test_with_no_input_the_known_cases_are_the_audit(on_server, server, tmp_path, capsys):
     result = audit(on_server())
     assert result.keys() == {"format_version", "checks", "written_to"}
-    judge = {"model": "fake", "estimator": "logprobs", "right": 6, "cases": 12, "passed": False}
+    judge = {"model": "fake", "estimator": "logprobs", "right": 9, "cases": 18, "passed": False}
     assert result["checks"]["judge"] == judge
     assert json.loads((tmp_path / "run/audit/audit.json").read_text())["checks"] == result["checks"]
-    asked = [body for body in server.bodies if "oak desk" in body["messages"][0]["content"]]
-    assert audit_calls(on_server()) == [("audit, known cases", {"judge": 12, "critic": 36})]
-    assert len(asked) == 48
+    asked = [
+        body
+        for body in server.bodies
+        if body["messages"][-1]["content"].endswith("yes or no.") and len(body["messages"]) > 1
+    ]
+    assert audit_calls(on_server()) == [("audit, known cases", {"judge": 18, "critic": 36})]
+    assert len(asked) == 54
     print_audit(result)
-    assert "6 of 12" in capsys.readouterr().out
+    assert "9 of 18" in capsys.readouterr().out
     assert audit(on_server("reflexion.critics=0", "models.judge.name=other"))["checks"] == {
         "judge": judge | {"model": "other"}
     }
@@ -114,7 +123,7 @@ def test_a_corpus_audit_resumes_and_leaves_the_run_in_its_folder_alone(on_server
     prices = [question for question in questions if question.endswith("the price alone.")]
     # Each estimator also asks the price of the two deals that it sees, which no estimate can know of.
     assert (len(questions) - len(prices), len(prices)) == (8, 4)
-    seen = "Seller: The price is $100.\nBuyer: Hello. How about $80?\nSeller: Deal at $80.\n\nHave both"
+    seen = "Seller: The price is $100.\nBuyer: Hello. How about $80?\nSeller: Deal at $80.\nHave they"
     assert sum(seen in question for question in questions) == 2
     assert not [question for question in questions if any(hidden in question for hidden in ("61", "77", "flickers"))]
 

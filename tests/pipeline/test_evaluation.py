@@ -81,7 +81,7 @@ def test_a_users_own_agents_play_on_the_actors_and_are_ranked(server, on_server,
     assert metrics["counts"][agents[0]]["strategies"]["counter"] > 8
     assert {row["agent"] for row in metrics["ranking"]["agents"]} == set(agents)
     assert any(body["model"] == "remote" and "list_price" in body.get("scenario", {}) for body in server.bodies)
-    assert "my\\_haggler:Haggler" in (tmp_path / "run/leaderboard/table.tex").read_text()
+    assert "my\\_haggler:Haggler" in (tmp_path / "run/leaderboard/table.tex").read_text().replace("\\allowbreak{}", "")
 
     server.bodies = []
     code.write_text(code.read_text() + "# Changed.\n")

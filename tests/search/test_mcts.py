@@ -180,3 +180,27 @@ async def test_the_selection_rule_is_the_callers():
     settings = SearchSettings(simulations=9, expand_root=False)
     root = await search(game, 0.5, settings, 0, select=lambda node, priors, value, seed: max(priors))
     assert {move: child.visits for move, child in root.children.items()} == {"c": 9}
+
+
+async def test_where_no_value_is_a_surprise_a_wave_makes_the_tree_of_simulations_that_take_turns():
+    game = Game("abc", lambda moves, luck: ({"a": 0.75, "b": 0.5, "c": 0.625}[moves[0]], True))
+    together, in_turn = [await search(game, 0.0, SearchSettings(wave=wave), 0) for wave in (10, 1)]
+    assert together.as_data() == in_turn.as_data()
+    assert sum(child.visits > 1 for child in together.visited()) > 1
+
+
+@pytest.mark.parametrize(("variant", "most"), [({}, 10), ({"wave": 1}, 2), ({"expand_root": False}, 1)])
+async def test_simulations_wait_together_only_in_waves(variant, most):
+    class Crowded(Game):
+        waiting = busiest = 0
+
+        async def write(self, state, strategy, seed):
+            self.waiting += 1
+            self.busiest = max(self.busiest, self.waiting)
+            await asyncio.sleep(0)
+            self.waiting -= 1
+            return strategy
+
+    game = Crowded(("a", "b"), lambda moves, luck: (luck, False))
+    root = await search(game, 0.5, SearchSettings(continuations=11, **variant), 0)
+    assert (game.busiest, root.visits) == (most, 10 + 2 * variant.get("expand_root", True))

@@ -95,7 +95,9 @@ def test_the_same_command_finds_nothing_left_to_do(stored, server, same_rules, n
 
 @pytest.mark.ray
 def test_a_new_run_gives_the_searches_pairs_and_episodes_of_the_stored_one(stored, server, local_ray):
-    settings = load_settings(None, [*settings_of("dmna", server), f"out={stored}/new", "acts=text", "agents=standard"])
+    settings = load_settings(
+        None, [*settings_of("dmna", server), f"out={stored}/new", "acts=text", "agents=standard", "search.wave=1"]
+    )
     negotiation.mine(settings)
     negotiation.evaluate(settings)
     for table in ("searches", "pairs", "episodes/standard"):

@@ -21,6 +21,7 @@ class Check(Recorded):
     task: Task
     judging: Judging
     critics: int = keyed("reflexion.critics")
+    examples: bool = keyed("reflexion.examples")
     role: str = unkeyed()
     calls: int = unkeyed()
 
@@ -28,7 +29,7 @@ class Check(Recorded):
         role = self.role
         note_servers(workspace, self, endpoints, [role])
         estimator = "votes" if role == "judge" and self.judging.votes_only else endpoints[role].abilities.estimator
-        marks = checked(self.task, self.judging, endpoints, role, self.critics)
+        marks = checked(self.task, self.judging, endpoints, role, self.critics, self.examples)
         assert marks
         workspace.folder.record(self.name, result={"model": self.roles[role].identity, "estimator": estimator, **marks})
 
@@ -46,6 +47,7 @@ def checks_of(setup: Setup) -> list[Check]:
             task=setup.task.reading(setup.task.spec.prompts, ["critics", "checks"]),
             judging=Judging.of(setup.settings),
             critics=critics * (role == "critic"),
+            examples=setup.settings.reflexion.examples and role == "critic",
             role=role,
             calls=count,
         )

@@ -224,8 +224,8 @@ class Evaluation(Stage):
             note_servers(workspace, each, endpoints, choosers)
         check_judge_once(workspace, "eval", task, self.judging, endpoints)
         unchecked = [each for each in playing if "critic_check" not in folder.stages[each.name]]
-        for critics in {each.design.critics for each in unchecked} - {0}:
-            result = checked(task, self.judging, endpoints, "critic", critics)
+        for critics, examples in {(each.design.critics, each.design.examples) for each in unchecked} - {(0, None)}:
+            result = checked(task, self.judging, endpoints, "critic", critics, bool(examples))
             for each in unchecked:
                 if each.design.critics == critics:
                     folder.record(each.name, critic_check=result)

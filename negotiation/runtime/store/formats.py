@@ -21,6 +21,8 @@ WHERE_ABSENT: Mapping[str, Any] = {
     "the version of the pairs": 1,
     "search.selection": None,
     "search.arguments": {},
+    "search.wave": 1,
+    "reflexion.examples": False,
     "reward.function": None,
     "reward.arguments": {},
     "models.policy.estimator": "auto",
