@@ -28,6 +28,7 @@ test-slow: install
 	$(BIN)/pytest -m slow
 
 bench: install
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[bench]"
 	$(BIN)/python -m benchmarks
 
 docs: install

@@ -1,38 +1,44 @@
 """python -m benchmarks [NAME ...]
 
-Nothing else should be using the machine. `engine`, `dpo` and `rollouts` download small models; the others use the
-tests' fake model.
+It prints each figure as it comes, and at the end the table of docs/performance.md. Nothing else should be using the
+machine. `engine`, `dpo-text`, `dpo-moves` and `rollouts` download small models.
 """
 
 import sys
-from statistics import median
 
-from benchmarks import endpoint, engine, fan_out, growth, search_cost, training
+from benchmarks import dialogues, endpoint, engine, fan_out, growth, replicas, search_cost, training
+from benchmarks.goals import GOALS, HEADER, Figures, figure
 from negotiation.runtime.cluster import ray_session
 
 BENCHMARKS = {
+    "dialogues": dialogues.dialogue_speed,
     "search": search_cost.search_cost,
+    "replicas": replicas.cache_on_replicas,
+    "engine": engine.mining_speed,
+    "dpo-text": training.dpo_on_text,
+    "dpo-moves": training.dpo_on_moves,
+    "endpoint": endpoint.added_latency,
+    "episodes": growth.ten_times_the_episodes,
+    "conversations": growth.ten_times_the_conversations,
     "busy": fan_out.server_busy,
     "actors": fan_out.four_actors,
     "cpu": fan_out.cpu_per_call,
     "rollouts": fan_out.rollouts,
-    "mining-growth": growth.ten_times_the_searches,
-    "growth": growth.ten_times_the_pairs_and_episodes,
-    "dpo": training.dpo_speed,
-    "engine": engine.mining_speed,
-    "endpoint": endpoint.added_latency,
 }
 
 
 def main(names: list[str]) -> None:
     if unknown := set(names) - BENCHMARKS.keys():
         sys.exit(f"There is no benchmark {min(unknown)}. They are {', '.join(BENCHMARKS)}.")
+    rows = []
     with ray_session():
         for name in names or BENCHMARKS:
             runs = list(BENCHMARKS[name]())
-            for figure in runs[0]:
-                values = [run[figure] for run in runs]
-                print(f"{name}: {figure}: {median(values):.4g} ({min(values):.4g} to {max(values):.4g})", flush=True)
+            figures: Figures = {each: [run[each] for run in runs] for each in runs[0]}
+            for each, values in figures.items():
+                print(f"{name}: {each}: {figure(values)}", flush=True)
+            rows += [goal.row(name, figures) for goal in GOALS[name]]
+    print("", HEADER, *rows, sep="\n")
 
 
 if __name__ == "__main__":

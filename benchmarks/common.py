@@ -10,6 +10,8 @@ from negotiation import Settings, load_settings
 Runs = Iterator[dict[str, float]]
 
 REPEATS = range(3)
+LONG_REPEATS = range(2)
+"""For those that run a real model."""
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 

@@ -1,49 +1,74 @@
-"""What the agent endpoint adds to the model calls that it makes."""
+"""What a served turn takes beyond a bare route of Ray Serve, with the tiny planner and template wording."""
 
+import http.client
+import json
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from statistics import median
 
-import openai
 from ray import serve
 
+import negotiation
 from benchmarks.common import REPEATS, Runs, scratch_settings, seconds
-from benchmarks.fake_server import fake_server
 from negotiation.pipeline.serve import served
+from negotiation.runtime.applications import LIFECYCLE, deployed
 from tests.processes import free_port
 
-_LATENCY, _CALLS = 0.1, 40
+Post = Callable[[str, dict], dict]
+
+_CONVERSATIONS = 30
+_AGENT = {"model": "prodsp", "scenario": {"item": "bike", "list_price": 400, "buyer_target": 300, "buyer_limit": 347}}
+OFFERS = [{"act": {"kind": "offer", "terms": {"price": price}}} for price in (395, 388, 380, 373, 365)]
+
+
+async def _bare(request: object) -> dict:
+    return {"messages": len((await request.json())["messages"])}
+
+
+@contextmanager
+def tiny_planner_served() -> Iterator[Post]:
+    """Its client is the plainest there is, so that little of the time is the client's."""
+    port, brief = free_port(), ["ppo.updates=10", "ppo.validation_cases=50"]
+    asked = ["acts=binding", "planner.name=tiny", "agents=prodsp", "wording=template", f"serve.port={port}", *brief]
+    with scratch_settings(*asked) as settings:
+        negotiation.train(settings)
+        with served(settings), closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
+
+            def post(path: str, body: dict) -> dict:
+                connection.request("POST", path, json.dumps(body).encode(), {"content-type": "application/json"})
+                answer = json.loads((response := connection.getresponse()).read())
+                assert response.status == 200, answer
+                return answer
+
+            yield post
+    serve.shutdown()
+
+
+def kept_turns(post: Post) -> Iterator[float]:
+    """The seconds of each turn of one conversation."""
+    answers = [post("/v1/conversations", _AGENT)]
+    for offer in OFFERS:
+        if answers[-1]["deal"]["status"] == "open":
+            path = f"/v1/conversations/{answers[0]['id']}/messages"
+            yield seconds(lambda path=path, offer=offer: answers.append(post(path, offer)))
+
+
+def _sent_turns(post: Post) -> Iterator[tuple[float, float]]:
+    """The seconds of each turn of a conversation that is sent whole, and of the bare route on the same body."""
+    body, answers = _AGENT | {"messages": []}, []
+    for offer in OFFERS:
+        body["messages"].append({"role": "user", **offer})
+        yield seconds(lambda: answers.append(post("/v1/chat/completions", body))), seconds(lambda: post("/bare", body))
+        if answers[-1]["deal"]["status"] != "open":
+            return
+        body["messages"].append(answers[-1]["choices"][0]["message"])
 
 
 def added_latency() -> Runs:
-    with (
-        fake_server(_LATENCY) as server,
-        scratch_settings(
-            *server.overrides, f"serve.port={free_port()}", "agents=[standard,dmna-no-dpo]", "serve.details=true"
-        ) as settings,
-        served(settings) as url,
-    ):
-        model, agents = (openai.OpenAI(base_url=each, api_key="none") for each in (server.url, f"{url}/v1"))
-
-        def ask(client: openai.OpenAI, name: str, seed: int) -> object:
-            messages = [{"role": "user", "content": "It is in good shape."}]
-            return client.chat.completions.create(
-                model=name, messages=messages, seed=seed, extra_body={"details": True}
-            )
-
-        # Seeds whose first draft the critics pass: a draft, then three votes.
-        passing = [seed for seed in range(_CALLS) if len(ask(agents, "dmna-no-dpo", seed).details["drafts"]) == 1]
-
-        def typical(client: openai.OpenAI, name: str) -> float:
-            return median(seconds(lambda seed=seed: ask(client, name, seed)) for seed in passing)
-
+    bare_route = serve.deployment(_bare, name="bare", **LIFECYCLE).bind()
+    with tiny_planner_served() as post, deployed([bare_route], "The bare route", {}, route="/bare"):
         for _ in REPEATS:
-            direct, plain, reflecting = (
-                typical(model, "fake"),
-                typical(agents, "standard"),
-                typical(agents, "dmna-no-dpo"),
-            )
-            yield {
-                "added ms": 1000 * (plain - direct),
-                "added ms, with three critics": 1000 * (reflecting - 2 * direct),
-                "the critics' cost in round trips": (reflecting - plain) / direct,
-            }
-    serve.shutdown()
+            sent = [each for _ in range(_CONVERSATIONS) for each in _sent_turns(post)]
+            own, bare = (1000 * median(each) for each in zip(*sent, strict=True))
+            kept = 1000 * median(each for _ in range(_CONVERSATIONS) for each in kept_turns(post))
+            yield {"a bare route, ms": bare, "ms added": own - bare, "ms added, kept": kept - bare}

@@ -2,7 +2,7 @@
 
 import time
 
-from benchmarks.common import REPEATS, SMALL_MODEL, Runs, scratch_settings
+from benchmarks.common import LONG_REPEATS, SMALL_MODEL, Runs, scratch_settings
 from negotiation.methods.dmna.search_job import Root
 from negotiation.pipeline.commands import for_mining
 from negotiation.runtime.pool import Failed
@@ -22,13 +22,18 @@ _COMMON = (
 _PLAIN = ("in_flight=1", "models.default.concurrency=1", "models.default.estimator=votes", "engine.cache_tokens=0")
 
 
+def middle_roots(mining: object, count: int) -> list[Root]:
+    """The middle turn of as many scripted dialogues."""
+    played = (each.dialogues("buyer", "seller") for each in scripted_episodes(mining.data, mining.seed, count))
+    states = [stood[(len(stood) - 1) // 2] for stood in played]
+    return [Root(index, state.scenario, state) for index, state in enumerate(states)]
+
+
 def _seconds_per_search(parts: list[slice], *overrides: str) -> list[float]:
     """On a fresh engine, whose start is not counted."""
     with scratch_settings(*_COMMON, *overrides) as settings, Workspace(settings).working() as workspace:
         (mining,) = for_mining(settings).stages
-        played = (each.dialogues("buyer", "seller") for each in scripted_episodes(mining.data, mining.seed, _SEARCHES))
-        states = [stood[(len(stood) - 1) // 2] for stood in played]
-        roots, found = [Root(index, state.scenario, state) for index, state in enumerate(states)], []
+        roots, found = middle_roots(mining, _SEARCHES), []
         with (
             serving(workspace, mining.roles) as endpoints,
             pool_for(mining.job, endpoints, workspace.pace) as pool,
@@ -44,6 +49,6 @@ def _seconds_per_search(parts: list[slice], *overrides: str) -> list[float]:
 
 def mining_speed() -> Runs:
     # One at a time, a search costs the same whatever else there is to do. So each run of the baseline takes one.
-    for plain in _seconds_per_search([slice(index, index + 1) for index in REPEATS], *_PLAIN):
+    for plain in _seconds_per_search([slice(index, index + 1) for index in LONG_REPEATS], *_PLAIN):
         (own,) = _seconds_per_search([slice(None)])
         yield {"baseline, seconds a search": plain, "seconds a search": own, "speed-up": plain / own}

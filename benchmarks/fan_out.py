@@ -57,7 +57,7 @@ def server_busy() -> Runs:
     with _mining(0.5, "models.default.concurrency=64", slots=64) as server:
         for _ in REPEATS:
             used = _over(15, server.tally)
-            yield {"share of 64 slots busy": used["busy"] / (64 * used["time"])}
+            yield {"% busy": 100 * used["busy"] / (64 * used["time"])}
 
 
 def four_actors() -> Runs:

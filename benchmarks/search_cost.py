@@ -1,64 +1,41 @@
-"""What one search asks of a server, counted in a real tokenizer's tokens."""
+"""What one search asks of a server, and how many right pairs that buys.
+
+A fake model's replies have no truth. So each step is taken twice: with a model-played counterpart and a judge, whose
+calls are counted and waited for, and with the scripted writer and the rules, whose solved game marks the pairs.
+"""
 
 import asyncio
 import math
 import re
 from collections import Counter
-from dataclasses import replace
-from itertools import cycle
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
-from benchmarks.common import REPEATS, SMALL_MODEL, Runs
-from negotiation import Message, load_settings
+from benchmarks.common import REPEATS, Runs
+from benchmarks.search_quality import solved_state
+from negotiation import load_settings
+from negotiation.agents.actor import PolicyActor
+from negotiation.agents.scripted import ScriptedWriter
 from negotiation.core.protocols import Request, Response
-from negotiation.core.seeds import random_for
-from negotiation.methods.dmna.search_job import Root
-from negotiation.pipeline.commands import for_mining
-from tests.fake_model import FakeModel, fake_first_token
+from negotiation.counterparts.arena import Arena
+from negotiation.counterparts.personas import random_persona
+from negotiation.pipeline.resolve import resolve
+from negotiation.search.pairs import mined
+from negotiation.search.tree import Continuation
+from negotiation.search.world import DialogueWorld, Imagined
+from tests.fake_model import FakeModel
 
-_STATES = 20
-# The reference search's, for one state.
-_THEIR_TOKENS, _THEIR_COMPLETIONS, _THEIR_PAIRS = 48_000, 276, 2.7
-_TEXT = "we can help the children who need it most and a small gift from you would go a long way this year"
-
-
-def _sentence(*seed: object) -> str:
-    """As long as a chat model's two sentences."""
-    return " ".join(random_for(*seed).choices(_TEXT.split(), k=35)) + "."
+_STATES = 60
+_PAPERS_WAY = ("search.expand_root=false", "search.rechecks=0")
 
 
-def _first_token(request: Request) -> dict[str, float]:
-    if not request.reply_start:
-        return fake_first_token(request.messages)
-    # As with a lettered prior, one strategy holds most of the odds.
-    names = re.findall(r"^\[(.+?\])", request.messages[0]["content"], re.M)
-    favourite = random_for(request.seed).choice(names)
-    return {name: math.log(0.94 if name == favourite else 0.06 / (len(names) - 1)) for name in names}
+class _Lockstep:
+    """Every call that is waiting is answered at once, one round trip at a time."""
 
+    def __init__(self) -> None:
+        self.counts, self.waiting = Counter(), []
 
-class _Counting(FakeModel):
-    """Calls move in lockstep, one round trip at a time. A prompt's tokens are reusable if an earlier one began so."""
-
-    def __init__(self, tokenizer: object, estimator: str) -> None:
-        super().__init__(estimator=estimator, steerable=True, first_token=_first_token)
-        self.tokenizer, self.counts, self.seen_tokens, self.waiting = tokenizer, Counter(), {}, []
-
-    async def complete(self, request: Request) -> Response:
-        tokens = self.tokenizer.apply_chat_template(request.messages, add_generation_prompt=True, return_dict=False)
-        node = self.seen_tokens
-        for token in tokens:
-            self.counts["reusable"] += token in node
-            node = node.setdefault(token, {})
-        self.counts.update(calls=1, completions=request.n, tokens=len(tokens))
-        self.waiting.append(turn := asyncio.Event())
-        await turn.wait()
-        response = await super().complete(request)
-        if request.max_tokens > 8:
-            # Nobody ever says that they are convinced, so every state stays open.
-            response = replace(response, texts=(_sentence(request.seed),))
-        self.counts["written"] += sum(len(self.tokenizer.encode(text)) for text in response.texts)
-        return response
-
-    async def lockstep(self, work: asyncio.Task) -> None:
+    async def until(self, work: asyncio.Task) -> None:
         while not work.done():
             for _ in range(50):
                 await asyncio.sleep(0)
@@ -67,42 +44,99 @@ class _Counting(FakeModel):
                 self.waiting.pop().set()
 
 
-async def _per_search(tokenizer: object, estimator: str, *overrides: str) -> dict[str, float]:
-    (mining,), total = for_mining(load_settings(None, ["task=donation", *overrides])).stages, Counter()
-    task = mining.arena.task
-    for index, scenario in enumerate(mining.data.split.scenarios[:_STATES]):
-        said = map(Message, cycle(task.spec.roles), (_sentence(index, n) for n in range(2 * (index % 7))))
-        # A cache of its own for each search, so that none is credited with another's prompts.
-        model, root = _Counting(tokenizer, estimator), Root(index, scenario, task.opening(scenario).then(*said))
-        work = asyncio.create_task(mining.job(root, dict.fromkeys(("reference", "counterpart", "judge"), model)))
-        await model.lockstep(work)
-        total += model.counts + Counter(pairs=len(work.result()[1]))
-    return {name: count / _STATES for name, count in total.items()}
+class _Counted(FakeModel):
+    """As a judge, it sees a deal where `sees_a_deal`."""
+
+    def __init__(self, lockstep: _Lockstep, estimator: str, sees_a_deal: bool = False) -> None:
+        self.lockstep, self.word = lockstep, "Yes" if sees_a_deal else "No"
+        super().__init__(self._verdict, estimator, steerable=True, first_token=self._odds)
+
+    def _verdict(self, request: Request, sample: int) -> str | None:
+        return self.word if request.messages[-1]["content"].endswith("yes or no.") else None
+
+    def _odds(self, request: Request) -> dict[str, float]:
+        tags = re.findall(r"^\[(.+?\])", request.messages[0]["content"], re.M) if request.reply_start else [self.word]
+        return dict.fromkeys(tags, -math.log(len(tags)))
+
+    async def complete(self, request: Request) -> Response:
+        self.lockstep.counts.update(calls=1, completions=request.n)
+        self.lockstep.waiting.append(turn := asyncio.Event())
+        await turn.wait()
+        return await super().complete(request)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Paying(DialogueWorld):
+    played: Arena
+    lockstep: _Lockstep
+    estimator: str
+
+    @property
+    def _model(self) -> _Counted:
+        return _Counted(self.lockstep, self.estimator)
+
+    @property
+    def _actor(self) -> PolicyActor:
+        return PolicyActor(
+            replace(self.task, prompts_read=None), self._model, self.played.generation, self.played.votes
+        )
+
+    async def _judged(self, state: Imagined, is_a_deal: bool, seed: int) -> None:
+        judge = self.played.referee({"judge": _Counted(self.lockstep, self.estimator, is_a_deal)})
+        await judge.verdict(self.task.view(state.dialogue, None), seed)
+
+    async def root_value(self, seed: int) -> float:
+        if self.task.turns(self.root):
+            await self._judged(self.draw(seed), False, seed)
+        return await super().root_value(seed)
+
+    async def prior(self, state: Imagined, seed: int) -> Mapping[str, float] | None:
+        await self._actor.prior(state.dialogue, seed)
+        return await super().prior(state, seed)
+
+    async def write(self, state: Imagined, strategy: str, seed: int) -> str | None:
+        await self._actor.write(state.dialogue, strategy, seed)
+        return await super().write(state, strategy, seed)
+
+    async def answer(self, state: Imagined, strategy: str, utterance: str, seed: int) -> Continuation | None:
+        found = await super().answer(state, strategy, utterance, seed)
+        if found and found.answer:
+            after = found.state.dialogue
+            other = await self.played.meet(after.scenario, random_persona(seed), seed, {"counterpart": self._model})
+            await other.act(self.task.view(replace(after, messages=after.messages[:-1]), self.task.counterpart), seed)
+            await self._judged(found.state, found.terminal and found.value > self.settings.failure_value, seed)
+        return found
+
+
+async def _totals(seed: int, estimator: str, *overrides: str) -> Counter:
+    common = ["acts=text", "data.generated=1000", f"seed={seed}", *overrides]
+    exact, played = (resolve(load_settings(None, [*common, f"counterpart={name}"])) for name in ("rules", "llm"))
+    scenarios, search, lockstep = exact.data("test").split.scenarios, exact.settings.search, _Lockstep()
+    paying = {"played": played.arena, "lockstep": lockstep, "estimator": estimator}
+
+    async def one(index: int) -> None:
+        state, game, own = await solved_state(exact, scenarios, index)
+        world = _Paying(exact.arena, {}, state, ScriptedWriter(exact.task), search, **paying)
+        for pair in (await mined(await world.searched(await world.root_value(own), own), world, search, own)).pairs:
+            is_right = game.value_of(state, pair.chosen.utterance) > game.value_of(state, pair.rejected.utterance)
+            lockstep.counts.update(pairs=1, right=is_right)
+
+    for index in range(_STATES):
+        await lockstep.until(work := asyncio.create_task(one(index)))
+        work.result()
+    return lockstep.counts
 
 
 def search_cost() -> Runs:
-    from transformers import AutoTokenizer
-
-    tokenizer = AutoTokenizer.from_pretrained(SMALL_MODEL)
+    ways = {"": ("logprobs",), "in turn: ": ("logprobs", "search.wave=1"), "the paper's way: ": ("votes", *_PAPERS_WAY)}
     for seed in REPEATS:
-        papers_way = (f"seed={seed}", "search.expand_root=false", "search.rechecks=0")
-        plain, voted = (asyncio.run(_per_search(tokenizer, each, *papers_way)) for each in ("logprobs", "votes"))
-        default = asyncio.run(_per_search(tokenizer, "logprobs", f"seed={seed}"))
-        yield {
-            "completions": plain["completions"],
-            "completions with votes": voted["completions"],
-            "prompt tokens": plain["tokens"],
-            "prompt tokens, of the reference's": plain["tokens"] / _THEIR_TOKENS,
-            "share reusable": plain["reusable"] / plain["tokens"],
-            "round trips in sequence": plain["round trips"],
-            "defaults: pairs": default["pairs"],
-            "defaults: completions a pair": default["completions"] / default["pairs"],
-            "defaults: prompt tokens a pair": default["tokens"] / default["pairs"],
-            "defaults: new prompt tokens a pair": (default["tokens"] - default["reusable"]) / default["pairs"],
-            "defaults: completions a search": default["completions"],
-            "defaults: prompt tokens a search": default["tokens"],
-            "defaults: new prompt tokens a search": default["tokens"] - default["reusable"],
-            "defaults: written tokens a search": default["written"],
-            "defaults: round trips in sequence": default["round trips"],
-            "the reference's completions a pair": _THEIR_COMPLETIONS / _THEIR_PAIRS,
-        }
+        figures = {}
+        for way, arguments in ways.items():
+            total = asyncio.run(_totals(seed, *arguments))
+            figures |= {
+                f"{way}{name}": total[name] / _STATES for name in ("round trips", "calls", "completions", "pairs")
+            }
+            figures[f"{way}% of pairs right"] = 100 * total["right"] / total["pairs"]
+            figures[f"{way}completions a right pair"] = total["completions"] / total["right"]
+        own, theirs = (figures[f"{way}completions a right pair"] for way in ("", "the paper's way: "))
+        yield figures | {"of the paper's way's": own / theirs}

@@ -13,6 +13,7 @@ from statistics import fmean
 from benchmarks.solved_game import SolvedGame
 from negotiation import Settings, load_settings
 from negotiation.agents.scripted import ScriptedWriter
+from negotiation.core.dialogue import Dialogue
 from negotiation.core.seeds import derive_seed, random_for
 from negotiation.counterparts.personas import assigned_persona
 from negotiation.counterparts.rules import RuleCounterpart
@@ -31,18 +32,23 @@ SIMULATIONS = (5, 10, 20, 50)
 _UTTERANCES = 12
 
 
+async def solved_state(setup: Setup, scenarios: list, index: int) -> tuple[Dialogue, SolvedGame, int]:
+    """With the game against its hidden counterpart, and its seed."""
+    task, settings, seed = setup.task, setup.settings, derive_seed(setup.settings.seed, index)
+    scenario = scenarios[index % len(scenarios)]
+    persona = assigned_persona(index, len(scenarios), settings.seed, held_out=settings.eval.split == "test")
+    real = RuleCounterpart(task, scenario, Temperament.drawn(persona, seed))
+    episode = await play(task, task.opening(scenario), ScriptedWriter(task), real, setup.arena.referee({}), seed)
+    state = random_for(seed).choice(episode.dialogues(task.agent, task.counterpart)[:-1])
+    return state, SolvedGame(real, settings.search.failure_value), seed
+
+
 async def study_state(
     setup: Setup, scenarios: list, index: int, simulations: tuple[int, ...]
 ) -> tuple[dict[str, float], list[float]]:
     """The true value of each way of choosing a strategy, and by how much each mined pair is truly right."""
     task, settings, writer = setup.task, setup.settings, ScriptedWriter(setup.task)
-    seed = derive_seed(settings.seed, index)
-    scenario = scenarios[index % len(scenarios)]
-    persona = assigned_persona(index, len(scenarios), settings.seed, held_out=settings.eval.split == "test")
-    real = RuleCounterpart(task, scenario, Temperament.drawn(persona, seed))
-    episode = await play(task, task.opening(scenario), writer, real, setup.arena.referee({}), seed)
-    state = random_for(seed).choice(episode.dialogues(task.agent, task.counterpart)[:-1])
-    game = SolvedGame(real, settings.search.failure_value)
+    state, game, seed = await solved_state(setup, scenarios, index)
     truth = {
         name: fmean([game.value_of(state, await writer.write(state, name, each)) for each in range(_UTTERANCES)])
         for name in task.strategies

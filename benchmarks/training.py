@@ -1,82 +1,106 @@
 """DPO against TRL's own trainer: the same model, adapter, pairs, precision and threads, for one epoch."""
 
+import math
 import multiprocessing
 import resource
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
-from benchmarks.common import REPEATS, SMALL_MODEL, Runs, scratch_settings, seconds
+import pyarrow.parquet as pq
+
+import negotiation
+from benchmarks.common import LONG_REPEATS, SMALL_MODEL, Runs, scratch_settings, seconds
 from negotiation.agents.actor import policy_prompt
 from negotiation.agents.scripted import ScriptedWriter
 from negotiation.config import DpoSettings, TrainSettings
 from negotiation.language.utterances import tagged
-from negotiation.methods.dmna.launch import train_dpo
+from negotiation.methods.dmna.launch import group_by_prompt, train_dpo
 from negotiation.pipeline.resolve import resolve
 from negotiation.runtime.store.storage import Place
 from negotiation.stage.endpoints import finish
 from negotiation.stage.scripted import scripted_episodes
 
-# Mining against the rules gives about three pairs for each state that has any.
-_AS_MINED = (4, 3, 2)
+_TEXT_STATES, _MOVE_STATES = 3, 8
 _STRATEGIES = ("counter", "agree", "propose", "inquire", "disagree")
 
 
-def scripted_pairs(rejected: tuple[int, ...]) -> list[dict]:
-    """So many pairs for each state, with the last turns of scripted dialogues as the states."""
+def _pairs_of_text() -> list[dict]:
+    """Four for each state, with the last turns of scripted dialogues as the states."""
     with scratch_settings("data.generated=1000") as settings:
         setup, pairs = resolve(settings), []
-        for episode, count in zip(
-            scripted_episodes(setup.training_data, settings.seed, len(rejected)), rejected, strict=True
-        ):
+        for episode in scripted_episodes(setup.training_data, settings.seed, _TEXT_STATES):
             state, writer = episode.dialogues("buyer", "seller")[-2], ScriptedWriter(setup.task)
             chosen, *others = (
                 [{"role": "assistant", "content": tagged(name, finish(writer.write(state, name, 0)))}]
                 for name in _STRATEGIES
             )
             pairs += [
-                {"prompt": policy_prompt(setup.task, state), "chosen": chosen, "rejected": each}
-                for each in others[:count]
+                {"prompt": policy_prompt(setup.task, state), "chosen": chosen, "rejected": each} for each in others
             ]
         return pairs
 
 
-def ours(pairs: list[dict], model: str = SMALL_MODEL) -> dict:
+def _pairs_of_moves() -> list[dict]:
+    """As mining against the league gives them."""
+    with scratch_settings("acts=binding", f"limit={_MOVE_STATES}") as settings:
+        negotiation.mine(settings)
+        rows = pq.read_table(Path(settings.out, "pairs"), columns=["prompt", "chosen", "rejected"]).to_pylist()
+        return [row | {"gap": 1.0} for row in rows]
+
+
+def _ours(pairs: list[dict], states_a_step: int) -> dict:
     with tempfile.TemporaryDirectory() as scratch:
-        dpo, train = DpoSettings(epochs=1, accumulation=1), TrainSettings(dtype="float32", max_length=2048)
-        return train_dpo(pairs, model, Place.at(scratch) / "out", Place.at(scratch) / "work", dpo, train, 0)
+        dpo = DpoSettings(epochs=1, accumulation=1, batch_size=states_a_step)
+        train, place = TrainSettings(dtype="float32", max_length=2048), Place.at(scratch)
+        return train_dpo(pairs, SMALL_MODEL, place / "out", place / "work", dpo, train, 0)
 
 
-def _stock(pairs: list[dict]) -> tuple[float, float]:
+def _stock(pairs: list[dict], batch: int, accumulation: int) -> tuple[float, float]:
     from datasets import Dataset
     from peft import LoraConfig
     from transformers import PrinterCallback
     from trl import DPOConfig, DPOTrainer
 
     with tempfile.TemporaryDirectory() as scratch:
-        # As ours on a CPU: no recomputation and no padding, and a step for each state's worth of pairs.
+        # As ours on a CPU, it recomputes nothing.
         config = DPOConfig(
-            scratch, use_cpu=True, bf16=False, gradient_checkpointing=False, per_device_train_batch_size=1,
-            gradient_accumulation_steps=4, num_train_epochs=1, optim="adamw_torch", report_to="none",
+            scratch, use_cpu=True, bf16=False, gradient_checkpointing=False, per_device_train_batch_size=batch,
+            gradient_accumulation_steps=accumulation, num_train_epochs=1, optim="adamw_torch", report_to="none",
             save_strategy="no", disable_tqdm=True, model_init_kwargs={"dtype": "float32"},
         )  # fmt: skip
         lora = LoraConfig(r=16, lora_alpha=32, target_modules="all-linear", task_type="CAUSAL_LM")
-        trainer = DPOTrainer(SMALL_MODEL, args=config, train_dataset=Dataset.from_list(pairs), peft_config=lora)
+        trainer = DPOTrainer(
+            SMALL_MODEL,
+            args=config,
+            train_dataset=Dataset.from_list(pairs).select_columns(["prompt", "chosen", "rejected"]),
+            peft_config=lora,
+        )
         trainer.remove_callback(PrinterCallback)
         return seconds(trainer.train), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 
 
-def dpo_speed() -> Runs:
-    for _ in REPEATS:
-        figures = {}
-        for name, rejected in {"4 a state": (4, 4), "as mined": _AS_MINED}.items():
-            pairs = scripted_pairs(rejected)
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
-                theirs, their_memory = fresh.submit(_stock, pairs).result()
-            own = ours(pairs)
-            figures |= {
-                f"{name}: TRL, pairs a second": len(pairs) / theirs,
-                f"{name}: speed-up": theirs / own["loop_seconds"],
-                f"{name}: TRL, peak GiB": their_memory,
-                f"{name}: peak GiB": own["peak_gib"],
-            }
-        yield figures
+def _beside_trl(pairs: list[dict], states_a_step: int, their_batch: int) -> Runs:
+    states = len(group_by_prompt(pairs))
+    accumulation = math.ceil(states_a_step * len(pairs) / states / their_batch)
+    for _ in LONG_REPEATS:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+            theirs, their_memory = fresh.submit(_stock, pairs, their_batch, accumulation).result()
+        own = _ours(pairs, states_a_step)
+        yield {
+            "pairs a state": len(pairs) / states,
+            "TRL, pairs a second": len(pairs) / theirs,
+            "speed-up": theirs / own["loop_seconds"],
+            "TRL, peak GiB": their_memory,
+            "peak GiB": own["peak_gib"],
+        }
+
+
+def dpo_on_text() -> Runs:
+    """TRL takes one pair at a time, and so pays for no padding."""
+    return _beside_trl(_pairs_of_text(), 1, 1)
+
+
+def dpo_on_moves() -> Runs:
+    """These prompts are short and alike in length, so TRL takes them in batches of its default size."""
+    return _beside_trl(_pairs_of_moves(), _MOVE_STATES, 8)

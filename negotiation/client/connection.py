@@ -12,6 +12,7 @@ import openai
 from negotiation.client.answers import read_completion
 from negotiation.client.endpoint import Endpoint
 from negotiation.client.failures import OUT_OF_CREDIT, status_of
+from negotiation.core.affinity import AFFINITY
 from negotiation.core.errors import UserError
 
 # The product's own engine has no address: a name that no resolver knows stands in for one.
@@ -30,7 +31,7 @@ class _EngineTransport(httpx2.AsyncBaseTransport):
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         from ray.exceptions import OutOfMemoryError, RayActorError
 
-        call = self._handle.answer.remote(await request.aread())
+        call = self._handle.options(session_id=AFFINITY.get()).answer.remote(await request.aread())
         try:
             status, body = await call
         except RayActorError:

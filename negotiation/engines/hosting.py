@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from ray import serve
+from ray.serve.config import RequestRouterConfig
 
 from negotiation.config import EngineSettings
 from negotiation.core.errors import UserError
@@ -19,6 +20,8 @@ from negotiation.runtime.resources import gpus_for, require_resources
 
 # An engine keeps its own queue, and shares prefixes only among the requests that it can see.
 _MAX_ONGOING_REQUESTS = 1024
+# Serve's prefix-aware router comes only with vLLM. This one hashes each call's `AFFINITY`.
+_BY_AFFINITY = "ray.serve.experimental.consistent_hash_router.ConsistentHashRouter"
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Hosting:
     vllm: bool
     gpu_share: float
     """Of one GPU, for a replica of the transformers engine."""
+    least_replicas: int = 1
 
     @classmethod
     def planned(cls, weights: Mapping[str, str], settings: EngineSettings, plain: Collection[str] = ()) -> "Hosting":
@@ -74,7 +78,8 @@ class Hosting:
         settings = self.settings
         options: dict[str, Any] = {"name": name, "max_ongoing_requests": _MAX_ONGOING_REQUESTS, **LIFECYCLE}
         if settings.replicas > 1:
-            limits = {"min_replicas": 1, "max_replicas": settings.replicas}
+            options["request_router_config"] = RequestRouterConfig(request_router_class=_BY_AFFINITY)
+            limits = {"min_replicas": self.least_replicas, "max_replicas": settings.replicas}
             options["autoscaling_config"] = {**limits, "target_ongoing_requests": settings.max_batch}
         if self.vllm:
             from negotiation.engines.vllm_replica import vllm_application

@@ -39,7 +39,12 @@ class Chooser:
         return await self._estimate(chat, YES_OR_NO, seed, lettered=False)
 
     async def in_words(self, question: list[ChatMessage], options: Sequence[Option], seed: int) -> Choice | None:
-        """The options are not shown, and an answer that names none of them is no vote."""
+        """The options are not shown, and an answer that names none of them is no vote. Unless the estimator is votes,
+        the model's likeliest answer comes first, and is enough if it can be read."""
+        if self.model.abilities.estimator == "logprobs" and not self.votes_only:
+            response = await self.model.complete(Request(question, seed, self.model.abilities.answer_tokens, 0.0))
+            if (named := read_answer(response.answers[0], options, False)) is not None:
+                return _shares([index == named for index in range(len(options))], "logprobs")
         return _shares(await self._count_votes(question, options, seed, lettered=False, as_prior=False), "votes")
 
     async def _estimate(

@@ -1,12 +1,14 @@
 """Working on one item of a stage, and on many where no model is called and so no actor is needed."""
 
 import asyncio
+import uuid
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Generic, Self, TypeVar
 
+from negotiation.core.affinity import AFFINITY
 from negotiation.core.errors import ServerFault, UserError
 from negotiation.core.protocols import Models
 
@@ -26,6 +28,7 @@ async def attempted(
     job: Callable[[Item, Models], Awaitable[Result]], item: Item, models: Models
 ) -> tuple[Result | None, str | None]:
     """The result, or why this item failed. What would stop every item is raised."""
+    AFFINITY.set(uuid.uuid4().hex)
     try:
         return await job(item, models), None
     except ServerFault as fault:

@@ -1,7 +1,6 @@
 """Open-loop Monte Carlo tree search. It returns the whole tree; pairs.py says what to make of it."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Generic
@@ -81,7 +80,8 @@ class _Search(Generic[State]):
 
     async def expand_root(self) -> None:
         children = [self.root.child(strategy) for strategy in self.legal(self._draw(0))]
-        sampled = await asyncio.gather(*(self._sample(child, 0, None) for child in children))
+        sampling = asyncio.gather(*(self._sample(child, 0, None) for child in children))
+        sampled, _ = await asyncio.gather(sampling, self._ask_for_prior(self.root, self._draw(0)))
         # In strategy order, whichever answer came first.
         for child, continuation in zip(children, sampled, strict=True):
             child.keep(continuation)
@@ -89,63 +89,52 @@ class _Search(Generic[State]):
                 back_up([self.root, child], continuation.value)
 
     async def simulate(self, numbers: Sequence[int]) -> None:
-        """They go down level by level, and choose and back up in their order. So timing cannot change the tree."""
-        descents = going = [_Descent(number, [self.root]) for number in numbers]
-        while going:
-            await self._ask_for_priors(going)
-            under_way = Counter[tuple[str, ...]]()
-            for each in going:
-                each.path.append(each.path[-1].child(self._select(each, under_way)))
-                under_way[each.path[-1].path] += 1
-            in_known_nodes = [each for each in going if each.path[-1].continuations]
-            await self._step(going)
-            going = [each for each in in_known_nodes if each.reached and not each.reached.terminal]
+        """At each node they choose in their order, and so they back up. Timing therefore cannot change the tree."""
+        descents = [_Descent(number, [self.root]) for number in numbers]
+        await self._descend(self.root, descents)
         for each in descents:
             if each.reached:
                 back_up(each.path, each.reached.value)
 
-    async def _step(self, going: Sequence[_Descent[State]]) -> None:
-        """Each samples a continuation of its node, or reuses one once the node is full."""
-        begun, sampling = Counter[tuple[str, ...]](), {}
-        for each in going:
-            node = each.path[-1]
-            if (index := len(node.continuations) + begun[node.path]) < self.settings.continuations:
-                sampling[each.number] = self._sample(node, index, each.reached)
-                begun[node.path] += 1
-        sampled = dict(zip(sampling, await asyncio.gather(*sampling.values()), strict=True))
-        for each in going:
-            node = each.path[-1]
-            if each.number in sampled:
-                each.reached = sampled[each.number]
-                node.keep(each.reached)
-            else:
-                each.reached = random_for(self.seed, "reuse", each.number, node.path).choice(
-                    node.continuations or [None]
-                )
+    async def _descend(self, node: Node[State], descents: Sequence[_Descent[State]]) -> None:
+        await self._ask_for_prior(node, self._state(descents[0]))
+        chosen: dict[str, list[_Descent[State]]] = {}
+        for each in descents:
+            move = self._select(each, {name: len(before) for name, before in chosen.items()})
+            each.path.append(node.child(move))
+            chosen.setdefault(move, []).append(each)
+        await asyncio.gather(*(self._step(node.child(move), arrived) for move, arrived in chosen.items()))
+
+    async def _step(self, node: Node[State], arrived: Sequence[_Descent[State]]) -> None:
+        """Each samples a continuation, or reuses one once the node is full. None goes past a new node."""
+        is_new, free = not node.continuations, range(len(node.continuations), self.settings.continuations)
+        sampling = (self._sample(node, index, each.reached) for index, each in zip(free, arrived, strict=False))
+        for each, sampled in zip(arrived, await asyncio.gather(*sampling), strict=False):
+            each.reached = sampled
+            node.keep(sampled)
+        for each in arrived[len(free) :]:
+            each.reached = random_for(self.seed, "reuse", each.number, node.path).choice(node.continuations or [None])
+        if onward := [each for each in arrived if each.reached and not (is_new or each.reached.terminal)]:
+            await self._descend(node, onward)
 
     def _state(self, descent: _Descent[State]) -> State:
         return descent.reached.state if descent.reached else self._draw(0)
 
-    async def _ask_for_priors(self, going: Sequence[_Descent[State]]) -> None:
-        """A node asks once, about the state of the first simulation that selects from it."""
-
-        async def ask(node: Node[State], state: State) -> None:
+    async def _ask_for_prior(self, node: Node[State], state: State) -> None:
+        """A node asks once, and only when a simulation is about to select from it."""
+        if node.prior is None and self.settings.use_prior and self.settings.simulations:
             prior, legal = await self.world.prior(state, derive_seed(self.seed, node.path, "prior")), self.legal(state)
             node.missing += prior is None
             node.prior = prior or dict.fromkeys(legal, 1 / len(legal))
 
-        firsts = {each.path[-1].path: each for each in reversed(going) if each.path[-1].prior is None}
-        if self.settings.use_prior:
-            await asyncio.gather(*(ask(each.path[-1], self._state(each)) for each in firsts.values()))
-
-    def _select(self, descent: _Descent[State], under_way: Mapping[tuple[str, ...], int]) -> str:
+    def _select(self, descent: _Descent[State], under_way: Mapping[str, int]) -> str:
         node, value = descent.path[-1], descent.reached.value if descent.reached else self.root_value
         priors = _among(node.prior, self.legal(self._state(descent)))
         # A strategy whose answers can never be read stays unvisited, and would otherwise draw every simulation.
         hopeless = [
             name
             for name, child in node.children.items()
-            if child.missing + under_way.get(child.path, 0) >= self.settings.continuations and not child.continuations
+            if child.missing + under_way.get(name, 0) >= self.settings.continuations and not child.continuations
         ]
         hopeful = {name: prior for name, prior in priors.items() if name not in hopeless}
         unvisited = value if self.settings.initial_q is None else self.settings.initial_q

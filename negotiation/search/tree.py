@@ -61,12 +61,12 @@ class Node(Generic[State]):
         else:
             self.missing += 1
 
-    def counting(self, under_way: Mapping[tuple[str, ...], int], unvisited: float) -> "Node[State]":
-        """As if the simulations that are under way to each path had come back with what is expected of it."""
+    def counting(self, under_way: Mapping[str, int], unvisited: float) -> "Node[State]":
+        """As if the simulations that are under way to each child had come back with what is expected of it."""
         coming = {
             name: replace(child, visits=child.visits + count, q=child.q if child.visits else unvisited)
             for name, child in self.children.items()
-            if (count := under_way.get(child.path))
+            if (count := under_way.get(name))
         }
         return replace(self, children=self.children | coming) if coming else self
 

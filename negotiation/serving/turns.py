@@ -7,9 +7,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from negotiation.client.meter import Meter
+from negotiation.core.affinity import AFFINITY
 from negotiation.core.dialogue import Dialogue
 from negotiation.core.errors import ItemStopped, UserError, with_its_place
 from negotiation.core.protocols import Models
+from negotiation.core.seeds import digest
 from negotiation.engines.schema import ApiError
 from negotiation.serving.gauges import Gauges
 from negotiation.serving.history import BadHistory
@@ -44,6 +46,8 @@ class Turns:
         """`context` is as `Service.turn` takes it."""
         service, meter = self.service, Meter(self.models[agent])
         seed = secrets.randbits(31) if seed is None else seed
+        # A caller who sends the whole conversation names none, but its first exchange stays the same.
+        AFFINITY.set(digest(agent, [each.text for each in dialogue.messages[: dialogue.opening + 2]]))
         slow = f"The agent {agent} has been waiting for its model for {SECONDS_UNTIL_SLOW} seconds."
         alarm = asyncio.get_running_loop().call_later(SECONDS_UNTIL_SLOW, service.tell, slow)
         try:
