@@ -116,7 +116,7 @@ async def _totals(seed: int, estimator: str, *overrides: str) -> Counter:
 
     async def one(index: int) -> None:
         state, game, own = await solved_state(exact, scenarios, index)
-        world = _Paying(exact.arena, {}, state, ScriptedWriter(exact.task), search, **paying)
+        world = _Paying(exact.arena, {}, state, search, ScriptedWriter(exact.task), **paying)
         for pair in (await mined(await world.searched(await world.root_value(own), own), world, search, own)).pairs:
             is_right = game.value_of(state, pair.chosen.utterance) > game.value_of(state, pair.rejected.utterance)
             lockstep.counts.update(pairs=1, right=is_right)

@@ -62,7 +62,7 @@ async def study_state(
         "prior only": truth[max(prior, key=prior.get)],
     }
 
-    world = DialogueWorld(setup.arena, {}, state, writer, settings.search)
+    world = DialogueWorld(setup.arena, {}, state, settings.search, writer)
     start = await world.root_value(seed)
     for count in simulations:
         tree = await replace(world, settings=settings.search.model_copy(update={"simulations": count})).searched(

@@ -95,7 +95,7 @@ class Searched:
         voice = Voice(
             self.voice.task, self.voice.reader, self.voice.writer if self.arena.population.reads_words else None
         )
-        world = MoveWorld(self.arena, self.models, dialogue, self.decider, voice, plain, self.selection)
+        world = MoveWorld(self.arena, self.models, dialogue, plain, self.decider, voice, selection=self.selection)
         try:
             tree = await world.searched(await world.root_value(seed), seed)
         except ItemStopped:

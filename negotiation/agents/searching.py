@@ -27,7 +27,12 @@ class Searching:
         plain = self.settings.model_copy(update={"expand_root": not self.settings.simulations})
         exploring = self.writer.generation.model_copy(update={"temperature": plain.temperature})
         world = DialogueWorld(
-            self.arena, self.models, dialogue, replace(self.writer, generation=exploring), plain, self.selection
+            self.arena,
+            self.models,
+            dialogue,
+            plain,
+            replace(self.writer, generation=exploring),
+            selection=self.selection,
         )
         value = 0.0
         # The agent has to speak even where its own judge is at a loss, or takes the dialogue to be over.

@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from itertools import chain
 from statistics import median
 
 from negotiation.language.currencies import CODES, NAMES, SIGNS, local_symbols
@@ -22,28 +23,39 @@ _BY_DECIMAL_MARK = {
 _LONGEST = 40
 
 
-def decimal_mark(cells: Iterable[str | float]) -> str | None:
-    """The decimal mark that a file's amounts agree on, if they show one."""
+def decimal_mark(units: Iterable[Iterable[str | float]]) -> str | None:
+    """The decimal mark that a file's amounts agree on, if they show one. They come grouped by what they measure."""
     marks: set[str] = set()
-    amounts = [_readings(cell) if isinstance(cell, str) else ({".": cell, ",": cell}, "") for cell in cells]
-    for readings, currency in amounts:
+    amounts = [
+        [_readings(cell) if isinstance(cell, str) else ({".": cell, ",": cell}, "") for cell in cells]
+        for cells in units
+    ]
+    for readings, currency in chain(*amounts):
         if len(readings) == 1:
             marks.update(readings)
         elif len(set(readings.values())) > 1 and currency and "$" not in currency and currency != "£":
             # Money seldom has three decimals, so `1.200 €` is in thousands unless another amount says otherwise.
             marks.add(max(readings, key=lambda mark: abs(readings[mark])))
-    marks = marks or _marks_by_size([readings for readings, _ in amounts])
+    sizes = [[readings for readings, _ in alike] for alike in amounts]
+    marks = marks or {mark for alike in sizes for mark in _marks_by_size(alike)}
+    # A few weeks beside a fee do not make `12,000` twelve.
+    marks = marks or _marks_by_size([*chain(*sizes)], only_as_thousands=True)
     return marks.pop() if len(marks) == 1 else None
 
 
-def _marks_by_size(amounts: list[dict[str, float]]) -> set[str]:
+def _marks_by_size(amounts: list[dict[str, float]], only_as_thousands: bool = False) -> set[str]:
     """Among sums in the hundreds, `1,200` is not a sum near one."""
     clear = [abs(each["."]) for each in amounts if len(each) == 2 and each["."] == each[","] != 0]
     if not clear:
         return set()
     usual = median(clear)
     unclear = (each for each in amounts if len(set(each.values())) > 1)
-    return {mark for each in unclear for mark, value in each.items() if usual / 10 <= abs(value) <= usual * 10}
+    return {
+        mark
+        for each in unclear
+        for mark, value in each.items()
+        if usual / 10 <= abs(value) <= usual * 10 and (not only_as_thousands or value == max(each.values(), key=abs))
+    }
 
 
 def read_amount(cell: str, mark: str | None = None) -> float:

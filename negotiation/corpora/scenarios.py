@@ -25,10 +25,12 @@ class FactReader:
 
     @classmethod
     def of(cls, entries: list[Entry], types: Mapping[str, str]) -> Self:
-        amounts = (entry.fields.get(name) for entry in entries for name, kind in types.items() if kind != "text")
+        money = [name for name, kind in types.items() if kind == "amount"]
+        alike = [money, *([name] for name, kind in types.items() if kind not in ("text", "amount"))]
+        units = ([entry.fields.get(name) for entry in entries for name in names] for names in alike)
         return cls(
             {"id": "text", "listing": "text", **types},
-            decimal_mark({a for a in amounts if isinstance(a, str | int | float)}),
+            decimal_mark({cell for cell in cells if isinstance(cell, str | int | float)} for cells in units),
         )
 
     def facts(self, entry: Entry, skipped: Counter[str]) -> dict[str, Fact]:

@@ -7,47 +7,27 @@ from statistics import fmean
 from negotiation.binding.deciders import Choosing, Decision
 from negotiation.binding.player import Voice
 from negotiation.binding.seat import legal_labels, parts_of, room_in, strategies_for, table_in, view_in
-from negotiation.config import SearchSettings
 from negotiation.core.dialogue import Dialogue, Message
 from negotiation.core.errors import ItemStopped
-from negotiation.core.protocols import ChatMessage, Models
-from negotiation.counterparts.arena import Arena, exchange
+from negotiation.core.protocols import ChatMessage
+from negotiation.counterparts.arena import exchange
 from negotiation.counterparts.league import League
 from negotiation.deals.menu import MOVES
 from negotiation.deals.schedules import Script
 from negotiation.language.answers import LETTERS
-from negotiation.search.mcts import search
-from negotiation.search.selection import Puct, SelectionRule
-from negotiation.search.tree import Continuation, Node
-from negotiation.search.world import Imagined
-from negotiation.tasks import Task
+from negotiation.search.tree import Continuation
+from negotiation.search.world import Imagined, PlayedWorld
 
 _ROLLOUTS = 8
 
 
 @dataclass(frozen=True)
-class MoveWorld:
-    arena: Arena
-    models: Models
-    root: Dialogue
+class MoveWorld(PlayedWorld):
     decider: Choosing
     voice: Voice
-    settings: SearchSettings
-    selection: SelectionRule | None = None
-
-    @property
-    def task(self) -> Task:
-        return self.arena.task
 
     def legal(self, state: Imagined) -> Sequence[str]:
         return legal_labels(self.task, view_in(self.task, state.dialogue), argued=self.voice.writer is not None)
-
-    async def searched(self, root_value: float, seed: int) -> Node[Imagined]:
-        select = self.selection or Puct(self.settings.c_p, self.settings.initial_q)
-        return await search(self, root_value, self.settings, seed, select=select, legal=self.legal)
-
-    def draw(self, seed: int) -> Imagined:
-        return Imagined(*self.arena.imagine(self.root, seed, self.models))
 
     async def prior(self, state: Imagined, seed: int) -> Mapping[str, float] | None:
         known = self.task.view(state.dialogue, self.task.agent)

@@ -1,7 +1,8 @@
 """A dialogue as a world to search. Nothing here reads the real counterpart's hidden state."""
 
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from negotiation.config import SearchSettings
@@ -12,7 +13,7 @@ from negotiation.core.seeds import derive_seed
 from negotiation.counterparts.arena import Arena, exchange
 from negotiation.search.mcts import search
 from negotiation.search.selection import Puct, SelectionRule
-from negotiation.search.tree import Continuation, Node
+from negotiation.search.tree import Continuation, Node, World
 from negotiation.tasks import Task
 
 
@@ -29,20 +30,21 @@ class Imagined:
 
 
 @dataclass(frozen=True)
-class DialogueWorld:
+class PlayedWorld(World[Imagined]):
+    """One in which an imagined counterpart answers each message."""
+
     arena: Arena
     models: Models
     root: Dialogue
-    writer: Writer
     settings: SearchSettings
-    selection: SelectionRule | None = None
+    selection: SelectionRule | None = field(default=None, kw_only=True)
 
     @property
     def task(self) -> Task:
         return self.arena.task
 
-    def legal(self, state: Imagined) -> Sequence[str]:
-        return self.task.strategies
+    @abstractmethod
+    def legal(self, state: Imagined) -> Sequence[str]: ...
 
     async def searched(self, root_value: float, seed: int) -> Node[Imagined]:
         select = self.selection or Puct(self.settings.c_p, self.settings.initial_q)
@@ -50,6 +52,14 @@ class DialogueWorld:
 
     def draw(self, seed: int) -> Imagined:
         return Imagined(*self.arena.imagine(self.root, seed, self.models))
+
+
+@dataclass(frozen=True)
+class DialogueWorld(PlayedWorld):
+    writer: Writer
+
+    def legal(self, state: Imagined) -> Sequence[str]:
+        return self.task.strategies
 
     async def prior(self, state: Imagined, seed: int) -> Mapping[str, float] | None:
         return await self.writer.prior(self.task.view(state.dialogue, self.task.agent), seed)

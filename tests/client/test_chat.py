@@ -1,6 +1,8 @@
 import asyncio
+import json
 import socket
 import time
+from collections import Counter
 from dataclasses import replace
 
 import pytest
@@ -13,6 +15,7 @@ from negotiation.client.probe import probed
 from negotiation.config import ModelSettings
 from negotiation.core.errors import ItemStopped, ServerFault
 from negotiation.core.protocols import Request
+from negotiation.runtime.items import attempted
 from tests.fake_server import DROPPED, completion, failure
 
 HELLO = Request([{"role": "user", "content": "Hello."}], seed=5, max_tokens=9, temperature=0.5)
@@ -204,13 +207,36 @@ async def test_a_server_whose_votes_would_all_be_the_same_is_found_out(server, g
     assert (await probed("models.judge", at(server))).repeats_itself == greedy
 
 
-async def test_a_hosted_model_is_given_up_on_after_its_timeout():
-    class StalledEngine:
-        calls = ()
+class FakeHandle:
+    """It is its own method `answer`, and notes the session of each call."""
 
-        @property
-        def answer(self):
-            return self
+    sessions = ()
+
+    def options(self, session_id):
+        self.sessions += (session_id,)
+        return self
+
+    @property
+    def answer(self):
+        return self
+
+
+async def test_the_calls_of_one_item_go_to_one_replica_of_a_hosted_model():
+    class Engine(FakeHandle):
+        async def remote(self, body):
+            return 200, json.dumps(completion(json.loads(body)))
+
+    async def job(calls, models):
+        return await asyncio.gather(*(models["actor"].complete(replace(HELLO, seed=seed)) for seed in range(calls)))
+
+    async with connect({"actor": Endpoint("models.actor", ModelSettings(), engine=(engine := Engine()))}) as models:
+        await asyncio.gather(*(attempted(job, calls, models) for calls in (2, 3)))
+    assert sorted(Counter(engine.sessions).values()) == [2, 3]
+
+
+async def test_a_hosted_model_is_given_up_on_after_its_timeout():
+    class StalledEngine(FakeHandle):
+        calls = ()
 
         def remote(self, body):
             self.calls += (asyncio.get_running_loop().create_future(),)
@@ -226,11 +252,7 @@ async def test_a_hosted_model_is_given_up_on_after_its_timeout():
 async def test_an_engine_that_ran_out_of_memory_says_so():
     from ray.exceptions import OutOfMemoryError
 
-    class KilledEngine:
-        @property
-        def answer(self):
-            return self
-
+    class KilledEngine(FakeHandle):
         async def remote(self, body):
             raise OutOfMemoryError("2 worker(s) were killed")
 

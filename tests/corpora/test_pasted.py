@@ -6,6 +6,7 @@ import pytest
 
 from negotiation.core.errors import UserError
 from negotiation.corpora import files, limits, read_corpus
+from negotiation.corpora.vocabulary import Vocabulary
 
 TABLE = "item,list_price\nkettle,18\n"
 OBJECT = '{"item": "kettle", "list_price": 18}\n'
@@ -69,3 +70,10 @@ def test_objects_inside_a_row_are_not_rows(tmp_path, monkeypatch):
 def test_an_amount_that_reads_two_ways_is_settled_by_the_size_of_the_others(tmp_path, cell, beside, amount):
     corpus = read(tmp_path, json.dumps({"item": "kettle", "list_price": cell, "buyer_target": beside}))
     assert corpus.records[0].scenario.facts["list_price"] == amount
+
+
+@pytest.mark.parametrize("fee", ["12,000", "12.000"])
+def test_a_few_weeks_beside_a_fee_in_thousands_do_not_make_it_twelve(tmp_path, fee):
+    (path := tmp_path / "fees.csv").write_text(f"fee;weeks\n{fee};8\n")
+    with pytest.raises(UserError, match="that may be 12000 or 12;"):
+        read_corpus(path, Vocabulary(facts={"fee": "amount", "weeks": "number"}))

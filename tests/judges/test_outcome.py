@@ -75,3 +75,16 @@ async def test_both_estimators_agree_on_support(likeliest, status):
     assert [(await verdict(SUPPORT, said(SUPPORT, WORRY, "Hello.", "Hi."), each)).status for each in models] == [
         status
     ] * 2
+
+
+@pytest.mark.parametrize(("likeliest", "completions"), [("$165", [1, 1]), ("Let me see.", [1, 1, 10])])
+async def test_with_log_probabilities_the_price_takes_votes_only_if_the_likeliest_answer_names_none(
+    likeliest, completions
+):
+    model = FakeModel(
+        lambda request, sample: "$165" if request.temperature else likeliest,
+        "logprobs",
+        first_token=lambda request: {"Yes": math.log(0.9), "No": math.log(0.1)},
+    )
+    assert (await verdict(BUYER, HAGGLING, model)).price == 165
+    assert [request.n for request in model.requests] == completions

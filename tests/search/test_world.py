@@ -23,7 +23,7 @@ def prospect(task, dialogue, settings):
 
 async def outcome_of(text, task=BUYER, strategy="counter", **facts):
     root = said(task, bike(**facts), "$120?", "$190.", "$130?", "$170.")
-    world = DialogueWorld(setup_of(task, settings=RULES).arena, {}, root, ScriptedWriter(task), RULES.search)
+    world = DialogueWorld(setup_of(task, settings=RULES).arena, {}, root, RULES.search, ScriptedWriter(task))
     continuation = await world.answer(Imagined(root, RuleCounterpart(task, root.scenario, STEADY)), strategy, text, 0)
     return round(continuation.value, 9), continuation.terminal
 

@@ -100,12 +100,12 @@ class SearchJob:
             voice = voice_of(self.design, arena, models)
             decider = Choosing(task, model, temperature, argues=voice.writer is not None, figures_only=True)
             state = await _state(arena, root, Player(decider, voice), models, seed)
-            return MoveWorld(arena, models, state, decider, voice, self.search, self.selection)
+            return MoveWorld(arena, models, state, self.search, decider, voice, selection=self.selection)
         actor = LineActor if self.lines else PolicyActor
         state = await _state(arena, root, actor(task, model, arena.generation, arena.votes), models, seed)
         sampling = arena.generation.model_copy(update={"temperature": temperature})
         return DialogueWorld(
-            arena, models, state, actor(task, model, sampling, arena.votes), self.search, self.selection
+            arena, models, state, self.search, actor(task, model, sampling, arena.votes), selection=self.selection
         )
 
 
