@@ -14,7 +14,8 @@ from negotiation.judges.choice import Chooser
 from negotiation.language.answers import Option
 from negotiation.language.sentences import shipped_notices
 from negotiation.language.utterances import read_utterance
-from negotiation.tasks.task import Task, with_request
+from negotiation.tasks.chats import with_request
+from negotiation.tasks.task import Task
 
 # Such models have short contexts, and were trained on short exchanges.
 _PLAIN_MESSAGES = 8

@@ -12,7 +12,8 @@ from negotiation.core.protocols import ChatMessage, Model, Planner, Request
 from negotiation.core.seeds import derive_seed
 from negotiation.language.markup import without_reasoning
 from negotiation.language.utterances import read_utterance
-from negotiation.tasks.task import Task, with_request
+from negotiation.tasks.chats import with_request
+from negotiation.tasks.task import Task
 
 _ANALYSIS_TOKENS = 160
 _REPLY = re.compile(r"^\W*(?:message|reply|response)\W*:\W*?(?=[\w$\"\[])", re.I | re.M)

@@ -13,7 +13,8 @@ from negotiation.core.protocols import ChatMessage, Model, Request
 from negotiation.core.seeds import derive_seed
 from negotiation.deals.menu import SHARES, Rule, View
 from negotiation.language.answers import LETTERS, Option, read_answer
-from negotiation.tasks.task import Task, transcript, with_request
+from negotiation.tasks.chats import transcript, with_request
+from negotiation.tasks.task import Task
 
 DECIDING_PROMPTS = ("decide", "figures", "move", "options", "argue")
 _KINDS = ("offer", "accept", "leave", "talk")

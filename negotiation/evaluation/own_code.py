@@ -9,7 +9,7 @@ from numbers import Real
 from typing import Any
 
 from negotiation.agents.plugins import Plugin, load_plugins
-from negotiation.config.settings import EvalSettings
+from negotiation.config.evaluation import EvalSettings
 from negotiation.core.episode import Episode
 from negotiation.core.errors import UserError
 from negotiation.core.metric import Metric

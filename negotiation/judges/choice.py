@@ -8,7 +8,8 @@ from negotiation.config import VoteSettings
 from negotiation.core.protocols import ChatMessage, Model, Request
 from negotiation.core.seeds import random_for
 from negotiation.language.answers import LETTERS, YES_OR_NO, Choice, Option, read_answer
-from negotiation.tasks.task import Task, with_request
+from negotiation.tasks.chats import with_request
+from negotiation.tasks.task import Task
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, PositiveFloat, StringConstraints, field_validator, model_validator
 
 from negotiation.config import Section
-from negotiation.config.settings import MOST_TURNS
+from negotiation.config.evaluation import MOST_TURNS
 from negotiation.core.dialogue import Fact
 from negotiation.language.sentences import locale_of, shipped_notices
 from negotiation.outcomes import KINDS, Outcome

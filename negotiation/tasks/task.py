@@ -20,6 +20,7 @@ from negotiation.core.stored_form import as_stored
 from negotiation.outcomes import KINDS, Outcome
 from negotiation.outcomes.deal import Deal
 from negotiation.outcomes.examples import Examples
+from negotiation.tasks.chats import chat_of, transcript, with_request
 from negotiation.tasks.drawing import completed
 from negotiation.tasks.schema import TaskSpec
 from negotiation.tasks.templates import compiled, require_sound_templates
@@ -232,34 +233,6 @@ class Task:
         else:
             shown = f"{self.fill(self.spec.setting, dialogue.scenario, None)}\n\n{transcript(dialogue.messages)}"
         return with_request(chat, f"{shown}\n{examples.question}")
-
-
-def chat_of(instructions: str, messages: Iterable[Message], role: str) -> list[ChatMessage]:
-    chat = [ChatMessage(role="user", content=instructions)]
-    for message in messages:
-        if message.speaker == role:
-            chat = _adding(chat, ChatMessage(role="assistant", content=message.text))
-        elif len(chat) == 1:
-            chat = with_request(chat, f"{message.speaker.capitalize()}: {message.text}")
-        else:
-            chat = _adding(chat, ChatMessage(role="user", content=message.text))
-    return chat
-
-
-def with_request(chat: list[ChatMessage], request: str) -> list[ChatMessage]:
-    """The chat with something more from the user at its end."""
-    return _adding(chat, ChatMessage(role="user", content=request))
-
-
-def _adding(chat: list[ChatMessage], message: ChatMessage) -> list[ChatMessage]:
-    if chat[-1]["role"] != message["role"]:
-        return [*chat, message]
-    return [*chat[:-1], ChatMessage(role=message["role"], content=f"{chat[-1]['content']}\n\n{message['content']}")]
-
-
-def transcript(messages: Iterable[Message]) -> str:
-    # One line a message, so that nobody can put words in the other's mouth by starting a new line.
-    return "\n".join(f"{message.speaker.capitalize()}: {' '.join(message.text.split())}" for message in messages)
 
 
 def _resembles(name: str, fact: str) -> bool:

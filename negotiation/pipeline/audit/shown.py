@@ -10,7 +10,7 @@ from negotiation.pipeline.evaluation.stage import EvaluationResult
 from negotiation.pipeline.evaluation.stored import read_episodes
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.tasks import Task, load_task
-from negotiation.tasks.task import transcript
+from negotiation.tasks.chats import transcript
 
 
 def code_for(*parts: object) -> str:

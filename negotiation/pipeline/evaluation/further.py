@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import product
 from pathlib import PurePosixPath
 
-from negotiation.config.settings import EvalSettings
+from negotiation.config.evaluation import EvalSettings
 from negotiation.core.episode import Episode
 from negotiation.core.errors import UserError
 from negotiation.core.metric import Metric
