@@ -59,7 +59,7 @@ def _percent_cached(model: str, replicas: int, routed: bool) -> float:
         (mining,), tokens = for_mining(settings).stages, Counter()
         with replace(Hosting.planned({model: model}, settings.engine), least_replicas=replicas).running() as handles:
             engine = _Tallied(handles[model], routed, tokens)
-            asyncio.run(_mine(mining, hosted_endpoint("models.actor", settings.models["default"], engine)))
+            asyncio.run(_mine(mining, hosted_endpoint("models.actor", settings.models.default, engine)))
     return 100 * tokens["cached"] / tokens["all"]
 
 
