@@ -1,7 +1,7 @@
 # Does reflexion help? Compare SL and repeated messages without critics, with them, and with best-of-n.
 # docs/results.md has the figures.
 #   negotiate run jobs/evidence-reflexion.yaml
-# One critic and one rewrite, since a vote of the 1.7B model takes seconds on two cores.
+# One rewrite and few episodes, since a vote of the 1.7B model takes seconds on two cores.
 task: bargain
 acts: text
 counterpart: rules
@@ -35,10 +35,9 @@ warmup:
   learning_rate: 1.5e-3
 
 reflexion:
-  critics: 1
   rounds: 1
   # Reflexion also chooses between two drafts at most.
   best_of: 2
 eval:
-  episodes: 100
+  episodes: 40
   quality: false
