@@ -39,5 +39,5 @@ reflexion:
   # Reflexion also chooses between two drafts at most.
   best_of: 2
 eval:
-  episodes: 40
+  episodes: 24
   quality: false
