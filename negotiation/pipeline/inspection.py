@@ -8,7 +8,8 @@ from negotiation.core.errors import UserError
 from negotiation.corpora import Vocabulary, describe, read_corpus
 from negotiation.corpora.layouts import HoldsPairs
 from negotiation.corpora.pairs import read_pairs
-from negotiation.stage.data import usable_records, vocabulary_of
+from negotiation.stage.data import usable_records
+from negotiation.stage.vocabulary import vocabulary_of
 from negotiation.tasks import load_task
 
 

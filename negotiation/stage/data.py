@@ -13,9 +13,10 @@ from negotiation.core.errors import UserError
 from negotiation.core.seeds import digest
 from negotiation.core.spec import Fingerprint
 from negotiation.core.stored_form import stored_repr
-from negotiation.corpora import Corpus, Record, Vocabulary, read_corpus
+from negotiation.corpora import Corpus, Record, read_corpus
 from negotiation.corpora.published import dialograph
 from negotiation.runtime.progress import say
+from negotiation.stage.vocabulary import vocabulary_of as vocabulary_of
 from negotiation.tasks import Task
 from negotiation.tasks.drawing import require_same_directions
 from negotiation.tasks.listings import generate_listings
@@ -117,11 +118,6 @@ def _read_split(task: Task, data: DataSettings, split: str) -> Split:
     records = read_records(task, Path(getattr(data, split)).expanduser(), data)
     shared = list(paths.values()).count(paths[split]) > 1
     return Split(getattr(data, split), _share(records, split) if shared else records)
-
-
-def vocabulary_of(task: Task, data: DataSettings) -> Vocabulary:
-    facts = {name: fact.type for name, fact in task.spec.facts.items()}
-    return Vocabulary(data, facts, (task.agent, task.counterpart), task.strategies)
 
 
 def read_records(task: Task, path: Path, data: DataSettings | None = None) -> tuple[Record, ...]:
