@@ -1,14 +1,9 @@
-"""What users stored with a release opens whole: run folders that its own code made."""
+"""What users stored with release 1 opens whole: run folders that its own code made."""
 
 import json
 import re
 import shutil
-import socket
-import subprocess
-import tarfile
-from pathlib import Path
 
-import openai
 import pyarrow.parquet as pq
 import pytest
 
@@ -24,18 +19,29 @@ from negotiation.runtime.store.folder import RunFolder
 from negotiation.stage import scripted
 from negotiation.stage.workspace import Workspace
 from negotiation.training import ray_train
-from tests.conftest import ROOT
-from tests.stored.make import RUNS, command_of, negotiate, settings_of
+from tests.stored.archives import answer, means, results, served, succeeds, unpack
 
+# The commands that made the archive.
+COMMON = ["models.default.name=tiny/chat", "limit=3", "eval.max_turns=2", "train.max_length=2048"]
+DMNA = ["search.simulations=2", "generation.max_tokens=8", "dpo.epochs=1", "dpo.accumulation=1"]
+PRODSP = ["agents=[standard,prodsp]", "planner.name=tiny/planner", "planner.scripted_dialogues=2", "counterpart=rules"]
+RUNS = {
+    "dmna": ["run", *DMNA],
+    "prodsp": ["run", *PRODSP, "ppo.updates=2", "ppo.episodes=2"],
+    "sweep": ["sweep", "agents=standard", "sweep.grid.generation.temperature=[0.1,0.9]"],
+    "half-finished": ["run", *DMNA, "in_flight=1", "workers=1"],
+}
 FINISHED = [name for name in RUNS if name != "half-finished"]
 
 
-@pytest.fixture(params=sorted(Path(__file__).parent.glob("format-*.tar.xz")), ids=lambda path: path.name[:-7])
-def stored(request, tmp_path, monkeypatch):
+def settings_of(name, server):
+    return [*RUNS[name][1:], *COMMON, f"out={name}", f"models.default.base_url={server.url}"]
+
+
+@pytest.fixture
+def stored(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with tarfile.open(request.param) as archive:
-        archive.extractall(tmp_path, filter="data")
-    return tmp_path
+    return unpack(1, tmp_path)
 
 
 @pytest.fixture
@@ -50,24 +56,6 @@ def same_rules(monkeypatch):
         "also_rests_on",
         lambda self: {key: each for key, each in rests_on(self).items() if "version" not in key},
     )
-
-
-def succeeds(folder, *arguments, **options):
-    done = negotiate(ROOT, folder, *arguments, **options)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
-def results(run):
-    """What took model calls or training to make."""
-    files = [*run.rglob("*.parquet"), *run.rglob("*.safetensors")]
-    assert files
-    return {file: file.read_bytes() for file in files}
-
-
-def means(run):
-    agents = json.loads((run / "metrics.json").read_text())["agents"]
-    return {(agent, name): figure["mean"] for agent, figures in agents.items() for name, figure in figures.items()}
 
 
 def rows(table, columns):
@@ -242,18 +230,8 @@ def test_its_trained_agent_talks(stored, server, name):
 @pytest.mark.slow
 @pytest.mark.parametrize(("name", "agent"), [("dmna", "dmna"), ("prodsp", "prodsp"), ("sweep/test/*", "standard")])
 def test_its_agent_is_served(stored, server, name, agent):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
     asked = [f"out={next(stored.glob(name))}", f"models.default.base_url={server.url}", "generation.max_tokens=300"]
-    with subprocess.Popen(
-        **command_of(ROOT, stored, "serve", *asked, f"serve.port={port}"), stdout=subprocess.PIPE
-    ) as serving:
-        try:
-            assert serving.stdout.readline().startswith("Serving")
-            client = openai.OpenAI(base_url=f"http://127.0.0.1:{port}/v1", api_key="none")
-            answer = client.chat.completions.create(
-                model=agent, messages=[{"role": "user", "content": "I could do $190."}]
-            )
-            assert answer.choices[0].message.content
-        finally:
-            serving.terminate()
+    with served(stored, *asked) as client:
+        said = [{"role": "user", "content": "I could do $190."}]
+        completion = answer(client, "/v1/chat/completions", {"model": agent, "messages": said})
+    assert completion["choices"][0]["message"]["content"]
