@@ -52,4 +52,40 @@ def fake_with_five_logprobs(body):
     return failure(400, "top_logprobs must be at most 5") if body.get("top_logprobs", 0) > 5 else None
 
 
-PROVIDERS = [fake_gemini, fake_claude, fake_mistral, fake_with_five_logprobs]
+def fake_gpt(efforts, default):
+    """OpenAI's reasoning models, which sample and give log-probabilities only at the effort `none`."""
+
+    def interfere(body):
+        known = COMMON | {"max_completion_tokens", "reasoning_effort", "seed", "logprobs", "top_logprobs"}
+        if "max_tokens" in body:
+            return failure(400, "Unsupported parameter: 'max_tokens' is not supported with this model.")
+        if unknown := sorted(body.keys() - known - {"response_format"}):
+            return failure(400, f"Unknown parameter: '{unknown[0]}'.")
+        if (effort := body.get("reasoning_effort", default)) not in efforts:
+            return failure(400, f"Unsupported value: 'reasoning_effort' does not support '{effort}' with this model.")
+        if effort != "none" and (body.get("temperature", 1) != 1 or "logprobs" in body):
+            return failure(400, "Unsupported value: 'temperature'. Only the default (1) value is supported.")
+        if body["max_completion_tokens"] < 16:
+            return failure(400, "Could not finish the message because max_tokens or model output limit was reached.")
+        return None
+
+    return interfere
+
+
+fake_gpt_5 = fake_gpt(("minimal", "low", "medium"), default="medium")
+fake_gpt_5_1 = fake_gpt(("none", "low", "medium"), default="none")
+fake_later_gpt = fake_gpt(("none", "low", "medium"), default="medium")
+
+
+def gemini_asks_to_wait(delay):
+    details = [{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": delay}]
+    message = "You exceeded your current quota, please check your plan and billing details."
+    return {"error": {"code": 429, "message": message, "status": "RESOURCE_EXHAUSTED", "details": details}}
+
+
+CLAUDE_SPEND_LIMITS = [
+    failure(400, "You have reached your specified API usage limits. You will regain access on 2027-02-01."),
+    failure(400, "You have reached your specified workspace API usage limits."),
+    (429, {"error": {"type": "rate_limit_error", "details": {"error_code": "enforced_spend_limit_reached"}}}),
+]
+PROVIDERS = [fake_gemini, fake_claude, fake_mistral, fake_with_five_logprobs, fake_gpt_5_1, fake_later_gpt]

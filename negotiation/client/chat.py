@@ -48,7 +48,8 @@ class ChatModel:
         passed = [choice for choice in choices if not choice.filtered]
         tokens = [part.tokens or (0, 0) for part in parts]
         # A reply that is continued has had its thought.
-        thoughts = "none" if request.reply_start else self._endpoint.thoughts
+        unthinking = request.reply_start or (request.schema and self._endpoint.dialect.schema_skips_thought)
+        thoughts = "none" if unthinking else self._endpoint.thoughts
         response = Response(
             tuple(choice.text(thoughts) for choice in choices),
             passed[0].first_token if passed else {},

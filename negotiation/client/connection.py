@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 from contextvars import ContextVar
 from typing import Any
 
@@ -18,6 +19,8 @@ from negotiation.core.errors import UserError
 # The product's own engine has no address: a name that no resolver knows stands in for one.
 _ENGINE_URL = "http://engine.invalid/v1"
 _SECONDS_TO_CONNECT = 10
+# Gemini sends no Retry-After. Its `RetryInfo` is in the body, which a router may quote as a string.
+_RETRY_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
 
 _has_stalled: ContextVar[bool] = ContextVar("has_stalled", default=False)
 
@@ -73,6 +76,8 @@ class _Http(openai.DefaultAsyncHttpxClient):
                 await self._endpoint.charge(*(completion.tokens or (0, 0)))
                 waits = {name: value for name, value in response.headers.items() if name.startswith("retry-after")}
                 response = httpx2.Response(status_of(error), headers=waits, json={"error": error}, request=request)
+        if response.is_error and (delay := _RETRY_DELAY.search(response.text)):
+            response.headers.setdefault("retry-after", delay[1])
         if response.status_code == 402 and "retry-after" in response.headers:
             response.headers["x-should-retry"] = "true"
         # The status is that of a busy server, which the package would wait for.

@@ -9,7 +9,10 @@ import openai
 from negotiation.client.endpoint import Endpoint
 from negotiation.core.errors import ItemStopped, ServerFault, UserError
 
-OUT_OF_CREDIT = re.compile(r"insufficient[ _](?:quota|credit|balance|funds)|credit balance|out of credit", re.I)
+OUT_OF_CREDIT = re.compile(
+    r"insufficient[ _](?:quota|credit|balance|funds)|credit balance|out of credit|API usage limits|spend_limit_reached",
+    re.I,
+)
 _CONTEXT = re.compile(
     r"context[ _](?:length|size|window|limit)|maximum (?:model |prompt |input )?length|too many (?:input )?tokens"
     r"|(?:prompt|input|request) (?:is )?too (?:long|large)|token count.{0,40}exceeds|model token limit"
@@ -35,8 +38,12 @@ def status_of(error: Mapping[str, Any]) -> int:
 
 
 def is_refusal(error: BaseException | None) -> bool:
-    """Only a refusal of the request says that a field is not offered. A busy server says nothing about it."""
-    return isinstance(error, openai.APIStatusError) and error.status_code in (400, 403, 422, 501)
+    """Only a refusal of the request says that a field is not offered. A busy server or a spent account does not."""
+    return (
+        isinstance(error, openai.APIStatusError)
+        and error.status_code in (400, 403, 422, 501)
+        and not OUT_OF_CREDIT.search(error.response.text)
+    )
 
 
 def explained(error: openai.OpenAIError, endpoint: Endpoint) -> Exception:
@@ -61,7 +68,10 @@ def explained(error: openai.OpenAIError, endpoint: Endpoint) -> Exception:
     if status == 402 and "retry-after" in error.response.headers:
         return ServerFault(f"{server} keeps asking to wait for credit. Lower {section}.concurrency. {detail}")
     if status == 402 or OUT_OF_CREDIT.search(cause):
-        return UserError(f"{server} says that the account has no credit left. Add some, and run again. {detail}")
+        return UserError(
+            f"{server} says that the account has no credit left, or has reached its spend limit. "
+            f"Add credit or raise the limit, and run again. {detail}"
+        )
     if status in (400, 422) and _NOT_FOR_REASONING.match(cause):
         return UserError(f"{server} refuses a sampling field. Set {section}.reasoning_tokens, to 2000 say. {detail}")
     if status in (401, 403) or (status == 400 and _WRONG_KEY.search(cause)):

@@ -19,18 +19,15 @@ from negotiation.client.failures import is_refusal
 from negotiation.client.requests import NEUTRAL_SAMPLING
 from negotiation.config import ModelSettings
 from negotiation.core.dialogue import TALK
-from negotiation.core.errors import ItemStopped, UserError
+from negotiation.core.errors import ItemStopped, ServerFault, UserError
 from negotiation.core.protocols import Abilities, Request
 
 MODEL_FIELDS = ("seed", *NEUTRAL_SAMPLING, "chat_template_kwargs")
 AGENT_FIELDS = ("seed", "top_p", "scenario", "act")
-READER_FIELDS = (*MODEL_FIELDS, "response_format")
 SCENARIO_REQUIRED = "scenario_required"
 
 _ANSWER = {"type": "object", "properties": {"a": {"type": "string"}}, "required": ["a"], "additionalProperties": False}
-_QUESTION = Request(
-    [{"role": "user", "content": "Answer with the letter A."}], 0, 16, 1.0, scenario={}, acts=[TALK], schema=_ANSWER
-)
+_QUESTION = Request([{"role": "user", "content": "Answer with the letter A."}], 0, 16, 1.0, scenario={}, acts=[TALK])
 _OPEN_QUESTION = Request([{"role": "user", "content": "Make up a sentence."}], 0, 12, temperature=1.0, n=4)
 _TOKENS_TO_FINISH = 1000
 _SECONDS_TO_LIST = 10
@@ -47,6 +44,8 @@ async def probed(
         serves = await probe.what_it_serves(answer)
         await probe.find_thoughts(answer)
         await probe.find_temperatures()
+        if fields == MODEL_FIELDS:
+            await probe.find_schema()
         has_logprobs = settings.estimator != "votes" and await probe.find_logprobs()
         if settings.estimator == "logprobs" and not has_logprobs:
             raise UserError(f"The server of {section} gives no log-probabilities. Set {section}.estimator=votes.")
@@ -74,7 +73,8 @@ class _Probe:
         if answer := await self._takes(fields=frozenset({*limits, *wanted})):
             return answer
         self._note(fields=frozenset(limits))
-        answer = (await self._takes() if limits else None) or await self._ask(_QUESTION, fields=frozenset())
+        answer = await self._takes() or await self._without_reasoning()
+        answer = answer or await self._ask(_QUESTION, fields=frozenset())
         for field in wanted:
             # Mistral has a name of its own for the seed.
             for name in (field, "random_seed") if field == "seed" else (field,):
@@ -82,6 +82,15 @@ class _Probe:
                     answer = taken
                     break
         return answer
+
+    async def _without_reasoning(self) -> Completion | None:
+        """GPT-5.1 and later refuse `max_tokens`, but at the effort `none` they sample as any other model does."""
+        settings = self.endpoint.settings
+        if settings.thinks or settings.reasoning_tokens is not None:
+            return None
+        # A model that does reason still takes a temperature of 1.
+        fields = frozenset({"max_completion_tokens", "reasoning_effort"})
+        return await self._takes(replace(_QUESTION, temperature=0.5), fields=fields)
 
     async def what_it_serves(self, answer: Completion) -> dict[str, str]:
         """vLLM lists a model's `root`, llama.cpp its file and size, and OpenAI answers with an alias's dated name."""
@@ -109,6 +118,19 @@ class _Probe:
             replace(_QUESTION, temperature=1.5)
         ):
             self._note(max_temperature=1.0)
+
+    async def find_schema(self) -> None:
+        """In a call of its own, since a schema would hide from the other steps that the model thinks."""
+        fields = self.endpoint.dialect.fields | {"response_format"}
+        try:
+            answer = await self._takes(replace(_QUESTION, schema=_ANSWER), fields=fields)
+        except ServerFault as fault:
+            # Some servers crash on a schema, and most roles can do without one.
+            if getattr(fault.__cause__, "status_code", None) != 500:
+                raise
+            return
+        if answer and self.endpoint.thoughts == "opened":
+            self._note(schema_skips_thought=answer.thoughts == "none")
 
     async def find_logprobs(self) -> bool:
         if self.endpoint.thinks or self.endpoint.settings.reasoning_tokens is not None:

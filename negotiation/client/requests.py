@@ -8,6 +8,8 @@ from negotiation.language.markup import without_control_tokens
 
 # vLLM and llama.cpp fill in what a request leaves out from the model's own defaults.
 NEUTRAL_SAMPLING = {"top_p": 1.0, "top_k": -1, "min_p": 0.0, "repetition_penalty": 1.0}
+# OpenAI's reasoning models answer a limit of a few tokens with an error, even when they do not reason.
+_LEAST_COMPLETION_TOKENS = 16
 
 
 def request_body(request: Request, endpoint: Endpoint) -> dict[str, Any]:
@@ -32,7 +34,11 @@ def request_body(request: Request, endpoint: Endpoint) -> dict[str, Any]:
         optional |= NEUTRAL_SAMPLING
     elif "max_completion_tokens" in dialect.fields:
         limit = "max_completion_tokens"
-    body[limit] = request.max_tokens + endpoint.thinking_tokens
+    tokens = request.max_tokens + endpoint.thinking_tokens
+    if "reasoning_effort" in dialect.fields:
+        body |= {"reasoning_effort": "none", "max_completion_tokens": max(tokens, _LEAST_COMPLETION_TOKENS)}
+    else:
+        body[limit] = tokens
     if request.scenario is not None:
         optional["scenario"] = dict(request.scenario)
     if request.schema is not None:

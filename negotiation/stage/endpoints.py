@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from negotiation.client.dialect import HOSTED
 from negotiation.client.endpoint import Endpoint
-from negotiation.client.probe import AGENT_FIELDS, MODEL_FIELDS, READER_FIELDS, probed
+from negotiation.client.probe import AGENT_FIELDS, MODEL_FIELDS, probed
 from negotiation.config import ModelSettings
 from negotiation.config.budget import BudgetSettings
 from negotiation.core.errors import UserError
@@ -36,9 +36,7 @@ def probe_servers(workspace: Workspace, roles: Roles) -> dict[str, Endpoint]:
     endpoints = {}
     for name, role in roles.by_name.items():
         if role.model.base_url:
-            fields = (
-                AGENT_FIELDS if role.is_an_agent else READER_FIELDS if role.section == "models.reader" else MODEL_FIELDS
-            )
+            fields = AGENT_FIELDS if role.is_an_agent else MODEL_FIELDS
             if (key := (role.model.model_dump_json(), fields)) not in found:
                 # An agent behind an address is code, which may have changed in any way.
                 cache = None if role.is_an_agent else workspace.reply_cache

@@ -180,7 +180,7 @@ async def test_what_no_retry_can_mend_stops_the_job_at_once(server, answer, mess
 @pytest.mark.parametrize("field", ["max_tokens", "temperature"])
 async def test_a_reasoning_model_has_a_setting_which_the_error_names(server, field):
     refusal = failure(400, f"Unsupported parameter: '{field}' is not supported with this model.")
-    server.interfere = lambda body: refusal if field in body else None
+    server.interfere = lambda body: refusal if body.keys() & {field, "reasoning_effort"} else None
     with pytest.raises(UserError, match=r"Set models\.judge\.reasoning_tokens"):
         await probed("models.judge", at(server))
     assert (await probed("models.judge", at(server, reasoning_tokens=500))).abilities.estimator == "votes"

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from dataclasses import replace
 
 import pytest
@@ -14,7 +15,19 @@ from negotiation.client.probe import probed
 from negotiation.config import ModelSettings
 from negotiation.core.errors import ItemStopped, ServerFault
 from negotiation.core.protocols import Request
-from tests.fake_providers import PROVIDERS, fake_claude, fake_gemini, fake_mistral, fake_with_five_logprobs, saying
+from tests.fake_providers import (
+    CLAUDE_SPEND_LIMITS,
+    PROVIDERS,
+    fake_claude,
+    fake_gemini,
+    fake_gpt_5,
+    fake_gpt_5_1,
+    fake_later_gpt,
+    fake_mistral,
+    fake_with_five_logprobs,
+    gemini_asks_to_wait,
+    saying,
+)
 from tests.fake_server import completion, failure
 
 HELLO = Request([{"role": "user", "content": "Hello."}], seed=5, max_tokens=9, temperature=0.5)
@@ -81,8 +94,46 @@ async def test_five_log_probabilities_are_better_than_none(server):
     assert (await ask(server, replace(HELLO, logprobs=True))).first_token
 
 
-async def test_a_busy_server_is_not_taken_to_refuse_a_field(server):
-    server.interfere = lambda body: failure(503, "busy") if "seed" in body else None
+@pytest.mark.parametrize("provider", [fake_gpt_5_1, fake_later_gpt])
+async def test_a_model_that_can_leave_reasoning_out_gives_its_odds_in_one_call(server, provider):
+    server.interfere = provider
+    assert (await endpoint_of(server)).abilities.estimator == "logprobs"
+    assert (await ask(server, replace(HELLO, max_tokens=1, logprobs=True))).first_token
+    (body,) = server.bodies
+    assert (body["reasoning_effort"], body["max_completion_tokens"], body["temperature"]) == ("none", 16, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("provider", "settings"),
+    [(fake_gpt_5, {}), (fake_gpt_5_1, {"thinking": True}), (fake_gpt_5_1, {"extra_body": {"reasoning_effort": "low"}})],
+)
+async def test_a_model_that_must_reason_or_is_told_to_needs_tokens_for_it(server, provider, settings):
+    server.interfere = provider
+    with pytest.raises(UserError, match=r"Set models\.actor\.reasoning_tokens"):
+        await endpoint_of(server, **settings)
+    assert (await ask(server, reasoning_tokens=500, **settings)).message
+    assert server.bodies[0].get("reasoning_effort") != "none"
+
+
+@pytest.mark.parametrize(
+    ("refusal", "sent"), [(None, True), (failure(400, "Unknown field."), False), (failure(500, "Invalid."), False)]
+)
+async def test_any_role_sends_its_schema_where_the_server_takes_one(server, refusal, sent):
+    server.interfere = lambda body: refusal if "response_format" in body else None
+    assert (await ask(server, replace(HELLO, schema={"type": "object"}))).message
+    assert ("response_format" in server.bodies[0]) == sent
+
+
+async def test_a_schema_does_not_hide_from_the_probe_that_a_model_thinks(server):
+    server.interfere = lambda body: saying('{"a": "A"}' if "response_format" in body else "Hm.</think>A")(body)
+    assert (await endpoint_of(server)).thoughts == "opened"
+    assert (await ask(server, replace(HELLO, schema={"type": "object"}))).texts == ('{"a": "A"}',)
+    assert (await ask(server, then=saying("My limit is $350."))).texts == ("",)
+
+
+@pytest.mark.parametrize("field", ["seed", "response_format"])
+async def test_a_busy_server_is_not_taken_to_refuse_a_field(server, field):
+    server.interfere = lambda body: failure(503, "busy") if field in body else None
     with pytest.raises(ServerFault, match="busy"):
         await endpoint_of(server)
 
@@ -213,6 +264,36 @@ async def test_a_lasting_error_is_read_by_its_code_and_not_retried(server, answe
     with pytest.raises(raised, match=words) as error:
         await ask(server, then=lambda body: answer)
     assert len(server.bodies) == 1 and not isinstance(error.value, ServerFault)
+
+
+@pytest.mark.parametrize("answer", CLAUDE_SPEND_LIMITS)
+async def test_a_spend_limit_stops_the_probe_and_the_work_at_the_first_call(server, answer):
+    for calls in (lambda: ask(server, replace(HELLO, n=10), then=lambda body: answer), lambda: endpoint_of(server)):
+        server.bodies.clear()
+        with pytest.raises(UserError, match="spend limit") as error:
+            await calls()
+        assert len(server.bodies) == 1 and not isinstance(error.value, ServerFault)
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        (429, [gemini_asks_to_wait("1s")]),
+        (200, gemini_asks_to_wait("1.1s")),
+        failure(429, json.dumps(gemini_asks_to_wait("1s"))),
+    ],
+    ids=["from Gemini", "inside a 200", "quoted by a router"],
+)
+async def test_a_delay_in_the_body_is_waited_for(server, fault):
+    server.headers, times = {}, []
+
+    def busy_once(body):
+        times.append(time.monotonic())
+        return fault if len(times) == 1 else None
+
+    assert (await ask(server, then=busy_once)).message
+    # The client's own first wait is half a second at most.
+    assert times[1] - times[0] >= 1
 
 
 async def test_a_402_that_says_when_to_come_back_is_waited_for(server):
