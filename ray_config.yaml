@@ -60,6 +60,11 @@ available_node_types:
       IamInstanceProfile: *profile
       BlockDeviceMappings: *disk
 
+# Each node logs in to Amazon's registry with its instance profile, before it pulls the image. For another registry,
+# put its own login here.
+initialization_commands:
+  - aws ecr get-login-password --region us-west-2 | docker login --username AWS --password-stdin YOUR_REGISTRY
+
 # The image has everything, including the boto3 with which the head starts nodes.
 setup_commands: []
 head_setup_commands: []

@@ -7,6 +7,7 @@ import yaml
 
 from negotiation import load_settings
 from tests.conftest import ROOT
+from tests.processes import succeeds
 from tests.test_private_names import REQUIREMENTS
 
 
@@ -83,3 +84,17 @@ def test_the_slurm_script_gives_ray_its_cpus_and_waits_for_every_node(tmp_path):
     log = (tmp_path / "log").read_text().splitlines()
     assert ["--cpus-per-task=16" in line for line in log if line.startswith("srun")] == [True, True]
     assert [line for line in log if not line.startswith("srun")] == ["counted"] * 3 + ["negotiate"]
+
+
+def test_every_node_of_ray_up_logs_in_to_the_registry_of_its_image(tmp_path):
+    config = manifest("ray_config.yaml")
+    fakes = {"aws": 'echo "password from $*"', "docker": 'echo "docker $* with $(cat)"'}
+    for name, body in fakes.items():
+        (tmp_path / name).write_text(f"#!/bin/bash\n{body}\n")
+        (tmp_path / name).chmod(0o755)
+    # Ray runs these on the machine itself, before it pulls the image.
+    script = "\n".join(config.get("initialization_commands", []))
+    printed = succeeds(["bash", "-ec", script], env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    registry, region = config["docker"]["image"].partition("/")[0], config["provider"]["region"]
+    login = f"docker login --username AWS --password-stdin {registry}"
+    assert printed == f"{login} with password from ecr get-login-password --region {region}\n"
