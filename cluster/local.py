@@ -17,7 +17,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from negotiation.runtime.cluster import private_environment
+from negotiation import UserError
+from negotiation.runtime.cluster import private_environment, starting
 from negotiation.runtime.ray_private import launch_node
 
 _LOOPBACK = "127.0.0.1"
@@ -35,7 +36,8 @@ def start_node(cpus: int, head: bool, **options: Any) -> Any:
     if not head:
         # Nodes of one machine share their folder. One that unpacks a job's files there removes the driver's own.
         options["runtime_env_dir_name"] = f"runtime_resources_{secrets.token_hex(4)}"
-    return launch_node(head, node_ip_address=_LOOPBACK, **ports, **sizes, **options)
+    with starting():
+        return launch_node(head, node_ip_address=_LOOPBACK, **ports, **sizes, **options)
 
 
 def client_variables(folder: Path, port: int, dashboard: int) -> dict[str, str]:
@@ -91,4 +93,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except UserError as error:
+        sys.exit(str(error))

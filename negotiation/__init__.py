@@ -3,6 +3,7 @@
 What this module exports is the public interface. Everything else may change.
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,10 @@ if TYPE_CHECKING:
     from negotiation.pipeline.serve import application
     from negotiation.pipeline.sweep.command import sweep
     from negotiation.pipeline.tournament import tournament
+
+# Otherwise transformers fetches kernels from the hub for a model on CUDA, and fails offline. It is set on import, so
+# that it holds in the workers of any cluster.
+os.environ.setdefault("USE_HUB_KERNELS", "0")
 
 __all__ = [
     "Act",

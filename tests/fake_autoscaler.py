@@ -61,7 +61,8 @@ def autoscaling_cluster(version, **kinds):
 
     with tempfile.TemporaryDirectory(prefix="ray-") as name:
         folder, port = Path(name), free_port()
-        environment = os.environ | private_environment(folder) | client_variables(folder, port, free_port())
+        (home := folder / "home").mkdir()
+        environment = os.environ | private_environment(home) | client_variables(folder, port, free_port())
         Path(environment["RAY_TMPDIR"]).rmdir()
         environment |= {"RAY_TMPDIR": name, "RAY_enable_autoscaler_v2": str(version - 1), "PYTHONPATH": str(ROOT)}
         del environment["RAY_API_SERVER_ADDRESS"]

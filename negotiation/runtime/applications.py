@@ -11,6 +11,7 @@ from typing import Any
 from ray import serve
 
 from negotiation.core.errors import UserError
+from negotiation.runtime.causes import last_exception
 from negotiation.runtime.ray_private import delete_in_haste, serve_client
 from negotiation.runtime.resources import no_room, seconds_to_find_room
 
@@ -86,7 +87,7 @@ def _await_running(names: list[str], purpose: str, demand: Mapping[str, float]) 
         deployments = [each for application in applications for each in application["deployments"].values()]
         if any(each["status"] == "DEPLOY_FAILED" for each in applications):
             failed = [each for each in (*deployments, *applications) if each["status"] == "DEPLOY_FAILED"]
-            raise UserError(f"{purpose} did not start: {failed[0]['message'].strip().splitlines()[-1]}")
+            raise UserError(f"{purpose} did not start: {last_exception(failed[0]['message'])}")
         placed = all(any(replica.get("node_id") for replica in each["replicas"]) for each in deployments)
         if not placed and time.monotonic() > deadline:
             raise no_room(purpose, demand)

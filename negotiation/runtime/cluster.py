@@ -15,6 +15,7 @@ from negotiation.runtime.signals import interrupted_by_sigterm
 
 # Logical CPUs only schedule: model replicas, training workers and rollout actors mostly take turns on a laptop.
 _LOGICAL_CPUS = 32
+_BOOTSTRAP = "ray_bootstrap_config.yaml"
 
 BRIEF_SPINNING = {"OMP_WAIT_POLICY": "PASSIVE", "GOMP_SPINCOUNT": "5000"}
 """OpenMP reads these when torch is imported. Threads that spin for long make it many times slower on cores that it
@@ -64,22 +65,29 @@ def ray_session() -> Iterator[None]:
 def _join(address: str) -> None:
     if address.startswith(("127.", "localhost:")):
         _stay_local()
-    try:
+    with starting(f"Cannot join the Ray cluster at RAY_ADDRESS={address}"):
         connect(address=address)
-    except ConnectionError as error:
-        raise UserError(f"Cannot join the Ray cluster at RAY_ADDRESS={address}: {error}") from error
 
 
 def _start_local(home: Path) -> None:
     _stay_local()
     _provide_token()
-    with _environment(private_environment(home) | _NO_METRICS), without_idle_services():
+    with starting(), _environment(private_environment(home) | _NO_METRICS), without_idle_services():
         connect(
             address="local",
             num_cpus=max(_LOGICAL_CPUS, os.cpu_count() or 1),
             object_store_memory=256 * 2**20,
             include_dashboard=False,
         )
+
+
+@contextmanager
+def starting(failure: str = "Ray did not start") -> Iterator[None]:
+    """Turns a failed start of Ray into one message. Ray raises many types for it, plain `Exception` among them."""
+    try:
+        yield
+    except Exception as error:
+        raise UserError(f"{failure}: {' '.join(str(error).split()) or type(error).__name__:.1000}") from error
 
 
 def _stay_local() -> None:
@@ -90,16 +98,14 @@ def _stay_local() -> None:
 def private_environment(home: Path) -> dict[str, str]:
     """The variables under which Ray's own processes keep to loopback. `home` is an empty folder for them."""
     # Without this file in its home, Ray's dashboard asks the cloud metadata addresses which cloud it is on. The
-    # user's home is left alone: Ray's processes get another, and pointers to what they need from the real one.
-    (home / "ray_bootstrap_config.yaml").write_text("{}\n")
-    real = {
-        "XDG_CACHE_HOME": ".cache",
-        "AWS_CONFIG_FILE": ".aws/config",
-        "AWS_SHARED_CREDENTIALS_FILE": ".aws/credentials",
-        "CLOUDSDK_CONFIG": ".config/gcloud",
-        "PGPASSFILE": ".pgpass",
-    }
-    pointers = {name: os.environ.get(name, str(Path.home() / path)) for name, path in real.items()}
+    # user's home is left alone: Ray's processes get another, with a link to all that libraries may look for.
+    (home / _BOOTSTRAP).write_text("{}\n")
+    for entry in Path.home().glob("*"):
+        if entry.name != _BOOTSTRAP:
+            (home / entry.name).symlink_to(entry)
+    # Caches must outlive this home, and compiled kernels are built again when their path changes.
+    caches = {"XDG_CACHE_HOME": Path.home() / ".cache", "FLASHINFER_WORKSPACE_BASE": Path.home()}
+    pointers = {name: os.environ.get(name, str(path)) for name, path in caches.items()}
     return _LOCAL_ONLY | pointers | {"HOME": str(home), "PYTHONUSERBASE": site.getuserbase()}
 
 

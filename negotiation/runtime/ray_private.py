@@ -63,6 +63,13 @@ def free_memory() -> int:
     return int(get_system_memory() - get_used_memory())
 
 
+def worker_output() -> Path:
+    """The file that takes the standard output of this worker and of its subprocesses."""
+    from ray._private.worker import global_worker
+
+    return Path(global_worker.get_out_file_path())
+
+
 def has_ended(job: str) -> bool:
     from ray._private.state import jobs
 
