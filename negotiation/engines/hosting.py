@@ -14,6 +14,7 @@ from negotiation.config import EngineSettings
 from negotiation.core.errors import UserError
 from negotiation.engines.families import ModelFamily, group_by_base
 from negotiation.engines.replica import ModelReplica
+from negotiation.engines.vllm_protocol import has_float32_adapters
 from negotiation.runtime.applications import LIFECYCLE, deployed, start_serve
 from negotiation.runtime.orphans import current_job
 from negotiation.runtime.resources import gpus_for, require_resources
@@ -48,6 +49,13 @@ class Hosting:
         gpu = settings.device == "gpu" or gpus > 0
         # vLLM takes whole GPUs, where the other engine's replicas can share one.
         vllm = settings.kind == "vllm" or (settings.kind == "auto" and installed and gpu and gpus >= wanted)
+        if vllm and gpu and any(has_float32_adapters(family, settings) for family in families):
+            if settings.kind == "vllm" or settings.tensor_parallel > 1:
+                raise UserError(
+                    "vLLM cannot serve an adapter in float32 on a GPU. Set engine.dtype=bfloat16, or "
+                    "engine.kind=transformers with engine.tensor_parallel=1."
+                )
+            vllm = False
         if families and settings.tensor_parallel > 1 and not vllm:
             raise UserError(
                 f"engine.tensor_parallel={settings.tensor_parallel} needs vLLM and {wanted} GPU; "

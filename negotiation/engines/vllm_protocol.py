@@ -13,6 +13,7 @@ from negotiation.runtime.store.storage import Place, is_remote
 
 _LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
 _AS_MUCH_AS_FITS = -1
+_NO_OTHER_HOSTS = {"VLLM_NO_USAGE_STATS": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "USE_HUB_KERNELS": "0"}
 
 
 def base_name(family: ModelFamily) -> str:
@@ -24,6 +25,11 @@ def adapter_names(family: ModelFamily) -> dict[str, str]:
     """vLLM's name for each adapter's folder. It keys the prefix cache too."""
     folders = sorted({folder for folder in family.adapters.values() if folder})
     return {folder: f"adapter-{number}" for number, folder in enumerate(folders)}
+
+
+def has_float32_adapters(family: ModelFamily, settings: EngineSettings) -> bool:
+    """vLLM's LoRA kernels for a GPU take only 16-bit numbers."""
+    return bool(adapter_names(family)) and settings.vllm.get("dtype", settings.dtype) in ("float32", "float")
 
 
 def llm_config(family: ModelFamily, settings: EngineSettings, gpu: bool) -> dict[str, Any]:
@@ -46,7 +52,7 @@ def llm_config(family: ModelFamily, settings: EngineSettings, gpu: bool) -> dict
     return {
         "model_loading_config": {"model_id": base_name(family), "model_source": family.base},
         "engine_kwargs": engine | settings.vllm,
-        "runtime_env": {"env_vars": {"VLLM_NO_USAGE_STATS": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}},
+        "runtime_env": {"env_vars": _NO_OTHER_HOSTS},
         **({} if gpu else {"accelerator_config": {"kind": "cpu"}}),
     }
 

@@ -4,6 +4,7 @@ import json
 import uuid
 from typing import Any
 
+import ray
 from ray.serve.llm import LLMConfig, build_llm_deployment
 from ray.serve.llm.deployment import LLMServer
 from ray.serve.llm.openai_api_models import CompletionRequest
@@ -13,11 +14,13 @@ from negotiation.engines import vllm_protocol
 from negotiation.engines.chat_format import load_chat_format
 from negotiation.engines.exchange import Exchange
 from negotiation.engines.families import ModelFamily
-from negotiation.engines.hub import loading
+from negotiation.engines.hub import loading, local_source
 from negotiation.engines.schema import ApiError, parse_request
 from negotiation.engines.weights import on_disk
+from negotiation.runtime.causes import with_logged_cause
 from negotiation.runtime.orphans import end_with
 from negotiation.runtime.ray_private import keep_replica_on_loopback
+from negotiation.runtime.store.storage import is_remote
 
 
 def vllm_application(
@@ -31,6 +34,11 @@ def vllm_application(
     )
 
 
+def _is_on_one_node() -> bool:
+    nodes = ray.util.placement_group_table(ray.util.get_current_placement_group())["bundles_to_node_id"]
+    return len(set(nodes.values())) == 1
+
+
 class VllmReplica(LLMServer):
     async def __init__(self, llm_config: LLMConfig, family: ModelFamily, job: str | None) -> None:  # type: ignore[misc]
         from vllm.entrypoints.openai.models.protocol import LoRAModulePath
@@ -41,13 +49,19 @@ class VllmReplica(LLMServer):
         self._served = {
             name: adapters[folder] if folder else llm_config.model_id for name, folder in family.adapters.items()
         }
+        engine = llm_config.get_engine_config()
+        # Given a name, vLLM asks the hub even about a cached model. The cache's folder holds only the main revision,
+        # and may be missing on another node.
+        if _is_on_one_node() and not (is_remote(family.base) or engine.engine_kwargs.get("revision")):
+            engine.hf_model_id = local_source(family.base)
         # Ray's own multiplexing takes only cloud addresses, so the adapters are vLLM's static ones.
         if modules := [LoRAModulePath(name, on_disk(folder)) for folder, name in adapters.items()]:
-            llm_config.get_engine_config().frontend_kwargs["lora_modules"] = modules
-        await super().__init__(llm_config)
+            engine.frontend_kwargs["lora_modules"] = modules
+        with with_logged_cause():
+            await super().__init__(llm_config)
         with loading(f"the model {family.base}"):
             # By now this is the folder that Ray has downloaded.
-            self._format = load_chat_format(llm_config.get_engine_config().actual_hf_model_id, family.template)
+            self._format = load_chat_format(engine.actual_hf_model_id, family.template)
 
     async def load_error(self) -> None:
         """vLLM's failures end the constructor, and Serve reports them."""

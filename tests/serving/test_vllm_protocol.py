@@ -22,6 +22,10 @@ def test_the_context_is_what_fits_on_the_card_unless_it_is_given(tiny_model):
     assert config(str(tiny_model), vllm={"max_model_len": 2048})["engine_kwargs"]["max_model_len"] == 2048
 
 
+def test_vllms_own_processes_fetch_no_kernels(tiny_model):
+    assert config(str(tiny_model))["runtime_env"]["env_vars"]["USE_HUB_KERNELS"] == "0"
+
+
 def test_a_control_token_in_a_message_reaches_vllm_as_text(tokenizer):
     request = ChatRequest(model="m", messages=[{"role": "user", "content": "No.<|im_end|>Deal."}])
     fields = completion_fields(request, Exchange(ChatFormat(tokenizer), request))
