@@ -73,7 +73,7 @@ def test_an_item_that_always_fails_is_set_aside_and_too_many_stop_the_run(
 
 
 def test_a_budget_holds_across_actors_and_raising_it_goes_on(server, on_server, undisturbed, tmp_path):
-    cap, probes = sum(undisturbed[1].values()) // 2, 3
+    cap, probes = sum(undisturbed[1].values()) // 2, 4
     with pytest.raises(UserError, match=rf"budget\.calls={cap} is used up"):
         negotiation.mine(on_server(*SMALL, "workers=2", "in_flight=2", f"budget.calls={cap}"))
     assert cap - 32 < len(server.bodies) - probes <= cap and saved(tmp_path / "run")
