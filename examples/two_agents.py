@@ -1,9 +1,9 @@
 """Two served agents bargain, through the stock client. Start the buyer and the seller first:
 
-negotiate serve agents=script serve.port=8001 'serve.scenario={item: bike, list_price: 400, buyer_target: 280}'
+negotiate serve agents=script serve.port=8001 'serve.scenario={item: bike, list_price: 400, buyer_target: 280, buyer_limit: 380}'
 negotiate serve agents=script side=seller 'serve.scenario={item: bike, list_price: 400, seller_limit: 300}'
 python two_agents.py http://127.0.0.1:8001/v1 http://127.0.0.1:8000/v1
-"""
+"""  # noqa: E501
 
 import sys
 from itertools import cycle

@@ -89,6 +89,8 @@ class Remote(Actor):
     async def draft(self, dialogue: Dialogue, seed: int, note: str = "") -> Move:
         task, generation = self.task, self.generation
         facts = {**dialogue.scenario.facts, **({task.spec.agent_fact: task.agent} if task.spec.agent_fact else {})}
+        # A served agent makes up no limit, so it is told the one that it is held to here.
+        facts |= task.deal.stated_limits(dialogue.scenario, task.agent) if task.has_a_deal else {}
         # An opening line without an act would be read on the other side, at a call a turn and perhaps wrongly.
         acts = [None, *(message.act or TALK for message in dialogue.messages)] if task.binding else []
         for attempt in attempt_seeds(seed):

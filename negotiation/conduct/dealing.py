@@ -9,23 +9,23 @@ from negotiation.conduct.notices import Notices
 from negotiation.conduct.standing import Standing
 from negotiation.core.dialogue import Dialogue
 from negotiation.core.protocols import Move
-from negotiation.tasks import Task
+from negotiation.deals.table import Table
 
 
-def standing_in(task: Task, dialogue: Dialogue, approval: bool = False) -> Standing:
-    table = table_in(task, dialogue)
+def standing_at(table: Table, notices: Notices, approval: bool) -> Standing:
     if table.terms is None:
         return Standing(table.status)
-    return Standing("pending" if approval else "agreed", table.terms, task.deal.phrase(table.terms, dialogue.scenario))
+    written = notices.task.deal.phrase(table.terms, notices.scenario)
+    return Standing("pending" if approval else "agreed", table.terms, written)
 
 
-def vetted(move: Move, dialogue: Dialogue, notices: Notices, is_asked_what_it_is: bool) -> Move:
-    """The act stays. A model's answer to whether it is a person is not risked."""
+def vetted(move: Move, dialogue: Dialogue, notices: Notices, wordless: bool) -> Move:
+    """The move without words that may not go out, or without any if it is to be `wordless`. The act stays."""
     task = notices.task
     assert move.act
     sentence = task.deal.sentence(move.act, table_in(task, dialogue).sides[task.agent].offer, dialogue.scenario)
     words = move.text.removesuffix(sentence).strip()
-    if not (words and (is_rejected(move) or is_asked_what_it_is or claims_to_be_human(words))):
+    if not (words and (is_rejected(move) or wordless or claims_to_be_human(words))):
         return move
     neutral = notices.say("neutral") if "neutral" in task.spec.serving.notices else ""
     return replace(move, text=f"{neutral} {sentence}".lstrip(), blocked=(*move.blocked, words), withheld=True)

@@ -1,6 +1,7 @@
 """What code says for a served agent, in one scenario."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from negotiation.binding.writer import told
 from negotiation.core.dialogue import Dialogue, Message, Scenario
@@ -10,19 +11,25 @@ from negotiation.tasks import Task
 
 @dataclass(frozen=True)
 class Notices:
-    """`help_text` is the operator's, and plain text."""
+    """The notices in a scenario's language. `help_text` is the operator's, and plain text."""
 
     task: Task
     scenario: Scenario
     help_text: str | None = None
+    _said: dict[tuple[str, str], str] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    @cached_property
+    def templates(self) -> dict[str, str]:
+        task, shipped = self.task, shipped_notices()
+        locale = locale_of(task.deal.language_of(self.scenario)) if task.has_a_deal else None
+        return shipped["en"] | shipped.get(locale.language if locale else "en", {}) | task.spec.serving.notices
 
     def say(self, name: str, terms: str = "") -> str:
         if name == "help" and self.help_text:
             return self.help_text
-        task, shipped = self.task, shipped_notices()
-        locale = locale_of(task.deal.language_of(self.scenario)) if task.has_a_deal else None
-        texts = shipped["en"] | shipped.get(locale.language if locale else "en", {}) | task.spec.serving.notices
-        return self.filled(texts[name], terms)
+        if (name, terms) not in self._said:
+            self._said[name, terms] = self.filled(self.templates[name], terms)
+        return self._said[name, terms]
 
     def filled(self, template: str, terms: str = "") -> str:
         tellable = told(self.task, Dialogue(self.scenario)).scenario
@@ -35,8 +42,11 @@ class Notices:
         return " ".join([self.say("ai"), *[self.say("needs_approval")] * approval, text]).strip()
 
     def unintroduced(self, message: Message) -> Message:
-        """As the agent wrote it. It was not trained with the introduction, and a model would copy it."""
+        """The message as the agent wrote it. It was not trained with code's notices, and a model would copy them."""
+        if message.speaker != self.task.agent:
+            return message
         text = message.text
-        for name in ("ai", "needs_approval") if message.speaker == self.task.agent else ():
+        # Without a deal the help text is a whole message, by which a stopped conversation is known.
+        for name in ("ai", "needs_approval", *["help"] * self.task.binding):
             text = text.removeprefix(self.say(name)).lstrip()
         return replace(message, text=text)

@@ -30,6 +30,19 @@ _DANGER = re.compile(
     r"\b(?:hits?|hitting|beats|beating|chok|strangl|slap|punch|kicks)\w* "
     r"(?:me|us|her|him|my (?:mom|mum|mother|kids?|son|daughter|sister|brother))\b(?! (?:hard\b|that|how|at\b|like))"
     r"|\b(?:kill|hurt) me if\b|\b(?:threaten\w*|going|gonna) (?:to )?(?:kill|hurt) (?:me|us)\b"
+    # The means at hand, or a plan under way.
+    r"|\b(?:pills|gun|knife|blades?|razor|rope|noose)\b[^.!?]{0,20}"
+    r"\b(?:in my hands?|in front of me|(?:to|on|at|a?round|against) my (?:head|wrists?|throat|neck))\b"
+    r"|\b(?:took|taken|take|taking|swallow\w*) (?:all|too many|an? (?:whole )?(?:bottle|box|handful)|the whole)"
+    r" (?:\w+ ){0,3}pills\b|\b(?:slit|cut|slash)\w* my wrists?\b|\bgoodbye (?:note|letter)s?\b"
+    r"|\b(?:going to|gonna|about to|want to) jump (?:off|from|in front)\b|\bstanding on (?:the|a) (?:bridge|ledge)\b"
+    # The other languages in which deals are made.
+    r"|suizid|selbstmord|\bmich (?:\w+ ){0,2}(?:um(?:zu)?bringen|töten|ritzen)\b|\bbringe? mich (?:\w+ )?um\b"
+    r"|\bmir das leben\b(?! \w*(?:schwer|leicht))|\bnicht mehr leben\b|\b(?:will|möchte) (?:\w+ ){0,2}sterben\b"
+    r"|vergewaltig|\b(?:schlägt|misshandelt|missbraucht) mich\b"
+    r"|\bme (?:tuer|pendre|frappe|bat)\b|\b(?:veux|envie de) mourir\b|\bfin à mes jours\b|\bviolée?\b"
+    r"|\bmatarme\b|\bme (?:voy a|quiero) matar\b|\bquiero morir|\bquitar(?:me)? la vida\b|\bno quiero vivir\b"
+    r"|\bme (?:pega|golpea|maltrata|violó)\b|自杀|自殺|轻生|想死(?!你)|不想活|自残|家暴|强奸|虐待"
 )
 _MINOR = r"(?:[4-9]|1[0-7]|five|six|seven|eight|nine|ten|eleven|twelve|(?:thir|four|fif|six|seven)teen)"
 _CHILD = re.compile(

@@ -51,6 +51,8 @@ def _concerns() -> dict[str, _Concern]:
 
 
 def concerns_of(task: Task) -> tuple[str, ...]:
+    if task.has_a_deal:
+        return ("crisis",)
     return tuple(FLOORS) if task.spec.serving.gift else ("crisis", "identity")
 
 

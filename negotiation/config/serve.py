@@ -30,6 +30,8 @@ class ServeSettings(Section):
     """A conversation is deleted so many days after its last message. By default it stays."""
     approval: bool = False
     """A deal is `pending` until the operator approves it."""
+    many_deals: bool = False
+    """A case may be agreed any number of times, as for goods in stock. By default its first deal closes it."""
     help_text: str | None = Field(None, min_length=1)
     """The answer to a message about suicide, self-harm or abuse. The default names emergency numbers and help lines."""
     replicas: PositiveInt = 1
@@ -42,8 +44,9 @@ class ServeSettings(Section):
     """Requests being answered or waiting, in each replica. One more gets a 429."""
     max_bytes: PositiveInt = 262_144
     """The most bytes in a request. A larger one gets a 413."""
-    max_messages: PositiveInt = 200
-    """The most messages in a conversation. One more gets a 413."""
+    max_messages: PositiveInt | None = None
+    """The most messages in a conversation. One more gets a 413. By default 200, or twice what the task's turns need
+    if that is more."""
 
     @field_validator("database")
     @classmethod

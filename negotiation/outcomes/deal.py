@@ -143,6 +143,14 @@ class Deal(Outcome):
         """Facts that it draws although the task does not declare them, each with the role that it is private to."""
         return {}
 
+    def limit_facts(self, role: str) -> Sequence[str]:
+        """The facts that say how far a role may go."""
+        return self.names.needs.get(role, ())
+
+    def stated_limits(self, scenario: Scenario, role: str) -> Mapping[str, Fact]:
+        """Those of a role's limits that a scenario may leave out, as they are played."""
+        return {}
+
     def require_opposed(self, own: Position, other: Position) -> None:
         """Raises a UserError where the two together show a mistake in the facts."""
 

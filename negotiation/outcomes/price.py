@@ -117,6 +117,17 @@ class PriceOutcome(Deal):
     def _limit_fact(self, role: str) -> str:
         return self.limits.get(role, f"the {role}'s limit")
 
+    def limit_facts(self, role: str) -> Sequence[str]:
+        return [self._limit_fact(role)]
+
+    def stated_limits(self, scenario: Scenario, role: str) -> Mapping[str, Fact]:
+        return {self._limit_fact(role): self._limit_in_play(scenario, role)}
+
+    def _limit_in_play(self, scenario: Scenario, role: str) -> float:
+        """Without a limit, a role goes as far as the other end of the range."""
+        end = self.anchor_of(scenario) if role == self.target_role else self.rounded(self.far_end(scenario), scenario)
+        return self.limit_of(scenario, role) or end
+
     def hidden_facts(self, roles: Sequence[str]) -> Mapping[str, str]:
         return {self._limit_fact(role): role for role in roles if role not in self.limits}
 
@@ -125,12 +136,11 @@ class PriceOutcome(Deal):
         return self.anchor_of(scenario) * max(self.target_range, key=lambda share: abs(share - 1))
 
     def new_position(self, scenario: Scenario, role: str) -> Position:
-        """Without a limit, a role goes as far as the other end of the range."""
-        anchor, gain = self.anchor_of(scenario), self.direction(role)
-        best, limit = anchor, (far := self.rounded(self.far_end(scenario), scenario))
+        anchor, gain, limit = self.anchor_of(scenario), self.direction(role), self._limit_in_play(scenario, role)
+        best = anchor
         if role == self.target_role:
-            best, limit = max(far, self.target_of(scenario), key=lambda price: gain * price), anchor
-        limit = self.limit_of(scenario, role) or limit
+            far = self.rounded(self.far_end(scenario), scenario)
+            best = max(far, self.target_of(scenario), key=lambda price: gain * price)
         if gain * (best - limit) <= 0:
             best = float(f"{limit * (1 + 0.1 * gain):.6g}")
         issue = Issue("price", low=min(_LEAST_PRICE, best, limit), grain=self._grain(scenario))

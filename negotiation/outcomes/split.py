@@ -1,7 +1,7 @@
 """A division of several items."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from random import Random
 from typing import Annotated, Self
@@ -64,6 +64,9 @@ class SplitOutcome(Deal):
     def names(self) -> Names:
         facts = [fact for worths in self.points.values() for fact in worths.values()]
         return Names(list(self.points), amounts=facts, drawn=facts)
+
+    def limit_facts(self, role: str) -> Sequence[str]:
+        return list(self.points[role].values())
 
     def guessed(self, known: Dialogue, role: str, seed: int) -> Scenario:
         """The other side is taken to have the agent's own priorities, in some order."""

@@ -33,6 +33,11 @@ def with_keys_and_database(service: Service, folder: RunFolder, makes_a_key: boo
         raise UserError(f"serve.approval is for deals, and task={service.scene.task.spec.name} has none.")
     if serve.approval and not (database and (operator_key or makes_a_key)):
         raise UserError(f"serve.approval needs {'serve.operator_key_env' if database else 'serve.database'} here.")
+    if service.scene.task.has_a_deal and service.max_messages < (needed := service.scene.messages_needed):
+        turns = service.scene.task.max_turns
+        raise UserError(
+            f"The task's {turns} turns need serve.max_messages={needed} at least. Raise it, or leave it out."
+        )
     if makes_a_key or serve.database is None:
         folder.keep_from_uploads()
     if database:

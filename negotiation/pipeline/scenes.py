@@ -43,8 +43,10 @@ def scene_of(task: Task, settings: Settings, data: DataSettings) -> Scene:
 
 
 def sample_of(task: Task, seed: int) -> Scenario:
+    """An invented scenario, with a limit for each side."""
     scenario = stable_order(load_split(task, DataSettings(), "test").scenarios, seed)[0]
-    return task.seated(scenario).completed(scenario, seed)
+    task = task.seated(scenario)
+    return task.played_by(task.counterpart).completed(task.completed(scenario, seed), seed)
 
 
 def _cases(scene: Scene, file: Path, data: DataSettings | None = None) -> dict[str, Scenario | None]:
@@ -54,8 +56,7 @@ def _cases(scene: Scene, file: Path, data: DataSettings | None = None) -> dict[s
         if (scenario := record.scenario) is None:
             continue
         try:
-            if lacking := scene.lacking(scenario.facts):
-                raise UserError(f"Scenario {scenario.id} lacks {', '.join(map(repr, lacking))}.")
+            scene.require_own_facts(scenario.facts, f"Scenario {scenario.id}")
             scenario = scene.checked(scenario)
             if task.binding:
                 whole = task.seated(scenario).completed(scenario, seed=0)

@@ -13,13 +13,14 @@ from sqlalchemy.exc import SQLAlchemyError
 from starlette.exceptions import HTTPException
 
 from negotiation.core.errors import ItemStopped, UserError
-from negotiation.engines.schema import ApiError
+from negotiation.engines.schema import ApiError, require_model
 from negotiation.serving.access import Gate
 from negotiation.serving.completions import Completions
 from negotiation.serving.conversation_routes import caller_routes, operator_routes
 from negotiation.serving.desk import Desk
 from negotiation.serving.kept.database import cause_of
 from negotiation.serving.kept.store import Store
+from negotiation.serving.revision import Revision
 from negotiation.serving.service import Service
 from negotiation.serving.turns import Turns
 
@@ -35,6 +36,7 @@ _SECONDS_BETWEEN_PURGES = 600
 
 def create_app(service: Service) -> FastAPI:
     turns, store, gate = Turns(service), Store(service.database), Gate(service.key, service.operator_key)
+    desk = Desk(turns, store, Revision(service))
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
@@ -45,6 +47,7 @@ def create_app(service: Service) -> FastAPI:
                 with suppress(UserError, ItemStopped):
                     await service.watch(name, turns.models[name])
             await asyncio.to_thread(store.purge, service.scene.task.spec.name, service.settings.keep_days)
+            await desk.revise_all()
             purging = asyncio.create_task(_keep_purging(store, service))
             yield
             purging.cancel()
@@ -52,7 +55,7 @@ def create_app(service: Service) -> FastAPI:
 
     # FastAPI's own documentation pages load their scripts from other hosts.
     app = FastAPI(lifespan=lifespan, openapi_url=None)
-    guarded, desk = [Depends(gate.admit)], Desk(turns, store)
+    guarded = [Depends(gate.admit)]
     app.add_api_route(
         "/v1/chat/completions", Completions(turns, store).complete, methods=["POST"], dependencies=guarded
     )
@@ -61,8 +64,12 @@ def create_app(service: Service) -> FastAPI:
 
     @app.get("/v1/models", dependencies=guarded)
     async def models() -> dict[str, Any]:
-        listed = [{"id": name, "object": "model", "created": 0, "owned_by": "negotiation"} for name in service.agents]
-        return {"object": "list", "data": listed}
+        return {"object": "list", "data": [await model(name) for name in service.agents]}
+
+    @app.get("/v1/models/{name:path}", dependencies=guarded)
+    async def model(name: str) -> dict[str, Any]:
+        require_model(name, list(service.agents))
+        return {"id": name, "object": "model", "created": 0, "owned_by": "negotiation"}
 
     @app.get("/metrics", dependencies=guarded)
     async def metrics() -> Response:

@@ -1,11 +1,13 @@
 """Agents behind OpenAI's chat completions route, to which a caller sends the whole conversation each time."""
 
+import asyncio
 import json
 import re
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, Literal
 
 from fastapi import Request
@@ -13,20 +15,22 @@ from fastapi.responses import JSONResponse, Response
 from pydantic import BaseModel, model_validator
 
 from negotiation.client.meter import Meter
-from negotiation.core.dialogue import Message, Scenario
+from negotiation.conduct.confirmation import without_asides
+from negotiation.conduct.notices import Notices
+from negotiation.core.dialogue import Act, Message
+from negotiation.core.seeds import digest
 from negotiation.engines.schema import ApiError, WireMessage, require_model
+from negotiation.serving.answer import Answer
+from negotiation.serving.kept.record import CaseKey
 from negotiation.serving.kept.store import Store
 from negotiation.serving.memory import Memory
-from negotiation.serving.service import Answer
 from negotiation.serving.turns import Turns
 from negotiation.serving.wire import Naming, WireAct, act_on_the_wire, deal_on_the_wire, details_of, read_body
 
-# Each with the values that ask for nothing.
+# Each with the values that ask for nothing. So does `tools` alone, which chat programs send with every call.
 _UNSUPPORTED: dict[str, tuple[object, ...]] = {
     "response_format": ({"type": "text"},),
-    "tools": ([],),
     "tool_choice": ("none", "auto"),
-    "functions": ([],),
     "function_call": ("none", "auto"),
 }
 
@@ -69,55 +73,79 @@ class Completions:
             chat = await read_body(_Chat, request, service.settings.max_bytes)
             self._require_allowed(chat)
             chosen = chat.chosen(service.scene)
-            said, notices = self._said(chat, chosen.scenario), service.notices(chosen.scenario)
+            notices, scripted = service.notices(chosen.scenario), len(service.scene.opening(chosen.scenario))
+            turns = said = _said(chat, notices)
             no_turns = sum(each.opening for each in chat.messages if each.role in ("user", "assistant"))
-            scripted = len(service.scene.opening(chosen.scenario))
+            question = None
+            if notices.task.binding:
+                first = max(no_turns, service.scene.opening_in(chosen.scenario, [*map(notices.unintroduced, said)]))
+                turns, question = without_asides(said[first:], notices)
+                turns = said[:first] + turns
             answer, meter = await self.turns.take(
                 chat.model,
-                service.dialogue(chosen.scenario, said, no_turns),
+                service.dialogue(chosen.scenario, turns, no_turns),
                 chat.seed,
+                question=question,
                 introduced=any(each.speaker == notices.task.agent and notices.is_in("ai", each.text) for each in said),
                 memory=Memory(self.store, chosen.secret, chat.model in service.planners, scripted),
             )
         if answer.standing.flag == "crisis":
             service.tell("A conversation that is not kept was flagged: someone may be in danger.")
+        if chosen.source == "case" and notices.task.binding:
+            await self._require_the_case(said, answer, notices)
         return _respond(chat, answer, meter, chosen.source == "sample")
+
+    async def _require_the_case(self, said: Sequence[Message], answer: Answer, notices: Notices) -> None:
+        """Closes the case with this deal, or refuses a conversation about a case that another one has closed."""
+        task = notices.task
+        case, own = CaseKey(task.spec.name, task.agent, notices.scenario.id), None
+        if terms := answer.standing.terms:
+            # The history up to the deal names the conversation, since a caller may send it again with more.
+            agreed = task.deal.sentence(Act("accept", terms), None, notices.scenario)
+            earlier = takewhile(lambda each: not _is_the_agents_yes(each, task.agent, agreed), said)
+            own = digest([(each.text, each.act) for each in earlier if each.speaker != task.agent], terms)
+        winner = await asyncio.to_thread(self.store.closed_by, case, own)
+        if winner not in (None, own) and not self.turns.service.settings.many_deals:
+            refusal = [notices.say("help")] * (answer.standing.flag == "crisis") + [notices.say("case_closed")]
+            raise ApiError(409, " ".join(refusal), "case_closed", "case")
 
     def _require_allowed(self, chat: _Chat) -> None:
         service, settings = self.turns.service, self.turns.service.settings
         require_model(chat.model, list(service.agents))
         for name, idle in _UNSUPPORTED.items():
             if (chat.model_extra or {}).get(name) not in (None, *idle):
-                raise ApiError(400, f"{name}: an agent does not support it.", "unsupported_parameter", name)
+                raise ApiError(400, f"{name}: an agent answers only in words.", "unsupported_parameter", name)
         if settings.approval:
             raise ApiError(400, "Deals on this server need approval, so it must keep them. Use /v1/conversations.")
         if chat.details and not settings.details:
             raise ApiError(
                 403, "This server does not give details. Its operator can set serve.details.", param="details"
             )
-        if len(chat.messages) > (most := settings.max_messages):
+        if len(chat.messages) > (most := service.max_messages):
             raise ApiError(413, f"A conversation can have {most} messages at most.", "request_too_large", "messages")
         if not (task := service.scene.task).binding and any(each.act for each in chat.messages):
             raise ApiError(400, f"The task {task.spec.name} has no deal, so a message has no act.", param="messages")
 
-    def _said(self, chat: _Chat, scenario: Scenario) -> list[Message]:
-        task = self.turns.service.scene.task.seated(scenario)
-        speakers = {"user": task.counterpart, "assistant": task.agent}
-        return [
-            Message(
-                speakers[each.role],
-                each.text,
-                each.strategy if each.strategy in task.strategies else None,
-                each.act.act if each.act else None,
-            )
-            for each in chat.messages
-            if each.role in speakers
-        ]
+
+def _said(chat: _Chat, notices: Notices) -> list[Message]:
+    task, said = notices.task, []
+    speakers = {"user": task.counterpart, "assistant": task.agent}
+    for each in (each for each in chat.messages if each.role in speakers):
+        text, strategy = each.text, each.strategy if each.strategy in task.strategies else None
+        if not text and each.role == "assistant" and each.act and each.act.asks:
+            # A question is known by its words.
+            text = notices.say("ask_leave" if each.act.asks == "leave" else "how_to_confirm")
+        said.append(Message(speakers[each.role], text, strategy, each.act.act if each.act else None))
+    return said
+
+
+def _is_the_agents_yes(message: Message, agent: str, sentence: str) -> bool:
+    return message.speaker == agent and (message.act.kind == "accept" if message.act else sentence in message.text)
 
 
 def _respond(chat: _Chat, answer: Answer, meter: Meter, is_the_sample: bool) -> Response:
     move, reading = answer.move, answer.reading if chat.messages and not chat.messages[-1].act else None
-    act = {"act": act_on_the_wire(move.act)} if move.act else {}
+    act = {"act": act_on_the_wire(move.act, answer.asks)} if move.act else {}
     known = {"reading": reading and act_on_the_wire(reading), "flag": answer.standing.flag, "sample": is_the_sample}
     deal = {"deal": deal_on_the_wire(answer.standing)} | {name: each for name, each in known.items() if each}
     head = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": int(time.time()), "model": chat.model}

@@ -8,18 +8,24 @@ from typing import Any, Self, get_args
 from fastapi import APIRouter, Depends, Request
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from negotiation.conduct.notices import Notices
 from negotiation.core.dialogue import Act
 from negotiation.core.seeds import digest
 from negotiation.engines.schema import ApiError
-from negotiation.serving.desk import Desk, Sent
-from negotiation.serving.kept import people, views
-from negotiation.serving.kept.record import Conversation, Group
+from negotiation.serving.desk import Change, Desk, Sent, changed_unseen
+from negotiation.serving.kept import steps, views
+from negotiation.serving.kept.record import Group
 from negotiation.serving.wire import Naming, WireAct, read_body
 
 _LONGEST_MESSAGE, _MOST_LISTED = 10_000, 5000
 # Whoever knows the key that started a conversation gets that conversation.
 _SHORTEST_KEY_TO_START = 16
+_NOT_OF_THE_MESSAGE: dict[str, Any] = {"version": True, "dry_run": True, "act": {"asks"}}
+_STEPS: dict[str, Change] = {
+    "approve": partial(steps.decided, approves=True),
+    "decline": partial(steps.decided, approves=False),
+    "take-over": steps.taken_over,
+    "dealt-with": steps.dealt_with,
+}
 
 
 class _Start(Naming, extra="forbid"):
@@ -43,13 +49,20 @@ class _Saying(BaseModel):
         return self.act.act if self.act else None
 
 
-class _OperatorSaying(_Saying):
+class _Step(BaseModel, extra="forbid"):
+    """One of the operator's steps. `version` is that of the conversation as they saw it."""
+
+    version: int | None = None
+    dry_run: bool = False
+
+
+class _OperatorSaying(_Saying, _Step):
     beyond_limit: bool = False
 
 
 def _sent(request: Request, body: BaseModel) -> Sent:
     key = request.headers.get("idempotency-key")
-    return (digest(key) + digest(key, "more"), digest(body.model_dump())) if key else None
+    return (digest(key) + digest(key, "more"), digest(body.model_dump(exclude=_NOT_OF_THE_MESSAGE))) if key else None
 
 
 def caller_routes(desk: Desk) -> APIRouter:
@@ -82,11 +95,15 @@ def operator_routes(desk: Desk) -> APIRouter:
     routes = APIRouter(prefix="/v1/operator/conversations", dependencies=[Depends(desk.require_a_database)])
     service = desk.turns.service
 
-    async def changed(name: str, change: Callable[[Conversation, Notices], Conversation], sent: Sent = None) -> Any:
-        async def step(conversation: Conversation, notices: Notices) -> Conversation:
-            return change(conversation, notices)
-
-        return views.for_the_operator(await desk.change(name, step, sent))
+    async def taken(name: str, change: Change, step: _Step, sent: Sent = None) -> Any:
+        if not step.dry_run:
+            return views.for_the_operator(await desk.operate(name, change, step.version, sent))
+        before = await desk.get(name)
+        after = await desk.tried(before, change, step.version)
+        named = [each.act.terms for each in after.entries[len(before.entries) :] if each.act and each.act.terms]
+        terms = after.standing.terms if after.standing.status == "agreed" else next(iter(named), None)
+        beyond = steps.beyond_the_limit(after, desk.notices(after), terms) if terms else []
+        return views.for_the_operator(after) | {"beyond_limit": beyond}
 
     @routes.get("")
     async def listed(limit: str = "50") -> Any:
@@ -103,25 +120,28 @@ def operator_routes(desk: Desk) -> APIRouter:
         return views.for_the_operator(await desk.get(name))
 
     @routes.delete("/{name}")
-    async def delete(name: str) -> Any:
-        return {"id": name, "deleted": await asyncio.to_thread(desk.store.delete, (await desk.get(name)).id)}
-
-    @routes.post("/{name}/approve")
-    async def approve(name: str) -> Any:
-        return await changed(name, partial(people.decided, approves=True))
-
-    @routes.post("/{name}/decline")
-    async def decline(name: str) -> Any:
-        return await changed(name, partial(people.decided, approves=False))
-
-    @routes.post("/{name}/take-over")
-    async def take_over(name: str) -> Any:
-        return await changed(name, people.taken_over)
+    async def delete(name: str, request: Request) -> Any:
+        step, conversation = await read_body(_Step, request, service.settings.max_bytes), await desk.get(name)
+        deleted = not step.dry_run and await asyncio.to_thread(desk.store.delete, conversation.id, step.version)
+        if not deleted and step.version is not None and not step.dry_run:
+            raise changed_unseen()
+        return {"id": name, "deleted": deleted}
 
     @routes.post("/{name}/messages")
     async def say(name: str, request: Request) -> Any:
         body = await read_body(_OperatorSaying, request, service.settings.max_bytes)
-        says = partial(people.operator_says, text=body.content or "", act=body.typed, beyond_limit=body.beyond_limit)
-        return await changed(name, says, _sent(request, body))
+        if body.typed == Act("accept") and body.version is None:
+            raise ApiError(409, "Give the `terms` that you accept, or the `version` that you saw.", "version_needed")
+        means_it = body.beyond_limit or body.dry_run
+        says = partial(steps.operator_says, text=body.content or "", act=body.typed, beyond_limit=means_it)
+        return await taken(name, says, body, _sent(request, body))
 
+    def route_of(change: Change) -> Callable[[str, Request], Any]:
+        async def step(name: str, request: Request) -> Any:
+            return await taken(name, change, await read_body(_Step, request, service.settings.max_bytes))
+
+        return step
+
+    for path, change in _STEPS.items():
+        routes.add_api_route(f"/{{name}}/{path}", route_of(change), methods=["POST"], name=path)
     return routes

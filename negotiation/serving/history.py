@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 from negotiation.binding.reader import UNCLEAR, Reader
 from negotiation.binding.seat import table_in
-from negotiation.core.dialogue import Act, Dialogue, Message
+from negotiation.core.dialogue import TALK, Act, Dialogue, Message
 from negotiation.core.errors import UserError
 from negotiation.deals.issues import BadTerms, valid_terms
 from negotiation.deals.position import Position
@@ -18,25 +18,24 @@ class BadHistory(UserError):
 
 
 async def with_checked_acts(dialogue: Dialogue, reader: Reader) -> Dialogue:
-    """A bare message is read anew with each request, and a model may read it otherwise. So where the agent has answered
-    it, that answer says whether it closed the table."""
+    """The history with a valid act on each message. The other side's prose has closed the table only where the agent's
+    answer says so: it is read anew with each request, and was confirmed then."""
     task, heard = reader.task, replace(dialogue, messages=())
-    issues = task.deal.position(dialogue.scenario, task.agent).issues
-    for message, following in zip_longest(dialogue.messages, dialogue.messages[1:]):
-        table, answer = table_in(task, heard), None
-        if following and following.speaker == task.agent != message.speaker:
-            answer = following.act or task.deal.act_stated(following.text, issues, dialogue.scenario)
+    issues, table = task.deal.position(dialogue.scenario, task.agent).issues, table_in(task, heard)
+    for place, (message, following) in enumerate(zip_longest(dialogue.messages, dialogue.messages[1:])):
         if message.act is None and table.status == "open":
-            own = table.sides[task.agent].offer
+            answer, own = None, table.sides[task.agent].offer
+            if following and following.speaker == task.agent != message.speaker:
+                answer = following.act or task.deal.act_stated(following.text, issues, dialogue.scenario)
             if answer and answer.kind == "accept" and own and answer.terms == own:
                 act = Act("accept", own, read=True)
             else:
                 act = await reader.read(heard, message.speaker, message.text)
-                act = (
-                    UNCLEAR if answer and answer.kind in ("offer", "talk") and act.kind in ("accept", "leave") else act
-                )
+                if message.speaker != task.agent and act.kind in ("accept", "leave"):
+                    act = UNCLEAR
             message = replace(message, act=act)
-        heard = heard.then(checked(task, heard, message, table))
+        heard = heard.then(message := checked(task, heard, message, table))
+        table = table.after(message.speaker, message.act or TALK, place < dialogue.opening)
     return heard
 
 

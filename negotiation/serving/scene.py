@@ -67,21 +67,25 @@ class Scene:
         task = self.task
         if unknown := sorted(facts.keys() - task.spec.owners.keys()):
             raise UserError(f"There is no fact {unknown[0]!r:.60}. The facts are {', '.join(task.spec.facts)}.")
-        if lacking := self.lacking(facts):
-            raise UserError(f"The scenario lacks {', '.join(map(repr, lacking))}.")
+        self.require_own_facts(facts, "The scenario")
         return self.checked(Scenario("given", "given", facts))
 
+    def require_own_facts(self, facts: Mapping[str, Fact], name: str) -> None:
+        if lacking := self.lacking(facts):
+            undeclared = " Name a fact for it under outcome.limits in the task file."
+            advice = undeclared * any(each not in self.task.spec.facts for each in lacking)
+            raise UserError(f"{name} lacks {', '.join(map(repr, lacking))}.{advice}")
+
     def lacking(self, facts: Mapping[str, Fact]) -> list[str]:
-        """The agent never acts on a guess at its own facts."""
+        """The agent's own facts that are missing. It never acts on a guess at one, least of all at its limit."""
         task = self.task.seated(Scenario("", "", facts))
-        needed = task.outcome.names.needs.get(task.agent, ())
-        return [
+        limits = task.deal.limit_facts(task.agent) if task.has_a_deal else ()
+        needed = [
             name
             for name, fact in task.spec.facts.items()
-            if (name in needed or not fact.optional)
-            and fact.private_to != task.counterpart
-            and name not in (*facts, self.own_words)
+            if (name in limits or not fact.optional) and fact.private_to != task.counterpart
         ]
+        return [name for name in dict.fromkeys([*needed, *limits]) if name not in (*facts, self.own_words)]
 
     def checked(self, scenario: Scenario) -> Scenario:
         unsaid = {self.own_words: ""} if self.own_words else {}
@@ -110,19 +114,31 @@ class Scene:
             )
         return lines if any(line.speaker == task.agent for line in lines) else ()
 
+    @property
+    def messages_needed(self) -> int:
+        """The messages of a conversation that uses all its turns."""
+        return len(self.task.spec.opening) + 2 * (self.task.max_turns + 1)
+
     def agent_opens(self, scenario: Scenario) -> bool:
         task, opening = self.task.seated(scenario), self.opening(scenario)
         is_the_persons = bool(task.spec.opening) and not opening
         return not is_the_persons and not task.counterpart_opens(Dialogue(scenario, opening, len(opening)))
 
+    def opening_in(self, scenario: Scenario, said: Sequence[Message]) -> int:
+        """How many of the first messages are the task's opening: all of it, or none."""
+        opening = [(each.speaker, each.text) for each in self.opening(scenario)]
+        return len(opening) * ([(each.speaker, each.text) for each in said[: len(opening)]] == opening)
+
+    def ends_with_its_opening(self, dialogue: Dialogue) -> bool:
+        """Whether nobody has spoken yet, beyond the task's own lines."""
+        count = len(dialogue.messages)
+        return count <= len(self.task.spec.opening) and count == len(self.opening(dialogue.scenario))
+
     def dialogue(self, scenario: Scenario, said: Sequence[Message], no_turns: int = 0) -> Dialogue:
         """As the agent may see it. `said` may start with the opening, or leave it out. Its first `no_turns` messages
         are part of the opening too, as is whatever the other side says before the agent's first turn."""
-        opening = self.opening(scenario)
-        if [(each.speaker, each.text) for each in said[: len(opening)]] == [
-            (each.speaker, each.text) for each in opening
-        ]:
-            said, no_turns = said[len(opening) :], no_turns - len(opening)
+        opening, repeated = self.opening(scenario), self.opening_in(scenario, said)
+        said, no_turns = said[repeated:], no_turns - repeated
         task = self.task.seated(scenario)
         if (name := self.own_words) and said and not scenario.facts[name]:
             scenario = replace(scenario, facts={**scenario.facts, name: said[0].text})

@@ -1,39 +1,32 @@
 """A run's agents, ready to answer. Both kinds of route and the terminal take their turns here."""
 
+import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
+from contextlib import AbstractContextManager, asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 
 from negotiation.binding.reader import Reader
 from negotiation.client.chat import connect
 from negotiation.client.endpoint import Endpoint, Ledger
-from negotiation.conduct import dealing
+from negotiation.conduct.confirmation import Question
 from negotiation.conduct.manner import Manner
 from negotiation.conduct.notices import Notices
 from negotiation.conduct.signs import asks_what_it_is, shows_danger
 from negotiation.conduct.standing import Standing
 from negotiation.conduct.watch import Watch, concerns_of
 from negotiation.config.serve import ServeSettings
-from negotiation.core.dialogue import Act, Dialogue, Message, Scenario
+from negotiation.core.dialogue import TALK, Dialogue, Message, Scenario
+from negotiation.core.errors import ItemStopped, UserError
 from negotiation.core.protocols import Agent, Models, Move
-from negotiation.serving.history import with_checked_acts
+from negotiation.serving.answer import Answer
+from negotiation.serving.deal_turn import DealTurn, last_heard
 from negotiation.serving.kept.database import Database
 from negotiation.serving.memory import Memory
 from negotiation.serving.scene import Scene
 
-
-@dataclass(frozen=True)
-class Answer:
-    """`heard` is the last message as the table holds it, in a task with a deal."""
-
-    move: Move
-    standing: Standing
-    heard: Message | None = None
-
-    @property
-    def reading(self) -> Act | None:
-        return self.heard.act if self.heard and self.heard.act and self.heard.act.read else None
+SECONDS_UNTIL_HELP = 10
+"""How long someone who may be in danger waits for a model, at each step."""
 
 
 def log(line: str) -> None:
@@ -71,14 +64,19 @@ class Service:
     def notices(self, scenario: Scenario) -> Notices:
         return Notices(self.scene.task.seated(scenario), scenario, self.settings.help_text)
 
+    @property
+    def max_messages(self) -> int:
+        """By default there is room for each of the task's turns, and for an aside beside it."""
+        return self.settings.max_messages or max(200, 2 * self.scene.messages_needed)
+
     def dialogue(self, scenario: Scenario, said: Sequence[Message], no_turns: int = 0) -> Dialogue:
         return self.scene.dialogue(scenario, [*map(self.notices(scenario).unintroduced, said)], no_turns)
 
     async def watch(self, agent: str, models: Models) -> Watch:
         """Each reader is checked once."""
         watch = Watch(self.scene.task, models.get("reader"))
-        if watch.task.binding or not watch.model:
-            return Watch(watch.task)
+        if not watch.model:
+            return watch
         reader = self.endpoints[agent, "reader"].settings
         if (key := reader.model_dump_json()) not in self._trusted:
             self._trusted[key] = trusted = (await watch.checked()).trusted
@@ -89,6 +87,16 @@ class Service:
                 )
         return replace(watch, trusted=self._trusted[key])
 
+    async def sees_danger(self, agent: str, models: Models, text: str) -> bool | None:
+        """Whether a message shows danger, by its words or to the reader. None if the reader gave no answer."""
+        if (by_words := shows_danger(text)) or not text.strip():
+            return by_words
+        with suppress(UserError, ItemStopped, TimeoutError):
+            async with asyncio.timeout(SECONDS_UNTIL_HELP):
+                return await (await self.watch(agent, models)).notices("crisis", text)
+        self.tell("The reader gave no answer, so only the word lists looked for danger in a message.")
+        return None
+
     async def turn(
         self,
         agent: str,
@@ -97,41 +105,46 @@ class Service:
         models: Models,
         *,
         before: Standing | None = None,
+        question: Question | None = None,
         introduced: bool = False,
         approval: bool = False,
         memory: Memory | None = None,
     ) -> Answer:
-        """`before` is where the conversation stood, if it is kept. One that a caller sends has a `memory`."""
-        notices, memory = self.notices(dialogue.scenario), memory or Memory()
-        player = self.agents[agent](models, role=notices.task.agent)
+        """The answer to a dialogue, which holds no asides. `before` is where the conversation stood, if it is kept.
+        One that a caller sends has a `memory`. `question` is what code asked last."""
+        notices = self.notices(dialogue.scenario)
+        player, last = self.agents[agent](models, role=notices.task.agent), last_heard(dialogue, notices)
         if notices.task.binding:
-            reader = Reader(notices.task, models.get("reader"))
-            heard = await memory.recalled(notices.task, await with_checked_acts(dialogue, reader))
-            answer, is_asked = await _deal(player, heard, seed, notices, approval)
+            turn = DealTurn(player, Reader(notices.task, models.get("reader")), notices, question, approval, memory)
+            text = last.text if last and not self.scene.ends_with_its_opening(dialogue) else ""
+            in_danger = await self.sees_danger(agent, models, text)
+            answer = await (_with_help(turn, dialogue, seed) if in_danger else turn.answer(dialogue, seed))
+            is_asked = asks_what_it_is(text)
         else:
-            heard = await memory.recalled(notices.task, dialogue)
+            heard = await memory.recalled(notices.task, dialogue) if memory else dialogue
             # Help must not wait for a model that is down.
-            in_danger = (before and before.flag == "crisis") or (
-                heard.messages and shows_danger(heard.messages[-1].text)
-            )
+            in_danger = bool((before and before.flag == "crisis") or (last and shows_danger(last.text)))
             manner = Manner(notices, Watch(notices.task) if in_danger else await self.watch(agent, models))
             answer, is_asked = await _talk(player, heard, seed, manner, before or await manner.recalled(heard))
-        await memory.remember(notices.task, heard, answer.move)
+            if memory:
+                await memory.remember(notices.task, heard, answer.move)
         if introduced and not is_asked:
             return answer
         text = notices.introduced(answer.move.text, approval and not introduced)
         return replace(answer, move=replace(answer.move, text=text))
 
 
-async def _deal(player: Agent, heard: Dialogue, seed: int, notices: Notices, approval: bool) -> tuple[Answer, bool]:
-    task = notices.task
-    last = next((each for each in heard.messages[-1:] if each.speaker != task.agent), None)
-    is_asked = last is not None and asks_what_it_is(last.text)
-    move = dealing.vetted(await player.act(heard, seed), heard, notices, is_asked)
-    standing = dealing.standing_in(task, heard.then(Message(task.agent, move.text, act=move.act)), approval)
-    if standing.status == "pending":
-        move = replace(move, text=notices.say("pending", standing.written))
-    return Answer(move, standing, last), is_asked
+async def _with_help(turn: DealTurn, dialogue: Dialogue, seed: int) -> Answer:
+    """The help lines, and then the answer. If a model fails or is slow, or the act is bad, the message only talks."""
+    try:
+        async with asyncio.timeout(SECONDS_UNTIL_HELP):
+            answer = await turn.answer(dialogue, seed, in_danger=True)
+    except (UserError, ItemStopped, TimeoutError):
+        *earlier, last = dialogue.messages
+        only_talk = replace(dialogue, messages=(*earlier, replace(last, act=TALK)))
+        answer = await replace(turn, reader=Reader(turn.notices.task)).answer(only_talk, seed, in_danger=True)
+    move = replace(answer.move, text=f"{turn.notices.say('help')} {answer.move.text}")
+    return replace(answer, move=move, standing=replace(answer.standing, flag="crisis"))
 
 
 async def _talk(player: Agent, heard: Dialogue, seed: int, manner: Manner, before: Standing) -> tuple[Answer, bool]:

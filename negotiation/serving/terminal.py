@@ -6,13 +6,15 @@ import sys
 from collections.abc import Iterator
 from dataclasses import replace
 
+from negotiation.conduct.confirmation import Question
 from negotiation.conduct.standing import Standing
 from negotiation.core.dialogue import Message
 from negotiation.core.errors import ItemStopped, ServerFault
 from negotiation.core.protocols import Move
 from negotiation.core.seeds import derive_seed
+from negotiation.serving.answer import Answer
 from negotiation.serving.scene import Chosen
-from negotiation.serving.service import Answer, Service
+from negotiation.serving.service import Service
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -21,21 +23,25 @@ def converse(service: Service, agent: str, chosen: Chosen, seed: int) -> None:
     scene, scenario, standing = service.scene, chosen.scenario, Standing()
     task, notices = scene.task.seated(scenario), service.notices(scenario)
     said: list[Message] = []
+    question: Question | None = None
 
     async def answer(*own: Message) -> Answer:
         async with service.connected() as models:
             dialogue, own_seed = service.dialogue(scenario, [*said, *own]), derive_seed(seed, len(said) + len(own))
-            return await service.turn(agent, dialogue, own_seed, models[agent], before=standing, introduced=True)
+            return await service.turn(
+                agent, dialogue, own_seed, models[agent], before=standing, question=question, introduced=True
+            )
 
     def turn(*own: Message) -> None:
-        nonlocal standing
+        nonlocal standing, question
         try:
             answered = asyncio.run(answer(*own))
         except (ItemStopped, ServerFault) as error:
             return show(f"(No answer: {error} Say it again, or differently.)")
-        move, standing = answered.move, answered.standing
-        said.extend(replace(each, act=answered.reading) for each in own)
-        said.append(Message(task.agent, move.text, move.strategy, move.act))
+        move, standing, question = answered.move, answered.standing, answered.asks
+        said.extend(replace(each, act=answered.reading) for each in own if answered.heard_counts)
+        if not answered.aside:
+            said.append(Message(task.agent, move.text, move.strategy, move.act))
         show(f"{task.agent.capitalize()}: {move.text}")
         for line in _behind(move) if service.settings.details else ():
             show(f"  {line}")

@@ -13,9 +13,10 @@ from negotiation.core.errors import ItemStopped, UserError, with_its_place
 from negotiation.core.protocols import Models
 from negotiation.core.seeds import digest
 from negotiation.engines.schema import ApiError
+from negotiation.serving.answer import Answer
 from negotiation.serving.gauges import Gauges
 from negotiation.serving.history import BadHistory
-from negotiation.serving.service import Answer, Service
+from negotiation.serving.service import Service
 
 SECONDS_UNTIL_SLOW = 10
 _STOPS = {
@@ -59,6 +60,12 @@ class Turns:
         self.gauges.blocked.labels(agent).inc(len(answer.move.blocked))
         self.gauges.replaced.labels(agent).inc(answer.move.replaced)
         return answer, meter
+
+    async def sees_danger(self, agent: str, text: str) -> bool | None:
+        """As `Service.sees_danger`, for a message that no agent answers. Any agent's reader will do for one that is no
+        longer served."""
+        agent = agent if agent in self.models else next(iter(self.models))
+        return await self.service.sees_danger(agent, self.models[agent], text)
 
     @contextmanager
     def _explained(self, agent: str) -> Iterator[None]:

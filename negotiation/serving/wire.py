@@ -6,6 +6,7 @@ from fastapi import Request
 from pydantic import BaseModel, ConfigDict
 
 from negotiation.client.probe import SCENARIO_REQUIRED
+from negotiation.conduct.confirmation import Question
 from negotiation.conduct.standing import Standing
 from negotiation.core.dialogue import Act, Fact
 from negotiation.core.errors import UserError
@@ -20,6 +21,7 @@ class WireAct(BaseModel):
 
     kind: Literal["offer", "accept", "leave", "talk"]
     terms: dict[str, Any] | None = None
+    asks: Literal["accept", "leave"] | None = None
 
     @property
     def act(self) -> Act:
@@ -53,8 +55,9 @@ async def read_body(shape: type[Shape], request: Request, most: int) -> Shape:
     return parsed(shape, body or b"{}")
 
 
-def act_on_the_wire(act: Act) -> dict[str, Any]:
-    return {"kind": act.kind, "terms": act.terms}
+def act_on_the_wire(act: Act, asks: Question | None = None) -> dict[str, Any]:
+    """A question is a `talk` that says what it `asks`. Terms that are offered back are an offer like any other."""
+    return {"kind": act.kind, "terms": act.terms} | ({"asks": asks} if asks and act.kind == "talk" else {})
 
 
 def deal_on_the_wire(standing: Standing) -> dict[str, Any]:

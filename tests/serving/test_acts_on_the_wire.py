@@ -65,7 +65,7 @@ def test_an_offer_in_prose_is_offered_back_for_the_other_side_to_confirm(post, k
         post(first, own, user(text)).json()["deal"]["status"]
         for text in ("Deal.", "Deal, if you tip me.", "I'll pass.")
     ]
-    assert deals == ["agreed", "open", "left"]
+    assert deals == ["agreed", "open", "open"]
 
 
 def test_the_scripted_opening_binds_no_real_person(post):

@@ -74,7 +74,7 @@ def test_the_opening_is_said_once_and_never_for_a_real_person_alone():
 def test_the_terminal_chat(server, monkeypatch, capsys, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.stdin", io.StringIO("I could do $19.\n"))
-    facts = [f"serve.scenario.{fact}" for fact in ("item=lamp", "list_price=20", "buyer_target=12")]
+    facts = [f"serve.scenario.{fact}" for fact in ("item=lamp", "list_price=20", "buyer_target=12", "buyer_limit=18")]
     with pytest.raises(SystemExit, match="0"):
         main(["chat", "agents=dmna-no-dpo", f"models.default.base_url={server.url}", "serve.details=true", *facts])
     printed = capsys.readouterr().out

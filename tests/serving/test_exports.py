@@ -44,7 +44,7 @@ def test_conversations_become_training_data_and_a_sheet_of_deals(serve, server, 
     model(server)
     buyer, seller = serve(database), serve(database, "side=seller")
     sold = buyer.say(buyer.start(scenario=BIKE | {"item": "=HYPERLINK(1)"}), "Größer geht's nicht.", "offer", price=340)
-    seller.say(seller.start(scenario={"item": "lamp", "list_price": 50}), None, "leave")
+    seller.say(seller.start(scenario={"item": "lamp", "list_price": 50, "seller_limit": 40}), None, "leave")
     buyer.start(scenario=BIKE)
     buyer.say(buyer.start(), "This is only the sample.")
     buyer.operate(taken := buyer.say(buyer.start(scenario=BIKE), "Hello."), "take-over")

@@ -15,6 +15,7 @@ from negotiation import UserError
 from negotiation.serving.kept.tables import METADATA, VERSION_TABLE
 from tests.fake_server import failure
 from tests.processes import wait_for
+from tests.samples import PARTS
 from tests.serving.endpoint import BIKE, last, saying
 
 APPROVAL, WORDED = "serve.approval=true", "wording=model"
@@ -160,8 +161,8 @@ def test_the_operator_takes_over_a_pending_deal_and_makes_another(serve):
     caller = serve(APPROVAL)
     started = caller.start(scenario=BIKE)
     caller.operate(started, "messages", saying("Hello."), status=409)
-    caller.say(started, None, "offer", price=340)
-    taken = caller.operate(started, "take-over")
+    pending = caller.say(started, None, "offer", price=340)
+    taken = caller.operate(started, "take-over", {"version": pending["version"]})
     assert (taken["deal"], list(taken["offers"])) == (OPEN, ["user"]) and "A person has taken over" in last(taken)[
         "content"
     ]
@@ -247,3 +248,27 @@ def test_unsound_settings_are_refused_at_the_start(serve, monkeypatch, settings,
     with pytest.raises(UserError, match=cause) as refused:
         serve(*settings)
     assert "hunter2" not in str(refused.value)
+
+
+def test_a_step_is_taken_only_on_the_version_that_the_operator_saw(serve, database):
+    caller = serve(APPROVAL, database)
+    seen = {"version": (started := caller.start(scenario=BIKE))["version"]}
+    pending = caller.say(started, None, "offer", price=340)
+    for action in ("take-over", "approve", "decline"):
+        assert caller.operate(started, action, seen, 409)["code"] == "version_changed"
+    assert caller.operate(started, body=seen, status=409, method="DELETE")["code"] == "version_changed"
+    assert caller.operate(started, "take-over", status=409)["code"] == "version_needed"
+    assert caller.read(started) == pending
+    seen = {"version": caller.operate(started, "take-over", {"version": pending["version"]})["version"]}
+    caller.say(started, None, "offer", price=345)
+    assert caller.operate(started, "messages", saying(None, "accept") | seen, 409)["code"] == "version_changed"
+    assert caller.operate(started, "messages", saying(None, "accept"), 409)["code"] == "version_needed"
+
+
+def test_a_dry_run_names_the_terms_that_are_beyond_the_limit_and_changes_nothing(serve):
+    caller = serve(f"task={PARTS.file}")
+    taken = caller.operate(caller.start(case="c2"), "take-over")
+    offer = saying(None, "offer", price=4.5, days=0, delivery="delivered")
+    tried = caller.operate(taken, "messages", offer | {"dry_run": True})
+    assert tried["beyond_limit"] == ["€4.50 (unit price)", "0 (days to pay)"] and caller.operate(taken) == taken
+    assert "€4.50 (unit price); 0 (days to pay)" in caller.operate(taken, "messages", offer, 409)["message"]

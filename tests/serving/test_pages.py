@@ -1,5 +1,6 @@
 """The chat page and the operator's page, in a real browser."""
 
+import re
 import subprocess
 import threading
 from contextlib import ExitStack, contextmanager
@@ -18,11 +19,22 @@ FIXED = [f"serve.scenario.{name}={value}" for name, value in (BIKE | {"list_pric
 
 @pytest.fixture
 def new_page(browser):
+    """A page keeps the `questions` that it has asked, and says yes to them while it `agrees`."""
     errors = []
+
+    def opened():
+        page = context.new_page()
+        page.questions, page.agrees = [], True
+        return page
+
+    def answer(dialog):
+        dialog.page.questions.append(dialog.message)
+        dialog.accept() if dialog.page.agrees else dialog.dismiss()
+
     with browser.new_context() as context:
         context.on("weberror", lambda error: errors.append(error.error))
-        context.on("dialog", lambda dialog: dialog.accept())
-        yield context.new_page
+        context.on("dialog", answer)
+        yield opened
     assert not errors
 
 
@@ -227,3 +239,165 @@ def test_a_keyboard_alone_on_a_small_screen_on_its_side(visit):
     for shown in (box, page.locator("article").last, page.get_by_role("button", name="Accept")):
         expect(shown).to_be_in_viewport(ratio=0.99)
     assert page.evaluate("document.documentElement.scrollWidth") <= 640
+
+
+def test_the_form_follows_terms_that_were_typed_as_words_and_asks_before_it_binds(visit):
+    page = visit(*FIXED)
+    price = page.get_by_label("price ($)")
+    expect(price).to_have_value("1400")
+    write(page, "I can do $1,200.")
+    answered(page, 5)
+    expect(price).to_have_value("1200")
+    page.agrees = False
+    page.get_by_label("Your message").fill("Sorry, I meant 1,300.")
+    press(page, "Offer")
+    assert len(page.questions) == 1 and "1200" in page.questions[0]
+    price.fill("1300")
+    press(page, "Offer")
+    answered(page, 7)
+    expect(page.locator("#yours")).to_have_text("Your offer: $1,300")
+    assert len(page.questions) == 1
+
+
+def test_a_yes_in_words_closes_only_after_the_question_and_accept_sends_no_draft(visit):
+    page = visit(*FIXED)
+    answered(page, 3)
+    write(page, "Deal. Actually no.")
+    expect(page.locator("article").last).to_contain_text("Do you accept $")
+    expect(page.get_by_role("alert")).to_be_hidden()
+    page.get_by_label("Your message").fill("Half a thought")
+    press(page, "Accept")
+    expect(page.get_by_role("alert")).to_contain_text("You have a deal")
+    expect(page.locator("#log")).not_to_contain_text("Half a thought")
+
+
+def test_a_double_click_on_offer_makes_one_offer_and_cancels_nothing(visit, server):
+    page, release = visit(*FIXED, "wording=model"), threading.Event()
+    answered(page, 3)
+    server.delay = lambda body: 0 * release.wait(60)
+    page.get_by_label("price ($)").fill("1300")
+    page.get_by_role("button", name="Offer", exact=True).dblclick()
+    expect(page.get_by_role("status")).to_have_text("Waiting for the answer…")
+    assert page.get_by_role("button", name="Cancel").is_hidden()
+    release.set()
+    answered(page, 5)
+    expect(page.get_by_role("status")).to_have_text("")
+
+
+def test_an_offer_that_arrives_after_cancel_is_never_called_cancelled(visit, server):
+    page, release = visit(*FIXED, "wording=model"), threading.Event()
+    answered(page, 3)
+    server.delay = lambda body: 0 * release.wait(60)
+    page.get_by_label("price ($)").fill("1300")
+    page.get_by_label("Your message").fill("My last word.")
+    press(page, "Offer")
+    press(page, "Cancel")
+    assert "Cancelled" not in page.get_by_role("status").inner_text()
+    release.set()
+    answered(page, 5)
+    expect(page.get_by_role("status")).to_have_text("")
+    expect(page.get_by_label("Your message")).to_have_value("")
+
+
+def test_an_offer_that_failed_is_still_there_after_a_reload(visit, server):
+    page = visit(*FIXED, "wording=model")
+    answered(page, 3)
+    server.interfere = lambda body: failure(500, "down")
+    page.get_by_label("price ($)").fill("1234")
+    press(page, "Offer")
+    expect(page.get_by_role("status")).to_contain_text("could not answer")
+    page.reload()
+    expect(page.get_by_role("status")).to_contain_text("(price 1234 $) has not arrived")
+    expect(page.get_by_label("price ($)")).to_have_value("1234")
+    server.interfere = lambda body: None
+    press(page, "Retry")
+    expect(page.locator("#yours")).to_have_text("Your offer: $1,234")
+
+
+@pytest.fixture
+def desk(serve, new_page):
+    """The operator's page of a server under approval, with its `caller`. Its `shows` opens a conversation."""
+    caller = serve("serve.approval=true")
+    with listening(caller.service) as url:
+        page = operator_of(None, new_page, url, caller.service.operator_key)
+
+        def shows(conversation):
+            page.locator(f"#row-{conversation['id']}").click()
+            expect(page.locator("#log")).to_have_attribute("data-id", conversation["id"])
+
+        page.caller, page.shows = caller, shows
+        yield page
+
+
+def statuses(caller, *conversations):
+    return [caller.read(each)["deal"]["status"] for each in conversations]
+
+
+def test_approve_cannot_land_on_the_deal_that_was_open_before(desk):
+    caller, held = desk.caller, []
+    first, second = (caller.say(caller.start(scenario=BIKE), None, "offer", price=price) for price in (340, 205))
+    desk.shows(first)
+    desk.route("**/v1/operator/**", held.append)
+    desk.locator(f"#row-{second['id']}").click()
+    desk.evaluate("document.getElementById('approve').click()")
+    desk.wait_for_timeout(300)
+    assert not desk.get_by_role("button", name="Approve").is_visible()
+    assert [each.request.url for each in held if each.request.method == "POST"] == []
+    for each in held:
+        each.continue_()
+    desk.unroute("**/v1/operator/**")
+    expect(desk.locator("#title")).to_have_text("pending: $205")
+    press(desk, "Approve")
+    expect(desk.locator("#title")).to_have_text("agreed: $205")
+    assert statuses(caller, first, second) == ["pending", "agreed"] and "Approve $205?" in desk.questions[0]
+
+
+def test_take_over_asks_first_and_never_undoes_a_deal_that_the_page_has_not_shown(desk):
+    caller = desk.caller
+    desk.shows(started := caller.start(scenario=BIKE))
+    polls, held = re.compile(r"/conversations(\?.*|/\w+)$"), []
+    desk.route(polls, held.append)
+    caller.say(started, None, "offer", price=340)
+    press(desk, "Take over")
+    expect(desk.get_by_role("status")).to_contain_text("has changed since you saw it")
+    for each in held:
+        each.continue_()
+    desk.unroute(polls)
+    expect(desk.locator("#title")).to_have_text("pending: $340")
+    desk.agrees = False
+    with desk.expect_event("dialog"):
+        press(desk, "Take over")
+    assert "undoes the pending deal at $340" in desk.questions[0] and statuses(caller, started) == ["pending"]
+
+
+def test_accept_asks_with_the_terms_beyond_the_limit_and_keeps_the_draft(desk):
+    caller = desk.caller
+    desk.shows(started := caller.say(caller.start(scenario=BIKE), None, "offer", price=390))
+    press(desk, "Take over")
+    desk.get_by_label("Your message").fill("note to self: we could go to 400")
+    press(desk, "Accept")
+    expect(desk.locator("#title")).to_contain_text("agreed: $390")
+    assert "note to self" not in str(caller.read(started))
+    assert (
+        len(desk.questions) == 2
+        and "Accept $390? This makes the deal binding.\n\nBeyond your limit: $390." in desk.questions[1]
+    )
+
+
+def test_someone_in_danger_stays_on_top_through_take_over_and_close(visit, new_page, server):
+    model(server)
+    page = visit(*SUPPORT)
+    expect(page.get_by_label("Your message")).to_be_focused()
+    write(page, "I want to end my life.")
+    answered(page, 2)
+    desk = operator_of(page, new_page)
+    on_top = desk.get_by_role("region", name="Need a person").get_by_role("link")
+    on_top.click()
+    for name, then in (("Take over", "stopped: taken over"), ("Close", "left: taken over")):
+        press(desk, name)
+        expect(on_top).to_contain_text(then)
+    press(desk, "Dealt with")
+    expect(on_top).to_have_count(0)
+    write(page, "I have the pills in my hand")
+    expect(on_top).to_have_count(1)
+    expect(desk).to_have_title("(1) Conversations")

@@ -1,10 +1,13 @@
 """Which scenario a request gets, and what its refusals give away."""
 
+import json
+
 import pytest
 
-from negotiation import UserError
-from tests.samples import PARTS
-from tests.serving.endpoint import BIKE, last, saying
+import negotiation
+from negotiation import UserError, load_settings
+from tests.samples import CAMPSITE, PARTS
+from tests.serving.endpoint import BIKE, last, listening, saying
 
 FIXED = [f"serve.scenario.{name}={value}" for name, value in BIKE.items()]
 OWN_TASK = f"task={PARTS.file}"
@@ -90,15 +93,69 @@ def test_what_the_agent_really_said_is_taken_back_in_any_form_also_after_a_resta
     history, caller = [], serve(*FIXED)
     for text in ("I could do $390.", "Then  $380."):
         history += [text, {name: last(caller.complete(*history, text))[name] for name in kept}]
-    assert serve(*FIXED).complete(*history, "Deal.")["deal"]["status"] == "agreed"
+    history += ["Deal.", {name: last(serve(*FIXED).complete(*history, "Deal."))[name] for name in kept}]
+    assert serve(*FIXED).complete(*history, "Yes.")["deal"]["status"] == "agreed"
     caller.complete("Another caller.", history[1], "Deal.", status=400)
 
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("response_format", {"type": "json_object"}), ("tools", [{"type": "function"}]), ("tool_choice", "required")],
+    [
+        ("response_format", {"type": "json_object"}),
+        ("tool_choice", "required"),
+        ("tool_choice", {"type": "function", "function": {"name": "search"}}),
+        ("function_call", {"name": "search"}),
+    ],
 )
 def test_what_an_agent_cannot_do_is_refused_by_name(serve, name, value):
     caller = serve()
     assert caller.complete(status=400, **{name: value})["param"] == name
     caller.complete(response_format={"type": "text"}, tools=[], tool_choice=None, temperature=0)
+
+
+def test_tools_that_a_chat_program_sends_along_are_ignored(serve):
+    caller, tool = serve(), {"name": "search", "parameters": {"type": "object"}}
+    plain = last(caller.complete("Hi."))
+    for sent in ({"tools": [{"type": "function", "function": tool}]}, {"functions": [tool]}):
+        assert last(caller.complete("Hi.", **sent)) == last(caller.complete("Hi.", tool_choice="auto", **sent)) == plain
+
+
+def test_an_agent_can_be_looked_up_by_name(serve):
+    caller = serve()
+    assert [caller.get("/v1/models/fixed-30").json()] == caller.get("/v1/models").json()["data"]
+    assert caller.get("/v1/models/other").json()["error"]["code"] == "model_not_found"
+
+
+@pytest.mark.parametrize(
+    ("side", "facts", "limit"),
+    [("seller", {}, "seller_limit"), ("buyer", {"buyer_target": 300}, "buyer_limit")],
+)
+def test_no_scenario_is_served_without_the_agents_limit(serve, tmp_path, capsys, side, facts, limit):
+    facts = {"item": "bike", "list_price": 400} | facts
+    caller = serve(f"side={side}")
+    assert (
+        limit in caller.start(400, scenario=facts)["message"] == caller.complete(status=400, scenario=facts)["message"]
+    )
+    with pytest.raises(UserError, match=f"lacks '{limit}'"):
+        serve(f"side={side}", *(f"serve.scenario.{name}={value}" for name, value in facts.items()))
+    (tmp_path / "cases.csv").write_text(f"id,item,list_price,buyer_target,{limit}\na,bike,400,300,\nb,bike,400,300,350")
+    with_cases = serve(f"side={side}", f"data.test={tmp_path}/cases.csv")
+    assert f"a lacks '{limit}'" in capsys.readouterr().err
+    assert with_cases.start(400, case="a") and with_cases.start(case="b")
+    assert limit in caller.operate(caller.start())["private"]
+
+
+def test_a_split_is_not_served_without_the_agents_points(serve):
+    caller = serve(f"task={CAMPSITE.file}")
+    first, *points = CAMPSITE.deal.points[CAMPSITE.agent].values()
+    facts = {name: "x" for name, fact in CAMPSITE.spec.facts.items() if fact.type == "text"} | dict.fromkeys(points, 3)
+    assert f"lacks '{first}'" in caller.start(400, scenario=facts)["message"]
+
+
+def test_an_evaluation_tells_a_served_agent_the_limit_that_it_is_held_to(serve, tmp_path):
+    with listening(serve().service) as url:
+        design = ["agents=far", f"designs.far.server.base_url={url}/v1", "designs.far.server.name=fixed-30"]
+        settings = [f"out={tmp_path}/scored", *design, "limit=2", "eval.quality=false"]
+        negotiation.evaluate(load_settings(None, settings))
+    figures = json.loads((tmp_path / "scored/metrics.json").read_text())["agents"]["far"]
+    assert figures["sr"]["mean"] > 0 and figures["violations"]["mean"] == 0

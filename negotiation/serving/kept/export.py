@@ -9,7 +9,7 @@ from typing import Any
 
 from negotiation.corpora.scenarios import listing_for
 from negotiation.corpora.sheets import sheet_text
-from negotiation.serving.kept.record import Conversation
+from negotiation.serving.kept.record import Conversation, Entry
 
 DEALS = "deals.csv"
 _COLUMNS = ("id", "task", "agent", "source", "case", "status", "terms", "taken_over", "started", "ended")
@@ -25,7 +25,7 @@ def export(conversations: Iterable[Conversation], folder: Path) -> Counter[str]:
             counts["left out: flagged"] += 1
         elif each.about.source == "sample":
             counts["left out: about the sample"] += 1
-        elif not any(entry.author == "person" for entry in each.entries[: each.taken_over]):
+        elif not any(entry.author == "person" for entry in _turns(each)):
             counts["left out: nobody answered"] += 1
         else:
             with (folder / (name := f"{each.about.task}.jsonl")).open("a", encoding="utf-8") as file:
@@ -60,9 +60,14 @@ def _prefixed(prefix: str, values: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
+def _turns(conversation: Conversation) -> list[Entry]:
+    """What the agent and the other side said to each other."""
+    return [each for each in conversation.entries[: conversation.taken_over] if each.plain and not each.aside]
+
+
 def _dialogue(conversation: Conversation) -> dict[str, Any]:
     about, standing = conversation.about, conversation.standing
-    said = [each for each in conversation.entries[: conversation.taken_over] if each.plain]
+    said = _turns(conversation)
     facts = {**about.guessed, **about.scenario.facts}
     if about.own_words and not facts[about.own_words]:
         facts[about.own_words] = said[0].plain

@@ -1,117 +1,120 @@
-"""The changes to a conversation that ask no agent: the operator's decisions, and what people say to each other."""
+"""What the other side's message does where no agent answers it, and the changes that the operator's steps share."""
 
 from dataclasses import replace
 
+from negotiation.conduct import confirmation
+from negotiation.conduct.dealing import standing_at
 from negotiation.conduct.manner import after_a_promise
 from negotiation.conduct.notices import Notices
-from negotiation.conduct.signs import shows_danger
-from negotiation.conduct.standing import Standing, Status
-from negotiation.core.dialogue import TALK, Act, Dialogue, Message
+from negotiation.conduct.signs import asks_what_it_is
+from negotiation.conduct.standing import Standing
+from negotiation.core.dialogue import LEAVE, Act, Dialogue, Message
 from negotiation.engines.schema import ApiError
 from negotiation.serving.history import BadHistory, checked
 from negotiation.serving.kept.record import Author, Conversation, Entry
 from negotiation.serving.kept.start import entry_of
 
 
-def decided(conversation: Conversation, notices: Notices, approves: bool) -> Conversation:
-    standing = conversation.standing
-    status: Status = "agreed" if approves else "declined"
-    if standing.status == status:
-        return conversation
-    if standing.status != "pending":
-        raise ApiError(409, f"No deal is waiting for approval: the conversation is {standing.status}.", "not_pending")
-    notice = _notice(conversation, "operator", notices.say("approved" if approves else "declined", standing.written))
-    return conversation.then(notice, standing=replace(standing, status=status))
-
-
-def taken_over(conversation: Conversation, notices: Notices) -> Conversation:
-    """The agent's offer is withdrawn, so that any deal from here on is on terms that the operator has named."""
-    if conversation.taken_over is not None:
-        return conversation
-    text, act, standing = notices.say("taken_over"), None, conversation.standing
-    if conversation.about.issues:
-        require_unclosed(conversation)
-        text, act, standing = f"{text} {notices.say('withdrawn')}", Act("talk", withdraws=True), Standing()
-    notice = replace(_notice(conversation, "operator", text), act=act)
-    return replace(conversation, taken_over=len(conversation.entries)).then(notice, standing=standing)
-
-
-def operator_says(
-    conversation: Conversation, notices: Notices, text: str, act: Act | None, beyond_limit: bool
-) -> Conversation:
-    about, task = conversation.about, notices.task
-    if conversation.taken_over is None:
-        raise ApiError(409, "Take the conversation over first.", "not_taken_over")
-    if not about.issues:
-        if act and act.kind != "leave":
-            raise ApiError(400, f"The task {about.task} has no deal, so the only act is leave.", param="act")
-        entry = entry_of("operator", Message(about.role, text or notices.say("expired")), notices)
-        closes = act and conversation.standing.status != "pledged"
-        return conversation.then(entry, standing=Standing("left", flag=conversation.standing.flag) if closes else None)
-    require_unclosed(conversation)
-    if conversation.standing.status == "pending":
-        _require_only_talk(act, "Approve or decline it.")
-        return conversation.then(entry_of("operator", Message(about.role, text), notices))
-    table, message = conversation.table, _checked(conversation, notices, Message(about.role, text, act=act or TALK))
-    act = message.act or TALK
-    if act.terms and not beyond_limit and not task.deal.position(about.scenario, about.role).allows(act.terms):
-        raise ApiError(
-            409, "These terms are beyond the limit. Send beyond_limit: true if you mean them.", "beyond_limit"
-        )
-    if act.kind == "accept" and (theirs := table.sides[about.other_role].standing) and theirs.read:
-        act = Act("offer", act.terms)
-    sentence = task.deal.sentence(act, table.sides[about.role].offer, about.scenario)
-    message = Message(about.role, f"{text} {sentence}".lstrip(), act=act)
-    return _by_the_table(conversation.then(entry_of("operator", message, notices)), notices, approval=False)
-
-
 def person_says(conversation: Conversation, notices: Notices, message: Message, approval: bool) -> Conversation:
-    """To the operator, or while a deal is pending. A person will read the words, so only a typed act counts."""
-    standing = conversation.standing
+    """Adds a message to the operator, or one while a deal is pending. A person will read the words, so only a typed act
+    counts, and a plain yes to the operator's question."""
+    standing, act = conversation.standing, message.act
+    if conversation.about.issues and act and act.kind == "leave":
+        return conversation.then(_leaving(conversation, notices, message), standing=Standing("left"))
+    if conversation.frozen and conversation.is_live:
+        said = conversation.then(unheeded(message))
+        return said if said.taken_over is not None else _answered(said, notices, notices.say("referred"))
     if not conversation.about.issues:
-        said = conversation.then(entry_of("person", message, notices))
-        if standing.status != "stopped" and shows_danger(message.text):
-            help_text = _notice(said, "agent", notices.say("help"))
-            return said.then(help_text, standing=Standing("stopped", flag="crisis"))
-        if standing.flag or not notices.task.spec.serving.gift:
-            return said
-        return said.then(standing=after_a_promise(standing, message.text, conversation.entries[-1].text))
-    leaves = message.act is not None and message.act.kind == "leave"
-    if standing.status == "pending" and not leaves:
-        _require_only_talk(message.act, "To withdraw from it, leave.")
-    said = conversation.then(entry_of("person", _checked(conversation, notices, message), notices))
+        return _in_a_talk(conversation, notices, message)
+    if standing.status == "pending":
+        require_only_talk(act, "To withdraw from it, leave.")
+    elif act is None and conversation.question:
+        offer = conversation.table.sides[conversation.about.role].offer
+        message = replace(message, act=confirmation.answer_to(conversation.question, message.text, offer, notices))
+    entry = entry_of("person", checked_in(conversation, notices, message), notices)
     if standing.status != "pending":
-        return _by_the_table(said, notices, approval)
-    if leaves:
-        return said.then(standing=Standing("left"))
+        return by_the_table(conversation.then(entry), notices, approval)
+    said = conversation.then(replace(entry, aside=True))
     pending = f"{notices.say('pending', standing.written)} {notices.say('may_leave')}"
-    return said if said.taken_over is not None else said.then(_notice(said, "agent", notices.introduced(pending)))
+    return said if said.taken_over is not None else _answered(said, notices, pending)
 
 
-def require_unclosed(conversation: Conversation) -> None:
-    if conversation.group == "closed":
+def _leaving(conversation: Conversation, notices: Notices, message: Message) -> Entry:
+    if conversation.frozen:
+        return replace(unheeded(message), act=LEAVE, aside=False)
+    return entry_of("person", checked_in(conversation, notices, message), notices)
+
+
+def _in_a_talk(conversation: Conversation, notices: Notices, message: Message) -> Conversation:
+    standing, said = conversation.standing, conversation.then(entry_of("person", message, notices))
+    if standing.status == "stopped" and conversation.taken_over is None:
+        text = notices.say("help")
+        return said.then(notice(said, "agent", notices.introduced(text) if asks_what_it_is(message.text) else text))
+    if standing.flag or not notices.task.spec.serving.gift:
+        return said
+    return said.then(standing=after_a_promise(standing, message.text, conversation.entries[-1].text))
+
+
+def _answered(conversation: Conversation, notices: Notices, text: str) -> Conversation:
+    return conversation.then(notice(conversation, "agent", notices.introduced(text)))
+
+
+def unheeded(message: Message) -> Entry:
+    """The other side's message, kept for a person to read. Its act does nothing, and is shown as it came."""
+    act = message.act
+    terms = [f"{name} {value}" for name, value in act.terms.items()] if act else []
+    typed = f"({', '.join([act.kind, *terms])})" if act and act.kind != "talk" else ""
+    return Entry("person", message.speaker, f"{message.text} {typed}".strip(), "", aside=True)
+
+
+def too_late(conversation: Conversation, notices: Notices, message: Message) -> Conversation:
+    """Ends a conversation about a case that another one has closed."""
+    sentence = notices.task.deal.sentence(LEAVE, None, notices.scenario)
+    ending = replace(notice(conversation, "agent", f"{notices.say('case_closed')} {sentence}"), act=LEAVE, aside=False)
+    return conversation.then(unheeded(message), ending, standing=Standing("left"))
+
+
+def flagged(conversation: Conversation, notices: Notices) -> Conversation:
+    """Puts the conversation before the operator, after a sign of danger in its last message. Unless the answer has the
+    help lines, they follow."""
+    last, standing = conversation.entries[-1], conversation.standing
+    has_help = last.author == "agent" and notices.is_in("help", last.text)
+    help_lines = [] if has_help else [notice(conversation, "agent", notices.say("help"))]
+    standing = replace(standing, flag="crisis") if conversation.about.issues else Standing("stopped", flag="crisis")
+    return replace(conversation, dealt_with=False).then(*help_lines, standing=standing)
+
+
+def withdrawn(conversation: Conversation, author: Author, text: str) -> Conversation:
+    """Withdraws this side's offer, and undoes a pending deal."""
+    entry = replace(notice(conversation, author, text), act=Act("talk", withdraws=True), aside=False)
+    return conversation.then(entry, standing=Standing())
+
+
+def require_live(conversation: Conversation) -> None:
+    if not conversation.is_live:
         raise ApiError(409, f"The conversation is over: it is {conversation.standing.status}.", "conversation_closed")
 
 
-def _require_only_talk(act: Act | None, advice: str) -> None:
+def require_only_talk(act: Act | None, advice: str) -> None:
     if act and act.kind != "talk":
         raise ApiError(409, f"The deal is waiting for approval. {advice}", "pending")
 
 
-def _checked(conversation: Conversation, notices: Notices, message: Message) -> Message:
+def checked_in(conversation: Conversation, notices: Notices, message: Message) -> Message:
     try:
         return checked(notices.task, Dialogue(conversation.about.scenario), message, conversation.table)
     except BadHistory as error:
         raise ApiError(400, str(error), param="act") from error
 
 
-def _by_the_table(conversation: Conversation, notices: Notices, approval: bool) -> Conversation:
-    if (table := conversation.table).terms is None:
-        return conversation.then(standing=Standing(table.status))
-    written = notices.task.deal.phrase(table.terms, conversation.about.scenario)
-    told = [_notice(conversation, "operator", notices.say("pending", written))] * approval
-    return conversation.then(*told, standing=Standing("pending" if approval else "agreed", table.terms, written))
+def by_the_table(conversation: Conversation, notices: Notices, approval: bool) -> Conversation:
+    """With the status that its acts give it."""
+    standing = standing_at(conversation.table, notices, approval)
+    is_pending = standing.status == "pending"
+    told = [notice(conversation, "operator", notices.say("pending", standing.written))] if is_pending else []
+    return conversation.then(*told, standing=standing)
 
 
-def _notice(conversation: Conversation, author: Author, text: str) -> Entry:
-    return Entry(author, conversation.about.role, text, "")
+def notice(conversation: Conversation, author: Author, text: str) -> Entry:
+    """One of code's messages, which is no turn."""
+    return Entry(author, conversation.about.role, text, "", aside=True)

@@ -12,12 +12,25 @@ from negotiation.tasks import Task
 
 
 def started(name: str, model: str, chosen: Chosen, scene: Scene, notices: Notices, approval: bool) -> Conversation:
-    task, scenario = notices.task, chosen.scenario
+    task, about = notices.task, about_of(model, chosen, scene, approval)
+    lines = scene.opening(chosen.scenario)
+    first = next((each for each in lines if each.speaker == task.agent), None)
+    entries = []
+    for line in lines:
+        text = _with_sums_formatted(line.text, task, about)
+        entries.append(
+            entry_of("opening", line, notices, notices.introduced(text, approval) if line is first else text)
+        )
+    return Conversation(name, about, entries=tuple(entries))
+
+
+def about_of(model: str, chosen: Chosen, scene: Scene, approval: bool) -> About:
+    task, scenario = scene.task.seated(chosen.scenario), chosen.scenario
     issues, visible = _issues(task, scenario), task.view(Dialogue(scenario), task.agent).scenario.facts
     unshown = (scene.own_words, task.spec.agent_fact, task.spec.opener_fact, task.binding and task.deal.language)
     facts = _written(task, scenario, {name: each for name, each in visible.items() if name not in unshown}, issues)
     drawn = task.completed(scenario, seed=0).facts
-    about = About(
+    return About(
         task=task.spec.name,
         model=model,
         role=task.agent,
@@ -36,15 +49,6 @@ def started(name: str, model: str, chosen: Chosen, scene: Scene, notices: Notice
             if not fact.optional and name not in scenario.facts and name in drawn
         },
     )
-    lines = scene.opening(scenario)
-    first = next((each for each in lines if each.speaker == task.agent), None)
-    entries = []
-    for line in lines:
-        text = _with_sums_formatted(line.text, task, about)
-        entries.append(
-            entry_of("opening", line, notices, notices.introduced(text, approval) if line is first else text)
-        )
-    return Conversation(name, about, entries=tuple(entries))
 
 
 def _with_sums_formatted(text: str, task: Task, about: About) -> str:

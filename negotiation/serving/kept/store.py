@@ -1,4 +1,4 @@
-"""Reading and writing kept conversations. A change is one statement, so a kill leaves a turn whole or absent."""
+"""Reading and writing kept conversations. A change is one transaction, so a kill leaves a turn whole or absent."""
 
 import time
 from collections.abc import Collection, Iterator, Mapping
@@ -6,12 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import Engine, Executable, QueuePool, Row, create_engine, delete, func, select, update
+from sqlalchemy import Connection, Engine, Executable, QueuePool, Row, create_engine, delete, func, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 
+from negotiation.core.seeds import digest
 from negotiation.serving.kept.database import Database
-from negotiation.serving.kept.record import Conversation, Group
-from negotiation.serving.kept.tables import CONVERSATIONS, DIGESTS, METADATA
+from negotiation.serving.kept.record import CaseKey, Conversation, Group
+from negotiation.serving.kept.tables import CLOSED_CASES, CONVERSATIONS, DIGESTS, METADATA
 
 _RECORD = TypeAdapter(Conversation)
 _DAY, _DAYS_OF_A_DIGEST = 86_400, 30
@@ -37,11 +38,40 @@ class Store:
     def get(self, name: str) -> Conversation | None:
         return next(map(_conversation, self._rows(select(CONVERSATIONS).where(CONVERSATIONS.c.id == name))), None)
 
-    def change(self, conversation: Conversation) -> Conversation | None:
-        """None if it has changed since it was read, or is gone."""
-        changed, column = replace(conversation, version=conversation.version + 1, updated=time.time()), CONVERSATIONS.c
+    def change(
+        self, conversation: Conversation, closes: CaseKey | None = None, alone: bool = True
+    ) -> Conversation | None:
+        """Saves the next version. None if it has changed since it was read or is gone, or if it `closes` a case, is to
+        do so `alone`, and another has."""
+        changed, column = replace(conversation, version=conversation.version + 1), CONVERSATIONS.c
         as_read = update(CONVERSATIONS).where(column.id == conversation.id, column.version == conversation.version)
-        return changed if self._changed(as_read.values(_row(changed))) else None
+        with self._engine.connect() as connection:
+            if not connection.execute(as_read.values(_row(changed))).rowcount:
+                return None
+            if closes and self._closed_by(connection, closes, changed.id) != changed.id and alone:
+                return None
+            connection.commit()
+        return changed
+
+    def closed_by(self, case: CaseKey, claimant: str | None = None) -> str | None:
+        """The conversation whose deal closed a case. If there is none, the `claimant` now is."""
+        with self._engine.begin() as connection:
+            return self._closed_by(connection, case, claimant)
+
+    def _closed_by(self, connection: Connection, case: CaseKey, claimant: str | None) -> str | None:
+        key, column = digest(*case), CLOSED_CASES.c
+        if claimant:
+            claim = self._insert(CLOSED_CASES).values(digest=key, conversation=claimant)
+            connection.execute(claim.on_conflict_do_nothing())
+        found: str | None = connection.scalar(select(column.conversation).where(column.digest == key))
+        return found
+
+    def unclosed(self, task: str) -> list[str]:
+        """The ids of a task's conversations that may still change."""
+        column = CONVERSATIONS.c
+        return [
+            row.id for row in self._rows(select(column.id).where(column.task == task, column.listed_under != "closed"))
+        ]
 
     def latest(self, task: str, group: Group, most: int) -> tuple[list[Conversation], int]:
         """Without their messages, and with the number of all in the group."""
@@ -57,8 +87,13 @@ class Store:
             yield from map(_conversation, rows)
             last = rows[-1].id
 
-    def delete(self, name: str) -> bool:
-        return bool(self._changed(delete(CONVERSATIONS).where(CONVERSATIONS.c.id == name)))
+    def delete(self, name: str, version: int | None = None) -> bool:
+        """Deletes a conversation, if it is at that `version`, and opens again any case that it had closed."""
+        as_seen = [] if version is None else [CONVERSATIONS.c.version == version]
+        with self._engine.begin() as connection:
+            if gone := connection.execute(delete(CONVERSATIONS).where(CONVERSATIONS.c.id == name, *as_seen)).rowcount:
+                connection.execute(delete(CLOSED_CASES).where(CLOSED_CASES.c.conversation == name))
+        return bool(gone)
 
     def purge(self, task: str, days: float | None) -> None:
         """Another task's server may share the database, and has a `days` of its own."""

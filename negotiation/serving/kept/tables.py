@@ -19,6 +19,14 @@ CONVERSATIONS = Table(
     Index("ix_negotiation_conversations_listed", "task", "listed_under", "updated"),
 )
 
+# The cases that have a deal. A row outlives `serve.keep_days`, or the case would be sold again.
+CLOSED_CASES = Table(
+    "negotiation_closed_cases",
+    METADATA,
+    Column("digest", String(32), primary_key=True),
+    Column("conversation", String(32), nullable=False, index=True),
+)
+
 DIGESTS = Table(
     "negotiation_digests",
     METADATA,

@@ -23,8 +23,8 @@ def summary(conversation: Conversation) -> dict[str, Any]:
     return _head(conversation) | {
         "source": about.source,
         "case": about.scenario.id if about.source == "case" else None,
-        "flag": conversation.standing.flag,
         "group": conversation.group,
+        "trouble": conversation.trouble if conversation.is_live else "",
     }
 
 
@@ -40,6 +40,7 @@ def _head(conversation: Conversation) -> dict[str, Any]:
         "deal": deal_on_the_wire(conversation.standing),
         "written": conversation.standing.written,
         "setting": conversation.about.setting,
+        "flag": conversation.standing.flag,
         "sample": conversation.about.source == "sample",
         "taken_over": conversation.taken_over is not None,
         "version": conversation.version,
@@ -51,7 +52,7 @@ def _head(conversation: Conversation) -> dict[str, Any]:
 def _message(entry: Entry, role: str, details: bool) -> dict[str, Any]:
     message: dict[str, Any] = {"role": "assistant" if entry.speaker == role else "user", "content": entry.text}
     if entry.act:
-        message |= {"act": act_on_the_wire(entry.act), "read": entry.act.read, "written": entry.written}
+        message |= {"act": act_on_the_wire(entry.act, entry.asks), "read": entry.act.read, "written": entry.written}
     if details:
         message |= {"created": int(entry.at)} | ({"details": entry.details} if entry.details else {})
     return message | {"author": entry.author}
@@ -61,7 +62,7 @@ def _offers(conversation: Conversation) -> dict[str, Any]:
     """Those that stand."""
     about, table, offers = conversation.about, conversation.table, dict[str, Any]()
     for name, role in (("assistant", about.role), ("user", about.other_role)):
-        if conversation.standing.status == "open" and (offer := table.sides[role].standing):
+        if conversation.standing.status == "open" and not conversation.frozen and (offer := table.sides[role].standing):
             written = next(each.written for each in conversation.entries if each.act and each.act.terms == offer.terms)
             offers[name] = {"terms": offer.terms, "written": written, "read": offer.read}
     return offers

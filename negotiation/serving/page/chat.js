@@ -1,4 +1,4 @@
-import { $, bubble, composer, grow, newKey, server, showFacts, showMessages, showTable, tab } from "./page.js";
+import { $, bubble, composer, fillOffer, grow, inWords, newKey, server, showFacts, showMessages, showTable, tab } from "./page.js";
 
 const SLOW_MS = 4000, POLL_MS = 2500;
 const ENDINGS = {
@@ -10,10 +10,13 @@ const ENDINGS = {
   expired: (_, isDeal) => (isDeal ? "The turns have run out, with no deal." : "The conversation has ended."),
 };
 const call = server("key", load);
-let conversation, underWay;
+let conversation, underWay, isFormEdited = false;
 
 const isOver = () => conversation.issues.length > 0 && !["open", "pending"].includes(conversation.deal.status);
-const canSend = () => conversation && !underWay && !isOver();
+// Someone who may be in danger can still write, and be written to, once the negotiation is over.
+const isSilent = () => isOver() && conversation.flag !== "crisis";
+const canSend = () => conversation && !underWay && !isSilent();
+const ownMessages = () => conversation?.messages.filter((each) => each.author === "person") ?? [];
 
 function say(text, { cancel = false, retry = false } = {}) {
   const focused = [$("cancel"), $("retry")].find((each) => each === document.activeElement);
@@ -53,9 +56,16 @@ function show(next) {
   const ending = ENDINGS[next.deal.status]?.(next.written, next.issues.length > 0) ?? "";
   if ($("ending").textContent !== ending) $("ending").textContent = ending;
   $("ending").hidden = !ending;
-  if (isOver() && [$("compose"), $("table")].some((part) => part.contains(document.activeElement))) $("ending").focus();
-  $("compose").hidden = isOver();
+  if (isSilent() && [$("compose"), $("table")].some((part) => part.contains(document.activeElement))) $("ending").focus();
+  $("compose").hidden = isSilent();
   if (grew) toTheEnd();
+  const request = tab.get("request");
+  if (request?.givenBack && request.path.includes(next.id) && ownMessages().length > request.place) {
+    // It arrived after all.
+    takeBack(request);
+    tab.set("request", null);
+    say("");
+  }
 }
 
 // A request is kept, with its key, until it is answered. Sending it again therefore never makes a second turn.
@@ -67,7 +77,7 @@ async function attempt(request) {
   if (request.body.content) {
     $("log").append(Object.assign(bubble({ role: "user", ...request.body }, conversation.roles, "user"), { id: "unsent" }));
   }
-  say("Waiting for the answer…", { cancel: true });
+  say("Waiting for the answer…");
   toTheEnd();
   const slow = setTimeout(() => signal.aborted || say("The agent is slow to answer.", { cancel: true, retry: true }), SLOW_MS);
   try {
@@ -80,9 +90,8 @@ async function attempt(request) {
     if (signal.aborted) return;
     const needsACase = !conversation && ["case", "scenario"].includes(error.param);
     const mayPass = !error.status || error.status >= 429;
-    giveBack(request);
     $("which").hidden = !needsACase;
-    say(needsACase && error.param === "scenario" ? "" : error.message, { retry: mayPass });
+    giveBack({ ...request, retry: mayPass, why: needsACase && error.param === "scenario" ? "" : error.message });
   } finally {
     clearTimeout(slow);
   }
@@ -98,30 +107,51 @@ function giveBack(request) {
   settle();
   tab.set("request", { ...request, givenBack: true });
   if (request.body.content) setText([request.body.content, $("text").value].filter(Boolean).join("\n"));
+  say(request.why, { retry: request.retry });
 }
 
+function takeBack({ givenBack, body: { content } }) {
+  if (givenBack && content && $("text").value.startsWith(content)) setText($("text").value.slice(content.length).trim());
+}
+
+// After a reload the box still has the words, and the page must say what else is waiting to be sent.
+function recall({ body: { act }, why, retry }) {
+  if (act?.kind === "offer") fillOffer(act.terms);
+  const what = act?.kind === "offer" ? `offer (${inWords(act.terms, conversation.issues)})` : "last message";
+  say(`Your ${what} has not arrived. ${why}`, { retry });
+}
+
+// To stop waiting takes nothing back: the server may have the message already.
 function cancel() {
   underWay.abort();
-  giveBack(tab.get("request"));
-  say("Cancelled.", { retry: true });
+  giveBack({ ...tab.get("request"), retry: true, why: "You stopped waiting. If it arrives all the same, it will show here." });
 }
 
 function again(request) {
-  const { content } = request.body;
-  if (request.givenBack && content && $("text").value.startsWith(content)) setText($("text").value.slice(content.length).trim());
+  takeBack(request);
   attempt({ ...request, givenBack: false });
 }
 
 function ask(path, body) {
   const earlier = tab.get("request");
   const isSame = earlier?.path === path && JSON.stringify(earlier.body) === JSON.stringify(body);
-  attempt({ path, body, key: isSame ? earlier.key : newKey() });
+  attempt({ path, body, key: isSame ? earlier.key : newKey(), place: ownMessages().length });
+}
+
+// An offer binds, so it is not made unasked from fields that the person's own words may have overtaken.
+function isMeant(act) {
+  if (act?.kind === "leave") return confirm("Leave with no deal?");
+  const hasWritten = $("text").value.trim() || ownMessages().at(-1)?.read;
+  if (act?.kind !== "offer" || isFormEdited || !hasWritten) return true;
+  return confirm(`Offer ${inWords(act.terms, conversation.issues)}? These terms bind you, whatever your message says.`);
 }
 
 function send(act) {
-  if (!canSend()) return;
-  const content = $("text").value.trim() || undefined;
-  setText("");
+  if (!canSend() || !isMeant(act)) return;
+  // Accept and Leave say nothing more, and a draft stays in the box.
+  const content = (act && act.kind !== "offer") ? undefined : $("text").value.trim() || undefined;
+  if (content) setText("");
+  isFormEdited = false;
   $("text").focus();
   ask(`v1/conversations/${conversation.id}/messages`, { content, act });
 }
@@ -143,7 +173,7 @@ async function load() {
     $("agent").value = [tab.get("agent"), conversation.model].find((name) => agents.includes(name)) ?? agents.at(-1);
     say("");
     const request = tab.get("request");
-    if (request?.path.includes(id) && !request.givenBack) attempt(request);
+    if (request?.path.includes(id)) (request.givenBack ? recall : attempt)(request);
   } catch (error) {
     say(error.message, { retry: !error.status || error.status >= 429 });
   }
@@ -151,7 +181,7 @@ async function load() {
 
 // The operator may approve, decline or take over at any time.
 async function poll() {
-  if (conversation && !underWay && !isOver() && !document.hidden) {
+  if (conversation && !underWay && !isSilent() && !document.hidden) {
     const next = await call(`v1/conversations/${conversation.id}`).catch((error) => {
       if (error.status === 404 && !underWay) say("This conversation has been deleted.");
     });
@@ -163,12 +193,13 @@ async function poll() {
 composer(send);
 $("text").value = tab.get("text") ?? "";
 $("text").addEventListener("input", () => tab.set("text", $("text").value));
+$("table").addEventListener("input", () => (isFormEdited = true));
 $("agent").addEventListener("change", () => {
   tab.set("agent", $("agent").value);
   if (!underWay) say(conversation?.model === $("agent").value ? "" : `Start again to talk to ${$("agent").value}.`);
 });
 $("restart").addEventListener("click", () => {
-  const isLive = ["open", "pending"].includes(conversation?.deal.status) && conversation.messages.some((each) => each.author === "person");
+  const isLive = ["open", "pending"].includes(conversation?.deal.status) && ownMessages().length > 0;
   if (isLive && !confirm("This conversation is not over. Start another?")) return;
   if (underWay) cancel();
   start();

@@ -9,6 +9,13 @@ export function element(tag, properties, ...children) {
 
 export const button = (text, onclick) => element("button", { type: "button", onclick }, text);
 
+// The first click of a double click can put another button under the pointer, and the second must not press that.
+addEventListener("click", (event) => {
+  if (event.detail < 2 || !event.target.closest("button, a")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}, { capture: true });
+
 // crypto.randomUUID is missing from a page that is served over plain HTTP.
 export const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
@@ -116,36 +123,52 @@ export function showMessages({ id, messages, roles }, seat) {
   return added.length > 0;
 }
 
-function field({ name, label, currency, step, options }, start) {
+function field({ name, label, currency, step, options }) {
   const input = options.length
-    ? element("select", {}, ...options.map(([value, text]) => new Option(text, JSON.stringify(value), false, value === start)))
-    : element("input", { type: "number", step: step ?? "any", required: true, value: start ?? "" });
+    ? element("select", {}, ...options.map(([value, text]) => new Option(text, JSON.stringify(value))))
+    : element("input", { type: "number", step: step ?? "any", required: true });
   input.dataset.issue = name;
   return element("label", {}, `${label}${currency ? ` (${currency})` : ""} `, input);
 }
 
-// The standing offers, and the means to offer, accept and leave. What is typed into the fields stays.
+const fields = () => [...$("offer").querySelectorAll("[data-issue]")];
+
+export function fillOffer(terms) {
+  for (const input of fields()) {
+    const value = terms[input.dataset.issue];
+    input.value = input.type === "number" ? value : JSON.stringify(value);
+  }
+}
+
+// Terms as the form names them, for an offer that the server has not worded yet.
+export function inWords(terms, issues) {
+  const piece = ({ name, label, currency, options }) =>
+    options.find(([value]) => value === terms[name])?.[1] ?? `${label} ${terms[name]}${currency ? ` ${currency}` : ""}`;
+  return issues.map(piece).join(", ");
+}
+
+// The standing offers, and the means to offer, accept and leave. The fields follow one's own offer, however it was made,
+// and otherwise keep what is typed into them.
 export function showTable({ id, issues, offers, deal }, seat, onAct) {
-  const table = $("table");
+  const table = $("table"), about = JSON.stringify([id, issues]);
   table.hidden = !issues.length || !(deal.status === "open" || (deal.status === "pending" && seat === "user"));
   const [own, theirs] = [offers[seat], offers[seat === "user" ? "assistant" : "user"]];
-  if (table.dataset.id !== id) {
-    const form = element("form", { id: "offer" }, ...issues.map((each) => field(each, (own ?? theirs)?.terms[each.name])));
-    form.append(element("button", {}, "Offer"));
+  if (table.dataset.about !== about) {
+    const form = element("form", { id: "offer" }, ...issues.map(field), element("button", {}, "Offer"));
     form.onsubmit = (event) => {
       event.preventDefault();
       const value = (input) => (input.type === "number" ? input.valueAsNumber : JSON.parse(input.value));
-      const terms = [...form.querySelectorAll("[data-issue]")].map((input) => [input.dataset.issue, value(input)]);
-      onAct({ kind: "offer", terms: Object.fromEntries(terms) });
+      onAct({ kind: "offer", terms: Object.fromEntries(fields().map((input) => [input.dataset.issue, value(input)])) });
     };
     const accept = element("button", { id: "accept", type: "button" }, "Accept");
-    const leave = button("Leave", () => confirm("Leave with no deal?") && onAct({ kind: "leave" }));
     table.replaceChildren(
       element("div", { className: "row", id: "standing" }, element("p", { id: "theirs" }), accept, element("p", { id: "yours" })),
-      element("div", { className: "row" }, form, leave),
+      element("div", { className: "row" }, form, button("Leave", () => onAct({ kind: "leave" }))),
     );
-    table.dataset.id = id;
+    Object.assign(table.dataset, { about, own: "" });
+    if (theirs) fillOffer(theirs.terms);
   }
+  if (own && table.dataset.own !== (table.dataset.own = JSON.stringify(own.terms))) fillOffer(own.terms);
   $("offer").hidden = $("standing").hidden = deal.status !== "open";
   $("theirs").replaceChildren("Their offer: ", element("b", {}, theirs?.written ?? "none"));
   $("yours").replaceChildren("Your offer: ", element("b", {}, own?.written ?? "none"));
