@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from negotiation.language.amounts import amount_spans, amounts_in
+from negotiation.language.sentences import figures_in
 
 EVERYDAY = [
     ("Would you take $6000?", 7000, [6000]),
@@ -186,3 +187,15 @@ def test_finds_the_price_of_real_deals(shared_data):
 )
 def test_sums_in_any_scale_and_currency(text, near, sums):
     assert amounts_in(text, near) == pytest.approx(sums)
+
+
+@pytest.mark.parametrize("space", "\u00a0\u2002\u2007\u2008\u2009\u200a\u202f\u205f\u3000\u200b\u2060", ids=ascii)
+@pytest.mark.parametrize("near", [None, 18_000])
+def test_any_space_may_stand_between_thousands(space, near):
+    assert amounts_in(f"I can pay €16{space}500, or 1{space}016{space}500,50 € for all.", near) == [16_500, 1_016_500.5]
+    assert figures_in(f"16{space}500") == [{16_500}]
+
+
+@pytest.mark.parametrize("written", ["€1,479.127", "1.479,127 €", "1\u2009479,127 €", "1 479,127 €", "CHF 1'479.127"])
+def test_three_decimals_after_thousands_are_no_more_thousands(written):
+    assert amounts_in(f"I can do {written}.", near=1500) == [1479.127]

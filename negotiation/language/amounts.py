@@ -9,7 +9,7 @@ import re
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from negotiation.language.currencies import AMBIGUOUS_CODES, CODES, NAMES, SIGNS
+from negotiation.language.currencies import AMBIGUOUS_CODES, CODES, GROUP_SPACES, NAMES, SIGNS
 
 # Multiples of the list price that a bare number may be: on its own, and after words that lead up to a price.
 _PLAUSIBLE = (0.3, 1.5)
@@ -41,7 +41,7 @@ _SHORT_SCALES = dict.fromkeys(("m", "mm", "mn", "mln", "mio", "millionen", "mill
 _SHORT_SCALES |= dict.fromkeys(("b", "bn", "bln", "mrd", "milliarden"), 10**9)
 
 # Number words are matched as ASCII: Unicode case folding would admit spellings that are in neither table.
-_DIGITS = r"[0-9]{1,12}(?:[,.][0-9]{1,10}|[\u00a0\u202f][0-9]{3}){0,4}(?![0-9])|\.[0-9]{1,2}(?![0-9])"
+_DIGITS = rf"[0-9]{{1,12}}(?:[,.][0-9]{{1,10}}|[{GROUP_SPACES}][0-9]{{3}}){{0,4}}(?![0-9])|\.[0-9]{{1,2}}(?![0-9])"
 _GRAND = r"grand(?![\s-]?(?:kid|child|son|daughter|parent|piano|total|father|mother|cherokee|caravan|prix|time))"
 _SCALE = rf"(?a:hundred|thousand|(?:m|b|tr)illion|mil|lakhs?|crores?|{_GRAND})\b"
 _TO_NINE = _any_of("one two three four five six seven eight nine")
@@ -58,7 +58,7 @@ _WORD = re.compile("|".join(sorted([*_WORD_VALUES, *_SCALES, "and a half", "half
 
 _SHORT_SCALE = _pattern(rf"\s?(?a:({_any_of(' '.join(_SHORT_SCALES))}))\b(?:\.(?=\s?[{re.escape(SIGNS)}]))?(?![-/]\w)")
 _ENGLISH_MONEY_AFTER = re.compile(r" ?(?:[$£]|(?:dollars?|bucks|pounds|quid|usd|gbp)\b)", re.IGNORECASE)
-_MORE_GROUPS = re.compile(r"(?:[ '’][0-9]{3}){1,3}(?:[.,][0-9]{1,2})?(?![0-9]|[.,:/][0-9])")
+_MORE_GROUPS = re.compile(r"(?:[ '’][0-9]{3}){1,3}(?:[.,][0-9]{1,3})?(?![0-9]|[.,:/][0-9])")
 
 _SIGN = f"[{re.escape(SIGNS)}]"
 _CODE = _any_of(" ".join(sorted(CODES - AMBIGUOUS_CODES)))
@@ -306,10 +306,12 @@ def _suits(value: float, near: float | None) -> bool:
 
 
 def _digits_value(digits: str) -> float:
-    """A final separator is a decimal point before one or two digits; any other separator groups thousands."""
+    """A final separator is a decimal point before one or two digits, or after separators of another kind. Any other
+    separator groups thousands."""
     *groups, last = re.split(r"\D", digits)
-    leading_zero = groups == ["0"]
-    if groups and (len(last) <= 2 or leading_zero or (len(last) > 3 and digits[-len(last) - 1] == ".")):
+    *earlier, final = re.findall(r"\D", digits) or [""]
+    differs = bool(earlier) and final in ".," and final not in earlier
+    if groups and (len(last) <= 2 or groups == ["0"] or differs or (len(last) > 3 and final == ".")):
         return float(f"{''.join(groups)}.{last}")
     return float("".join(groups) + last)
 

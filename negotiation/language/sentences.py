@@ -15,10 +15,10 @@ from pydantic import model_validator
 
 from negotiation.config import Section
 from negotiation.config.documents import read_yaml
-from negotiation.language.currencies import CODES
+from negotiation.language.currencies import CODES, GROUP_SPACES
 
 _TERMS = re.compile(r"\{\{\s*terms\s*\}\}")
-_NUMERAL = re.compile(r"\d+(?:[.,'’\u00a0\u202f]\d+)*")
+_NUMERAL = re.compile(r"\d+(?:[.,'’]\d+)*")
 
 
 class Sentences(Section):
@@ -90,7 +90,7 @@ def in_a_list(pieces: Sequence[str], language: str) -> str:
 def figures_in(text: str) -> list[set[float]]:
     """For each numeral, in any notation, what it may stand for: "1.200" is 1.2 or 1200."""
     found = []
-    for numeral in _NUMERAL.findall(unicodedata.normalize("NFKC", re.sub("[\u00a0\u202f]", "'", text))):
+    for numeral in _NUMERAL.findall(unicodedata.normalize("NFKC", re.sub(f"[{GROUP_SPACES}]", "'", text))):
         plain = (re.sub(rf"[^\d{mark}]", "", numeral).replace(mark, ".") for mark in ".,")
         found.append({float(each) for each in plain if each.count(".") < 2})
     return found
