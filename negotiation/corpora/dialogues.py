@@ -8,9 +8,11 @@ from negotiation.core.dialogue import Fact, Marks, Message, Scenario
 from negotiation.core.seeds import digest
 from negotiation.corpora import limits
 from negotiation.corpora.entries import Entry, Unreadable
+from negotiation.corpora.facts import FactReader
 from negotiation.corpora.numbers import read_amount
 from negotiation.corpora.records import Corpus, Record, TrueOutcome, UniqueIds, spoken
-from negotiation.corpora.scenarios import FactReader, GivenIds, listing_for
+from negotiation.corpora.scenarios import GivenIds, listing_for
+from negotiation.corpora.unused import require_limits
 from negotiation.corpora.vocabulary import Vocabulary, folded, is_blank
 
 # The names under which each part is looked for, folded and in order of preference.
@@ -84,7 +86,8 @@ def _parts(entry: Entry, facts: Container[str] = ()) -> _Parts:
     keys = {part: key for part in _NAMES if (key := key_of(part, entry.fields, facts))}
     known = {part: entry.fields[key] for part, key in keys.items()}
     rest = {key: value for key, value in entry.fields.items() if key not in (*keys.values(), "id")}
-    return _Parts(replace(entry, fields=known), replace(entry, fields=rest))
+    headings = {part: entry.heading(key) for part, key in keys.items()}
+    return _Parts(replace(entry, fields=known, headings=headings), replace(entry, fields=rest))
 
 
 def _in_order(rows: list[Entry]) -> list[Entry]:
@@ -100,19 +103,21 @@ def _in_order(rows: list[Entry]) -> list[Entry]:
 def _corpus(dialogues: list[tuple[str, list[_Parts], list[Entry]]], vocabulary: Vocabulary) -> Corpus:
     """Each dialogue comes as its id, the entries that may state its facts and outcome, and its messages."""
     ids, skipped, records = UniqueIds(), Counter[str](), []
-    reader = FactReader.of([each.rest for _, about, _ in dialogues for each in about], vocabulary.facts)
+    reader = FactReader.of([each.rest for _, about, _ in dialogues for each in about], vocabulary)
     stated = [[(each.rest.line, reader.facts(each.rest, skipped)) for each in about] for _, about, _ in dialogues]
     # A column that changes within a dialogue, such as a time, belongs to its messages.
     changing = {key for rows in stated for key, _ in _changes(rows)} - reader.types.keys()
     has_scenarios = any(facts.keys() - changing for rows in stated for _, facts in rows)
-    for (name, about, said), rows in zip(dialogues, stated, strict=True):
-        facts = _agreed(rows, ignoring=changing)
+    agreed = [_agreed(rows, ignoring=changing) for rows in stated]
+    sources = ([each.rest for each in about] for _, about, _ in dialogues)
+    require_limits(list(zip(sources, agreed, strict=True)), vocabulary, used={*reader.types, *changing})
+    for (name, about, said), facts in zip(dialogues, agreed, strict=True):
         messages = spoken([_message(entry, vocabulary, skipped) for entry in said], skipped)
         listing = str(facts.pop("listing", "")).strip()
         declared = reader.declared(facts)
         name = ids.claim(name or digest(listing_for(declared), [message.text for message in messages]))
         scenario = Scenario(name, listing or (listing_for(declared) if declared else name), facts)
-        outcome = _outcome([each.known for each in about], reader.mark)
+        outcome = _outcome([each.known for each in about], reader)
         records.append(Record(name, scenario if has_scenarios else None, messages, outcome, about[0].rest.line))
     return Corpus("dialogues", None, tuple(records), dict(skipped))
 
@@ -164,8 +169,8 @@ def _text(entry: Entry, skipped: Counter[str]) -> str:
     return "\n".join(text for text in texts if isinstance(text, str)).strip()
 
 
-def _outcome(about: list[Entry], mark: str | None) -> TrueOutcome | None:
-    reader, rows = FactReader({"deal_price": "amount"}, mark), []
+def _outcome(about: list[Entry], of_facts: FactReader) -> TrueOutcome | None:
+    reader, rows = replace(of_facts, types={"deal_price": "amount"}), []
     for entry in about:
         stated = reader.facts(replace(entry, fields={"deal_price": entry.fields.get("deal_price")}), Counter())
         if not is_blank(success := entry.text("success")):

@@ -1,10 +1,10 @@
 """The objects and rows that files are made of, and faults that know their line."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic import AliasChoices, AliasPath, BaseModel, ConfigDict, Field, ValidationError
 
@@ -32,18 +32,79 @@ def faults_in(path: str | Path) -> Iterator[None]:
         raise UserError(f"{path}, line {fault.line}: {fault}" if fault.line else f"{path}: {fault}") from None
 
 
+class Note(NamedTuple):
+    """What a workbook shows of a cell beyond its value.
+
+    `doubt` says why the value cannot be taken as a figure, or if it is `unknown`, as anything.
+    """
+
+    currency: str = ""
+    doubt: str = ""
+    unknown: bool = False
+
+
+class Row(NamedTuple):
+    """A table's row. Its `number` is what a spreadsheet shows, and trails its `line` after a cell of several lines."""
+
+    line: int
+    number: int
+    cells: list[Any]
+    notes: dict[int, Note]
+    hidden: bool = False
+
+
+@dataclass(frozen=True)
+class Header:
+    """The place of each named column, and the decimal mark that usually goes with the table's delimiter."""
+
+    columns: Mapping[str, int] = field(default_factory=dict)
+    mark: str | None = None
+
+
+def cell_name(column: int, row: int | str = "") -> str:
+    """Such as "E2", for column 4."""
+    return f"{cell_name(column // 26 - 1) if column >= 26 else ''}{chr(ord('A') + column % 26)}{row}"
+
+
 @dataclass(frozen=True)
 class Entry:
-    """A JSON object or a table row, and the line on which it starts.
-
-    `typed` is false for CSV and workbooks, where a number may be stored as text, and text as a number.
-    """
+    """A JSON object or a table's `row`, and the line on which it starts. `headings` has each renamed key as written."""
 
     line: int
     fields: dict[str, Any]
-    typed: bool = True
+    row: Row | None = None
+    header: Header = Header()
+    headings: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def typed(self) -> bool:
+        """False for CSV and workbooks, where a number may be stored as text, and text as a number."""
+        return self.row is None
+
+    def heading(self, key: str) -> str:
+        return self.headings.get(key, key)
+
+    def note(self, key: str) -> Note | None:
+        return (
+            self.row.notes.get(self.header.columns.get(self.heading(key), -1)) if self.row and self.row.notes else None
+        )
+
+    def fault(self, key: str, cause: str) -> Unreadable:
+        """A fault that names the cell, if the entry is a row."""
+        column = self.header.columns.get(self.heading(key))
+        cell = f" (cell {cell_name(column, self.row.number)})" if self.row and column is not None else ""
+        return Unreadable(cause + cell, self.line)
+
+    def without_heading(self) -> list[tuple[str, Any]]:
+        """The cells under no heading, by their column's letter. Those left of the table are an index."""
+        if not self.row or len(self.row.cells) <= len(named := self.header.columns.values()):
+            return []
+        cells = list(enumerate(self.row.cells))[min(named, default=0) :]
+        return [(f"column {cell_name(place)}", cell) for place, cell in cells if cell != "" and place not in named]
 
     def text(self, key: str) -> str:
+        if (note := self.note(key)) and note.unknown:
+            raise self.fault(key, f"{key} is {note.doubt}")
         value = self.fields.get(key)
         if isinstance(value, dict | list):
             raise Unreadable(f"{key!r} must be text, not {value!r:.40}", self.line)

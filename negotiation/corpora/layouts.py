@@ -87,6 +87,7 @@ def _entries(content: bytes, text: str | None, vocabulary: Vocabulary) -> list[E
             return unwrapped(json_entries(text))
     names = dialogues.COLUMNS | persuasion.KEY_COLUMNS | {"chosen", "rejected"}
     if table := likeliest_table(content, lambda name: vocabulary.knows(name) or folded(name) in names):
+        table.require_unscaled()
         return list(table.rows)
     raise Unreadable(_UNKNOWN)
 
@@ -125,6 +126,9 @@ def _published(entries: list[Entry], vocabulary: Vocabulary, folder: Path) -> Co
 
 
 def _own(entries: list[Entry], vocabulary: Vocabulary) -> Corpus:
+    # Whether a row was withdrawn or only filtered out of sight, the file does not say.
+    if hidden := next((entry for entry in entries if entry.row and entry.row.hidden), None):
+        raise Unreadable(f"row {hidden.line} is hidden; show every row, and delete those that are not meant")
     entries = [vocabulary.renamed(entry) for entry in entries]
     first = entries[0]
     if dialogues.messages_key(first):

@@ -9,6 +9,7 @@ from functools import cached_property, lru_cache
 
 from negotiation.config import DataSettings
 from negotiation.corpora.entries import Entry, Labels, Unreadable
+from negotiation.corpora.units import unit_in
 
 # What a file is taken to be about when no task is named.
 _BUILT_IN_FACTS = {
@@ -31,6 +32,11 @@ def is_blank(cell: str) -> bool:
     return cell.strip().casefold() in _BLANKS
 
 
+def is_unnamed(column: str) -> bool:
+    """Whether the name is what pandas gives a column without a heading."""
+    return column.lower().startswith("unnamed:")
+
+
 def first_label(written: Labels, skipped: Counter[str]) -> str:
     """A message has one strategy. Where a file lists several, the first counts."""
     labels = [label.strip() for label in (written if isinstance(written, list) else [written]) if label]
@@ -46,6 +52,18 @@ class Vocabulary:
     facts: Mapping[str, str] = field(default_factory=lambda: _BUILT_IN_FACTS)
     roles: tuple[str, ...] = ()
     strategies: tuple[str, ...] = ()
+    limits: Mapping[str, str] = field(default_factory=dict)
+    """The facts that are limits, each with its role."""
+    needed: frozenset[str] = frozenset()
+    """The other figures without which the agent cannot play a scenario."""
+    agent_fact: str | None = None
+    """The fact that may name another role as the agent's."""
+    currencies: Mapping[str, str] = field(default_factory=dict)
+    """By fact, the currency that the task bargains in."""
+    currency_fact: str | None = None
+    """The fact whose own currency, where it has one, replaces the task's."""
+    thousandths: bool = False
+    """Whether the task's terms go to three decimals."""
 
     @cached_property
     def _columns(self) -> dict[str, str | None]:
@@ -66,20 +84,33 @@ class Vocabulary:
         in_chats = zip(("assistant", "user", "gpt", "human"), self.roles * 2, strict=False)
         return dict(in_chats) | {folded(role): role for role in self.roles}
 
+    @cached_property
+    def _headings(self) -> dict[tuple[str, ...], dict[str, str]]:
+        """For each set of keys that was met, the key of each name."""
+        return {}
+
     def knows(self, column: str) -> bool:
-        return folded(column) in self._columns
+        return folded(column) in self._columns or self._name_of(column) != column
+
+    def _name_of(self, key: str) -> str | None:
+        """`Buyer Limit (USD)` is `buyer_limit`. Whether its unit suits the task is asked when a figure is read."""
+        if folded(key) in self._columns:
+            return self._columns[folded(key)]
+        name = self._columns.get(folded(unit_in(key).rest))
+        return name if self.facts.get(name or "", "text") != "text" else key
 
     def renamed(self, entry: Entry) -> Entry:
         """The entry under the task's names. Other keys stay as they are, but for the index that pandas writes."""
-        written: dict[str, str] = {}
-        for key in entry.fields:
-            name = self._columns.get(folded(key), key)
-            if name in written:
-                cause = f"{written[name]!r} and {key!r} both stand for {name}; map one to null in data.columns"
-                raise Unreadable(cause, entry.line)
-            if name and not name.lower().startswith("unnamed:"):
-                written[name] = key
-        return replace(entry, fields={name: entry.fields[key] for name, key in written.items()})
+        if (written := self._headings.get(keys := tuple(entry.fields))) is None:
+            written = {}
+            for key in keys:
+                if (name := self._name_of(key)) in written:
+                    cause = f"{written[name]!r} and {key!r} both stand for {name}; map one to null in data.columns"
+                    raise Unreadable(cause, entry.line)
+                if name and not is_unnamed(name):
+                    written[name] = key
+            self._headings[keys] = written
+        return replace(entry, fields={name: entry.fields[key] for name, key in written.items()}, headings=written)
 
     def speaker(self, written: str, line: int, skipped: Counter[str], known: Mapping[str, str] | None = None) -> str:
         """The role, or "" for a speaker whose messages are left out. A published corpus gives its `known` names."""
