@@ -11,7 +11,11 @@ class DataSettings(Section):
     train: str | None = None
     """A corpus or scenario file. Without one, a share of the task's own scenarios."""
     valid: str | None = None
-    """The file for sweeps and for `eval.split=valid`."""
+    """The file that chooses checkpoints and ranks sweeps, and that `eval.split=valid` plays. Without one, 15% of the
+    listings of `data.train` are held out for it."""
+    hold_out: bool = True
+    """`false` trains on all of `data.train`, and without `data.valid` validates on the task's own scenarios. A folder
+    that was trained in that way keeps to it."""
     test: str | None = None
     """The file for evaluation and for the audit."""
     pairs: str | None = None

@@ -50,14 +50,24 @@ def spelled_out(settings: Settings) -> Settings:
 
 
 def _as_the_folder_was_made(settings: Settings, folder: RunFolder) -> dict[str, Any]:
-    """Format 1 had neither setting, and its results would be refused under today's defaults."""
+    """Earlier releases lacked these settings, and their results would be refused under today's defaults."""
     stored, found = folder.manifest["settings"], {}
-    for section, name in (("search", "wave"), ("reflexion", "examples")):
+    of_the_splits = [("data", "hold_out")] * _rests_on_the_splits(folder)
+    for section, name in (("search", "wave"), ("reflexion", "examples"), *of_the_splits):
         if section in stored and name not in (own := getattr(settings, section)).model_fields_set:
             value = stored[section].get(name, WHERE_ABSENT[f"{section}.{name}"])
             if value != getattr(own, name):
                 found[section] = own.model_copy(update={name: value})
     return found
+
+
+def _rests_on_the_splits(folder: RunFolder) -> bool:
+    """Whether anything in it was trained, tuned or ranked on the training or the validation cases."""
+    return any(
+        any(map(folder.has, [*record["outputs"], f"checkpoints/{name}"]))
+        for name, record in folder.stages.items()
+        if name == "sweep" or record.get("fingerprint", {}).keys() & {"data.train", "data.valid"}
+    )
 
 
 def _with_defaults_for_moves(settings: Settings, folder: RunFolder) -> Settings:

@@ -16,6 +16,7 @@ from negotiation.core.stored_form import stored_repr
 from negotiation.corpora import Corpus, Record, read_corpus
 from negotiation.corpora.published import dialograph
 from negotiation.runtime.progress import say
+from negotiation.runtime.store.folder import RunFolder
 from negotiation.stage.vocabulary import vocabulary_of as vocabulary_of
 from negotiation.tasks import Task
 from negotiation.tasks.drawing import require_same_directions
@@ -24,6 +25,8 @@ from negotiation.tasks.terms_bench import SOURCE, terms_bench_cases
 
 # Where a file serves several splits, its listings are ranked by digest and cut at these shares, whatever the seed.
 _SHARES = {"test": (0.0, 0.3), "valid": (0.3, 0.45), "train": (0.45, 1.0)}
+# The share of a training file's listings that validates, where no file is named for that.
+_HELD_OUT = 0.15
 # Shorter dialogues, such as two greetings, are alike by chance.
 _TELLING_CHARACTERS = 60
 _NOT_A_LETTER = re.compile(r"[\W_]+")
@@ -75,17 +78,34 @@ class Source:
 
 
 def load_split(task: Task, data: DataSettings, split: str) -> Split:
+    if split == "valid" and task.is_built_in and _trains_on_foreign_pairs(data):
+        raise NoScenarios("data.pairs holds no scenarios to validate on. Set data.valid.")
     own = _read_split(task, data, split)
     held_out = {"test": (), "valid": ("test",), "train": ("test", "valid")}[split]
     listings = _held_out_listings(
         own.records, [record for each in held_out for record in _read_split(task, data, each).records]
     )
     kept = tuple(record for record in own.records if record.scenario and record.scenario.listing not in listings)
+    if not kept and split == "valid" and _holds_out(data):
+        raise NoScenarios(f"{data.train} has too few listings to hold any out for validation. Set data.valid.")
     if not kept:
         raise NoScenarios(
             f"No scenario is left for data.{split}: {own.source} has too few listings that no other split has."
         )
     return Split(own.source, kept, len(own.records) - len(kept))
+
+
+def _holds_out(data: DataSettings) -> bool:
+    """Whether the validation cases come out of `data.train`."""
+    return bool(data.hold_out and data.train and not data.valid)
+
+
+def _trains_on_foreign_pairs(data: DataSettings) -> bool:
+    """Whether all that is trained on is pairs that were not mined on the task's own scenarios."""
+    if not (data.hold_out and data.pairs) or data.train or data.valid:
+        return False
+    mined_with = RunFolder(data.pairs).manifest["settings"]
+    return not mined_with or bool(mined_with["data"]["train"])
 
 
 def _held_out_listings(own: Sequence[Record], held_out: Sequence[Record]) -> set[str]:
@@ -104,7 +124,25 @@ def _wording(record: Record) -> str | None:
 
 
 def _read_split(task: Task, data: DataSettings, split: str) -> Split:
-    paths = {name: path and Path(path).expanduser().resolve() for name in _SHARES if (path := getattr(data, name))}
+    if split == "test" or not _holds_out(data):
+        return _read_named(task, data, split)
+    if _files(data)["train"] == _files(data).get("test"):
+        return _read_named(task, data.model_copy(update={"valid": data.train}), split)
+    own = _read_named(task, data, "train")
+    tested = _held_out_listings(own.records, _read_named(task, data, "test").records if data.test else ())
+    listings = [each for each in _ranked_listings(own.records) if each not in tested]
+    valid = set(listings[: round(_HELD_OUT * len(listings))])
+    records = (each for each in own.records if each.scenario and (each.scenario.listing in valid) == (split == "valid"))
+    return Split(own.source, tuple(records))
+
+
+def _files(data: DataSettings) -> dict[str, Path]:
+    return {name: Path(path).expanduser().resolve() for name in _SHARES if (path := getattr(data, name))}
+
+
+def _read_named(task: Task, data: DataSettings, split: str) -> Split:
+    """The split's own file, or else its share of the task's scenarios."""
+    paths = _files(data)
     if split not in paths:
         if data.generated and "list_price" not in task.spec.facts:
             raise UserError(f"data.generated makes adverts to bargain over, which task={task.spec.name} cannot use.")
@@ -167,8 +205,12 @@ def _checked(task: Task, records: Sequence[Record], source: str) -> tuple[Record
     return tuple(checked)
 
 
+def _ranked_listings(records: Sequence[Record]) -> list[str]:
+    return sorted({record.scenario.listing for record in records if record.scenario}, key=digest)
+
+
 def _share(records: Sequence[Record], split: str) -> tuple[Record, ...]:
-    listings = sorted({record.scenario.listing for record in records if record.scenario}, key=digest)
+    listings = _ranked_listings(records)
     start, end = (round(share * len(listings)) for share in _SHARES[split])
     chosen = set(listings[start:end])
     return tuple(record for record in records if record.scenario and record.scenario.listing in chosen)

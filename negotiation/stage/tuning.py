@@ -28,6 +28,11 @@ class Tuning(Stage):
     def needs_ray(self) -> bool:
         return True
 
+    @property
+    def validates(self) -> bool:
+        """Whether it hands over the checkpoint that does best on validation cases, if there are any."""
+        return False
+
     @abstractmethod
     def tune(self, workspace: Workspace, out: Place, scratch: Place) -> dict[str, Any]:
         """Returns its summary."""
@@ -54,6 +59,8 @@ class Tuning(Stage):
         say(f"Trained: {folder.name}/{output}")
         if validation := folder.stages[self.name]["summary"].get("validation"):
             say(validation_note(output, validation))
+        elif self.validates:
+            say(f"There are no validation cases, so {output}/ holds the last checkpoint, and perhaps not the best.")
 
 
 def validation_note(output: str, validation: Mapping[str, Any]) -> str:

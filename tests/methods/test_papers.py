@@ -39,7 +39,8 @@ def test_ppo_sees_the_planners_dialogues_and_no_others(tmp_path, reward):
     found = stages(tmp_path, *asked, "planner.fraction=0.2")
     taught = {word[:-3] for each in found["planner"].examples for word in each.history.split() if word.endswith("x.")}
     assert len(taught) == 2 and {start.scenario.listing for start, _ in found["ppo"].starts} == taught
-    assert len({start.scenario.listing for start, _ in stages(tmp_path, *asked)["ppo"].starts}) == 10
+    # Two of the ten listings are held out for validation.
+    assert len({start.scenario.listing for start, _ in stages(tmp_path, *asked)["ppo"].starts}) == 8
 
 
 @pytest.mark.parametrize("table", ["prodsp-table-1", "prodsp-table-2"])

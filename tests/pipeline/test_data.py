@@ -52,7 +52,7 @@ def test_one_file_for_training_and_test_is_split(tmp_path):
 
 def test_ppdpps_files_share_fifteen_listings(shared_data):
     train, test = (str(shared_data / f"craigslist_bargain/ppdpp/cb-{name}.txt") for name in ("valid", "test"))
-    assert len(listings(BUYER, "train", train=train, test=test)) == 83 - 15
+    assert [len(listings(BUYER, split, train=train, test=test)) for split in ("train", "valid")] == [83 - 15 - 10, 10]
     with pytest.raises(UserError, match="holds dialogues for task=bargain"):
         listings(SUPPORT, "train", train=train)
 

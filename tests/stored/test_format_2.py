@@ -84,6 +84,13 @@ def test_the_same_command_finds_nothing_left_to_do(stored, server, name):
     assert results(stored / name) == before and not server.bodies
 
 
+def test_a_folder_keeps_its_splits_after_a_command_that_names_no_training_data(stored, server):
+    before = results(stored / "own-data")
+    again(stored, server, "own-data", "agents=prodsp", "data.train=null", command="eval")
+    again(stored, server, "own-data")
+    assert results(stored / "own-data") == before
+
+
 @pytest.mark.parametrize("name", WITH_A_TINY_PLANNER)
 def test_its_planner_and_script_play_the_same_episodes(stored, server, name):
     episodes = stored / name / "episodes"

@@ -42,6 +42,10 @@ class Dpo(Tuning):
         return (sorted(map(digest, self._pairs(None))) if self.file else None,)
 
     @property
+    def validates(self) -> bool:
+        return self.validation is not None
+
+    @property
     def weights_to_tune(self) -> str:
         return self.start.named.name
 

@@ -82,6 +82,10 @@ class Improving(Tuning):
         return not (self.is_tiny and self.plays_bouts)
 
     @property
+    def validates(self) -> bool:
+        return self.validation is not None
+
+    @property
     def plays_bouts(self) -> bool:
         return self.practice is not None and not self.called.by_name
 

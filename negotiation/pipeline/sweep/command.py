@@ -37,7 +37,7 @@ class _Sweep(Recorded):
 
 def sweep(settings: Settings) -> dict[str, Any]:
     """Returns the `trials`, best first, the `metric` that ranks them, and the winner's `test` metrics and folder."""
-    settings = _with_its_acts(settings)
+    settings = _as_its_folder_was_made(settings)
     _require_sound(settings)
     with workspace_for(resolve(settings)).working() as workspace:
         if set(workspace.folder.stages) - {"sweep"}:
@@ -75,7 +75,7 @@ def sweep(settings: Settings) -> dict[str, Any]:
 
 def sweep_calls(settings: Settings) -> list[tuple[str, dict[str, int]]]:
     """With each shared stage counted once. Optuna's trials are taken to be like random ones."""
-    settings = _with_its_acts(settings)
+    settings = _as_its_folder_was_made(settings)
     _require_sound(settings)
     seen, parts = set[str](), []
     for values in listed_points(settings.sweep, settings.seed):
@@ -88,15 +88,22 @@ def sweep_calls(settings: Settings) -> list[tuple[str, dict[str, int]]]:
     return parts
 
 
-def _with_its_acts(settings: Settings) -> Settings:
-    """Those of the sweep's folder, since each trial has a folder of its own."""
-    return settings.model_copy(update={"acts": resolve(settings).settings.acts})
+def _as_its_folder_was_made(settings: Settings) -> Settings:
+    """With the acts and the splits of the sweep's folder, since each trial has a folder of its own."""
+    found = resolve(settings).settings
+    return settings.model_copy(update={"acts": found.acts, "data": found.data})
 
 
 def _require_sound(settings: Settings) -> None:
     require_space(settings.sweep)
     for values in corners(settings.sweep):
-        task = Trial(settings, values).schedule.setup.task
+        setup = Trial(settings, values).schedule.setup
+        task, data = setup.task, setup.settings.data
+        if task.is_built_in and data.hold_out and data.test and not (data.train or data.valid):
+            raise UserError(
+                f"Invented scenarios would choose the settings for {data.test}. Set data.valid, or name that file as "
+                "data.train too, and it is split three ways."
+            )
     known = all_metrics(task.spec.quality)
     if settings.sweep.metric not in (None, *known):
         raise UserError(f"sweep.metric must be one of {', '.join(known)}.")
