@@ -130,7 +130,7 @@ class Reactive:
 def _offering(view: View, gain: float) -> Act:
     """On one issue its offer follows its own rule, even past an offer that it did not take."""
     position = view.position
-    if len(position.parts) > 1:
+    if len(position.parts) > 1 or not position.can_agree:
         return view.offer_at(gain)
     terms, last = position.package(gain), view.own.standing
     return last if last and position.gain(terms) > view.asking else Act("offer", terms)

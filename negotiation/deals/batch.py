@@ -48,7 +48,8 @@ def is_on_one_number(position: Position) -> bool:
     if len(position.parts) > 1 or position.no_deal or not isinstance(interest := position.parts[0][1], Linear):
         return False
     denominator = _grain(interest.issue.grain)[1]
-    return denominator <= _FINEST and denominator * max(abs(interest.best), abs(interest.limit)) < _MOST_DIGITS
+    digits = denominator * max(abs(interest.best), abs(interest.limit))
+    return position.can_agree and denominator <= _FINEST and digits < _MOST_DIGITS
 
 
 class Scales(NamedTuple):

@@ -35,6 +35,11 @@ class Issue:
     step: float | None = None
     grain: float = 1.0
 
+    @property
+    def ends(self) -> tuple[float, float]:
+        """The lowest and highest value, for an issue of numbers."""
+        return (float(min(self.options)), float(max(self.options))) if self.options else (self.low, self.high)
+
     def valid(self, value: object) -> Fact:
         """The value as the table holds it."""
         is_a_number = type(value) is float or (isinstance(value, Real) and not isinstance(value, bool))

@@ -56,8 +56,11 @@ class View(NamedTuple):
         return Act("offer" if standing.read else "accept", standing.terms)
 
     def offer_at(self, gain: float) -> Act:
-        """An offer of about this gain, which never takes back a concession."""
+        """An offer of about this gain, which never takes back a concession. A side that can agree to nothing hears the
+        other out, and leaves."""
         position, last = self.position, self.own.standing
+        if not position.can_agree:
+            return LEAVE if self.theirs or self.other.turns else TALK
         terms = position.package(gain, self.other.stood)
         if last and terms != self.theirs and position.gain(terms) > position.gain(last.terms):
             return last

@@ -15,7 +15,7 @@ _LESS_ONCE_CONCEDED = 0.8
 class Position:
     """A *gain* is the weighted mean of the issues' worths, less `no_deal`. `top` is the gain of the furthest sensible
     `opening`, and `span` the distance in gain across the issues' whole ranges. With `firm_concessions`, no offer may
-    ask for more than the one before."""
+    ask for more than the one before. A side that has no terms within its limits has `can_agree` false."""
 
     def __init__(
         self, weighted: Sequence[tuple[Interest, float]], no_deal: float = 0.0, firm_concessions: bool = False
@@ -29,8 +29,7 @@ class Position:
         self.opening: Terms = {name: interest.opening for name, interest, _ in self.parts}
         self.top = self.gain(self.opening)
         self.span = sum(weight * interest.span for _, interest, weight in self.parts) or 1.0
-        if self.top < -SLACK:
-            raise UserError("even its best terms do not reach no_deal")
+        self.can_agree = self.allows(self.opening)
 
     @property
     def directions(self) -> dict[str, int]:

@@ -1,7 +1,7 @@
 """What the kinds of outcome that end in a deal share: positions, the sentences that state an act, and metrics."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from functools import cached_property
 from random import Random
 from typing import ClassVar, Self
@@ -153,6 +153,10 @@ class Deal(Outcome):
 
     def require_opposed(self, own: Position, other: Position) -> None:
         """Raises a UserError where the two together show a mistake in the facts."""
+
+    def leaves_no_room(self, scenario: Scenario, drawn: Set[str]) -> bool:
+        """Whether the facts that were `drawn` give a side a firm requirement, or nothing that it can agree to."""
+        return False
 
     def opening_act(self, line: Message, scenario: Scenario) -> Act | None:
         return None

@@ -9,6 +9,7 @@ from typing import Annotated, Self
 from pydantic import Field, NonNegativeFloat, model_validator
 
 from negotiation.core.dialogue import Dialogue, Fact, Scenario, Terms, Verdict
+from negotiation.core.errors import UserError
 from negotiation.core.metric import Metric
 from negotiation.core.seeds import derive_seed, random_for
 from negotiation.deals.interests import linear
@@ -87,7 +88,9 @@ class SplitOutcome(Deal):
             best, limit = (total, 0) if role == next(iter(self.points)) else (0, total)
             interest = linear(Issue(item, tuple(range(total + 1))), best, limit)
             weighted.append((interest, self.points_of(scenario, role, {item: total})))
-        return Position(weighted, no_deal)
+        if not (position := Position(weighted, no_deal)).can_agree:
+            raise UserError("even its best terms do not reach no_deal")
+        return position
 
     def _for(self, role: str, counts: Terms) -> dict[str, int]:
         """From the first role's counts to this role's, or back."""

@@ -1,7 +1,7 @@
 """A deal on several issues."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from functools import cached_property, partial
 from random import Random
 from typing import Any, Literal, Self
@@ -11,7 +11,7 @@ from pydantic import Field, field_validator, model_validator
 from negotiation.config import Section
 from negotiation.core.dialogue import Dialogue, Fact, Scenario, Verdict
 from negotiation.core.errors import UserError
-from negotiation.deals.interests import Interest, Linear, linear, listed
+from negotiation.deals.interests import Firm, Interest, Linear, firm, linear, listed
 from negotiation.deals.issues import LARGEST, Issue, multiple
 from negotiation.deals.position import Position
 from negotiation.language.sentences import locale_of, written_figure
@@ -82,7 +82,7 @@ class IssueSpec(Section):
 
 
 class InterestSpec(Section):
-    """A value below 0 puts an option beyond the limit."""
+    """A value below 0 puts an option beyond the limit. A best that equals the limit is a firm requirement."""
 
     best: Figure | None = None
     limit: Figure | None = None
@@ -102,6 +102,11 @@ class InterestSpec(Section):
         return [
             each for each in (self.best, self.limit, self.weight, *(self.values or {}).values()) if each is not None
         ]
+
+    @property
+    def limiting_facts(self) -> set[str]:
+        """The facts that decide which values are within the limit."""
+        return {each for each in (self.best, self.limit, *(self.values or {}).values()) if isinstance(each, str)}
 
 
 class RoleInterests(Section, extra="allow"):
@@ -141,8 +146,6 @@ class TermsOutcome(Deal):
                     raise ValueError(f"{where} needs values, since {name} is a choice")
                 if interest.values is not None and {*map(issue.spelt, interest.values)} != ({*issue.values} or None):
                     raise ValueError(f"{where}.values must give each of the issue's options, and nothing else")
-                if interest.values is None and interest.best == interest.limit:
-                    raise ValueError(f"{where}: best and limit coincide")
             if not any(each.weight for each in own.by_issue.values()):
                 raise ValueError(f"interests.{role}: the weights are all 0")
         return self
@@ -174,7 +177,13 @@ class TermsOutcome(Deal):
         ]
         if any(weight < 0 for _, weight in weighted):
             raise UserError("a weight is below 0")
-        return Position(weighted, _figure(own.no_deal, scenario), self.firm_concessions)
+        no_deal = _figure(own.no_deal, scenario)
+        # Any deal meets a firm requirement at its best, so that weight is earned already.
+        earned = sum(weight for interest, weight in weighted if isinstance(interest, Firm))
+        position = Position(weighted, min(no_deal, max(0.0, no_deal - earned)), self.firm_concessions)
+        if not position.can_agree:
+            _require_a_cause_in_the_facts(own, position)
+        return position
 
     def _interest(self, name: str, interest: InterestSpec, scenario: Scenario) -> Interest:
         spec = self.issues[name]
@@ -183,7 +192,13 @@ class TermsOutcome(Deal):
             return listed(spec.issue(name), values)
         assert interest.best is not None and interest.limit is not None
         best, limit = _figure(interest.best, scenario), _figure(interest.limit, scenario)
-        return linear(spec.issue(name, abs(best - limit)), best, limit)
+        issue = spec.issue(name, abs(best - limit))
+        low, high = issue.ends
+        # Where the task itself puts the best at one end, a limit beyond that end asks for more than there is.
+        only_the_limit_varies = not isinstance(interest.best, str) and isinstance(interest.limit, str)
+        if only_the_limit_varies and (limit > best >= high or limit < best <= low):
+            return firm(issue, limit)
+        return linear(issue, best, limit)
 
     def require_opposed(self, own: Position, other: Position) -> None:
         """A limit that is typed on the wrong side of the best would turn a ceiling into a floor."""
@@ -195,6 +210,16 @@ class TermsOutcome(Deal):
                     f"both sides want {'more' if one.direction > 0 else 'less'} of {name}. Check {', '.join(named)}; "
                     f"if that is meant, set issues.{name}.shared"
                 )
+
+    def leaves_no_room(self, scenario: Scenario, drawn: Set[str]) -> bool:
+        for role, own in self.interests.items():
+            position = self.position(scenario, role)
+            stuck = [own.by_issue[name] for name, interest, _ in position.parts if _has_no_room(interest)]
+            if any(each.best != each.limit or each.values for each in stuck if each.limiting_facts & drawn):
+                return True
+            if not (position.can_agree or stuck) and not drawn.isdisjoint(own.facts):
+                return True
+        return False
 
     def drawn(self, scenario: Scenario, role: str, other: str, random: Random) -> Mapping[str, Fact]:
         """For a fact without a guess, the other side is taken to want the opposite, over a range like this side's."""
@@ -215,6 +240,11 @@ class TermsOutcome(Deal):
         yield from ((each, random.random()) for each in (interest.values or {}).values())
         if interest.best is not None:
             near, far = (mine.best, mine.limit) if isinstance(mine, Linear) else map(float, (mine.opening, mine.worst))
+            if isinstance(mine, Firm):
+                # It has no range to mirror, so one is made up around its value, with their best at the far end.
+                known = facts.get(interest.best) if isinstance(interest.best, str) else interest.best
+                width = random.choice((-0.2, 0.2)) * mine.scale if known is None else float(known) - far
+                near, far = far - width, far + width
             yield interest.best, far + random.uniform(0, 0.5) * (far - near)
             best = float(facts[interest.best] if isinstance(interest.best, str) else interest.best)
             yield interest.limit, near + random.uniform(0, 0.9) * (best - near)
@@ -246,6 +276,20 @@ class TermsOutcome(Deal):
     @property
     def priced_issues(self) -> Mapping[str, str]:
         return {name: each.currency for name, each in self.issues.items() if each.currency}
+
+
+def _has_no_room(interest: Interest) -> bool:
+    return isinstance(interest, Firm) or interest.worth(interest.opening) < 0
+
+
+def _require_a_cause_in_the_facts(own: RoleInterests, position: Position) -> None:
+    """A scenario may leave a side nothing to agree to. A task file that does so in every scenario has a mistake."""
+    for name, interest, _ in position.parts:
+        if interest.worth(interest.opening) < 0 and not own.by_issue[name].limiting_facts:
+            raise UserError(f"no value of {name} is within the limit")
+    sums = [own.no_deal, *(each.weight for each in own.by_issue.values())]
+    if not own.facts or (position.no_deal > 1 and not any(isinstance(each, str) for each in sums)):
+        raise UserError("even its best terms do not reach no_deal")
 
 
 def _figure(figure: Figure, scenario: Scenario) -> float:

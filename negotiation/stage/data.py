@@ -19,7 +19,7 @@ from negotiation.runtime.progress import say
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.stage.vocabulary import vocabulary_of as vocabulary_of
 from negotiation.tasks import Task
-from negotiation.tasks.drawing import require_same_directions
+from negotiation.tasks.drawing import SameDirections
 from negotiation.tasks.listings import generate_listings
 from negotiation.tasks.terms_bench import SOURCE, terms_bench_cases
 
@@ -190,18 +190,24 @@ def usable_records(task: Task, corpus: Corpus, path: Path | str) -> tuple[Record
 
 def _checked(task: Task, records: Sequence[Record], source: str) -> tuple[Record, ...]:
     checked: list[Record] = []
-    first: Scenario | None = None
+    directions, hopeless = SameDirections(task.deal) if task.binding else None, list[str]()
     for record in records:
         try:
             if record.scenario:
                 checked.append(replace(record, scenario=(scenario := task.checked(record.scenario))))
-                if task.binding:
-                    whole = task.seated(scenario).completed(scenario, seed=0)
-                    require_same_directions(task.deal, task.seated(scenario).agent, whole, first := first or whole)
+                if directions:
+                    whole = (seated := task.seated(scenario)).completed(scenario, seed=0)
+                    directions.require(seated.agent, whole)
+                    if not task.deal.position(whole, seated.agent).can_agree:
+                        hopeless.append(scenario.id)
         except UserError as error:
             raise UserError(
                 f"{source}, line {record.line}: {error}" if record.line else f"{source}: {error}"
             ) from error
+    if hopeless:
+        _say_once(
+            f"The agent can agree to no terms in {len(hopeless)} of the scenarios in {source}, such as {hopeless[0]}."
+        )
     return tuple(checked)
 
 

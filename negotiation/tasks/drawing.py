@@ -12,10 +12,11 @@ _ATTEMPTS = 100
 
 
 def completed(spec: TaskSpec, scenario: Scenario, role: str, seed: int, own_too: bool = True) -> Scenario:
-    """An agent that meets real people must never act on a guess at its own limit, so `own_too` is then off."""
+    """The scenario with the facts that it lacks drawn, if possible so that both sides have room to bargain. An agent
+    that meets real people must never act on a guess at its own limit, so `own_too` is then off."""
     deal, random, other = spec.outcome, Random(seed), next(each for each in spec.roles if each != role)
     assert isinstance(deal, Deal)
-    failure = None
+    failure = sound = None
     for _ in range(_ATTEMPTS):
         facts = dict(scenario.facts)
         for name, fact in spec.facts.items():
@@ -35,7 +36,11 @@ def completed(spec: TaskSpec, scenario: Scenario, role: str, seed: int, own_too:
         except UserError as error:
             failure = error
         else:
-            return whole
+            if not deal.leaves_no_room(whole, facts.keys() - scenario.facts.keys()):
+                return whole
+            sound = sound or whole
+    if sound:
+        return sound
     raise UserError(f"Scenario {scenario.id}: {str(failure).removesuffix('.')}.")
 
 
@@ -50,8 +55,21 @@ def require_same_directions(deal: Deal, role: str, scenario: Scenario, usual: Sc
     """Which way a role pulls on an issue is the task's to say. Facts that turned it round would turn its ceiling into
     a floor."""
     own, expected = (deal.position(each, role).directions for each in (scenario, usual))
-    if turned := [name for name in own if own[name] != expected[name]]:
+    if turned := [name for name in own if own[name] != expected.get(name, own[name])]:
         raise UserError(
             f"Scenario {scenario.id}: for the {role}, the limit on {turned[0]} lies on the other side of its best than "
             f"in scenario {usual.id}."
         )
+
+
+class SameDirections:
+    """Holds the scenarios of one file to the directions of those before them. The first alone will not do, since it
+    shows no direction on an issue on which it is firm."""
+
+    def __init__(self, deal: Deal) -> None:
+        self._deal, self._usual = deal, dict[frozenset[str], Scenario]()
+
+    def require(self, role: str, scenario: Scenario) -> None:
+        for usual in self._usual.values():
+            require_same_directions(self._deal, role, scenario, usual)
+        self._usual.setdefault(frozenset(self._deal.position(scenario, role).directions), scenario)

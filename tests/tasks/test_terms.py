@@ -29,7 +29,6 @@ NO_WEIGHT["delivery"] = {"values": {"collected": 0, "delivered": 1}, "weight": 0
 @pytest.mark.parametrize(
     ("path", "value", "message"),
     [
-        ("outcome.interests.supplier.days.best", 90, "interests.supplier.days: best and limit coincide"),
         ("outcome.interests.buyer", NO_WEIGHT, "interests.buyer: the weights are all 0"),
         ("outcome.issues.days.options", [], "issues.days: options is empty, so no value is legal"),
         ("outcome.issues.price.between", [0.0001, 0.0009], "issues.price: no value is legal"),
@@ -52,11 +51,8 @@ def test_a_bad_task_is_refused_by_name(tmp_path, path, value, message):
 @pytest.mark.parametrize(
     ("facts", "message"),
     [
-        ({"days_limit": 90.0}, "for the buyer, best and limit coincide on days"),
-        ({"price_limit": 0.071}, "for the buyer, best and limit coincide on price"),
         ({"price_limit": 0.06}, "both sides want more of price. Check price_target, price_limit"),
         ({"supplier_floor": 0.1}, "both sides want less of price"),
-        ({"days_limit": 120.0}, "both sides want less of days"),
         ({"language": "Klingon"}, "no sentences for the language 'Klingon'"),
     ],
 )
@@ -65,10 +61,10 @@ def test_a_bad_scenario_is_refused_by_name(facts, message):
         PARTS.checked(order(**facts))
 
 
-def test_an_issue_with_no_value_within_a_limit_is_refused(tmp_path):
-    task = changed(tmp_path, "outcome.interests.buyer.days.best", 200)
-    with pytest.raises(UserError, match="for the buyer, no value of days is within the limit"):
-        task.checked(order(days_limit=120.0))
+def test_a_limit_on_the_wrong_side_of_a_best_in_the_task_file_is_refused(tmp_path):
+    task = changed(tmp_path, "outcome.interests.buyer.days.best", 60)
+    with pytest.raises(UserError, match="both sides want less of days"):
+        task.checked(order(days_limit=90.0))
 
 
 def test_an_unknown_fact_is_drawn_from_its_guess_so_that_some_cases_have_no_deal():
