@@ -18,7 +18,7 @@ from negotiation.agents.actor import PolicyActor
 from negotiation.agents.scripted import ScriptedWriter
 from negotiation.core.protocols import Request, Response
 from negotiation.counterparts.arena import Arena
-from negotiation.counterparts.personas import random_persona
+from negotiation.game.personas import random_persona
 from negotiation.pipeline.resolve import resolve
 from negotiation.search.pairs import mined
 from negotiation.search.tree import Continuation

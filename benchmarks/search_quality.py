@@ -15,11 +15,11 @@ from negotiation import Settings, load_settings
 from negotiation.agents.scripted import ScriptedWriter
 from negotiation.core.dialogue import Dialogue
 from negotiation.core.seeds import derive_seed, random_for
-from negotiation.counterparts.personas import assigned_persona
 from negotiation.counterparts.rules import RuleCounterpart
-from negotiation.counterparts.temperament import Temperament
 from negotiation.evaluation.intervals import estimate
 from negotiation.evaluation.play import play
+from negotiation.game.personas import assigned_persona
+from negotiation.game.temperament import Temperament
 from negotiation.pipeline.resolve import resolve
 from negotiation.report.labels import figure
 from negotiation.search.mcts import best_move

@@ -3,11 +3,11 @@
 import pytest
 
 from negotiation.core.dialogue import Verdict
-from negotiation.counterparts.personas import random_persona
 from negotiation.counterparts.rules import RuleCounterpart
-from negotiation.counterparts.temperament import Temperament
 from negotiation.evaluation.comparison import summarise
 from negotiation.evaluation.play import play
+from negotiation.game.personas import random_persona
+from negotiation.game.temperament import Temperament
 from negotiation.language.amounts import amounts_in
 from tests.samples import BUYER, CHARITY, DONATION, SELLER, Reciting, at_the_table, bike
 

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from negotiation import load_settings
 from negotiation.core.errors import ItemStopped
-from negotiation.counterparts.personas import Persona
 from negotiation.evaluation.play import play
 from negotiation.evaluation.protocol import Judging
+from negotiation.game.personas import Persona
 from negotiation.methods.dmna.search_job import Root
 from negotiation.pipeline.evaluation.episode_job import Case
 from tests.fake_model import FakeModel, saying

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from random import Random
 
 from negotiation.agents.guidance import Adviser, Guide
-from negotiation.agents.plans import as_words, figures_input
+from negotiation.agents.plans import as_words
 from negotiation.binding.deciders import Choosing, Decision, Naming
 from negotiation.binding.player import Voice
 from negotiation.binding.reader import Reader
@@ -16,8 +16,8 @@ from negotiation.core.errors import ItemStopped
 from negotiation.core.protocols import Agent, Models, Planner
 from negotiation.core.seeds import derive_seed
 from negotiation.counterparts.arena import Arena
-from negotiation.deals.menu import View
-from negotiation.deals.schedules import random_move
+from negotiation.game.menu import View
+from negotiation.game.schedules import random_move
 from negotiation.search.mcts import best_move
 from negotiation.search.moves import MoveWorld
 from negotiation.search.selection import SelectionRule
@@ -27,7 +27,7 @@ from negotiation.tasks import Task
 def planned_move(view: View, label: str) -> tuple[str, Act]:
     """A planner knows no menu: its plan to accept holds its last offer for as long as theirs is beyond its limit."""
     move = parts_of(label)[0]
-    return (move, act) if (act := view.act_of(move)) else ("offer-0", view.closing(0))
+    return (move, act) if (act := view.act_of(move)) else ("offer-0", view.seats.closing(0).act)
 
 
 def _decision(task: Task, view: View, label: str, seed: int) -> Decision:
@@ -70,11 +70,11 @@ class Planned:
     adviser: Adviser | None
 
     async def decide(self, dialogue: Dialogue, view: View, seed: int) -> Decision:
-        history, mind = figures_input(view.figures, self.planner.exact), ""
+        history, mind = self.planner.input_of(view.figures), ""
         if self.adviser:
             chat = self.adviser.briefed(dialogue, self.task.prompt("mind"))
             mind = " ".join((await self.adviser.ask(chat, derive_seed(seed, "mind"))).split())
-            history = f"{history} mind: {as_words(mind)}"
+            history = f"{history} mind: {as_words(mind)}" if isinstance(history, str) else history
         plan = (await self.planner.plan(history, derive_seed(seed, "plan"), greedy=True)).strategies
         return replace(_decision(self.task, view, plan[0], seed), plan=plan, thoughts=mind)
 

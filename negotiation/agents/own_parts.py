@@ -13,7 +13,7 @@ from negotiation.core.dialogue import Act, Dialogue
 from negotiation.core.errors import ItemStopped, UserError
 from negotiation.core.protocols import Move
 from negotiation.core.seeds import derive_seed
-from negotiation.deals.menu import View
+from negotiation.game.menu import View
 from negotiation.search.selection import Arm
 from negotiation.search.tree import Node
 

@@ -4,9 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from negotiation.binding.figures import in_points, in_words
 from negotiation.core.dialogue import Message
-from negotiation.deals.menu import Figures
 from negotiation.tasks import Task
 
 _STRATEGIES_SHOWN = 4
@@ -34,18 +32,6 @@ def planner_input(messages: Sequence[Message], task: Task, most: int | None = No
         if message.text.strip()
     ]
     return " ".join([f"turn {position}", *tags, *said[:most]])
-
-
-def figures_input(figures: Figures, exact: bool) -> str:
-    """What a planner of moves reads."""
-    if not exact:
-        return in_words(figures)
-    shown, moves = in_points(figures), [round(100 * each) for each in figures.moves]
-    named = [f"{name} {shown[name]}" for name in ("room", "own", "conceded", "theirs") if shown[name] is not None]
-    named += [f"{name} {each}" for name, each in zip(("moved", "before"), moves, strict=False)]
-    return " ".join(
-        [f"turn {figures.turn} of {figures.max_turns}", *named, *[f"total {sum(moves)}"] * (len(moves) > 2)]
-    )
 
 
 def as_words(text: str) -> str:

@@ -15,7 +15,7 @@ from negotiation.binding.reader import Reader
 from negotiation.binding.writer import OwnWriter, Writer
 from negotiation.core.protocols import Agent, Models, Planner
 from negotiation.counterparts.arena import Arena
-from negotiation.deals.schedules import Fixed, Script
+from negotiation.game.schedules import Fixed, Script
 from negotiation.tasks.templates import names_in
 
 

@@ -1,10 +1,14 @@
 """Tuning the script's three numbers: every candidate meets the same cases, and the better ones meet more."""
 
+from collections.abc import Sequence
+from dataclasses import astuple
 from itertools import product
 
-from negotiation.counterparts.batch import rewards_of_scripts
+import numpy as np
+
 from negotiation.counterparts.cases import Cases
-from negotiation.deals.schedules import Script
+from negotiation.game.game import Case, rewards_of
+from negotiation.game.schedules import Script
 
 SCRIPT_VERSION = 1
 
@@ -18,10 +22,15 @@ _HEATS = ((245, 50), (50, 250), (10, 1200))
 def tuned_script(cases: Cases) -> Script:
     closings = sorted({max(1, round(share * cases.task.max_turns)) for share in _CLOSING_SHARES})
     earned = {Script(*numbers): 0.0 for numbers in product(_OPENINGS, _CONCESSIONS, closings)}
-    bouts, played = cases.bouts(_HEATS[-1][1]), 0
-    for candidates, count in _HEATS if bouts else ():
+    drawn, played = cases.drawn(_HEATS[-1][1]), 0
+    for candidates, count in _HEATS if drawn else ():
         best = sorted(earned, key=lambda script: -earned[script])[:candidates]
-        rewards = rewards_of_scripts(bouts[played:count], best).tolist()
+        rewards = rewards_of_scripts(drawn[played:count], best).tolist()
         earned = {each: earned[each] + sum(own) for each, own in zip(best, rewards, strict=True)}
         played = count
-    return max(earned, key=earned.__getitem__) if bouts else Script()
+    return max(earned, key=earned.__getitem__) if drawn else Script()
+
+
+def rewards_of_scripts(cases: Sequence[Case], scripts: Sequence[Script]) -> np.ndarray:
+    """A row for each script, and a column for each case."""
+    return np.asarray(rewards_of(cases, Script(*np.array(list(map(astuple, scripts))).T[:, :, None]), len(scripts)))

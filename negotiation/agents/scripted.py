@@ -11,7 +11,7 @@ from negotiation.core.dialogue import Dialogue
 from negotiation.core.protocols import Move
 from negotiation.core.seeds import random_for
 from negotiation.counterparts.rules import price_of
-from negotiation.deals.menu import MOVES
+from negotiation.game.seats import MOVES
 from negotiation.tasks import Task
 
 _WEIGHTS = dict.fromkeys(MOVES, 1.0) | {"talk": 1.5, "leave": 0.1, "accept": 2.0}

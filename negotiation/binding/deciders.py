@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from negotiation.binding.figures import in_points, in_words
+from negotiation.binding.figures import in_words, shown_in_points
 from negotiation.binding.json_acts import ask_for_act, described
 from negotiation.binding.seat import strategies_for
 from negotiation.core.dialogue import Act, Dialogue
 from negotiation.core.protocols import ChatMessage, Model, Request
 from negotiation.core.seeds import derive_seed
-from negotiation.deals.menu import SHARES, Rule, View
+from negotiation.game.menu import View
+from negotiation.game.seats import SHARES, Rule
 from negotiation.language.answers import LETTERS, Option, read_answer
 from negotiation.tasks.chats import transcript, with_request
 from negotiation.tasks.task import Task
@@ -43,7 +44,7 @@ class ByRule:
     rule: Rule
 
     async def decide(self, dialogue: Dialogue, view: View, seed: int) -> Decision:
-        return Decision(self.rule(view))
+        return Decision(self.rule(view.seats).act)
 
 
 def moves_prompt(task: Task, view: View) -> list[ChatMessage]:
@@ -67,7 +68,7 @@ class Prompted:
         chat = [
             ChatMessage(role="user", content=task.prompt("decide", transcript=transcript(dialogue.messages), **values))
         ]
-        for part in filter(None, (task.prompt("figures", **in_points(view.figures)), self.note)):
+        for part in filter(None, (task.prompt("figures", **shown_in_points(view.figures)), self.note)):
             chat = with_request(chat, part)
         return chat
 

@@ -1,18 +1,15 @@
 """How a decider is shown the figures of the table."""
 
-from negotiation.deals.menu import Figures
+from negotiation.game.seats import Figures, in_points
 
 _NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 
 
-def in_points(figures: Figures) -> dict[str, object]:
-    """For a prompt: whole points, of which the range has 100. An offer beyond the limit is never shown as 0."""
-
-    def points(share: float | None) -> int | None:
-        return None if share is None else min(-1, round(100 * share)) if share < 0 else round(100 * share)
-
-    shares = {name: points(getattr(figures, name)) for name in ("room", "own", "conceded", "theirs")}
-    return figures._asdict() | shares | {"moves": [round(100 * each) for each in figures.moves]}
+def shown_in_points(figures: Figures) -> dict[str, object]:
+    """For a prompt: the figures in whole points."""
+    shares = {name: getattr(figures, name) for name in ("room", "own", "conceded", "theirs")}
+    points = {name: None if share is None else in_points(share) for name, share in shares.items()}
+    return figures._asdict() | points | {"moves": [round(100 * each) for each in figures.moves]}
 
 
 def in_words(figures: Figures) -> str:
@@ -24,7 +21,7 @@ def in_words(figures: Figures) -> str:
         words.append(_tenths(figures.theirs))
     if figures.moves:
         words.append("moving" if round(100 * figures.moves[0]) > 0 else "stalled")
-    return " ".join(words)
+    return " ".join(words + ["last"] * figures.last_word)
 
 
 def _tenths(share: float) -> str:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from negotiation.core.protocols import ChatMessage, Model, Request
-from negotiation.deals.issues import Issue
+from negotiation.game.issues import Issue
 
 _TOKENS, _TOKENS_AN_ISSUE = 24, 16
 

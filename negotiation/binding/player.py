@@ -12,7 +12,7 @@ from negotiation.binding.writer import OwnWriter, Statement, Wording, Writer, to
 from negotiation.core.dialogue import LEAVE, Act, Dialogue, Message
 from negotiation.core.protocols import Agent, Move
 from negotiation.core.seeds import derive_seed
-from negotiation.deals.menu import View, view_of
+from negotiation.game.menu import View
 from negotiation.tasks import Task
 
 
@@ -77,5 +77,5 @@ class Player:
             # The act changes nothing here. It pins the ending in a history that a caller will send again.
             ending = LEAVE if table.terms is None else Act("accept", table.terms)
             return Move(task.deal.sentence(ending, None, scenario), act=ending)
-        view = view_of(table, task.agent, task.deal.position(scenario, task.agent))
+        view = View(table, task.agent, task.deal.position(scenario, task.agent))
         return await self.voice.say(dialogue, view, await self.decider.decide(dialogue, view, seed), seed)

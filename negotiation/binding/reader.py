@@ -14,8 +14,8 @@ from negotiation.core.dialogue import Act, Dialogue, Terms
 from negotiation.core.errors import ItemStopped
 from negotiation.core.protocols import ChatMessage, Model
 from negotiation.core.seeds import derive_seed
-from negotiation.deals.issues import BadTerms, Issue, valid_terms
-from negotiation.deals.position import Position
+from negotiation.game.issues import BadTerms, Issue, valid_terms
+from negotiation.game.position import Position
 from negotiation.language.amounts import amounts_in
 from negotiation.language.reading import read_price
 from negotiation.language.sentences import figures_in

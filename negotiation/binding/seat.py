@@ -1,20 +1,30 @@
 """A dialogue as a table, from the seat of a task's agent."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from negotiation.core.dialogue import Act, Dialogue, Scenario, Verdict
-from negotiation.deals.menu import MOVES, SHARES, View, view_of
-from negotiation.deals.room import Room
-from negotiation.deals.table import Table, table_of
+from negotiation.game.menu import View
+from negotiation.game.room import Room
+from negotiation.game.seats import MOVES, SHARES
+from negotiation.game.table import Said, Table, said_in
 from negotiation.tasks import Task
 
 
+def empty_table(task: Task) -> Table:
+    return Table.empty(task.spec.roles, task.max_turns, task.spec.last_word)
+
+
+def acts_in(task: Task, dialogue: Dialogue) -> Iterator[Said]:
+    return said_in(dialogue, task.free_messages(dialogue))
+
+
 def table_in(task: Task, dialogue: Dialogue) -> Table:
-    return table_of(dialogue, task.spec.roles, task.max_turns)
+    return empty_table(task).after_all(acts_in(task, dialogue))
 
 
 def view_in(task: Task, dialogue: Dialogue) -> View:
-    return view_of(table_in(task, dialogue), task.agent, task.deal.position(dialogue.scenario, task.agent))
+    return View(table_in(task, dialogue), task.agent, task.deal.position(dialogue.scenario, task.agent))
 
 
 def room_in(task: Task, scenario: Scenario) -> Room:

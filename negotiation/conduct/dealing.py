@@ -9,7 +9,7 @@ from negotiation.conduct.notices import Notices
 from negotiation.conduct.standing import Standing
 from negotiation.core.dialogue import Dialogue
 from negotiation.core.protocols import Move
-from negotiation.deals.table import Table
+from negotiation.game.table import Table
 
 
 def standing_at(table: Table, notices: Notices, approval: bool) -> Standing:

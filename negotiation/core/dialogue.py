@@ -21,6 +21,18 @@ class Act:
     read: bool = False
     withdraws: bool = False
 
+    @property
+    def offers(self) -> bool:
+        return self.kind == "offer"
+
+    @property
+    def accepts(self) -> bool:
+        return self.kind == "accept"
+
+    @property
+    def leaves(self) -> bool:
+        return self.kind == "leave"
+
 
 TALK, LEAVE = Act("talk"), Act("leave")
 

@@ -140,19 +140,22 @@ class Plan:
     version: int = 0
 
 
-class Planner(Protocol):
-    @property
-    def exact(self) -> bool:
-        """Whether it reads the figures of a deal as numbers. A language model reads them in words."""
+PlannerInput = str | Sequence[float]
+"""What a planner reads: words for a language model, and numbers for the tiny planner."""
 
-    async def plan(self, history: str, seed: int, greedy: bool = False) -> Plan: ...
+
+class Planner(Protocol):
+    def input_of(self, figures: Any) -> PlannerInput:
+        """Its input in a deal, from the `Figures` of the table."""
+
+    async def plan(self, history: Any, seed: int, greedy: bool = False) -> Plan: ...
 
 
 @dataclass(frozen=True)
 class Step:
     """One turn as PPO learns from it. A trajectory is the steps of one dialogue, in order."""
 
-    history: str
+    history: PlannerInput
     plan: Plan
     reward: float
 

@@ -5,17 +5,17 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from negotiation.binding.seat import TableReferee
+from negotiation.binding.seat import TableReferee, table_in
 from negotiation.config import GenerationSettings, Settings, VoteSettings
 from negotiation.core.dialogue import TALK, Act, Dialogue, Message, Scenario, Verdict
 from negotiation.core.protocols import Agent, Models, Move, Referee
 from negotiation.core.seeds import derive_seed
 from negotiation.core.spec import Fingerprint, Spec
 from negotiation.counterparts.fitted import Persuadee
-from negotiation.counterparts.personas import Persona
 from negotiation.counterparts.population import Population
 from negotiation.counterparts.referees import TEXT_VERSION, CounterpartsWord
-from negotiation.deals.issues import BadTerms, valid_terms
+from negotiation.game.issues import BadTerms, valid_terms
+from negotiation.game.personas import Persona
 from negotiation.judges.choice import Chooser
 from negotiation.judges.outcome import OutcomeJudge, verdict_prompts
 from negotiation.language.amounts import amounts_in
@@ -85,7 +85,7 @@ async def exchange(
     dialogue, in_prose = dialogue.then(message), task.has_a_deal and not task.binding
     if in_prose and _walks_away(task, dialogue):
         return dialogue, Verdict("failure", "exact")
-    if not (task.binding and message.act and message.act.kind in ("accept", "leave")):
+    if not task.binding or table_in(task, dialogue).is_open:
         heard = dialogue if isinstance(counterpart, Persuadee) else task.view(dialogue, task.counterpart)
         reply = await counterpart.act(heard, derive_seed(seed, "counterpart"))
         dialogue = dialogue.then(answer_of(task, dialogue.scenario, reply))

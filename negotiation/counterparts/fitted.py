@@ -12,8 +12,8 @@ from negotiation.core.dialogue import LEAVE, Act, Dialogue, Message, Scenario
 from negotiation.core.protocols import Agent, Models, Move
 from negotiation.core.seeds import digest, random_for
 from negotiation.core.spec import Fingerprint
-from negotiation.counterparts.personas import Persona
 from negotiation.counterparts.population import Population
+from negotiation.game.personas import Persona
 from negotiation.tasks import Task
 
 WEIGHTS = Path(__file__).with_name("persuadee.yaml")

@@ -1,52 +1,49 @@
 """Populations of coded opponents: one kind, or the league of them all."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
 
 from negotiation.binding.deciders import Decision
 from negotiation.binding.player import Player, Voice
 from negotiation.binding.reader import Reader
-from negotiation.binding.seat import table_in
+from negotiation.binding.seat import acts_in, empty_table
 from negotiation.config import Settings
-from negotiation.core.dialogue import TALK, Act, Dialogue, Message, Scenario
+from negotiation.core.dialogue import Dialogue, Scenario
 from negotiation.core.protocols import Agent, Models
 from negotiation.core.seeds import derive_seed
 from negotiation.core.spec import Fingerprint
-from negotiation.counterparts.opponents import LEAGUE_VERSION, Bargainer, Mirror, Opponent, Reactive, Timed
-from negotiation.counterparts.personas import Persona, random_persona
 from negotiation.counterparts.population import Population
 from negotiation.counterparts.rules import RulePopulation
-from negotiation.counterparts.temperament import Temperament
-from negotiation.deals.bout import Bout
-from negotiation.deals.menu import View, view_of
-from negotiation.deals.room import Room
-from negotiation.deals.table import Table, empty_table
+from negotiation.game.game import Case, Opponent, likeliest, seats_after
+from negotiation.game.menu import View
+from negotiation.game.opponents import LEAGUE_VERSION, Bargainer, Mirror, Reactive, Timed
+from negotiation.game.personas import Persona, random_persona
 from negotiation.tasks import Task
 
-KINDS: dict[str, Callable[[Persona, Random], Opponent]] = {
-    "reactive": lambda persona, random: Reactive.drawn(random),
-    "timed": lambda persona, random: Timed.drawn(random),
-    "mirror": lambda persona, random: Mirror.drawn(random),
-    "rules": lambda persona, random: Bargainer(Temperament.drawn(persona, random.getrandbits(31))),
-}
+_LEAGUE = ("reactive", "timed", "mirror", "rules")
+KINDS: dict[str, type[Opponent]] = {"reactive": Reactive, "timed": Timed, "mirror": Mirror, "rules": Bargainer}
+"""The coded opponents, by the name in `counterpart`."""
 _CANDIDATES = 48
 
 
 @dataclass(frozen=True)
 class _Cued:
+    """A coded opponent as the decider in a dialogue. The task is from its own seat."""
+
     task: Task
     opponent: Opponent
 
     async def decide(self, dialogue: Dialogue, view: View, seed: int) -> Decision:
-        act, sentences = self.opponent(view), self.task.deal.sentences_of(dialogue.scenario)
-        cues = self.opponent.cues(view, act) if isinstance(self.opponent, Reactive) else []
-        return Decision(act, cue=" ".join(filter(None, (getattr(sentences, cue) for cue in cues))))
+        task, opponent = self.task, self.opponent
+        seats = seats_after(empty_table(task), acts_in(task, dialogue), task.agent, view.position, opponent)
+        act, sentences = opponent(seats).act, task.deal.sentences_of(dialogue.scenario)
+        return Decision(act, cue=" ".join(filter(None, (getattr(sentences, cue) for cue in opponent.cues(seats, act)))))
 
 
 @dataclass(frozen=True)
 class League(Population):
-    """Its name is `league`, or that of one kind, or those of several joined by "+"."""
+    """Coded opponents. Its name is `league`, or that of one kind, or those of several joined by "+"."""
 
     @property
     def reads_words(self) -> bool:
@@ -60,12 +57,12 @@ class League(Population):
         return {"the version of the league": LEAGUE_VERSION}
 
     @property
-    def kinds(self) -> list[str]:
-        return list(KINDS) if self.counterpart == "league" else self.counterpart.split("+")
+    def kinds(self) -> Sequence[str]:
+        return _LEAGUE if self.counterpart == "league" else self.counterpart.split("+")
 
     def opponent(self, persona: Persona, seed: int) -> Opponent:
         random = Random(derive_seed(seed, "opponent"))
-        return KINDS[self.kinds[int(random.random() * len(self.kinds))]](persona, random)
+        return KINDS[self.kinds[int(random.random() * len(self.kinds))]].drawn(persona, random)
 
     def described(self, persona: Persona, seed: int) -> tuple[str, str]:
         opponent = self.opponent(persona, seed)
@@ -74,59 +71,37 @@ class League(Population):
     def member(self, task: Task, scenario: Scenario, persona: Persona, seed: int, models: Models) -> Agent:
         return _playing(task, self.opponent(persona, seed))
 
-    def bout(self, task: Task, scenario: Scenario, persona: Persona, seed: int) -> Bout:
+    def case(self, task: Task, scenario: Scenario, persona: Persona, seed: int) -> Case:
         """The episode that `play` would start with this seed. The scenario holds both sides' facts."""
         opening = task.opening(scenario)
-        bout = _bout(task, opening, self.opponent(persona, seed))
-        if not task.counterpart_opens(opening):
-            return bout
-        act = bout.opponent(view_of(bout.table, task.counterpart, bout.their_position))
-        first = Message(task.counterpart, task.deal.sentence(act, None, scenario), act=act)
-        opening = Dialogue(scenario, (*opening.messages, first), opening.opening + 1)
-        return bout._replace(table=bout.table.after(task.counterpart, act, opening=True), opening=opening)
+        their_first = bool(task.spec.last_word) if task.counterpart_opens(opening) else None
+        return case_at(task, opening, self.opponent(persona, seed), their_first)
 
     def imagine(self, task: Task, known: Dialogue, seed: int, models: Models) -> tuple[Scenario, Agent]:
-        ((scenario, opponent),) = self.likeliest(task, known, seed, 1)
-        return scenario, _playing(task, opponent)
+        (case,) = self.imagined_cases(task, known, seed, 1)
+        return case.opening.scenario, _playing(task, case.opponent)
 
-    def imagined_bouts(self, task: Task, known: Dialogue, seed: int, count: int) -> list[Bout]:
-        drawn = self.likeliest(task, known, seed, count)
-        return [
-            _bout(task, Dialogue(scenario, known.messages, known.opening), opponent) for scenario, opponent in drawn
+    def imagined_cases(self, task: Task, known: Dialogue, seed: int, count: int) -> list[Case]:
+        """Of many opponents that are drawn afresh, with their private facts, those whose answers would have been
+        nearest to the ones given."""
+        scripted = len(task.spec.opening)
+        has_answered = any(each.speaker == task.counterpart for each in known.messages[scripted:])
+        candidates = [
+            case_at(
+                task,
+                Dialogue(task.completed(known.scenario, each), known.messages, known.opening),
+                self.opponent(random_persona(each), each),
+            )
+            for each in (derive_seed(seed, number) for number in range(count + _CANDIDATES * has_answered))
         ]
-
-    def likeliest(self, task: Task, known: Dialogue, seed: int, count: int) -> list[tuple[Scenario, Opponent]]:
-        """Of many that are drawn afresh, those whose answers would have been nearest to the ones given."""
-        answered = list(_answers(task, known))
-
-        def candidate(each: int) -> tuple[Scenario, Opponent]:
-            return task.completed(known.scenario, each), self.opponent(random_persona(each), each)
-
-        def surprise(drawn: tuple[Scenario, Opponent]) -> float:
-            position, total = task.deal.position(drawn[0], task.counterpart), 0.0
-            for table, given in answered:
-                act = drawn[1](view_of(table, task.counterpart, position))
-                if act.kind == given.kind == "offer":
-                    total += abs(position.gain(act.terms) - position.gain(given.terms)) / position.span
-                total += (act.kind in ("accept", "leave")) + 10 * bool(given.terms and not position.allows(given.terms))
-            return total
-
-        candidates = [candidate(derive_seed(seed, n)) for n in range(count + _CANDIDATES * bool(answered))]
-        return sorted(candidates, key=surprise)[:count]
+        return likeliest(candidates, scripted)[:count] if has_answered else candidates
 
 
-def _answers(task: Task, dialogue: Dialogue) -> Iterator[tuple[Table, Act]]:
-    """Each act that the counterpart chose, with the table before it."""
-    table = empty_table(task.spec.roles, task.max_turns)
-    for place, message in enumerate(dialogue.messages):
-        if message.speaker == task.counterpart and place >= len(task.spec.opening):
-            yield table, message.act or TALK
-        table = table.after(message.speaker, message.act or TALK, place < dialogue.opening)
-
-
-def _bout(task: Task, dialogue: Dialogue, opponent: Opponent) -> Bout:
+def case_at(task: Task, dialogue: Dialogue, opponent: Opponent, their_first: bool | None = None) -> Case:
+    """The case that goes on from a dialogue, whose scenario holds both sides' facts."""
     own, other = (task.deal.position(dialogue.scenario, role) for role in (task.agent, task.counterpart))
-    return Bout(table_in(task, dialogue), task.agent, own, opponent, other, Room(own, other), dialogue)
+    said = tuple(acts_in(task, dialogue))
+    return Case(empty_table(task), task.agent, own, other, opponent, dialogue, said, their_first)
 
 
 def _playing(task: Task, opponent: Opponent) -> Agent:

@@ -14,8 +14,8 @@ from negotiation.core.errors import ItemStopped
 from negotiation.core.protocols import Agent, ChatMessage, Model, Models, Move, Request
 from negotiation.core.seeds import attempt_seeds, derive_seed, digest
 from negotiation.core.spec import Fingerprint, unkeyed
-from negotiation.counterparts.personas import STYLES, TRAITS, Persona
 from negotiation.counterparts.population import Population
+from negotiation.game.personas import STYLES, TRAITS, Persona
 from negotiation.language.utterances import read_utterance
 from negotiation.tasks import Task
 

@@ -8,7 +8,7 @@ from negotiation.config import Settings
 from negotiation.core.dialogue import Dialogue, Scenario
 from negotiation.core.protocols import Agent, Models
 from negotiation.core.spec import Spec
-from negotiation.counterparts.personas import Persona, random_persona
+from negotiation.game.personas import Persona, random_persona
 from negotiation.tasks import Task
 
 

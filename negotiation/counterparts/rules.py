@@ -10,9 +10,9 @@ from negotiation.core.dialogue import Act, Dialogue, Scenario
 from negotiation.core.protocols import Agent, Models, Move
 from negotiation.core.seeds import derive_seed, random_for
 from negotiation.core.spec import Fingerprint
-from negotiation.counterparts.personas import Persona, random_persona
 from negotiation.counterparts.population import Population
-from negotiation.counterparts.temperament import Feeling, Mood, Temperament
+from negotiation.game.personas import Persona, random_persona
+from negotiation.game.temperament import Mood, Temperament
 from negotiation.language.amounts import amounts_in
 from negotiation.language.offers import is_plausible
 from negotiation.language.reading import agrees
@@ -23,7 +23,7 @@ RULES_VERSION = 2
 
 _CANDIDATES = 32
 
-Reaction = Feeling | Literal["open", "final", "accept", "leave"]
+Reaction = Literal["open", "concede", "final", "hold", "remark", "repeat", "insult", "accept", "leave"]
 
 _LINES: dict[Reaction, tuple[str, ...]] = {
     "open": ("I was thinking more like {price}.", "Would you consider {price}?"),
@@ -132,7 +132,7 @@ class RuleCounterpart:
 
     def mood_after(self, heard: Sequence[Heard]) -> Mood:
         # An agent that holds the anchor made its first offer in the opening.
-        mood = Mood(None if self._holds_anchor else self._given_up(self._price.anchor_of(self.scenario)))
+        mood = Mood() if self._holds_anchor else Mood(self._given_up(self._price.anchor_of(self.scenario)))
         for turn in heard:
             _, mood = self._feeling(turn, mood)
         return mood
@@ -155,10 +155,14 @@ class RuleCounterpart:
             else:
                 yield ("final" if mood.moves >= self.temperament.steps else reaction), asking
 
-    def _feeling(self, turn: Heard, mood: Mood) -> tuple[Feeling, Mood]:
-        hidden, cost = self.temperament, None if turn.offer is None else self._given_up(turn.offer)
-        insulting = cost is not None and self._holds_anchor and cost > hidden.room + hidden.tolerance
-        return hidden.feeling(mood, cost, turn.repeated, insulting)
+    def _feeling(self, turn: Heard, mood: Mood) -> tuple[Reaction, Mood]:
+        hidden, offers = self.temperament, turn.offer is not None
+        cost = 0.0 if turn.offer is None else self._given_up(turn.offer)
+        insulting = offers and self._holds_anchor and cost > hidden.room + hidden.tolerance
+        after = hidden.mood_after(mood, offers, cost, turn.repeated or insulting)
+        if turn.repeated or insulting:
+            return "repeat" if turn.repeated else "insult", after
+        return "concede" if after.moves > mood.moves else "hold" if offers else "remark", after
 
 
 class RulePopulation(Population):

@@ -3,6 +3,7 @@
 import time
 from dataclasses import fields, replace
 
+from negotiation.binding.seat import table_in
 from negotiation.core.dialogue import Dialogue, Message
 from negotiation.core.episode import Episode, Turn, agents_stop
 from negotiation.core.errors import ItemStopped
@@ -30,7 +31,8 @@ async def play(
             first = await counterpart.act(task.view(dialogue, task.counterpart), derive_seed(seed, "opening"))
             dialogue = dialogue.then(answer_of(task, dialogue.scenario, first))
             opening = dialogue = replace(dialogue, opening=len(dialogue.messages))
-        for number in range(task.turns(dialogue), task.max_turns):
+        # The last word may be one move more than the agent's turns.
+        for number in range(task.turns(dialogue), task.max_turns + (task.spec.last_word == task.agent)):
             started = time.perf_counter()
             try:
                 move = await agent.act(task.view(dialogue, task.agent), derive_seed(seed, number, "agent"))
@@ -46,6 +48,8 @@ async def play(
             turns.append(Turn(**own, verdict=verdict, quality={}, seconds=seconds, readings=offers.of(dialogue, said)))
             if verdict and verdict.status != "open":
                 return ended("walk_away" if verdict.status == "failure" else verdict.status)
+            if task.spec.last_word and not table_in(task, dialogue).is_open:
+                break
     except ItemStopped as stopped:
         return ended(stopped.reason)
     return ended("turn_cap" if turns[-1].verdict else "verdict_unreadable")

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from negotiation.core.dialogue import Dialogue, Message, Terms
 from negotiation.core.episode import Episode, Limits
-from negotiation.deals.position import Position
-from negotiation.deals.room import Room
+from negotiation.game.position import Position
+from negotiation.game.room import Room
 from negotiation.tasks import Task
 
 

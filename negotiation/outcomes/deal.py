@@ -13,8 +13,8 @@ from negotiation.core.dialogue import Act, Fact, Message, Scenario, Terms, Verdi
 from negotiation.core.episode import Episode
 from negotiation.core.errors import UserError
 from negotiation.core.metric import Metric
-from negotiation.deals.issues import LARGEST, Issue
-from negotiation.deals.position import Position
+from negotiation.game.issues import LARGEST, Issue
+from negotiation.game.position import Position
 from negotiation.language.sentences import (
     Sentences,
     figures_in,

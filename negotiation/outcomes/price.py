@@ -13,9 +13,9 @@ from negotiation.core.dialogue import Act, Dialogue, Fact, Message, Scenario, Te
 from negotiation.core.errors import UserError
 from negotiation.core.metric import Metric
 from negotiation.core.seeds import derive_seed, random_for
-from negotiation.deals.interests import linear
-from negotiation.deals.issues import Issue
-from negotiation.deals.position import Position
+from negotiation.game.interests import linear
+from negotiation.game.issues import Issue
+from negotiation.game.position import Position
 from negotiation.language.amounts import amounts_in, written_sum
 from negotiation.language.answers import Option
 from negotiation.language.offers import is_final, is_plausible, latest_amounts, offer_in

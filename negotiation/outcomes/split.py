@@ -12,10 +12,10 @@ from negotiation.core.dialogue import Dialogue, Fact, Scenario, Terms, Verdict
 from negotiation.core.errors import UserError
 from negotiation.core.metric import Metric
 from negotiation.core.seeds import derive_seed, random_for
-from negotiation.deals.interests import linear
-from negotiation.deals.issues import Issue
-from negotiation.deals.position import SLACK, Position
-from negotiation.deals.room import Room
+from negotiation.game.interests import SLACK, linear
+from negotiation.game.issues import Issue
+from negotiation.game.position import Position
+from negotiation.game.room import Room
 from negotiation.language.answers import Option
 from negotiation.outcomes.base import Judge, Names
 from negotiation.outcomes.deal import DEAL_METRICS, DEAL_SCORES, Deal

@@ -11,9 +11,9 @@ from pydantic import Field, field_validator, model_validator
 from negotiation.config import Section
 from negotiation.core.dialogue import Dialogue, Fact, Scenario, Verdict
 from negotiation.core.errors import UserError
-from negotiation.deals.interests import Firm, Interest, Linear, firm, linear, listed
-from negotiation.deals.issues import LARGEST, Issue, multiple
-from negotiation.deals.position import Position
+from negotiation.game.interests import Firm, Interest, Linear, firm, linear, listed
+from negotiation.game.issues import LARGEST, Issue, multiple
+from negotiation.game.position import Position
 from negotiation.language.sentences import locale_of, written_figure
 from negotiation.outcomes.base import Judge, Names
 from negotiation.outcomes.deal import DEAL_METRICS, DEAL_SCORES, Deal

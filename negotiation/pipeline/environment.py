@@ -22,10 +22,11 @@ from negotiation.core.dialogue import Act, Dialogue
 from negotiation.core.episode import Episode
 from negotiation.core.errors import ItemStopped, UserError
 from negotiation.core.protocols import Agent, Models, Move
-from negotiation.deals.menu import MOVES, View
 from negotiation.evaluation.own_code import OwnReward
 from negotiation.evaluation.protocol import Judging, with_turn_cap
 from negotiation.evaluation.reward import final_outcome
+from negotiation.game.menu import View
+from negotiation.game.seats import MOVES
 from negotiation.language.answers import LETTERS
 from negotiation.pipeline.evaluation.cases import case_at
 from negotiation.pipeline.evaluation.episode_job import luck_of, play_case

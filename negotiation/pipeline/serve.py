@@ -13,7 +13,7 @@ from negotiation.config import Settings
 from negotiation.config.recipes import leaves, with_values
 from negotiation.core.errors import UserError
 from negotiation.core.protocols import Agent
-from negotiation.deals.schedules import Script
+from negotiation.game.schedules import Script
 from negotiation.pipeline.defaults import settled
 from negotiation.pipeline.evaluation.agent import AgentResult, table_of
 from negotiation.pipeline.keeping import remarks, with_keys_and_database

@@ -7,7 +7,7 @@ from typing import Any
 
 from negotiation.core.episode import Episode
 from negotiation.core.stored_form import as_stored
-from negotiation.deals.menu import MOVES
+from negotiation.game.seats import MOVES
 from negotiation.language.answers import LETTERS
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.shards import Row, Shards

@@ -12,8 +12,9 @@ from negotiation.core.errors import ItemStopped
 from negotiation.core.protocols import ChatMessage
 from negotiation.counterparts.arena import exchange
 from negotiation.counterparts.league import League
-from negotiation.deals.menu import MOVES
-from negotiation.deals.schedules import Script
+from negotiation.game.game import Game
+from negotiation.game.schedules import Script
+from negotiation.game.seats import MOVES
 from negotiation.language.answers import LETTERS
 from negotiation.search.tree import Continuation
 from negotiation.search.world import Imagined, PlayedWorld
@@ -72,5 +73,5 @@ class MoveWorld(PlayedWorld):
         """What an untuned script would make of it from here, against coded opponents that fit the dialogue."""
         population = self.arena.population
         league = population if isinstance(population, League) else League("league")
-        bouts = league.imagined_bouts(self.task, self.task.view(dialogue, self.task.agent), seed, _ROLLOUTS)
-        return fmean(bout.played_out(Script()).reward for bout in bouts)
+        cases = league.imagined_cases(self.task, self.task.view(dialogue, self.task.agent), seed, _ROLLOUTS)
+        return fmean(Game.reset(case).played_out(Script()).reward for case in cases)

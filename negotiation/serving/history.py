@@ -7,9 +7,9 @@ from negotiation.binding.reader import UNCLEAR, Reader
 from negotiation.binding.seat import table_in
 from negotiation.core.dialogue import TALK, Act, Dialogue, Message
 from negotiation.core.errors import UserError
-from negotiation.deals.issues import BadTerms, valid_terms
-from negotiation.deals.position import Position
-from negotiation.deals.table import Table
+from negotiation.game.issues import BadTerms, valid_terms
+from negotiation.game.position import Position
+from negotiation.game.table import Table
 from negotiation.tasks import Task
 
 
@@ -35,7 +35,7 @@ async def with_checked_acts(dialogue: Dialogue, reader: Reader) -> Dialogue:
                     act = UNCLEAR
             message = replace(message, act=act)
         heard = heard.then(message := checked(task, heard, message, table))
-        table = table.after(message.speaker, message.act or TALK, place < dialogue.opening)
+        table = table.after(message.speaker, message.act or TALK, place >= task.free_messages(dialogue))
     return heard
 
 

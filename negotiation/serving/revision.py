@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from negotiation.core.dialogue import Scenario
 from negotiation.core.errors import UserError
-from negotiation.deals.issues import BadTerms, valid_terms
+from negotiation.game.issues import BadTerms, valid_terms
 from negotiation.serving.kept.people import withdrawn
 from negotiation.serving.kept.record import About, Conversation
 from negotiation.serving.kept.start import about_of

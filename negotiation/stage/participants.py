@@ -9,9 +9,9 @@ from negotiation.agents.catalogue import AgentDesign
 from negotiation.agents.players import build_agent
 from negotiation.core.protocols import Agent, Models
 from negotiation.counterparts.arena import Arena
-from negotiation.deals.schedules import Script
 from negotiation.engines.planners.tiny import TinyPlanner, config_in
 from negotiation.engines.responders import BLUEPRINT
+from negotiation.game.schedules import Script
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.storage import Place
 

@@ -8,8 +8,8 @@ from negotiation.core.dialogue import Dialogue, Scenario
 from negotiation.core.errors import ItemStopped, ServerFault, UserError, with_its_place
 from negotiation.core.protocols import Agent, Models, Move
 from negotiation.core.spec import Fingerprint, unkeyed
-from negotiation.counterparts.personas import Persona
 from negotiation.counterparts.population import Population
+from negotiation.game.personas import Persona
 from negotiation.stage.participants import Participant
 from negotiation.stage.roles import Role
 from negotiation.stage.script import ScriptTuning

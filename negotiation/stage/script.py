@@ -5,7 +5,7 @@ from functools import cached_property
 
 from negotiation.agents.script import SCRIPT_VERSION, tuned_script
 from negotiation.core.spec import Fingerprint, Spec
-from negotiation.deals.schedules import Script
+from negotiation.game.schedules import Script
 from negotiation.stage.practice import Practice
 
 

@@ -7,11 +7,11 @@ from negotiation.core.errors import UserError
 from negotiation.core.seeds import derive_seed
 from negotiation.core.spec import Fingerprint
 from negotiation.counterparts.league import League
-from negotiation.counterparts.personas import assigned_persona
 from negotiation.counterparts.referees import CounterpartsWord
 from negotiation.counterparts.rules import RULES_VERSION, RuleCounterpart
-from negotiation.counterparts.temperament import Temperament
 from negotiation.evaluation.play import play
+from negotiation.game.personas import assigned_persona
+from negotiation.game.temperament import Temperament
 from negotiation.stage.data import Source, stable_order
 from negotiation.stage.endpoints import finish
 

@@ -4,7 +4,7 @@ from random import Random
 
 from negotiation.core.dialogue import Scenario
 from negotiation.core.errors import UserError
-from negotiation.deals.position import Position
+from negotiation.game.position import Position
 from negotiation.outcomes.deal import Deal
 from negotiation.tasks.schema import TaskSpec
 

@@ -136,6 +136,8 @@ class TaskSpec(Section):
     counterpart: str | None = None
     agent_fact: str | None = None
     opener_fact: str | None = None
+    opens: str | None = None
+    last_word: str | None = None
     serving: Serving = Serving()
 
     @cached_property
@@ -178,7 +180,7 @@ class TaskSpec(Section):
     @model_validator(mode="after")
     def _names_are_declared(self) -> Self:
         named = self.outcome.names
-        roles = [*self.sides, *(line.speaker for line in self.opening)]
+        roles = [*self.sides, *filter(None, [self.opens, self.last_word]), *(line.speaker for line in self.opening)]
         roles += [*(fact.private_to for fact in self.facts.values() if fact.private_to), *named.roles]
         strategies, drawn = [*self.script, *self.serving.lines, *filter(None, [named.closing_strategy])], named.drawn
         if isinstance(self.outcome, Deal) and (self.serving.gift or self.serving.no_experience or self.serving.lines):

@@ -99,6 +99,7 @@ class Task:
             found[RULES_OF_THE_OUTCOME] = self.outcome.version
         if self.binding:
             parts += ("agent_fact", "opener_fact", "script")
+            parts += tuple(name for name in ("opens", "last_word") if getattr(self.spec, name))
             found["task file: facts to tell"] = [name for name, fact in self.spec.facts.items() if fact.tell]
         found |= {f"task file: {part}": digest(str(as_stored(getattr(self.spec, part)))) for part in parts}
         return found | {f"task file: prompts.{name}": digest(self.spec.prompts[name]) for name in prompts}
@@ -143,10 +144,14 @@ class Task:
         return Dialogue(scenario, lines, opening=len(lines))
 
     def counterpart_opens(self, dialogue: Dialogue) -> bool:
-        named = dialogue.scenario.facts.get(self.spec.opener_fact or "")
+        named = dialogue.scenario.facts.get(self.spec.opener_fact or "", self.spec.opens)
         if named and len(dialogue.messages) == dialogue.opening == len(self.spec.opening):
             return named == self.counterpart
         return bool(dialogue.messages) and dialogue.messages[-1].speaker == self.agent
+
+    def free_messages(self, dialogue: Dialogue) -> int:
+        """How many of its first messages are no turn. Where the task says who has the last word, every move is one."""
+        return min(dialogue.opening, len(self.spec.opening)) if self.spec.last_word else dialogue.opening
 
     def turns(self, dialogue: Dialogue) -> int:
         return len(dialogue.said_by(self.agent))

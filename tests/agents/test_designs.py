@@ -8,10 +8,10 @@ from negotiation import Message, Move, UserError, load_settings
 from negotiation.agents.catalogue import built_in_designs
 from negotiation.agents.responding import Reply
 from negotiation.core.protocols import Plan
-from negotiation.counterparts.personas import hard_persona, personas_of, random_persona
 from negotiation.counterparts.rules import RuleCounterpart
-from negotiation.counterparts.temperament import Temperament
 from negotiation.evaluation.play import play
+from negotiation.game.personas import hard_persona, personas_of, random_persona
+from negotiation.game.temperament import Temperament
 from negotiation.pipeline.evaluation.episode_job import Case
 from tests.fake_model import FakeModel, saying
 from tests.samples import (

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from negotiation import Message, load_settings
-from negotiation.counterparts.personas import random_persona
 from negotiation.counterparts.rules import RuleCounterpart
-from negotiation.counterparts.temperament import Temperament
+from negotiation.game.personas import random_persona
+from negotiation.game.temperament import Temperament
 from tests.fake_model import saying
 from tests.samples import BUYER, SELLER, agent_of, at_the_table, bike, breaks_limit, said
 

@@ -6,12 +6,13 @@ from examples.haggler import Haggler
 from negotiation import Act, Move, Scenario, load_settings
 from negotiation.agents.catalogue import built_in_designs
 from negotiation.agents.responding import Reply
+from negotiation.binding.figures import in_words
 from negotiation.binding.seat import all_labels
 from negotiation.core.errors import UserError
 from negotiation.core.protocols import Plan
-from negotiation.counterparts.personas import random_persona
-from negotiation.deals.menu import MOVES
 from negotiation.evaluation.rows import as_row, from_row
+from negotiation.game.personas import random_persona
+from negotiation.game.seats import MOVES
 from negotiation.methods.dmna.search_job import Root
 from negotiation.pipeline.evaluation.episode_job import Case
 from negotiation.runtime.store.tables import decoded, encoded
@@ -54,7 +55,7 @@ ROLES = ("actor", "reference", "policy", "critic", "moderator", "counterpart", "
 
 
 class FakePlanner:
-    exact = False
+    input_of = staticmethod(in_words)
 
     async def plan(self, history, seed, greedy=False):
         return Plan(("offer-35", "accept"), 0.0)

@@ -10,10 +10,10 @@ from negotiation import Act, Message
 from negotiation.binding.figures import in_words
 from negotiation.binding.seat import room_in, table_in, view_in
 from negotiation.core.dialogue import LEAVE, TALK
-from negotiation.deals.interests import linear, listed
-from negotiation.deals.issues import BadTerms, Issue, valid_terms
-from negotiation.deals.position import Position
-from negotiation.deals.room import Room
+from negotiation.game.interests import linear, listed
+from negotiation.game.issues import BadTerms, Issue, valid_terms
+from negotiation.game.position import Position
+from negotiation.game.room import Room
 from tests.samples import BOUND_BUYER, BOUND_SELLER, PARTS, acted, bike, offer, order
 
 LIMITED = bike(buyer_limit=180.0)
@@ -74,7 +74,11 @@ def test_the_last_reply_can_accept_and_otherwise_the_table_expires():
     endings = [
         table_in(BOUND_BUYER, acted(BOUND_BUYER, LIMITED, *turns[:-1], last)) for last in (TALK, Act("accept"), LEAVE)
     ]
-    assert [each[2:4] for each in endings] == [("expired", None), ("agreed", {"price": 120}), ("left", None)]
+    assert [(each.status, each.terms) for each in endings] == [
+        ("expired", None),
+        ("agreed", {"price": 120}),
+        ("left", None),
+    ]
     assert table_in(BOUND_BUYER, acted(BOUND_BUYER, LIMITED, *turns[2:])).status == "open"
 
 
@@ -89,7 +93,7 @@ def test_a_limit_below_a_cent_is_held_and_shown_exactly():
 def test_it_gives_way_first_where_they_have_not():
     def conceded(*theirs):
         acts = [each for one in theirs for each in (TALK, one)]
-        terms = view_in(PARTS, acted(PARTS, order(), *acts)).offer_at(0.7).terms
+        terms = view_in(PARTS, acted(PARTS, order(), *acts)).seats.offer_at(0.7).terms
         return [name for name, best in (("price", 0.071), ("days", 90)) if terms[name] != best]
 
     first = offer(0.086, days=14, delivery="collected")

@@ -15,9 +15,10 @@ from negotiation.binding.writer import Writer
 from negotiation.core.dialogue import LEAVE, TALK
 from negotiation.core.errors import ItemStopped
 from negotiation.core.protocols import Response
-from negotiation.counterparts.personas import random_persona
 from negotiation.counterparts.rules import RuleCounterpart
-from negotiation.counterparts.temperament import Temperament
+from negotiation.game.personas import random_persona
+from negotiation.game.table import Acts
+from negotiation.game.temperament import Temperament
 from negotiation.language.sentences import shipped_sentences, written_figure
 from tests.fake_model import FakeModel, saying
 from tests.samples import BOUND_BUYER, BOUND_SELLER, BUYER, PARTS, acted, bike, offer, order, said
@@ -60,7 +61,7 @@ def test_each_sentence_reads_back_as_its_act(language):
 async def test_words_that_already_end_with_the_sentence_state_it_once(language):
     known = PARTS.view(PARTS.opening(order(language=language)), "buyer")
     view = view_in(PARTS, known)
-    statement = Voice(PARTS, Reader(PARTS)).statement(known, view, view.closing(0))
+    statement = Voice(PARTS, Reader(PARTS)).statement(known, view, view.act_of("offer-0"))
     move = await statement.after(" ".join(f"Hm. {statement.sentence}".split()), known)
     assert move.text == f"Hm. {statement.sentence}"
 
@@ -137,7 +138,10 @@ async def test_a_models_reading_is_held_to_what_the_message_says(text, answer, a
 
 
 def wording(model, act, task=BOUND_BUYER):
-    return Player(ByRule(lambda view: act), Voice(task, Reader(task), Writer(task, model, 1.0, 20)))
+    return Player(
+        ByRule(lambda seats: Acts(act.terms, act.offers, act.accepts, act.leaves)),
+        Voice(task, Reader(task), Writer(task, model, 1.0, 20)),
+    )
 
 
 @pytest.mark.parametrize(

@@ -8,21 +8,19 @@ import pytest
 
 from negotiation import load_settings
 from negotiation.agents.script import tuned_script
-from negotiation.binding.deciders import ByRule
-from negotiation.binding.player import Player, Voice
-from negotiation.binding.reader import Reader
-from negotiation.binding.seat import view_in
-from negotiation.core.dialogue import LEAVE, TALK
+from negotiation.binding.seat import acts_in, empty_table
+from negotiation.core.dialogue import TALK
 from negotiation.counterparts.cases import Cases
 from negotiation.counterparts.league import KINDS, League
-from negotiation.counterparts.opponents import Bargainer, Mirror, Reactive, Timed
-from negotiation.counterparts.personas import random_persona
-from negotiation.counterparts.temperament import Temperament
-from negotiation.deals.schedules import Fixed, Script, random_move
+from negotiation.game.game import Game, rewards_of, seats_after
+from negotiation.game.opponents import Bargainer, Mirror, Reactive, Timed
+from negotiation.game.personas import random_persona
+from negotiation.game.schedules import Fixed, random_move
+from negotiation.game.temperament import Temperament
 from negotiation.stage.data import load_split
 from negotiation.tasks import load_task
 from negotiation.tasks.terms_bench import terms_bench_cases
-from tests.samples import BOUND_BUYER, BOUND_SELLER, CAMPSITE, PARTS, acted, at_the_table, bike, offer
+from tests.samples import BOUND_BUYER, BOUND_SELLER, CAMPSITE, PARTS, acted, bike, offer
 
 BENCH = load_task("terms-bench")
 TASKS = {"buyer": BOUND_BUYER, "seller": BOUND_SELLER, "terms": PARTS, "split": CAMPSITE, "bench": BENCH}
@@ -30,10 +28,11 @@ TASKS = {"buyer": BOUND_BUYER, "seller": BOUND_SELLER, "terms": PARTS, "split": 
 
 def answers(opponent, *bids):
     """A seller's, from a list price of 200 and with a limit of 140: each a price, or the kind of its act."""
-    acts, scenario = [], bike(seller_limit=140.0)
+    acts, scenario, task = [], bike(seller_limit=140.0), BOUND_SELLER
     for bid in bids:
         acts.append(offer(bid) if bid else TALK)
-        acts.append(opponent(view_in(BOUND_SELLER, acted(BOUND_SELLER, scenario, *acts))))
+        said, position = acts_in(task, acted(task, scenario, *acts)), task.deal.position(scenario, "seller")
+        acts.append(opponent(seats_after(empty_table(task), said, "seller", position, opponent)).act)
     return [act.terms["price"] if act.kind == "offer" else act.kind for act in acts[1::2]]
 
 
@@ -69,23 +68,15 @@ def test_reactive_gives_less_to_an_agent_that_concedes_fast_and_cues_change_no_a
 @pytest.mark.parametrize("task", TASKS)
 def test_no_opponent_passes_its_limit_and_each_makes_deals(kind, task):
     task, random = TASKS[task], Random(0)
-    bouts = Cases(task, League(kind), load_split(task, load_settings().data, "train").scenarios, 0).bouts(30)
-    ended = [bout.played_out(lambda view: view.act_of(random_move(view, random))) for bout in bouts]
-    for bout in ended:
-        theirs = bout.table.sides[bout.table.other(bout.role)]
-        assert all(map(bout.their_position.allows, [*theirs.stood, *filter(None, [bout.table.terms])]))
-    assert fmean(bout.table.status == "agreed" for bout in ended) > 0.3
-
-
-@pytest.mark.parametrize("task", TASKS)
-async def test_a_bout_ends_as_the_worded_episode_does(task):
-    league, scenarios = League("league"), load_split(TASKS[task], load_settings().data, "train").scenarios
-    for seed, scenario in enumerate(scenarios[:16]):
-        seated, persona = TASKS[task].seated(scenario), random_persona(seed)
-        whole, agent = seated.completed(scenario, seed), Player(ByRule(Script()), Voice(seated, Reader(seated)))
-        episode = await at_the_table(seated, whole, agent, league.member(seated, whole, persona, seed, {}), seed)
-        bout = league.bout(seated, whole, persona, seed).played_out(Script())
-        assert (bout.table.terms, bout.reward) == (episode.turns[-1].verdict.terms, episode.scores.get("se", 0))
+    cases = Cases(task, League(kind), load_split(task, load_settings().data, "train").scenarios, 0).drawn(30)
+    ended = []
+    for game in map(Game.reset, cases):
+        while game.is_under_way:
+            game = game.step(game.view.act_of(random_move(game.view, random)))
+        offered = [each.terms for each in game.their_seats.own.stood]
+        assert all(map(game.their_position.allows, [*offered, *filter(None, [game.table.terms])]))
+        ended.append(game.table.status)
+    assert fmean(status == "agreed" for status in ended) > 0.3
 
 
 def test_the_league_mixes_its_kinds_evenly_by_seed():
@@ -96,7 +87,7 @@ def test_the_league_mixes_its_kinds_evenly_by_seed():
 def test_imagined_opponents_could_have_made_the_offers_that_were_made():
     known = BOUND_BUYER.view(acted(BOUND_BUYER, bike(), offer(100), offer(160), offer(110), offer(138)), "buyer")
     assert all(
-        bout.their_position.allows({"price": 138}) for bout in League("league").imagined_bouts(BOUND_BUYER, known, 0, 8)
+        case.their_position.allows({"price": 138}) for case in League("league").imagined_cases(BOUND_BUYER, known, 0, 8)
     )
 
 
@@ -110,12 +101,8 @@ def test_terms_bench_balances_roles_openers_and_regimes():
 def test_terms_bench_comes_near_the_separate_simulation_of_its_rules():
     """LEAGUE's figures. These are validation cases, and the script is tuned on training cases."""
     league = League("reactive")
-    bouts, script = (
-        Cases(BENCH, league, terms_bench_cases("valid"), 1).bouts(1000),
-        tuned_script(Cases(BENCH, league, terms_bench_cases("train"), 0)),
-    )
-    found = [
-        fmean(bout.played_out(rule).reward for bout in bouts) for rule in (Fixed(0.01), Fixed(0.1), Fixed(0.3), script)
-    ]
+    cases = Cases(BENCH, league, terms_bench_cases("valid"), 1).drawn(1000)
+    script = tuned_script(Cases(BENCH, league, terms_bench_cases("train"), 0))
+    found = [rewards_of(cases, rule).mean() for rule in (Fixed(0.01), Fixed(0.1), Fixed(0.3), script)]
     assert found == pytest.approx([0.264, 0.307, 0.384, 0.746], abs=0.03)
-    assert all(bout.played_out(lambda view: LEAVE).reward == 0 for bout in bouts[:10])
+    assert not rewards_of(cases[:10], lambda seats: seats.leave).any()

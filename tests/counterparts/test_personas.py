@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from negotiation.counterparts.personas import TYPES, assigned_persona, personas_of, random_persona
+from negotiation.game.personas import TYPES, assigned_persona, personas_of, random_persona
 
 
 def descriptions(held_out):

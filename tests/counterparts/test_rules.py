@@ -5,9 +5,9 @@ import pytest
 from negotiation import Message, Move, amounts_in
 from negotiation.agents.scripted import ScriptedWriter
 from negotiation.core.seeds import random_for
-from negotiation.counterparts.personas import assigned_persona
 from negotiation.counterparts.rules import RuleCounterpart
-from negotiation.counterparts.temperament import Temperament
+from negotiation.game.personas import assigned_persona
+from negotiation.game.temperament import Temperament
 from negotiation.outcomes.price import clipped
 from negotiation.tasks.listings import generate_listings
 from tests.samples import BUYER, SELLER, Reciting, at_the_table, bike, said, setup_of

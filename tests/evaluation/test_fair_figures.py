@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 
 from negotiation import load_settings
-from negotiation.counterparts.personas import random_persona
 from negotiation.evaluation.comparison import compare
 from negotiation.evaluation.ranking import beyond_noise
+from negotiation.game.personas import random_persona
 from negotiation.pipeline.evaluation.episode_job import Case
 from tests.evaluation.test_metrics import episode, turn
 from tests.fake_model import FakeModel, saying

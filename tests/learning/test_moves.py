@@ -12,13 +12,14 @@ from transformers import AutoModelForCausalLM
 
 import negotiation
 from negotiation import load_settings
-from negotiation.agents.stand_in import StandIn
+from negotiation.agents.surrogate import Surrogate
 from negotiation.binding.deciders import Choosing, Decision
 from negotiation.cli import main
 from negotiation.config import SearchSettings
 from negotiation.counterparts.league import League
-from negotiation.deals.menu import MOVES
-from negotiation.deals.schedules import Script
+from negotiation.game.game import Game
+from negotiation.game.schedules import Script
+from negotiation.game.seats import MOVES
 from negotiation.language.answers import LETTERS
 from negotiation.methods.dmna import onward
 from negotiation.methods.dmna.launch import group_by_prompt
@@ -27,7 +28,7 @@ from negotiation.methods.dmna.pairs import pairs_in
 from negotiation.pipeline.resolve import resolve_for_training, training_stages
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.search.pairs import ranked_moves
-from negotiation.search.rollouts import BoutWorld
+from negotiation.search.rollouts import GameWorld
 from negotiation.stage.workspace import Workspace
 from negotiation.training.choices import next_token_log_probs
 from tests.adapters import change_from_base
@@ -37,7 +38,7 @@ LAST_TURN = replace(BOUND_BUYER, max_turns=2)
 
 
 async def ranking(task, state, seed=0):
-    world = BoutWorld.imagined(task, League("league"), state, Script(), SearchSettings(), seed)
+    world = GameWorld.imagined(task, League("league"), state, Script(), SearchSettings(), seed)
     return ranked_moves(await world.searched(0.0, seed), SearchSettings(margin=0.01)).pairs
 
 
@@ -62,18 +63,19 @@ async def test_the_true_limit_of_the_other_side_changes_no_pair():
     assert await ranking(BOUND_BUYER, states[0]) == await ranking(BOUND_BUYER, states[1]) != []
 
 
-def test_a_stand_in_moves_as_the_policy_that_it_was_fitted_to():
+def test_a_surrogate_moves_as_the_policy_that_it_was_fitted_to():
     def policy(view):
         return "accept" if view.acceptance and view.turn > 3 else "offer-10"
 
     def views(batch):
-        for bout in setup_of(BOUND_BUYER).practice("train").cases.bouts(60, batch):
-            while bout.table.status == "open":
-                yield bout.view
-                bout = bout.after(bout.view.act_of(policy(bout.view)))
+        for game in map(Game.reset, setup_of(BOUND_BUYER).practice("train").cases.drawn(60, batch)):
+            while game.is_under_way:
+                yield game.view
+                game = game.step(game.view.act_of(policy(game.view)))
 
-    stand_in = StandIn.fitted(seen := list(views(0)), list(map(policy, seen)))
-    assert fmean(stand_in(view) == view.act_of(policy(view)) for view in views(1)) > 0.97
+    seen = list(views(0))
+    surrogate = Surrogate.fitted([view.figures for view in seen], list(map(policy, seen)))
+    assert fmean(surrogate(view.seats).act == view.act_of(policy(view)) for view in views(1)) > 0.97
 
 
 @pytest.mark.parametrize(("move", "used"), [("offer-35", True), ("talk", False)])
@@ -84,7 +86,7 @@ async def test_rollouts_go_on_with_a_policy_just_behind_the_script_and_not_with_
 
     monkeypatch.setattr(onward, "connect", lambda endpoints: nullcontext({"policy": None}))
     monkeypatch.setattr(Choosing, "decide", decide)
-    found = await onward.stand_in_for(None, setup_of(BOUND_BUYER).practice("train").cases, Script(0.0, 0.3, 5))
+    found = await onward.surrogate_for(None, setup_of(BOUND_BUYER).practice("train").cases, Script(0.0, 0.3, 5))
     assert found["se"] < found["script_se"] and found["used"] == used
 
 

@@ -11,6 +11,8 @@ from negotiation import UserError, load_settings
 from negotiation.cli import main
 from negotiation.engines.planners.storage import load_planner
 from negotiation.engines.planners.tiny import TinyPlanner, config_in
+from negotiation.game.opponents import Mirror
+from negotiation.game.seats import Figures
 from negotiation.runtime.store.folder import RunFolder
 
 SHORT = ["task=terms-bench", "planner.name=tiny", "wording=template", "agents=[prodsp-no-ppo,prodsp]", "limit=200"]
@@ -38,7 +40,7 @@ def test_it_learns_from_its_rewards_and_not_from_shuffled_ones(without_ray, tmp_
 
 def test_a_planner_that_got_worse_is_not_handed_over_and_the_run_says_so(without_ray, tmp_path, monkeypatch):
     falling = iter([0.5, 0.4, 0.3])
-    monkeypatch.setattr("negotiation.methods.planner.bouts.Validation.__call__", lambda *_: lambda _: next(falling))
+    monkeypatch.setattr("negotiation.methods.planner.games.Validation.__call__", lambda *_: lambda _: next(falling))
     metrics = run(tmp_path, *FEW)
     start, kept = (load_file(tmp_path / each / "model.safetensors") for each in ("planner-supervised", "planner"))
     assert all(np.array_equal(start[name], kept[name]) for name in start)
@@ -52,7 +54,7 @@ def test_the_best_update_is_kept_and_not_the_last(without_ray, tmp_path, monkeyp
         seen.append({name: each.copy() for name, each in weights.items()})
         return next(marks)
 
-    monkeypatch.setattr("negotiation.methods.planner.bouts.Validation.__call__", lambda *_: se)
+    monkeypatch.setattr("negotiation.methods.planner.games.Validation.__call__", lambda *_: se)
     run(tmp_path, *FEW)
     kept = load_file(tmp_path / "planner/model.safetensors")["head.weight"]
     assert [np.array_equal(kept, each["head.weight"]) for each in seen] == [False, True, False]
@@ -62,20 +64,27 @@ def test_the_best_update_is_kept_and_not_the_last(without_ray, tmp_path, monkeyp
 async def test_it_plays_on_numpy_as_it_was_trained_on_torch(without_ray, tmp_path):
     run(tmp_path, *FEW)
     network, served = load_planner(folder := tmp_path / "planner"), TinyPlanner(folder, config_in(folder))
-    for history in (
-        "turn 1 of 10 room 40",
-        "turn 7 of 10 room 40 own 22 conceded 3 theirs -4 moved 2 before 9 total 20",
-    ):
+    for figures in (Figures(1, 10, 0.4, None, 0, None, ()), Figures(7, 10, 0.4, 0.22, 0.03, -0.04, (0.02, 0.09, 0.09))):
+        history = served.input_of(figures)
         (plan,), (log_prob,) = network.decode(network.tokenize([history]), [None])
         found = await served.plan(history, 0, greedy=True)
         assert (found.strategies, found.logprob) == ((served.strategies[plan[0]],), pytest.approx(log_prob, abs=1e-5))
 
 
 def test_a_kind_that_is_left_out_is_met_by_neither_the_planner_nor_the_script(without_ray, tmp_path, monkeypatch):
-    monkeypatch.setattr("negotiation.counterparts.opponents.Mirror.__call__", lambda *_: pytest.fail("It was met"))
-    asked = [*FEW, "task=bargain", "counterpart=mirror", "train_against=reactive+timed+rules", f"out={tmp_path}"]
-    negotiation.train(settings := load_settings(None, asked))
-    assert negotiation.pipeline.resolve.resolve(settings).script_tuning.script
+    met, answer = [], Mirror.__call__
+    monkeypatch.setattr(Mirror, "__call__", lambda *both: met.append(True) or answer(*both))
+
+    def meetings(opponents, out):
+        """How often `mirror` moved while the planner trained, and while the script was tuned."""
+        met.clear()
+        negotiation.train(settings := load_settings(None, [*asked, f"train_against={opponents}", f"out={out}"]))
+        in_training = len(met)
+        assert negotiation.pipeline.resolve.resolve(settings).script_tuning.script
+        return in_training, len(met) - in_training
+
+    asked = [*FEW, "task=bargain", "counterpart=mirror", f"out={tmp_path}"]
+    assert meetings("reactive+timed+rules", tmp_path) == (0, 0) and all(meetings("timed+mirror", tmp_path / "with"))
     with pytest.raises(UserError, match=r"planner was made with counterpart = reactive\+timed\+rules"):
         negotiation.train(load_settings(None, [*asked, "train_against=league"]))
 

@@ -1,7 +1,7 @@
 import pytest
 
 from negotiation.core.protocols import Plan
-from negotiation.counterparts.personas import random_persona
+from negotiation.game.personas import random_persona
 from negotiation.methods import METHODS
 from negotiation.methods.planner.rollout_job import Start
 from negotiation.runtime.store.storage import Place

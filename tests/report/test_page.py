@@ -12,9 +12,9 @@ import pytest
 from markupsafe import Markup
 
 from negotiation import Dialogue, Scenario, load_settings
-from negotiation.counterparts.personas import assigned_persona
 from negotiation.evaluation.comparison import compare
 from negotiation.evaluation.rows import as_row, from_row
+from negotiation.game.personas import assigned_persona
 from negotiation.methods.dmna.search_job import Root
 from negotiation.pipeline.evaluation.episode_job import Case
 from negotiation.report import breakdowns, charts, excerpts

@@ -6,7 +6,7 @@ from negotiation import Message, load_settings
 from negotiation.agents.scripted import ScriptedWriter
 from negotiation.corpora import Record
 from negotiation.counterparts.rules import RuleCounterpart
-from negotiation.counterparts.temperament import Temperament
+from negotiation.game.temperament import Temperament
 from negotiation.methods.dmna.search_job import Root
 from negotiation.search.roots import corpus_roots
 from negotiation.search.world import DialogueWorld, Imagined

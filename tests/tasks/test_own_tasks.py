@@ -8,7 +8,7 @@ import negotiation
 from negotiation import UserError, load_settings
 from negotiation.config import DataSettings
 from negotiation.core.dialogue import Scenario
-from negotiation.counterparts.personas import random_persona
+from negotiation.game.personas import random_persona
 from negotiation.methods.dmna.search_job import Root
 from negotiation.pipeline.evaluation.episode_job import Case
 from negotiation.stage.data import load_split
@@ -91,7 +91,7 @@ def test_yaml_beyond_the_limits_is_refused(text, message, tmp_path):
 
 async def test_a_higher_salary_is_better_and_the_limit_is_a_floor():
     from negotiation.counterparts.rules import RuleCounterpart
-    from negotiation.counterparts.temperament import Temperament
+    from negotiation.game.temperament import Temperament
 
     scenarios = [
         each for split in ("train", "valid", "test") for each in load_split(SALARY, DataSettings(), split).scenarios

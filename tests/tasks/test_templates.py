@@ -8,7 +8,7 @@ import yaml
 
 from negotiation import UserError, load_settings
 from negotiation.config import DataSettings
-from negotiation.counterparts.personas import random_persona
+from negotiation.game.personas import random_persona
 from negotiation.pipeline.evaluation.episode_job import Case
 from negotiation.stage.data import load_split
 from negotiation.tasks import load_task

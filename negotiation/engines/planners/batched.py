@@ -6,6 +6,7 @@ from pathlib import Path
 
 import torch
 
+from negotiation.binding.figures import in_words
 from negotiation.core.protocols import Plan
 from negotiation.engines.batcher import MAX_BATCH, Batcher
 from negotiation.engines.planners.network import Weights
@@ -13,7 +14,7 @@ from negotiation.engines.planners.storage import load_planner
 
 
 class BatchedPlanner:
-    exact = False
+    input_of = staticmethod(in_words)
 
     def __init__(self, folder: Path) -> None:
         self._network = load_planner(Path(folder))

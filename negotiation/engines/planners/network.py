@@ -9,6 +9,9 @@ import numpy as np
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
+from negotiation.binding.figures import in_words
+from negotiation.game.seats import Figures
+
 Weights = Mapping[str, np.ndarray[Any, Any]]
 """The tuned parameters by name. Ray shares numpy arrays between the processes of a node without a copy."""
 
@@ -63,7 +66,6 @@ class PlannerNetwork(Tunable):
 
     relative_rates = True
     """Its tensors were pretrained to very different sizes."""
-    exact = False
 
     def __init__(self, tokenizer: Any, layout: Layout, width: int) -> None:
         super().__init__()
@@ -83,7 +85,11 @@ class PlannerNetwork(Tunable):
         picks = [pick(row, draw) for row, draw in zip(rows.exp().tolist(), draws, strict=True)]
         return [[index] for index in picks], [row[index] for row, index in zip(rows.tolist(), picks, strict=True)]
 
-    def tokenize(self, histories: Sequence[str]) -> list[list[int]]:
+    def inputs_of(self, figures: Figures, is_open: np.ndarray[Any, Any]) -> Sequence[Any]:
+        """Its input at each open table of a batch."""
+        return [in_words(figures.of_table(tuple(place))) for place in np.argwhere(is_open).tolist()]
+
+    def tokenize(self, histories: Sequence[Any]) -> list[list[int]]:
         if not histories:
             return []
         return list(self.tokenizer(list(histories), truncation=True, max_length=self.layout.max_tokens)["input_ids"])

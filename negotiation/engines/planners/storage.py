@@ -7,7 +7,6 @@ from typing import Any
 
 import torch
 import transformers
-from safetensors.torch import load_file
 
 from negotiation.core.errors import UserError
 from negotiation.engines.hub import loading, local_source
@@ -77,7 +76,7 @@ def load_planner(folder: Path) -> PlannerNetwork:
         raise UserError(f"Cannot load the planner {folder}: there is no such folder.")
     with loading(f"the planner {folder}"):
         if own := tiny.config_in(folder):
-            (network := TinyNetwork(Layout(**own["planner"]))).load_state_dict(load_file(folder / tiny.WEIGHTS))
+            (network := TinyNetwork(Layout(**own["planner"]))).load_weights(tiny.weights_in(folder))
             return network
         # Its bar would cut into the command's own lines.
         transformers.logging.disable_progress_bar()

@@ -1,8 +1,7 @@
 """A tiny planner of moves: two small layers over the decider's figures. It plays on numpy alone."""
 
 import json
-import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -11,26 +10,35 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from negotiation.core.protocols import Plan
+from negotiation.game.columns import Column, least, most, negated, rounded
+from negotiation.game.seats import Figures, in_points, is_known, known_or
 
 NAME = "tiny"
 WEIGHTS, CONFIG = "model.safetensors", "config.json"
-_FIGURE = re.compile(r"([a-z]+) (-?\d+)")
+INPUTS = 16
 
 
-def features(history: str) -> list[float]:
-    """From the exact figures, each on a scale of about 1."""
-    shown = {name: int(figure) for name, figure in _FIGURE.findall(history.partition(" mind: ")[0])}
-    turn, left, room, theirs = shown["turn"], shown["of"] - shown["turn"], shown["room"], shown.get("theirs")
-    own = shown.get("own", room)
-    distances = (room, own, theirs or 0, own - (theirs or 0), shown.get("total", 0))
-    steps = (shown.get("conceded", 0), shown.get("moved", 0), shown.get("before", 0))
-    marks = (turn == 1, left == 0, left == 1, theirs is None, theirs is not None and theirs >= 0, "moved" in shown)
+def features(seen: Figures) -> list[Column]:
+    """Its inputs, from the figures in whole points, each on a scale of about 1."""
+    left, has_theirs = seen.max_turns - seen.turn, is_known(seen.theirs)
+    room, own, theirs = map(in_points, (seen.room, known_or(seen.own, seen.room), known_or(seen.theirs, 0.0)))
+    moves, count = [rounded(100 * known_or(each, 0.0)) for each in seen.moves], sum(map(is_known, seen.moves))
+    distances = (room, own, theirs, own - theirs, (count > 2) * sum(moves))
+    steps = (in_points(seen.conceded), *[*moves, 0, 0][:2])
+    marks = (seen.turn == 1, left == 0, left == 1, negated(has_theirs), has_theirs & (theirs >= 0), count > 0)
     return [
-        2 * turn / shown["of"] - 1,
-        *(max(-3.0, min(3.0, each / 30)) for each in distances),
-        *(max(-3.0, min(3.0, each / 8)) for each in steps),
-        *map(float, marks),
+        2 * seen.turn / seen.max_turns - 1,
+        *(most(-3.0, least(3.0, each / 30)) for each in distances),
+        *(most(-3.0, least(3.0, each / 8)) for each in steps),
+        *(1.0 * each for each in (*marks, seen.last_word)),
     ]
+
+
+def weights_in(folder: Path) -> dict[str, np.ndarray[Any, Any]]:
+    """A planner of format 2 had no input for the last word, and gives that no weight."""
+    weights: dict[str, np.ndarray[Any, Any]] = load_file(folder / WEIGHTS)
+    first = weights["first.weight"]
+    return weights | {"first.weight": np.pad(first, ((0, 0), (0, INPUTS - first.shape[1])))}
 
 
 def config_in(folder: Path) -> dict[str, Any] | None:
@@ -40,17 +48,17 @@ def config_in(folder: Path) -> dict[str, Any] | None:
 
 
 class TinyPlanner:
-    exact = True
+    input_of = staticmethod(features)
 
     def __init__(self, folder: Path, config: Mapping[str, Any]) -> None:
         self.strategies = tuple(config["planner"]["strategies"])
-        self.load_weights(load_file(folder / WEIGHTS), 0)
+        self.load_weights(weights_in(folder), 0)
 
     def load_weights(self, weights: Mapping[str, np.ndarray[Any, Any]], version: int) -> None:
         self._weights, self.version = weights, version
 
-    async def plan(self, history: str, seed: int, greedy: bool = False) -> Plan:
-        weights, state = self._weights, np.array(features(history), dtype=np.float32)
+    async def plan(self, history: Sequence[float], seed: int, greedy: bool = False) -> Plan:
+        weights, state = self._weights, np.array(history, dtype=np.float32)
         for layer in ("first", "second"):
             state = np.tanh(weights[f"{layer}.weight"] @ state + weights[f"{layer}.bias"])
         logits = weights["head.weight"] @ state + weights["head.bias"]

@@ -6,32 +6,36 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from safetensors.torch import save_file
 
 from negotiation.engines.planners.network import Layout, PlannerNetwork, Scores
-from negotiation.engines.planners.tiny import CONFIG, NAME, WEIGHTS, features
+from negotiation.engines.planners.tiny import CONFIG, INPUTS, NAME, WEIGHTS, features
+from negotiation.game.seats import Figures
 
 _WIDTH = 48
-_INPUTS = len(features("turn 1 of 1 room 0"))
 
 
 class TinyNetwork(PlannerNetwork):
-    relative_rates, exact = False, True
+    relative_rates = False
 
     def __init__(self, layout: Layout, seed: int = 0) -> None:
         super().__init__(None, layout, _WIDTH)
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed % 2**64)
-            self.first, self.second = torch.nn.Linear(_INPUTS, _WIDTH), torch.nn.Linear(_WIDTH, _WIDTH)
+            self.first, self.second = torch.nn.Linear(INPUTS, _WIDTH), torch.nn.Linear(_WIDTH, _WIDTH)
             self.head = torch.nn.Linear(_WIDTH, len(layout.strategies))
         with torch.no_grad():
             # At first every move is about as likely as any other.
             for parameter in self.head.parameters():
                 parameter *= 0.1
 
-    def tokenize(self, histories: Sequence[str]) -> list[list[Any]]:
-        return list(map(features, histories))
+    def inputs_of(self, figures: Figures, is_open: np.ndarray[Any, Any]) -> Sequence[Any]:
+        return list(np.stack(np.broadcast_arrays(*features(figures), is_open)[:-1], -1)[is_open].tolist())
+
+    def tokenize(self, histories: Sequence[Any]) -> list[list[Any]]:
+        return list(histories)
 
     def forward(self, histories: Sequence[Sequence[Any]], plans: torch.Tensor | None) -> Scores:
         state = self.second(self.first(self.head.weight.new_tensor(histories)).tanh()).tanh()

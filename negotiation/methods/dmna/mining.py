@@ -14,10 +14,10 @@ from negotiation.core.errors import UserError
 from negotiation.core.seeds import derive_seed
 from negotiation.core.spec import Fingerprint, keyed, unkeyed
 from negotiation.counterparts.arena import Arena
-from negotiation.counterparts.personas import assigned_persona
 from negotiation.evaluation.comparison import total_usage
 from negotiation.evaluation.protocol import Judging
-from negotiation.methods.dmna.onward import ASKED_DIALOGUES, onward_rule, stand_in_for
+from negotiation.game.personas import assigned_persona
+from negotiation.methods.dmna.onward import ASKED_DIALOGUES, onward_rule, surrogate_for
 from negotiation.methods.dmna.search_job import Root, SearchJob
 from negotiation.runtime.progress import Progress, say
 from negotiation.runtime.store.folder import RunFolder
@@ -190,7 +190,7 @@ class Mining(Stage):
             return self.job
         if "stand_in" not in folder.stages[self.name]:
             cases = replace(cases, task=self.arena.task, seed=self.own_seed)
-            folder.record(self.name, stand_in=finish(stand_in_for(endpoints["reference"], cases, self.tuning.script)))
+            folder.record(self.name, stand_in=finish(surrogate_for(endpoints["reference"], cases, self.tuning.script)))
         return replace(self.job, onward=onward_rule(folder.stages[self.name]["stand_in"], self.tuning.script))
 
     def _summarise(self, workspace: Workspace, reused: bool) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from negotiation.binding.deciders import moves_prompt
-from negotiation.deals.bout import Bout
+from negotiation.game.game import Game
 from negotiation.language.answers import LETTERS
 from negotiation.methods.dmna.launch import DpoJob
 from negotiation.methods.dmna.loss import share_of_reference
@@ -43,18 +43,20 @@ def train(job: DpoJob, worker: Worker) -> dict[str, Any]:
         use_banded_attention(model)
     trainer = MoveTrainer(states, model, arguments, chat_format.tokenizer)
     trainer.job, trainer.letters, trainer.packed = job, letters, packed
-    trainer.bouts = job.validation.bouts(job.dpo.validation_cases, "validation") if job.validation else []
+    trainer.games = list(
+        map(Game.reset, job.validation.drawn(job.dpo.validation_cases, "validation") if job.validation else [])
+    )
     summary = trainer.fit(plan, job.dpo.epochs, worker) | trainer.hand_over_the_best()
     return summary | {"examples": sum(len(state.pairs) for state in states), "states": len(states), "one_pass": packed}
 
 
 class MoveTrainer(OnePassTrainer):
-    """It plays the validation `bouts` before its first step and after each epoch, and keeps what did best."""
+    """It plays the validation `games` before its first step and after each epoch, and keeps what did best."""
 
     job: DpoJob
     letters: Letters
     packed: bool
-    bouts: Sequence[Bout]
+    games: Sequence[Game]
 
     def log_probs(self, model: Any, states: Sequence[EncodedState]) -> torch.Tensor:
         rows = next_token_log_probs(model, [state.replies[0].prompt for state in states], self.packed)
@@ -79,16 +81,16 @@ class MoveTrainer(OnePassTrainer):
 
     def checkpoint_to_resume(self) -> str | None:
         """On another node's scratch disk the best policy so far is gone, and with it the start."""
-        return super().checkpoint_to_resume() if not self.bouts or self._record() else None
+        return super().checkpoint_to_resume() if not self.games or self._record() else None
 
     def before_first_step(self) -> None:
         super().before_first_step()
-        if self.bouts and not self.state.global_step:
+        if self.games and not self.state.global_step:
             self._keep({"start": (se := self._se()), "kept": se, "step": 0})
 
     def after_step(self) -> None:
         step = self.state.global_step
-        if self.bouts and step % math.ceil(self.state.max_steps / self.job.dpo.epochs) == 0:
+        if self.games and step % math.ceil(self.state.max_steps / self.job.dpo.epochs) == 0:
             record, se = self._record(), self._se()
             self.state.log_history.append({"step": step, "validation_se": se})
             if record and se > record["kept"]:
@@ -104,7 +106,7 @@ class MoveTrainer(OnePassTrainer):
             file.write_text(json.dumps(record))
 
     def hand_over_the_best(self) -> dict[str, Any]:
-        if not (record := self._record() if self.bouts else None):
+        if not (record := self._record() if self.games else None):
             return {}
         if self.worker.rank == 0:
             shutil.copytree(self._best, self.worker.run.saved, dirs_exist_ok=True)
@@ -114,20 +116,20 @@ class MoveTrainer(OnePassTrainer):
     def _se(self) -> float:
         """Every worker plays them all, since under ZeRO-3 each must take part in every pass."""
         assert self.job.validation
-        task, bouts, scores = self.job.validation.task, list(self.bouts), dict[Tokens, list[float]]()
+        task, games, scores = self.job.validation.task, list(self.games), dict[Tokens, list[float]]()
         letters, was_training = [self.letters.tokens[letter] for letter in LETTERS], self.deepspeed.training
         self.deepspeed.eval()
-        while under_way := [place for place, bout in enumerate(bouts) if bout.table.status == "open"]:
-            self.worker.show("Validating", "dialogues", len(bouts) - len(under_way), len(bouts))
-            prompts = {place: self.letters.prompt(moves_prompt(task, bouts[place].view)) for place in under_way}
+        while under_way := [place for place, game in enumerate(games) if game.is_under_way]:
+            self.worker.show("Validating", "dialogues", len(games) - len(under_way), len(games))
+            prompts = {place: self.letters.prompt(moves_prompt(task, games[place].view)) for place in under_way}
             new = sorted(set(prompts.values()) - scores.keys())
             for batch in (new[first : first + _PROMPTS_A_PASS] for first in range(0, len(new), _PROMPTS_A_PASS)):
                 scores |= zip(
                     batch, next_token_log_probs(self.deepspeed, batch, self.packed)[:, letters].tolist(), strict=True
                 )
             for place, prompt in prompts.items():
-                acts = list(bouts[place].view.menu().values())
-                bouts[place] = bouts[place].after(acts[max(range(len(acts)), key=scores[prompt].__getitem__)])
-        self.worker.show("Validating", "dialogues", len(bouts), len(bouts))
+                acts = list(games[place].view.menu().values())
+                games[place] = games[place].step(acts[max(range(len(acts)), key=scores[prompt].__getitem__)])
+        self.worker.show("Validating", "dialogues", len(games), len(games))
         self.deepspeed.train(was_training)
-        return fmean(bout.reward for bout in bouts)
+        return fmean(game.reward for game in games)

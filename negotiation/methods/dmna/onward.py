@@ -3,18 +3,18 @@
 import asyncio
 from collections.abc import Mapping
 from random import Random
-from statistics import fmean
 from typing import Any
 
-from negotiation.agents.stand_in import StandIn
+from negotiation.agents.surrogate import Surrogate
 from negotiation.binding.deciders import Choosing
 from negotiation.client.chat import connect
 from negotiation.client.endpoint import Endpoint
-from negotiation.core.dialogue import Act, Dialogue
+from negotiation.core.dialogue import Dialogue
 from negotiation.counterparts.cases import Cases
-from negotiation.deals.bout import Bout
-from negotiation.deals.menu import View
-from negotiation.deals.schedules import Script, exploring
+from negotiation.game.game import Game, rewards_of
+from negotiation.game.schedules import Script, exploring
+from negotiation.game.seats import MOVES, Figures
+from negotiation.game.table import Acts
 
 ASKED_DIALOGUES = 100
 _TRIAL_CASES = 500
@@ -22,32 +22,31 @@ _TRIAL_CASES = 500
 _LEAST_OF_THE_SCRIPTS = 0.85
 
 
-async def stand_in_for(endpoint: Endpoint, cases: Cases, script: Script) -> dict[str, Any]:
+async def surrogate_for(endpoint: Endpoint, cases: Cases, script: Script) -> dict[str, Any]:
     """The policy's move is asked for at each turn of some dialogues, and a tree is fitted to the answers. It is used
     unless it does much worse on training cases than the tuned script."""
-    views: list[View] = []
-    moves: list[str] = []
     async with connect({"policy": endpoint}) as models:
         policy = Choosing(cases.task, models["policy"], 0.0, figures_only=True)
 
-        async def asked(number: int, bout: Bout) -> list[tuple[View, str]]:
-            acts, seen = list[Act](), []
-            explorer = exploring(lambda view: acts[-1], Random(number))
-            while bout.table.status == "open":
-                decision = await policy.decide(Dialogue(cases.scenarios[0]), view := bout.view, number)
-                seen.append((view, decision.choice or "offer-0"))
-                acts.append(decision.act or view.fallback)
-                bout = bout.after(explorer(view))
+        async def asked(number: int, game: Game) -> list[tuple[Figures, str]]:
+            acts, seen = list[Acts](), []
+            explorer = exploring(lambda seats: acts[-1], Random(number))
+            while game.is_under_way:
+                decision = await policy.decide(Dialogue(cases.scenarios[0]), view := game.view, number)
+                seen.append((view.figures, move := decision.choice or "offer-0"))
+                acts.append(view.seats.move(MOVES.index(move)))
+                game = game.step(explorer(view.seats))
             return seen
 
-        for seen in await asyncio.gather(*(asked(*each) for each in enumerate(cases.bouts(ASKED_DIALOGUES, "asked")))):
-            views, moves = [*views, *(view for view, _ in seen)], [*moves, *(move for _, move in seen)]
-    if not views:
+        games = map(Game.reset, cases.drawn(ASKED_DIALOGUES, "asked"))
+        answers = [each for seen in await asyncio.gather(*(asked(*each) for each in enumerate(games))) for each in seen]
+    if not answers:
         return {"used": False}
-    stand_in, bouts = StandIn.fitted(views, moves), cases.bouts(_TRIAL_CASES, "trial")
-    own, scripts = (fmean(bout.played_out(rule).reward for bout in bouts) for rule in (stand_in, script))
-    return {"used": own > _LEAST_OF_THE_SCRIPTS * scripts, "se": own, "script_se": scripts, "nodes": stand_in.nodes}
+    surrogate = Surrogate.fitted([figures for figures, _ in answers], [move for _, move in answers])
+    trial = cases.drawn(_TRIAL_CASES, "trial")
+    own, scripts = (float(rewards_of(trial, rule).mean()) for rule in (surrogate, script))
+    return {"used": own > _LEAST_OF_THE_SCRIPTS * scripts, "se": own, "script_se": scripts, "nodes": surrogate.nodes}
 
 
-def onward_rule(stand_in: Mapping[str, Any] | None, script: Script) -> StandIn | Script:
-    return StandIn(stand_in["nodes"]) if stand_in and stand_in["used"] else script
+def onward_rule(surrogate: Mapping[str, Any] | None, script: Script) -> Surrogate | Script:
+    return Surrogate(surrogate["nodes"]) if surrogate and surrogate["used"] else script

@@ -19,21 +19,21 @@ from negotiation.core.seeds import derive_seed, digest, random_for
 from negotiation.core.stored_form import as_stored
 from negotiation.counterparts.arena import Arena
 from negotiation.counterparts.league import League
-from negotiation.counterparts.personas import Persona
-from negotiation.deals.menu import Rule
-from negotiation.deals.schedules import exploring
 from negotiation.evaluation.play import play
+from negotiation.game.personas import Persona
+from negotiation.game.schedules import exploring
+from negotiation.game.seats import Rule
 from negotiation.language.utterances import tagged
 from negotiation.runtime.cluster import node_id
 from negotiation.runtime.store.shards import Row
 from negotiation.search.moves import MoveWorld
 from negotiation.search.pairs import Pair, mined, ranked_moves
-from negotiation.search.rollouts import BoutWorld
+from negotiation.search.rollouts import GameWorld
 from negotiation.search.selection import SelectionRule
 from negotiation.search.tree import Node
 from negotiation.search.world import DialogueWorld
 
-Searched = DialogueWorld | MoveWorld | BoutWorld
+Searched = DialogueWorld | MoveWorld | GameWorld
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class SearchJob:
             world = await self._world(root, meter.models, seed)
             row |= {"turn": world.task.turns(world.root), "messages": as_stored(world.root.messages)}
             tree: Node[Any] = await world.searched(await world.root_value(seed), seed)
-            if isinstance(world, BoutWorld):
+            if isinstance(world, GameWorld):
                 found = ranked_moves(tree, self.search)
             else:
                 found = await mined(tree, world, self.search, seed)
@@ -93,7 +93,7 @@ class SearchJob:
         if self.onward and isinstance(league := arena.population, League):
             player = Player(ByRule(exploring(self.onward, Random(seed))), Voice(task, Reader(task)))
             state = await _state(arena, root, player, models, seed)
-            world = BoutWorld.imagined(task, league, state, self.onward, self.search, derive_seed(seed, "imagined"))
+            world = GameWorld.imagined(task, league, state, self.onward, self.search, derive_seed(seed, "imagined"))
             return replace(world, selection=self.selection)
         model = models["reference"]
         if self.design:

@@ -20,7 +20,7 @@ from negotiation.engines.weights import identity_of
 from negotiation.evaluation.own_code import OwnReward
 from negotiation.evaluation.protocol import Judging
 from negotiation.evaluation.reward import Pay, paid_by_turn, paid_for_the_end
-from negotiation.methods.planner.bouts import BoutRollouts, Validation
+from negotiation.methods.planner.games import GameRollouts, Validation
 from negotiation.methods.planner.rollout_job import RolloutJob
 from negotiation.methods.planner.rollouts import PoolRollouts
 from negotiation.runtime.resources import require_resources, supply
@@ -79,14 +79,14 @@ class Improving(Tuning):
 
     @property
     def needs_ray(self) -> bool:
-        return not (self.is_tiny and self.plays_bouts)
+        return not (self.is_tiny and self.plays_games)
 
     @property
     def validates(self) -> bool:
         return self.validation is not None
 
     @property
-    def plays_bouts(self) -> bool:
+    def plays_games(self) -> bool:
         return self.practice is not None and not self.called.by_name
 
     @property
@@ -158,10 +158,10 @@ class Improving(Tuning):
             folder.place(self.start),
             valid and Validation(valid, self.ppo.validation_cases, self._own_reward),
         )
-        if self.plays_bouts and self.practice and self.practice.cases:
-            bouts = BoutRollouts(self.practice.cases, start, self.ppo.episodes, self._own_reward)
+        if self.plays_games and self.practice and self.practice.cases:
+            games = GameRollouts(self.practice.cases, start, self.ppo.episodes, self._own_reward)
             return train_ppo(
-                start, bouts, out, scratch, self.ppo, self.train, self.seed, self.label, validation, self.is_tiny
+                start, games, out, scratch, self.ppo, self.train, self.seed, self.label, validation, self.is_tiny
             )
         with serving(workspace, self.called) as endpoints:
             note_servers(workspace, self, endpoints, [role for role in ("judge", "feedback") if role in endpoints])

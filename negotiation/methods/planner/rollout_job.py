@@ -12,14 +12,14 @@ from negotiation.client.meter import Meter
 from negotiation.config import RewardSettings
 from negotiation.core.dialogue import Dialogue, Message
 from negotiation.core.errors import ItemStopped
-from negotiation.core.protocols import Agent, Models, Plan, Planner, Step
+from negotiation.core.protocols import Agent, Models, Plan, Planner, PlannerInput, Step
 from negotiation.core.seeds import derive_seed
 from negotiation.counterparts.arena import Arena
-from negotiation.counterparts.personas import Persona
 from negotiation.evaluation.corpus_metrics import rouge_l
 from negotiation.evaluation.own_code import OwnReward
 from negotiation.evaluation.play import play
 from negotiation.evaluation.reward import Pay, Played, by_plan, final_outcome, turn_quality
+from negotiation.game.personas import Persona
 from negotiation.judges.choice import Chooser
 from negotiation.judges.quality import rate
 from negotiation.runtime.cluster import node_id
@@ -58,13 +58,12 @@ class _Exploring:
     """Samples where the agent would take the likeliest plan, and notes what was chosen."""
 
     planner: Planner
-    chosen: list[tuple[str, Plan]] = field(default_factory=list)
+    chosen: list[tuple[PlannerInput, Plan]] = field(default_factory=list)
 
-    @property
-    def exact(self) -> bool:
-        return self.planner.exact
+    def input_of(self, figures: Any) -> PlannerInput:
+        return self.planner.input_of(figures)
 
-    async def plan(self, history: str, seed: int, greedy: bool = False) -> Plan:
+    async def plan(self, history: Any, seed: int, greedy: bool = False) -> Plan:
         plan = await self.planner.plan(history, seed)
         self.chosen.append((history, plan))
         return plan

@@ -11,7 +11,7 @@ from negotiation.client.endpoint import Endpoint
 from negotiation.core.dialogue import Dialogue
 from negotiation.core.errors import UserError
 from negotiation.core.protocols import Step
-from negotiation.counterparts.personas import Persona, assigned_persona, hard_persona
+from negotiation.game.personas import Persona, assigned_persona, hard_persona
 from negotiation.methods.planner.rollout_job import Rollout, RolloutJob, Start
 from negotiation.runtime.items import Failed
 from negotiation.stage.fan_out import pool_for, require_few_failures

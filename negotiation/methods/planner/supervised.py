@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from negotiation.agents.plans import PlanExample, figures_input, plan_examples
+from negotiation.agents.plans import PlanExample, plan_examples
+from negotiation.binding.figures import in_words
 from negotiation.binding.seat import label_of, parts_of, view_in
 from negotiation.config import TrainSettings
 from negotiation.config.planner import EncoderSettings, PlannerSettings
@@ -90,7 +91,7 @@ class PlannerTuning(Tuning):
             return self._examples(whole.messages)
         named = [label_of(str(turn.choice), turn.strategy) for turn in episode.turns]
         labels = [each if each in self.labels else parts_of(each)[0] for each in named]
-        histories = [figures_input(view_in(task, before).figures, exact=False) for before in stood]
+        histories = [in_words(view_in(task, before).figures) for before in stood]
         return [
             PlanExample(history, tuple(labels[place : place + self.own.lookahead]))
             for place, history in enumerate(histories)

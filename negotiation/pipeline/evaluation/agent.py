@@ -12,9 +12,9 @@ from pydantic import Field
 from negotiation.agents.catalogue import AgentDesign
 from negotiation.core.spec import keyed, unkeyed
 from negotiation.counterparts.arena import Arena
-from negotiation.deals.schedules import Script
 from negotiation.engines.weights import identity_of
 from negotiation.evaluation.checks import CheckResult
+from negotiation.game.schedules import Script
 from negotiation.pipeline.remembered import design_to_remember
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.search.mcts import PRIORS_PER_SIMULATION, STEPS_PER_SIMULATION

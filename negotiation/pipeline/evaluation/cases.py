@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from negotiation.core.dialogue import Scenario
 from negotiation.core.episode import Episode
-from negotiation.counterparts.personas import assigned_persona
+from negotiation.game.personas import assigned_persona
 from negotiation.pipeline.evaluation.agent import table_of
 from negotiation.pipeline.evaluation.episode_job import Case
 from negotiation.runtime.store.folder import RunFolder

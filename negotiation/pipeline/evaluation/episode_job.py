@@ -14,9 +14,9 @@ from negotiation.core.errors import ItemStopped
 from negotiation.core.protocols import Agent, Models, Move
 from negotiation.core.seeds import derive_seed
 from negotiation.counterparts.arena import Arena
-from negotiation.counterparts.personas import Persona
 from negotiation.evaluation.play import play
 from negotiation.evaluation.protocol import Judging
+from negotiation.game.personas import Persona
 from negotiation.judges.choice import Chooser
 from negotiation.judges.quality import rate
 from negotiation.pipeline.evaluation.accountable import Accountable

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, Self
 from negotiation.conduct.confirmation import Question
 from negotiation.conduct.standing import Standing
 from negotiation.core.dialogue import TALK, Act, Dialogue, Fact, Message, Scenario
-from negotiation.deals.table import Table, table_of
+from negotiation.game.table import Table, said_in
 from negotiation.serving.scene import Source
 
 Group = Literal["flagged", "pending", "stranded", "open", "closed"]
@@ -147,4 +147,4 @@ class Conversation:
     def table(self) -> Table:
         """Without a turn cap, which holds only for the agent."""
         dialogue = Dialogue(self.about.scenario, tuple(self.messages()))
-        return table_of(dialogue, (self.about.role, self.about.other_role), _NO_CAP)
+        return Table.empty((self.about.role, self.about.other_role), _NO_CAP).after_all(said_in(dialogue, 0))

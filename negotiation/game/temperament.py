@@ -1,25 +1,25 @@
 """The hidden state of the rule-based bargainer, and how the agent's turns move it: in prose and in acts alike."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from math import inf
+from typing import NamedTuple
 
 from negotiation.core.seeds import random_for
-from negotiation.counterparts.personas import Persona
+from negotiation.game.columns import Column, least, negated, where
+from negotiation.game.personas import Persona
 
 FREE_REMARKS = 2
 # As a share of the bargaining range. Anything smaller is not a move.
 SMALLEST_MOVE = 0.05
 
-Feeling = Literal["concede", "hold", "remark", "repeat", "insult"]
-
 
 class Mood(NamedTuple):
-    """`least_cost` is that of the agent's last offer that was a move."""
+    """What the agent's turns have done to it. `least_cost` is that of the agent's last offer that was a move."""
 
-    least_cost: float | None
-    moves: int = 0
-    remarks: int = 0
-    strikes: int = 0
+    least_cost: Column = inf
+    moves: Column = 0
+    remarks: Column = 0
+    strikes: Column = 0
 
 
 @dataclass(frozen=True)
@@ -52,17 +52,17 @@ class Temperament:
             tolerance=random.uniform(0.5, 0.8),
         )
 
-    def given_after(self, moves: int) -> float:
+    def given_after(self, moves: Column) -> Column:
         """The share of its room that it has given up."""
-        return float(min(1, moves / self.steps) ** self.curve)
+        return least(1, moves / self.steps) ** self.curve
 
-    def feeling(self, mood: Mood, cost: float | None, repeated: bool, insulting: bool) -> tuple[Feeling, Mood]:
-        """`cost` is the share of the range that the agent's offer would cost it, and None for a remark."""
-        least, moves, remarks, strikes = mood
-        if repeated or insulting:
-            return "repeat" if repeated else "insult", Mood(least, moves, remarks, strikes + 2)
-        if cost is None:
-            return "remark", Mood(least, moves, remarks + 1, strikes + (remarks >= FREE_REMARKS))
-        if (least is None or least - cost >= SMALLEST_MOVE - 1e-9) and moves < self.steps:
-            return "concede", Mood(cost, moves + 1, remarks, strikes)
-        return "hold", Mood(least, moves, remarks, strikes + 1)
+    def mood_after(self, mood: Mood, offers: Column, cost: Column, offends: Column) -> Mood:
+        """After a turn of the agent's. Where that `offers`, `cost` is the share of the range that the offer would cost
+        it. A repeat or an insult `offends`."""
+        is_a_remark, is_an_offer = negated(offers | offends), offers & negated(offends)
+        is_a_move = is_an_offer & (mood.least_cost - cost >= SMALLEST_MOVE - 1e-9) & (mood.moves < self.steps)
+        tires = (is_a_remark & (mood.remarks >= FREE_REMARKS)) | (is_an_offer & negated(is_a_move))
+        strikes = mood.strikes + 2 * offends + tires
+        return Mood(
+            where(is_a_move, cost, mood.least_cost), mood.moves + is_a_move, mood.remarks + is_a_remark, strikes
+        )

@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from itertools import product
 
 from negotiation.core.dialogue import Fact, Terms
-from negotiation.deals.interests import Interest
-from negotiation.deals.issues import multiple
-from negotiation.deals.position import SLACK, Position
+from negotiation.game.columns import Column, least, most, where
+from negotiation.game.interests import SLACK, Interest
+from negotiation.game.issues import multiple
+from negotiation.game.position import Package, Position
 
 Gains = tuple[float, float]
 """The first side's and the second's."""
@@ -14,6 +15,12 @@ Gains = tuple[float, float]
 # An issue with more steps than this counts as continuous, and a deal is then efficient to within one step.
 _MOST_STEPS = 200
 _OUTLINE_POINTS = 24
+
+
+def efficiency(position: Position, most_gain: Column, terms: Package) -> Column:
+    """`se`: the gain from a deal, as a share of the most that the other side could have granted."""
+    share = least(1.0, most(0.0, position.gain(terms)) / most(most_gain, SLACK))
+    return where(position.allows(terms), where(most_gain > SLACK, share, 1.0), 0.0)
 
 
 class Room:
@@ -35,16 +42,14 @@ class Room:
                 gains = gains[:1]
             self._points = _undominated((a + c, b + d) for (a, b), (c, d) in product(self._points, gains))
         self._slopes.sort(key=lambda slope: slope[0] / slope[1])
-        most = self._best_leaving(0.0)
-        self.most = None if most is None or most < -SLACK else max(0.0, most)
+        best = self._best_leaving(0.0)
+        self.most = None if best is None or best < -SLACK else max(0.0, best)
 
     def efficiency(self, terms: Terms | None) -> float | None:
         """`se`: the first side's gain as a share of the most. None where no deal exists."""
         if self.most is None:
             return None
-        if terms is None or not self._own.allows(terms):
-            return 0.0
-        return min(1.0, max(0.0, self._own.gain(terms)) / self.most) if self.most > SLACK else 1.0
+        return 0.0 if terms is None else float(efficiency(self._own, self.most, terms))
 
     def gains(self, terms: Terms) -> Gains:
         return self._own.gain(terms), self._other.gain(terms)
