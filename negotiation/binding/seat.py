@@ -37,12 +37,12 @@ class TableReferee:
     task: Task
 
     async def verdict(self, dialogue: Dialogue, seed: int) -> Verdict:
-        return verdict_of(self.task, table_in(self.task, dialogue))
+        return verdict_of(self.task, dialogue.scenario, table_in(self.task, dialogue))
 
 
-def verdict_of(task: Task, table: Table) -> Verdict:
+def verdict_of(task: Task, scenario: Scenario, table: Table) -> Verdict:
     if table.terms is not None:
-        return replace(task.deal.deal_on(table.terms, task.agent), terms=table.terms)
+        return replace(task.deal.deal_on(scenario, table.terms, task.agent), terms=table.terms)
     return Verdict("failure" if table.status == "left" else "open", "exact")
 
 

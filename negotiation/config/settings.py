@@ -85,7 +85,7 @@ class Settings(Section):
     """The run."""
 
     task: str = "bargain"
-    """`bargain`, `donation`, `support`, `terms-bench`, or the path of a task file."""
+    """`bargain`, `donation`, `support`, `terms-bench`, `haggle`, or the path of a task file."""
     side: str | None = None
     """The agent's role. By default the task's first: `buyer` in `bargain`."""
     out: str = "runs/default"

@@ -18,5 +18,5 @@ class CounterpartsWord:
     async def verdict(self, dialogue: Dialogue, seed: int) -> Verdict:
         act = dialogue.messages[-1].act
         if act and act.kind == "accept":
-            return self.task.outcome.deal_on(act.terms, self.task.agent)
+            return self.task.outcome.deal_on(dialogue.scenario, act.terms, self.task.agent)
         return Verdict("failure" if act else "open", "exact")

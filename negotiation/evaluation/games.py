@@ -36,7 +36,9 @@ def episode_of(task: Task, game: Game) -> Episode:
                 act=move.act,
                 reply=reply.text if reply else "",
                 reply_act=reply.act if reply else None,
-                verdict=verdict_of(task, table) if number == len(exchanges) else Verdict("open", "exact"),
+                verdict=verdict_of(task, whole.scenario, table)
+                if number == len(exchanges)
+                else Verdict("open", "exact"),
                 quality={},
                 seconds=0.0,
                 readings=offers.of(opening, [move, reply] if reply else [move]),

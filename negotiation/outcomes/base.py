@@ -94,7 +94,7 @@ class Outcome(Section):
         """The scenario, with the other side's private facts drawn."""
         return known.scenario
 
-    def deal_on(self, terms: Terms, role: str) -> Verdict:
+    def deal_on(self, scenario: Scenario, terms: Terms, role: str) -> Verdict:
         return Verdict("success", "exact", score=1.0)
 
     def scores(self, scenario: Scenario, role: str, deal: Verdict | None) -> dict[str, float]:

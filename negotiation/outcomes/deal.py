@@ -124,7 +124,7 @@ class Deal(Outcome):
     def new_position(self, scenario: Scenario, role: str) -> Position: ...
 
     @abstractmethod
-    def piece(self, issue: str, value: Fact, language: str) -> str:
+    def piece(self, issue: str, value: Fact, scenario: Scenario) -> str:
         """One term, as a sentence states it."""
 
     @property
@@ -208,7 +208,7 @@ class Deal(Outcome):
 
     def phrase(self, terms: Terms, scenario: Scenario) -> str:
         language = self.language_of(scenario)
-        return in_a_list([self.piece(name, value, language) for name, value in terms.items()], language)
+        return in_a_list([self.piece(name, value, scenario) for name, value in terms.items()], language)
 
     def sentence(self, act: Act, standing: Terms | None, scenario: Scenario) -> str:
         """What ends the message. `standing` is the speaker's own offer."""
@@ -218,12 +218,12 @@ class Deal(Outcome):
 
     def act_stated(self, text: str, issues: Sequence[Issue], scenario: Scenario) -> Act | None:
         """The act whose sentence ends the text, if one does."""
-        text, language, terms = plainly_spaced(text), self.language_of(scenario), dict[str, Fact]()
+        text, terms = plainly_spaced(text), dict[str, Fact]()
         # "1 200" may be one figure or two.
         numerals = figures_in(text[-2000:]) + figures_in(text[-2000:].replace(" ", "\xa0"))
         figures = {sign * each for readings in numerals for each in readings if each <= LARGEST for sign in (1, -1)}
         for issue in issues:
-            pieces = {plainly_spaced(self.piece(issue.name, each, language)): each for each in issue.options or figures}
+            pieces = {plainly_spaced(self.piece(issue.name, each, scenario)): each for each in issue.options or figures}
             # "5 (days)" is also the end of "15 (days)".
             ends = {
                 (text.rfind(piece) + len(piece), len(piece)): each for piece, each in pieces.items() if piece in text

@@ -162,8 +162,8 @@ class PriceOutcome(Deal):
             Act("offer", {"price": anchor}) if self.position(scenario, line.speaker).allows({"price": anchor}) else None
         )
 
-    def piece(self, issue: str, value: Fact, language: str) -> str:
-        return written_figure(float(value), language, self.currency)
+    def piece(self, issue: str, value: Fact, scenario: Scenario) -> str:
+        return written_figure(float(value), self.language_of(scenario), self.currency)
 
     @property
     def priced_issues(self) -> Mapping[str, str]:
@@ -268,7 +268,7 @@ class PriceOutcome(Deal):
         # A judge that now says "no deal" has contradicted itself.
         return None if price is None else replace(deal, price=price)
 
-    def deal_on(self, terms: Terms, role: str) -> Verdict:
+    def deal_on(self, scenario: Scenario, terms: Terms, role: str) -> Verdict:
         return Verdict("success", "exact", price=float(terms["price"]))
 
     def worth(self, scenario: Scenario, role: str, verdict: Verdict) -> float | None:

@@ -257,8 +257,8 @@ class TermsOutcome(Deal):
         between = next(iter(self.issues.values())).between
         return sum(between) / 2 if between else None
 
-    def piece(self, issue: str, value: Fact, language: str) -> str:
-        spec = self.issues[issue]
+    def piece(self, issue: str, value: Fact, scenario: Scenario) -> str:
+        spec, language = self.issues[issue], self.language_of(scenario)
         if isinstance(value, str):
             written = (_in_language(spec.names, language) or {}).get(value, value)
         else:

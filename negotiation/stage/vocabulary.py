@@ -18,7 +18,7 @@ def vocabulary_of(task: Task, data: DataSettings) -> Vocabulary:
         steps = [step for each in outcome.issues.values() for step in (each.step, *each.options)]
         thousandths = any(isinstance(step, float) and round(step, 2) != step for step in steps)
     else:
-        limits = [fact for fact in outcome.names.amounts if spec.facts[fact].optional]
+        limits = [fact for fact in (*outcome.names.amounts, *outcome.names.drawn) if spec.facts[fact].optional]
         currencies = {fact: currency for fact in outcome.names.amounts for currency in priced.values()}
         thousandths = False
     figures = {name: fact for name, fact in spec.facts.items() if fact.type != "text" and name not in limits}

@@ -29,7 +29,7 @@ from negotiation.tasks.templates import compiled, require_sound_templates
 _LARGEST_FIGURE = 1e15
 _FILES = Path(__file__).parent / "files"
 RULES_OF_THE_OUTCOME = "the version of the outcome's rules"
-BUILT_IN = ("bargain", "donation", "support", "terms-bench")
+BUILT_IN = ("bargain", "donation", "support", "terms-bench", "haggle")
 
 
 @dataclass(frozen=True)
@@ -267,6 +267,8 @@ def load_task(task: str, side: str | None = None, max_turns: int | None = None, 
     defaults, own = _defaults(), read_yaml(path)
     spec = validated(TaskSpec, {"prompts": {}, "quality": defaults["quality"]} | own, str(path))
     prompts = defaults["prompts"] | {name: text for kind in KINDS.values() for name, text in kind.questions.items()}
+    if spec.last_word:
+        prompts["figures"] = defaults["last_word"] + prompts["figures"]
     if unknown := sorted(spec.prompts.keys() - prompts):
         raise UserError(f"{path}: there is no prompt {unknown[0]!r}. The prompts are {', '.join(prompts)}.")
     spec = spec.model_copy(update={"prompts": prompts | spec.prompts} | ({"agent_fact": None} if side else {}))

@@ -77,7 +77,7 @@ def _issues(task: Task, scenario: Scenario) -> tuple[IssueForm, ...]:
             deal.label_of(issue.name, language),
             deal.priced_issues.get(issue.name),
             issue.step,
-            tuple((each, deal.piece(issue.name, each, language)) for each in issue.options),
+            tuple((each, deal.piece(issue.name, each, scenario)) for each in issue.options),
         )
         for issue in deal.position(scenario, task.agent).issues
     )

@@ -8,6 +8,12 @@ quality:
   empathy: How well does it show that the speaker understands the other person's feelings and situation?
   persuasiveness: How likely is it to move the other person towards what the speaker wants?
 
+# It comes before the prompt `figures`, in a task that says who has the last word.
+last_word: |
+  {% if last_word %}
+  You have the last word: accept their offer now, or there is no deal.
+  {% endif %}
+
 prompts:
   standard: |
     {{ purpose }} Write only your next message, in one or two short sentences.
