@@ -11,7 +11,7 @@ from statistics import median
 from negotiation.language.currencies import CODES, GROUP_SPACES, NAMES, SIGNS, local_symbols
 
 # Anything without a digit. Whether it is a currency is asked afterwards.
-_CURRENCY = r"[^\d\s.,'+-][^\d\s+-]*?"
+_CURRENCY = r"[^\d\s.,'=+-][^\d\s+-]*?"
 # An apostrophe is how people make a spreadsheet keep a cell as text, and ",-" stands for no cents.
 _CELL = re.compile(rf"'?(?P<before>{_CURRENCY})? ?(?P<digits>[-+]?[0-9.,' e+-]+?)(?:[.,]-)? ?(?P<after>{_CURRENCY})?")
 _BY_DECIMAL_MARK = {

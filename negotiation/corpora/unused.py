@@ -6,9 +6,11 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from negotiation.core.dialogue import Fact
 from negotiation.corpora.entries import Entry, Unreadable
 from negotiation.corpora.numbers import is_spreadsheet_error
+from negotiation.corpora.units import unit_in
 from negotiation.corpora.vocabulary import Vocabulary, folded
 
 _DATE_OR_LINK = re.compile(r"\d{4}-\d\d-\d\d[\d:.TZ +-]*|\d\d?([./])\d\d?\1\d{2,4}|https?://\S+")
+_NUMBERED_NAME = re.compile(r"(?!max|min|about|approx|ca\b|under|over|above|below)[^\W\d]+[ #-]?\d+", re.IGNORECASE)
 _FIGURE = re.compile(r"\d|^=")
 _WORD_FOR_A_LIMIT = re.compile("limit|floor|ceiling|reserv|budget|walkaway|lowest|highest|(?:min|max)(?:imum)?price")
 
@@ -37,8 +39,15 @@ def require_limits(
 def _unused(entry: Entry, used: Container[str]) -> Iterator[str]:
     """The columns with a figure that no fact took."""
     for key, value in (*entry.fields.items(), *entry.without_heading()):
-        if key not in used and not _DATE_OR_LINK.fullmatch(text := str(value)):
-            yield from [key] if _FIGURE.search(text) or is_spreadsheet_error(text) else ()
+        if key not in used and _has_figure(key, str(value)):
+            yield key
+
+
+def _has_figure(key: str, text: str) -> bool:
+    # "shade 3" and "SKU-120" are names, but "USD 320" is not.
+    if _NUMBERED_NAME.fullmatch(text):
+        return bool(unit_in(text).currency or _WORD_FOR_A_LIMIT.search(folded(key + text)))
+    return is_spreadsheet_error(text) or bool(_FIGURE.search(text) and not _DATE_OR_LINK.fullmatch(text))
 
 
 def _names_a_limit(key: str, limit: str) -> bool:

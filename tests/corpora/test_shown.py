@@ -147,6 +147,8 @@ def test_a_heading_may_name_the_currency(facts, form, heading):
     ("extra", "message"),
     [
         ({"budget": 320}, "no buyer_limit, and 'budget' went unused.*data.columns.budget=buyer_limit"),
+        ({"notes": "max 320"}, "no buyer_limit, and 'notes' went unused"),
+        ({"notes": "USD 320"}, "no buyer_limit, and 'notes' went unused"),
         ({"notes": "never above 320"}, "no buyer_limit, and 'notes' went unused"),
         ({"buyer_limit": None, "budget": "#N/A"}, "no buyer_limit, and 'budget' went unused"),
         ({"buyer_limit": 320, "floor": 250}, "no seller_limit, and 'floor' went unused"),
@@ -191,7 +193,16 @@ def test_a_title_that_scales_the_table_is_refused(facts):
 @pytest.mark.parametrize(
     "rows",
     [
-        [CHAIR | {"colour": "red", "seen": "2026-05-01", "link": "https://example.org/1"}],
+        [
+            CHAIR
+            | {
+                "colour": "red",
+                "name": "shade 3",
+                "code": "SKU-120",
+                "seen": "2026-05-01",
+                "link": "https://example.org/1",
+            }
+        ],
         [CHAIRS[1] | {"stock": 3}, CHAIR | {"buyer_limit": None, "stock": 4}],
     ],
     ids=["no-figure", "beside-a-limit-elsewhere"],

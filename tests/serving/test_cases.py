@@ -4,6 +4,7 @@ import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pandas as pd
 import pytest
 
 from negotiation import UserError
@@ -142,6 +143,9 @@ def test_a_conversation_whose_issues_changed_goes_to_the_operator(serve, tmp_pat
     started, pending = (before.say(before.start(case="c2"), None, "talk") for _ in range(2))
     before.say(pending, None, "accept")
     file.write_text(file.read_text().replace(old, new))
+    # Left beside a limit that is missing, the old column would have the whole file refused.
+    rows = pd.read_csv(cases := tmp_path / "mine/cases.csv")
+    rows.drop(columns=old, errors="ignore").to_csv(cases, index=False)
     after = serve(task, APPROVAL)
     assert groups(after) == {started["id"]: "stranded", pending["id"]: "pending"}
     for said in ({"content": "Hello?"}, {"kind": "accept"}, {"kind": "offer", **offer}):
