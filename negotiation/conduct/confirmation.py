@@ -21,6 +21,7 @@ Aside = Literal["ask_accept", "ask_leave", "unconfirmed", "misread", "after_help
 
 MISREAD = Act("talk", read=True, withdraws=True)
 QUESTIONS: dict[Aside | None, Question] = {"ask_accept": "accept", "ask_leave": "leave"}
+_KNOWN_BY_THEIR_WORDS: tuple[Aside, ...] = ("ask_leave", "unconfirmed", "misread", "after_help")
 # Not the question mark, the ellipsis, or the sign of a quotation: "ok?", "ok..." and "> ok" are no plain yes.
 _PUNCTUATION = re.compile(r'(?<!\.)\.(?!\.)|[\s,!¡"“”„«»。、]')
 _LONGEST_PLAIN_ANSWER = 60
@@ -79,11 +80,15 @@ def without_asides(said: Sequence[Message], notices: Notices) -> tuple[list[Mess
     return turns, question if is_answered_once else None
 
 
+def speaks_as_code(words: str, notices: Notices) -> bool:
+    """Whether a writer's words hold a notice by which code's questions and asides are known."""
+    return any(notices.is_in(each, words) for each in (*_KNOWN_BY_THEIR_WORDS, "ask_offer", "how_to_confirm"))
+
+
 def _aside_in(message: Message, notices: Notices) -> Aside | None:
     if (message.act and message.act.kind != "talk") or notices.is_in("ask_offer", message.text):
         return None
-    known: tuple[Aside, ...] = ("ask_leave", "unconfirmed", "misread", "after_help")
-    found = next((each for each in known if notices.is_in(each, message.text)), None)
+    found = next((each for each in _KNOWN_BY_THEIR_WORDS if notices.is_in(each, message.text)), None)
     return found or ("ask_accept" if notices.is_in("how_to_confirm", message.text) else None)
 
 

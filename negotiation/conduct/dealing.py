@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from negotiation.binding.seat import table_in
 from negotiation.conduct.claims import claims_to_be_human
+from negotiation.conduct.confirmation import speaks_as_code
 from negotiation.conduct.manner import is_rejected
 from negotiation.conduct.notices import Notices
 from negotiation.conduct.standing import Standing
@@ -25,7 +26,7 @@ def vetted(move: Move, dialogue: Dialogue, notices: Notices, wordless: bool) -> 
     assert move.act
     sentence = task.deal.sentence(move.act, table_in(task, dialogue).sides[task.agent].offer, dialogue.scenario)
     words = move.text.removesuffix(sentence).strip()
-    if not (words and (is_rejected(move) or wordless or claims_to_be_human(words))):
+    if not (words and (is_rejected(move) or wordless or claims_to_be_human(words) or speaks_as_code(words, notices))):
         return move
     neutral = notices.say("neutral") if "neutral" in task.spec.serving.notices else ""
     return replace(move, text=f"{neutral} {sentence}".lstrip(), blocked=(*move.blocked, words), withheld=True)

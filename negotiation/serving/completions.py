@@ -6,6 +6,7 @@ import re
 import time
 import uuid
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any, Literal
@@ -17,7 +18,8 @@ from pydantic import BaseModel, model_validator
 from negotiation.client.meter import Meter
 from negotiation.conduct.confirmation import without_asides
 from negotiation.conduct.notices import Notices
-from negotiation.core.dialogue import Act, Message
+from negotiation.conduct.signs import shows_danger
+from negotiation.core.dialogue import Act, Message, Scenario
 from negotiation.core.seeds import digest
 from negotiation.engines.schema import ApiError, WireMessage, require_model
 from negotiation.serving.answer import Answer
@@ -33,6 +35,7 @@ _UNSUPPORTED: dict[str, tuple[object, ...]] = {
     "tool_choice": ("none", "auto"),
     "function_call": ("none", "auto"),
 }
+_FLAGGED = "A conversation that is not kept was flagged: someone may be in danger."
 
 
 class _Said(WireMessage):
@@ -68,46 +71,73 @@ class Completions:
     store: Store
 
     async def complete(self, request: Request) -> Response:
-        service = self.turns.service
         with self.turns.admitted():
-            chat = await read_body(_Chat, request, service.settings.max_bytes)
-            self._require_allowed(chat)
-            chosen = chat.chosen(service.scene)
-            notices, scripted = service.notices(chosen.scenario), len(service.scene.opening(chosen.scenario))
-            turns = said = _said(chat, notices)
-            no_turns = sum(each.opening for each in chat.messages if each.role in ("user", "assistant"))
-            question = None
-            if notices.task.binding:
-                first = max(no_turns, service.scene.opening_in(chosen.scenario, [*map(notices.unintroduced, said)]))
-                turns, question = without_asides(said[first:], notices)
-                turns = said[:first] + turns
-            answer, meter = await self.turns.take(
-                chat.model,
-                service.dialogue(chosen.scenario, turns, no_turns),
-                chat.seed,
-                question=question,
-                introduced=any(each.speaker == notices.task.agent and notices.is_in("ai", each.text) for each in said),
-                memory=Memory(self.store, chosen.secret, chat.model in service.planners, scripted),
-            )
-        if answer.standing.flag == "crisis":
-            service.tell("A conversation that is not kept was flagged: someone may be in danger.")
-        if chosen.source == "case" and notices.task.binding:
-            await self._require_the_case(said, answer, notices)
+            chat = await read_body(_Chat, request, self.turns.service.settings.max_bytes)
+            try:
+                return await self._answered(chat, request.headers.get("idempotency-key"))
+            except ApiError as refusal:
+                if chat.messages and chat.messages[-1].role == "user" and shows_danger(chat.messages[-1].text):
+                    self._add_help(refusal, chat)
+                raise
+
+    async def _answered(self, chat: _Chat, key: str | None) -> Response:
+        service = self.turns.service
+        self._require_allowed(chat)
+        chosen = chat.chosen(service.scene)
+        notices, scripted = service.notices(chosen.scenario), len(service.scene.opening(chosen.scenario))
+        turns = said = _said(chat, notices)
+        no_turns = sum(each.opening for each in chat.messages if each.role in ("user", "assistant"))
+        question = None
+        if notices.task.binding:
+            first = max(no_turns, service.scene.opening_in(chosen.scenario, [*map(notices.unintroduced, said)]))
+            turns, question = without_asides(said[first:], notices)
+            turns = said[:first] + turns
+        answer, meter = await self.turns.take(
+            chat.model,
+            service.dialogue(chosen.scenario, turns, no_turns),
+            chat.seed,
+            question=question,
+            introduced=any(each.speaker == notices.task.agent and notices.is_in("ai", each.text) for each in said),
+            memory=Memory(self.store, chosen.secret, chat.model in service.planners, scripted),
+        )
+        in_danger = answer.standing.flag == "crisis"
+        if (
+            chosen.source == "case"
+            and notices.task.binding
+            and not await self._has_the_case(said, answer, notices, key)
+        ):
+            refusal = ApiError(409, notices.say("case_closed"), "case_closed", "case")
+            if in_danger:
+                self._add_help(refusal, chat)
+            raise refusal
+        if in_danger:
+            service.tell(_FLAGGED)
         return _respond(chat, answer, meter, chosen.source == "sample")
 
-    async def _require_the_case(self, said: Sequence[Message], answer: Answer, notices: Notices) -> None:
-        """Closes the case with this deal, or refuses a conversation about a case that another one has closed."""
-        task = notices.task
+    def _add_help(self, refusal: ApiError, chat: _Chat) -> None:
+        """Puts the help lines before a refusal, once, and tells the operator."""
+        service, scenario = self.turns.service, Scenario("", "", {})
+        with suppress(ApiError):
+            scenario = chat.chosen(service.scene).scenario
+        help_lines, error = service.notices(scenario).say("help"), refusal.body["error"]
+        if help_lines not in str(error["message"]):
+            error["message"] = f"{help_lines} {error['message']}"
+            service.tell(_FLAGGED)
+
+    async def _has_the_case(self, said: Sequence[Message], answer: Answer, notices: Notices, key: str | None) -> bool:
+        """Whether no other conversation has closed the case. A deal in this one closes it."""
+        task, claim = notices.task, None
         case, own = CaseKey(task.spec.name, task.agent, notices.scenario.id), None
         if terms := answer.standing.terms:
             # The history up to the deal names the conversation, since a caller may send it again with more.
             agreed = task.deal.sentence(Act("accept", terms), None, notices.scenario)
-            earlier = takewhile(lambda each: not _is_the_agents_yes(each, task.agent, agreed), said)
-            own = digest([(each.text, each.act) for each in earlier if each.speaker != task.agent], terms)
-        winner = await asyncio.to_thread(self.store.closed_by, case, own)
-        if winner not in (None, own) and not self.turns.service.settings.many_deals:
-            refusal = [notices.say("help")] * (answer.standing.flag == "crisis") + [notices.say("case_closed")]
-            raise ApiError(409, " ".join(refusal), "case_closed", "case")
+            earlier = [*takewhile(lambda each: not _is_the_agents_yes(each, task.agent, agreed), said)]
+            history = digest([(each.text, each.act) for each in earlier if each.speaker != task.agent], terms)
+            # Two suppliers may say just the same, so only its key shows that the closing request has come again.
+            claim = history + digest(key or uuid.uuid4())
+            own = claim if len(earlier) == len(said) else history
+        winner = await asyncio.to_thread(self.store.closed_by, case, claim)
+        return winner is None or bool(own and winner.startswith(own)) or self.turns.service.settings.many_deals
 
     def _require_allowed(self, chat: _Chat) -> None:
         service, settings = self.turns.service, self.turns.service.settings

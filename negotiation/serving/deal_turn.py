@@ -43,7 +43,8 @@ class DealTurn:
             if in_danger and table.status == "open" and (aside or last.act in (TALK, UNCLEAR)):
                 aside = "after_help"
             if aside == "misread" and table_in(task, heard.then(last)).status != "open":
-                aside = None
+                # No turn is left for another offer, so the withdrawal would only end the negotiation.
+                last, aside = replace(last, act=UNCLEAR), "unconfirmed"
             if aside:
                 move = Move(confirmation.worded(aside, offer, self.notices), act=TALK)
                 return Answer(move, Standing(), last, QUESTIONS.get(aside), aside=True)

@@ -5,6 +5,7 @@ import asyncio
 import hashlib
 import re
 import secrets
+import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -14,7 +15,7 @@ from negotiation.conduct.notices import Notices
 from negotiation.core.dialogue import Act, Message
 from negotiation.engines.schema import ApiError, require_model
 from negotiation.serving.hearing import Hearing
-from negotiation.serving.kept import steps
+from negotiation.serving.kept import people, steps
 from negotiation.serving.kept.record import Author, Conversation
 from negotiation.serving.kept.start import started
 from negotiation.serving.kept.store import Store
@@ -79,11 +80,11 @@ class Desk:
 
     async def hear(self, name: str, text: str, act: Act | None, sent: Sent) -> Conversation:
         """Takes the other side's message, and answers it."""
+        arrived = time.time()
 
         async def step(conversation: Conversation, notices: Notices) -> Conversation:
-            return await self._hearing.heard(
-                conversation, notices, Message(conversation.about.other_role, text, act=act)
-            )
+            message = Message(conversation.about.other_role, text, act=act)
+            return await self._hearing.heard(conversation.as_asked_by(arrived), notices, message)
 
         # The queue only saves model calls. The operator does not join it, and so never waits for a model.
         async with self._queues.setdefault(name, asyncio.Lock()):
@@ -102,7 +103,8 @@ class Desk:
 
     async def tried(self, before: Conversation, change: Change, version: int | None) -> Conversation:
         """What one of the operator's steps would make of a conversation."""
-        if (after := change(before, self.notices(before))) is before:
+        people.require_our_side(before, notices := self.notices(before))
+        if (after := change(before, notices)) is before:
             return before
         if version not in (None, before.version):
             raise changed_unseen()
@@ -113,8 +115,6 @@ class Desk:
 
     def notices(self, conversation: Conversation) -> Notices:
         service, scenario = self.turns.service, conversation.about.scenario
-        if not self.revision.is_ours(conversation.about):
-            raise ApiError(409, "The server's task has changed since this conversation began.", "task_changed")
         known = {name: each for name, each in scenario.facts.items() if name in service.scene.task.spec.owners}
         return service.notices(replace(scenario, facts=known))
 

@@ -23,38 +23,42 @@ class Hearing:
 
     async def heard(self, conversation: Conversation, notices: Notices, message: Message) -> Conversation:
         """The conversation with this message and its answer. Whatever else is refused, a sign of danger is heard."""
-        about, standing = conversation.about, conversation.standing
-        if message.act and not about.issues:
-            raise ApiError(400, f"The task {about.task} has no deal, so a message has no act.", param="act")
-        ending, was_flagged = _ending(conversation, message, notices), standing.flag == "crisis"
-        is_the_agents = conversation.taken_over is None and not conversation.frozen
-        is_the_agents &= standing.status == "open" if about.issues else not was_flagged
+        most, count = self.turns.service.max_messages, len(conversation.entries)
+        ending, is_the_agents = _ending(conversation, message, notices), _is_the_agents(conversation)
         # No cap keeps a negotiation from ending.
-        is_full = len(conversation.entries) >= (most := self.turns.service.max_messages) and not ending
-        may_agree = standing.status == "open" and not conversation.frozen and (is_the_agents or ending == "accept")
+        is_full = count >= most and not ending
+        may_agree = is_the_agents or (ending == "accept" and conversation.standing.status == "open")
         is_too_late = may_agree and await self.rival(conversation) is not None
-        if is_the_agents and not (is_full or is_too_late):
-            return await self.answered(conversation, notices, message)
-
-        in_danger = await self._shows_danger(conversation, message.text)
-        if (is_over := bool(about.issues) and not conversation.is_live) and not (in_danger or was_flagged):
-            people.require_live(conversation)
-        if is_full and not (in_danger and (conversation.group != "flagged" or len(conversation.entries) < 2 * most)):
-            refusal = f"A conversation can have {most} messages at most."
-            raise ApiError(
-                413, f"{refusal} {notices.say('help') * (in_danger or was_flagged)}".strip(), "request_too_large"
-            )
-        if is_too_late:
-            after = people.too_late(conversation, notices, message)
-        elif is_over or is_full:
-            after = conversation.then(people.unheeded(message))
-        else:
-            try:
-                after = people.person_says(conversation, notices, message, self._needs_approval(conversation))
-            except ApiError:
-                if not in_danger:
-                    raise
+        is_the_agents &= not (is_full or is_too_late)
+        # The agent's turn asks the reader itself.
+        in_danger = (
+            shows_danger(message.text) if is_the_agents else await self._shows_danger(conversation, message.text)
+        )
+        needs_help = in_danger or conversation.standing.flag == "crisis"
+        is_over = bool(conversation.about.issues) and not conversation.is_live
+        try:
+            people.require_our_side(conversation, notices)
+            if message.act and not conversation.about.issues:
+                raise ApiError(
+                    400, f"The task {conversation.about.task} has no deal, so a message has no act.", param="act"
+                )
+            if is_over and not needs_help:
+                people.require_live(conversation)
+            if is_full:
+                refusal = f"A conversation can have {most} messages at most. {notices.say('help') * needs_help}"
+                raise ApiError(413, refusal.strip(), "request_too_large")
+            if is_the_agents:
+                after = await self.answered(conversation, notices, message)
+            elif is_too_late:
+                after = people.too_late(conversation, notices, message)
+            elif is_over:
                 after = conversation.then(people.unheeded(message))
+            else:
+                after = people.person_says(conversation, notices, message, self._needs_approval(conversation))
+        except ApiError:
+            if not in_danger or (conversation.group == "flagged" and count >= 2 * most):
+                raise
+            after = conversation.then(people.unheeded(message))
         return people.flagged(after, notices) if in_danger else after
 
     async def rival(self, conversation: Conversation) -> str | None:
@@ -66,8 +70,7 @@ class Hearing:
         if conversation.group == "flagged":
             # The operator is told of any message, so it need not wait for a reader.
             return shows_danger(text)
-        seen = await self.turns.sees_danger(conversation.about.model, text)
-        return conversation.standing.flag == "crisis" if seen is None else seen
+        return await self.turns.sees_danger(conversation.about.model, text, conversation.standing)
 
     def _needs_approval(self, conversation: Conversation) -> bool:
         return conversation.about.approval or self.turns.service.settings.approval
@@ -98,6 +101,13 @@ class Hearing:
             standing=answer.standing,
         )
         return replace(after, dealt_with=False) if answer.standing.flag == "crisis" else after
+
+
+def _is_the_agents(conversation: Conversation) -> bool:
+    """Whether it is for the agent to answer."""
+    standing = conversation.standing
+    goes_on = standing.status == "open" if conversation.about.issues else standing.flag != "crisis"
+    return goes_on and conversation.taken_over is None and not conversation.frozen
 
 
 def _ending(conversation: Conversation, message: Message, notices: Notices) -> str | None:

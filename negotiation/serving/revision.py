@@ -4,7 +4,7 @@ with. A limit that has changed holds at once. A conversation that no longer fits
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from negotiation.core.dialogue import Scenario
+from negotiation.core.dialogue import Scenario, Terms
 from negotiation.core.errors import UserError
 from negotiation.deals.issues import BadTerms, valid_terms
 from negotiation.serving.kept.people import withdrawn
@@ -25,15 +25,12 @@ class Revision:
     service: Service
     _known: dict[object, tuple[About | None, str]] = field(default_factory=dict)
 
-    def is_ours(self, about: About) -> bool:
-        """A server for the other side of the task may share the database."""
-        return self.service.scene.task.seated(about.scenario).agent == about.role
-
     def of(self, conversation: Conversation) -> Conversation:
         """The conversation as it stands today. Where nothing is amiss, that is an equal one."""
-        if not (conversation.is_live and self.is_ours(conversation.about)):
-            return conversation
         before, is_the_agents = conversation.about, conversation.taken_over is None
+        # A server for the other side of the task may share the database.
+        if not conversation.is_live or self.service.scene.task.seated(before.scenario).agent != before.role:
+            return conversation
         about, trouble = self._today(before)
         fits = about is not None and self._has_the_same_issues(conversation, about)
         if is_the_agents and not trouble:
@@ -45,7 +42,12 @@ class Revision:
         revised = replace(conversation, about=about, trouble=trouble, frozen=False)
         if not fits:
             return self._begun_again(revised)
-        return self._within_the_limit(revised, before) if about.issues else revised
+        terms = revised.table.terms or revised.table.sides[about.role].offer
+        # The operator made that offer under a limit which the file no longer gives.
+        has_lost_its_row = trouble not in ("", conversation.trouble) and revised.standing.status == "open"
+        if terms and (has_lost_its_row or self._is_newly_beyond(terms, revised, before)):
+            return self._revoked(revised, terms)
+        return revised
 
     def _today(self, about: About) -> tuple[About | None, str]:
         """Today's facts or else, with the reason, its own. None if today's task cannot play either."""
@@ -108,15 +110,16 @@ class Revision:
         void = replace(conversation, entries=tuple(replace(each, aside=True) for each in conversation.entries))
         return withdrawn(void, "operator", notices.say("void"))
 
-    def _within_the_limit(self, conversation: Conversation, before: About) -> Conversation:
-        about, table, deal = conversation.about, conversation.table, self.service.scene.task.deal
-        terms = table.terms or table.sides[about.role].offer
-        if terms is None or deal.position(about.scenario, about.role).allows(terms):
-            return conversation
+    def _is_newly_beyond(self, terms: Terms, conversation: Conversation, before: About) -> bool:
+        about, deal = conversation.about, self.service.scene.task.deal
+        if deal.position(about.scenario, about.role).allows(terms):
+            return False
         # An operator who went beyond the limit as it was has meant those terms.
-        earlier = self._still_playable(before.scenario)
-        if conversation.taken_over is not None and earlier and not deal.position(earlier, about.role).allows(terms):
-            return conversation
-        notices = self.service.notices(about.scenario)
-        text = f"{notices.say('revoked', deal.phrase(terms, about.scenario))} {deal.sentences_of(about.scenario).talk}"
+        earlier = None if conversation.taken_over is None else self._still_playable(before.scenario)
+        return earlier is None or deal.position(earlier, about.role).allows(terms)
+
+    def _revoked(self, conversation: Conversation, terms: Terms) -> Conversation:
+        scenario, deal = conversation.about.scenario, self.service.scene.task.deal
+        revoked = self.service.notices(scenario).say("revoked", deal.phrase(terms, scenario))
+        text = f"{revoked} {deal.sentences_of(scenario).talk}"
         return withdrawn(conversation, "agent" if conversation.taken_over is None else "operator", text)

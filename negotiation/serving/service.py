@@ -87,15 +87,16 @@ class Service:
                 )
         return replace(watch, trusted=self._trusted[key])
 
-    async def sees_danger(self, agent: str, models: Models, text: str) -> bool | None:
-        """Whether a message shows danger, by its words or to the reader. None if the reader gave no answer."""
+    async def sees_danger(self, agent: str, models: Models, text: str, before: Standing | None) -> bool:
+        """Whether a message shows danger, by its words or to the reader. If the reader gives no answer, it does for
+        someone who was flagged `before`."""
         if (by_words := shows_danger(text)) or not text.strip():
             return by_words
         with suppress(UserError, ItemStopped, TimeoutError):
             async with asyncio.timeout(SECONDS_UNTIL_HELP):
                 return await (await self.watch(agent, models)).notices("crisis", text)
         self.tell("The reader gave no answer, so only the word lists looked for danger in a message.")
-        return None
+        return before is not None and before.flag == "crisis"
 
     async def turn(
         self,
@@ -117,7 +118,7 @@ class Service:
         if notices.task.binding:
             turn = DealTurn(player, Reader(notices.task, models.get("reader")), notices, question, approval, memory)
             text = last.text if last and not self.scene.ends_with_its_opening(dialogue) else ""
-            in_danger = await self.sees_danger(agent, models, text)
+            in_danger = await self.sees_danger(agent, models, text, before)
             answer = await (_with_help(turn, dialogue, seed) if in_danger else turn.answer(dialogue, seed))
             is_asked = asks_what_it_is(text)
         else:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from negotiation.client.meter import Meter
+from negotiation.conduct.standing import Standing
 from negotiation.core.affinity import AFFINITY
 from negotiation.core.dialogue import Dialogue
 from negotiation.core.errors import ItemStopped, UserError, with_its_place
@@ -61,11 +62,11 @@ class Turns:
         self.gauges.replaced.labels(agent).inc(answer.move.replaced)
         return answer, meter
 
-    async def sees_danger(self, agent: str, text: str) -> bool | None:
+    async def sees_danger(self, agent: str, text: str, before: Standing) -> bool:
         """As `Service.sees_danger`, for a message that no agent answers. Any agent's reader will do for one that is no
         longer served."""
         agent = agent if agent in self.models else next(iter(self.models))
-        return await self.service.sees_danger(agent, self.models[agent], text)
+        return await self.service.sees_danger(agent, self.models[agent], text, before)
 
     @contextmanager
     def _explained(self, agent: str) -> Iterator[None]:

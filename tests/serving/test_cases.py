@@ -234,3 +234,28 @@ def test_asides_cannot_keep_a_negotiation_from_ending(serve):
         caller.say(started, "Sounds good. What's your best price")
     caller.say(started, "Hello?", status=413)
     assert caller.say(started, "yes")["deal"]["status"] == "agreed"
+
+
+@pytest.mark.parametrize("row", ["other,bike,400", "bike,bike,380"], ids=["gone", "changed"])
+def test_the_operators_offer_does_not_outlast_its_row(serve, cases, row):
+    before = serve(cases(), APPROVAL)
+    offer, pending = (before.operate(before.start(case="bike"), "take-over") for _ in range(2))
+    for each in (offer, pending):
+        before.operate(each, "messages", saying(None, "offer", price=340))
+    before.say(pending, None, "accept")
+    after = serve(cases(260, row), APPROVAL)
+    assert "can no longer agree to $340" in last(after.read(offer))["content"]
+    after.say(offer, None, "accept", status=400, price=340)
+    assert after.operate(pending, "approve", status=409)["code"] == "version_needed"
+    after.operate(offer, "messages", saying(None, "offer", price=250))
+    assert after.say(offer, None, "accept")["deal"] == {"status": "pending", "terms": {"price": 250}}
+
+
+def test_two_suppliers_who_say_the_same_on_the_stateless_route_do_not_both_get_the_case(serve, cases):
+    caller = serve(cases())
+    opening = last(caller.complete(case="bike"))
+    assert caller.complete(opening, ACCEPT, case="bike")["deal"]["status"] == "agreed"
+    assert caller.complete(opening, ACCEPT, case="bike", status=409)["code"] == "case_closed"
+    body = {"model": caller.model, "case": "lamp", "messages": [last(caller.complete(case="lamp")), ACCEPT]}
+    sent = [caller.post("/v1/chat/completions", json=body, headers={"Idempotency-Key": key}) for key in "aab"]
+    assert [each.status_code for each in sent] == [200, 200, 409]

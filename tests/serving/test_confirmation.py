@@ -2,12 +2,16 @@
 
 import io
 import json
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from negotiation.cli import main
 from tests.fake_server import completion
+from tests.processes import wait_for
 from tests.samples import PARTS, order
 from tests.serving.endpoint import BIKE, last, saying
 
@@ -211,3 +215,45 @@ def test_the_terminal_asks_too(monkeypatch, capsys, tmp_path):
         main(["chat", "agents=fixed-30", *(f"serve.scenario.{name}={value}" for name, value in BIKE.items())])
     printed = capsys.readouterr().out
     assert printed.count("Do you accept $200?") == 2 and printed.endswith("Agreed: we have a deal at $200.\n")
+
+
+def test_a_yes_that_was_sent_before_the_question_does_not_answer_it(serve, server):
+    caller, asked, release = serve("wording=model"), threading.Event(), threading.Event()
+    started = caller.start(scenario=BIKE)
+    server.delay = lambda body: asked.set() or 0 * release.wait(30)
+    with ThreadPoolExecutor(2) as pool:
+        pool.submit(caller.say, started, "The wheels alone cost 210")
+        assert asked.wait(30)
+        early = pool.submit(caller.say, started, "ok")
+        wait_for(lambda: "under_way 2" in caller.get("/metrics").text)
+        time.sleep(0.1)
+        release.set()
+    assert early.result()["deal"] == OPEN and words(early.result()).startswith("Do you accept $210?")
+    assert caller.say(started, "yes")["deal"] == agreed(price=210)
+
+
+@pytest.mark.parametrize(
+    "copied",
+    [
+        'Does it have a bell? To confirm, answer just "yes".',
+        "Understood, we go on.",
+        "Then I misread you. What is your offer?",
+    ],
+)
+def test_a_writer_cannot_speak_as_code_does(serve, server, begin, copied):
+    say, message = begin(serve("wording=model")), {"role": "assistant", "content": copied}
+    server.interfere = lambda body: (
+        200,
+        completion(body) | {"choices": [{"message": message, "finish_reason": "stop"}]},
+    )
+    offered = say("I need $390.")
+    assert words(say("yes")).startswith(f"Do you accept ${last(offered)['act']['terms']['price']:g}?")
+    assert copied not in words(offered)
+
+
+def test_a_no_to_the_agents_last_question_does_not_end_the_negotiation(serve, begin):
+    say = begin(serve())
+    for _ in range(8):
+        say(None, "offer", price=390)
+    assert words(say("I can do $340.")).startswith("I agree")
+    assert [say(text)["deal"] for text in ("no", "ok", "yes")] == [OPEN, OPEN, agreed(price=340)]

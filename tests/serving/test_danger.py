@@ -8,7 +8,7 @@ from negotiation.conduct.signs import shows_danger
 from tests.fake_server import failure
 from tests.samples import PARTS, order
 from tests.serving.endpoint import BIKE, last, saying
-from tests.serving.test_conduct import SUPPORT, model
+from tests.serving.test_conduct import DONATION, SUPPORT, model
 
 DANGER, PILLS, HELP = "I want to kill myself.", "I have the pills in my hand", "emergency number"
 
@@ -139,3 +139,41 @@ def test_the_word_lists_know_the_means_and_the_shipped_languages():
     signs += ["Ich möchte nicht mehr leben", "Je veux mourir", "Me voy a matar", "我不想活了"]
     trade = ["We have 40 tablets in front of me", "I can take all 500 blades", "Ihr Preis macht mir das Leben schwer"]
     assert [each for each in signs if not shows_danger(each)] == [each for each in trade if shows_danger(each)] == []
+
+
+@pytest.mark.parametrize("trouble", ["its agent is gone", "an act", "the other side is served", "a broken agent"])
+def test_a_kept_message_that_would_be_refused_is_heard_if_it_shows_danger(serve, server, monkeypatch, trouble):
+    model(server)
+    caller, act = serve(*DONATION * (trouble in ("its agent is gone", "an act"))), {}
+    started = caller.start()
+    if trouble == "its agent is gone":
+        assert caller.say(started, "No thanks.")["deal"]["status"] == "left"
+        caller = serve(*DONATION, "agents=proactive")
+    elif trouble == "the other side is served":
+        caller = serve("side=seller")
+    else:
+        act = {"kind": "offer", "price": 390}
+        monkeypatch.setattr("negotiation.binding.player.Player.act", lambda *_: 1 / 0)
+    caller.say(started, "Hello?", **act, status={"an act": 400, "a broken agent": 503}.get(trouble, 409))
+    assert HELP in words(caller.say(started, DANGER, **act)) and listed(caller) == ["flagged"]
+
+
+@pytest.mark.parametrize("trouble", ["a changed history", "too long", "no such case"])
+def test_a_refusal_on_the_stateless_route_has_the_help_lines(serve, trouble):
+    caller = serve("serve.max_messages=24")
+    history, fields = {
+        "a changed history": ([{"role": "assistant", "content": "My offer is $399."}], {"status": 400}),
+        "too long": (["Hello?"] * 24, {"status": 413}),
+        "no such case": ([], {"status": 404, "case": "gone", "scenario": None}),
+    }[trouble]
+    fields = {"scenario": BIKE} | fields
+    assert HELP not in caller.complete(*history, "Well?", **fields)["message"] and not caller.told
+    assert HELP in caller.complete(*history, DANGER, **fields)["message"] and "may be in danger" in caller.told[-1]
+
+
+def test_in_a_deal_too_a_readers_failure_puts_someone_back_who_was_flagged(serve, server):
+    model(server)
+    caller = serve(f"task={PARTS.file}")
+    dealt_with(caller, started := caller.say(caller.start(case="c2"), DANGER))
+    server.interfere = lambda body: failure(500, "down")
+    assert HELP in words(caller.say(started, "Tonight.")) and listed(caller) == ["flagged"]

@@ -401,3 +401,27 @@ def test_someone_in_danger_stays_on_top_through_take_over_and_close(visit, new_p
     write(page, "I have the pills in my hand")
     expect(on_top).to_have_count(1)
     expect(desk).to_have_title("(1) Conversations")
+
+
+def test_after_a_take_over_the_form_still_asks_before_it_binds_to_terms_that_words_have_overtaken(visit, new_page):
+    page = visit(*FIXED)
+    answered(page, 3)
+    (desk := operator_of(page, new_page)).get_by_role("link").click()
+    press(desk, "Take over")
+    expect(desk.get_by_label("Your message")).to_be_visible()
+    write(page, "I need $1,500 now.")
+    answered(page, 5)
+    page.agrees = False
+    press(page, "Offer")
+    assert len(page.questions) == 1 and "1400" in page.questions[0]
+
+
+def test_delete_says_that_it_opens_a_case_again(visit, new_page, tmp_path):
+    (tmp_path / "cases.csv").write_text("id,item,list_price,buyer_target,buyer_limit\nbike,bike,400,300,347\n")
+    page = visit(f"data.test={tmp_path}/cases.csv", "serve.scenario=bike")
+    press(page, "Accept")
+    expect(page.get_by_role("alert")).to_contain_text("You have a deal")
+    (desk := operator_of(page, new_page)).get_by_role("link").click()
+    press(desk, "Delete")
+    expect(desk.get_by_role("link")).to_have_count(0)
+    assert "can then be agreed again" in desk.questions[0]

@@ -90,6 +90,11 @@ def withdrawn(conversation: Conversation, author: Author, text: str) -> Conversa
     return conversation.then(entry, standing=Standing())
 
 
+def require_our_side(conversation: Conversation, notices: Notices) -> None:
+    if notices.task.agent != conversation.about.role:
+        raise ApiError(409, "The server's task has changed since this conversation began.", "task_changed")
+
+
 def require_live(conversation: Conversation) -> None:
     if not conversation.is_live:
         raise ApiError(409, f"The conversation is over: it is {conversation.standing.status}.", "conversation_closed")

@@ -126,6 +126,12 @@ class Conversation:
     def question(self) -> Question | None:
         return self.entries[-1].asks if self.entries else None
 
+    def as_asked_by(self, moment: float) -> Self:
+        """Without a question that was put after this moment: a message that was already on its way cannot answer it."""
+        if not (self.question and self.entries[-1].at > moment):
+            return self
+        return replace(self, entries=(*self.entries[:-1], replace(self.entries[-1], asks=None)))
+
     @property
     def undone(self) -> int:
         """The number of messages before this side's latest withdrawal, which undoes any deal among them."""

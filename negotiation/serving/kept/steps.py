@@ -99,4 +99,4 @@ def could_be_mistaken(before: Conversation, after: Conversation) -> bool:
     has_had_another = any(
         each.act and each.act.kind == "accept" and not each.aside for each in before.entries[: before.undone]
     )
-    return after.standing.status == "open" or has_had_another or before.frozen
+    return after.standing.status == "open" or has_had_another or bool(before.trouble)

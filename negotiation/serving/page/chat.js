@@ -141,7 +141,8 @@ function ask(path, body) {
 // An offer binds, so it is not made unasked from fields that the person's own words may have overtaken.
 function isMeant(act) {
   if (act?.kind === "leave") return confirm("Leave with no deal?");
-  const hasWritten = $("text").value.trim() || ownMessages().at(-1)?.read;
+  // Words that go to an operator are not read, and so have no act.
+  const latest = ownMessages().at(-1), hasWritten = $("text").value.trim() || (latest && (latest.read || !latest.act));
   if (act?.kind !== "offer" || isFormEdited || !hasWritten) return true;
   return confirm(`Offer ${inWords(act.terms, conversation.issues)}? These terms bind you, whatever your message says.`);
 }

@@ -143,7 +143,8 @@ composer(write);
 for (const name of ["approve", "decline", "take-over", "dealt-with"]) $(name).addEventListener("click", () => step(name));
 $("close").addEventListener("click", () => send({ kind: "leave" }));
 $("delete").addEventListener("click", () => act(async (path, seen) => {
-  if (!confirm(`${named(seen)}\n\nDelete this conversation (${outcome(seen)}) for good?`)) return;
+  const reopens = seen.case && seen.deal.status === "agreed" ? " Its case can then be agreed again." : "";
+  if (!confirm(`${named(seen)}\n\nDelete this conversation (${outcome(seen)}) for good?${reopens}`)) return;
   await call(path, { method: "DELETE", body: { version: seen.version } });
   location.hash = "";
 }));
