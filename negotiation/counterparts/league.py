@@ -37,8 +37,14 @@ class _Cued:
     async def decide(self, dialogue: Dialogue, view: View, seed: int) -> Decision:
         task, opponent = self.task, self.opponent
         seats = seats_after(empty_table(task), acts_in(task, dialogue), task.agent, view.position, opponent)
-        act, sentences = opponent(seats).act, task.deal.sentences_of(dialogue.scenario)
-        return Decision(act, cue=" ".join(filter(None, (getattr(sentences, cue) for cue in opponent.cues(seats, act)))))
+        act = opponent(seats).act
+        return Decision(act, cue=cue_words(task, dialogue.scenario, opponent.cues(seats, act)))
+
+
+def cue_words(task: Task, scenario: Scenario, cues: Sequence[str]) -> str:
+    """The task's sentences for an opponent's cues."""
+    sentences = task.deal.sentences_of(scenario)
+    return " ".join(filter(None, (getattr(sentences, cue) for cue in cues)))
 
 
 @dataclass(frozen=True)

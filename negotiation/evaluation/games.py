@@ -5,19 +5,25 @@ from itertools import zip_longest
 from negotiation.binding.seat import verdict_of
 from negotiation.core.dialogue import Dialogue, Message, Terms, Verdict
 from negotiation.core.episode import Episode, Turn
+from negotiation.counterparts.league import cue_words
 from negotiation.evaluation.scoring import Offers, scored
 from negotiation.game.game import Game
 from negotiation.tasks import Task
 
 
 def dialogue_of(task: Task, game: Game) -> Dialogue:
-    """The dialogue of one case's game. After the task's own lines, each message is the sentence that states its act."""
+    """The dialogue of one case's game. After the task's own lines, each message is the sentence that states its act,
+    and the opponent's begin with its cues."""
     (case,), messages, standing = game.cases, list(game.cases[0].opening.messages), dict[str, Terms]()
-    for place, (role, act, _) in enumerate(game.said):
+    scenario, before = case.opening.scenario, game._replace(table=case.table, memory=None, said=())
+    for place, (role, act, is_turn) in enumerate(game.said):
         standing |= {role: act.terms} if act.offers else {}
         if place >= len(case.said):
-            messages.append(Message(role, task.deal.sentence(act, standing.get(role), case.opening.scenario), act=act))
-    return Dialogue(case.opening.scenario, tuple(messages), case.opening.opening + (case.their_first is not None))
+            cue = "" if role == game.role else cue_words(task, scenario, game.opponent.cues(before.their_seats, act))
+            sentence = task.deal.sentence(act, standing.get(role), scenario)
+            messages.append(Message(role, f"{cue} {sentence}".lstrip(), act=act))
+        before = before.after(role, act, is_turn)
+    return Dialogue(scenario, tuple(messages), case.opening.opening + (case.their_first is not None))
 
 
 def episode_of(task: Task, game: Game) -> Episode:
