@@ -15,11 +15,13 @@ from negotiation.core.errors import UserError
 from negotiation.core.metric import Metric
 from negotiation.core.protocols import Agent, Move
 from negotiation.language.amounts import amounts_in
+from negotiation.pipeline.env_registry import register_with_gymnasium
 
 if TYPE_CHECKING:
     from negotiation.agents.custom import AgentContext
     from negotiation.pipeline.commands import evaluate, mine, run, score, train, write_report
     from negotiation.pipeline.comparing import compare
+    from negotiation.pipeline.env_seats import TwoSeatEnv
     from negotiation.pipeline.environment import Env
     from negotiation.pipeline.serve import application
     from negotiation.pipeline.sweep.command import sweep
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
 # Otherwise transformers fetches kernels from the hub for a model on CUDA, and fails offline. It is set on import, so
 # that it holds in the workers of any cluster.
 os.environ.setdefault("USE_HUB_KERNELS", "0")
+register_with_gymnasium()
 
 __all__ = [
     "Act",
@@ -41,6 +44,7 @@ __all__ = [
     "Move",
     "Scenario",
     "Settings",
+    "TwoSeatEnv",
     "UserError",
     "amounts_in",
     "application",
@@ -61,6 +65,7 @@ _HOMES = {
     "sweep": "pipeline.sweep.command",
     "application": "pipeline.serve",
     "Env": "pipeline.environment",
+    "TwoSeatEnv": "pipeline.env_seats",
     "compare": "pipeline.comparing",
     "tournament": "pipeline.tournament",
 }

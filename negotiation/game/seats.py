@@ -27,6 +27,7 @@ class Figures(NamedTuple):
 
     Distances are shares of the whole range, from the player's own limit, and above 0 within it. `moves` are the other
     side's concessions, the latest first. A figure that a table does not have yet is None, or in a batch NaN.
+    `last_word` says that this move is the last word, and `gets_last_word` that the task gives it to this side.
     """
 
     turn: int
@@ -37,6 +38,7 @@ class Figures(NamedTuple):
     theirs: Column
     moves: tuple[Column, ...]
     last_word: bool = False
+    gets_last_word: bool = False
 
     def of_table(self, place: tuple[int, ...]) -> "Figures":
         """The figures of one table of a batch."""
@@ -80,7 +82,8 @@ class Seats:
         self.position, self.memory, self.max_turns = position, memory, table.max_turns
         self.own, self.other = table.sides[role], table.sides[table.other(role)]
         self.turn = min(len(self.own.turns) + 1, table.max_turns)
-        self.has_the_last_word = role == table.last_word and table.is_last_word(role)
+        self.gets_last_word = role == table.last_word
+        self.has_the_last_word = self.gets_last_word and table.is_last_word(role)
         own, theirs = self.own.standing, self.other.standing
         self.stands, self.last = (own.offers, own.terms) if own else (False, position.opening)
         self.heard, self.theirs = (theirs.offers, theirs.terms) if theirs else (False, position.opening)
@@ -125,6 +128,7 @@ class Seats:
             where(self.heard, self.margin / span, nan) if theirs else None,
             tuple(later - earlier for earlier, later in pairwise(theirs))[::-1],
             self.has_the_last_word,
+            self.gets_last_word,
         )
 
     @property
@@ -158,9 +162,10 @@ class Seats:
         return self.offering(where(self.stands & (share == 0), self.last, terms))
 
     def move(self, place: Column) -> Acts:
-        """The move at this place of `MOVES`. Where it may not accept, that move holds its last offer."""
+        """The move at this place of `MOVES`. Where it may not accept, that move holds its last offer, or talks."""
         offer = self.closing(_SHARE_OF_A_MOVE[place] if isinstance(place, np.ndarray) else SHARES.get(MOVES[place], 0))
-        act = where(place == MOVES.index("talk"), self.talk, where(place == MOVES.index("leave"), self.leave, offer))
+        talks = (place == MOVES.index("talk")) | ((place == MOVES.index("accept")) & negated(self.stands))
+        act = where(talks, self.talk, where(place == MOVES.index("leave"), self.leave, offer))
         return self.accepting(place == MOVES.index("accept"), act)
 
     def _terms_at(self, gain: Column) -> Package:

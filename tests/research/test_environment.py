@@ -1,4 +1,6 @@
+import asyncio
 import random
+import threading
 from contextlib import closing
 from pathlib import Path
 
@@ -11,7 +13,7 @@ from negotiation.pipeline.evaluation.stored import read_episodes
 from negotiation.runtime.store.folder import RunFolder
 from tests.samples import PARTS
 
-TASKS = ["task=bargain", "task=terms-bench", f"task={PARTS.folder}/task.yaml"]
+TASKS = ["task=bargain", "task=terms-bench", "task=haggle", f"task={PARTS.folder}/task.yaml"]
 pytestmark = pytest.mark.usefixtures("without_ray")
 
 
@@ -36,7 +38,27 @@ def test_its_rewards_are_the_evaluations(task, command):
             steps = [env.step(turn.choice) for turn in episode.turns]
             assert [step[1] for step in steps] == [0] * (len(steps) - 1) + [episode.scores.get("se", 0)]
             assert [step[2] for step in steps] == [False] * (len(steps) - 1) + [True]
-            assert env.episode.scores == episode.scores
+            assert (env.episode.scores, env.episode.stop) == (episode.scores, episode.stop)
+            assert env.episode.opening == episode.opening and env.episode.limits == episode.limits
+            for own, recorded in zip(env.episode.turns, episode.turns, strict=True):
+                assert vars(own) == vars(recorded) | {"seconds": 0, "strategy": None}
+
+
+def test_against_coded_opponents_it_needs_no_thread_or_event_loop(monkeypatch):
+    monkeypatch.setattr(asyncio, "new_event_loop", None)
+    monkeypatch.setattr(threading.Thread, "start", None)
+    with env_of("counterpart=league") as env:
+        observation, _ = env.reset(seed=0)
+        assert observation["figures"].shape == (7,) and env.episode is None
+        assert env.step("leave")[2] and env.episode.stop == "walk_away"
+
+
+def test_an_agent_can_be_the_counterpart():
+    with env_of("counterpart=fixed-30") as env:
+        env.reset(seed=0)
+        while not any((step := env.step("offer-50"))[2:4]):
+            assert env.episode is None
+        assert step[1] == env.episode.scores["se"] > 0
 
 
 def test_a_task_without_a_deal_is_played_in_words(server):

@@ -32,3 +32,10 @@ def test_an_idea_goes_through_three_seeds_to_a_table(local_ray, server):
 def test_the_environments_example_runs(without_ray):
     exec(re.search(r"```python\n(from negotiation import Env.*?)```", PAGE, re.S)[1], found := {})
     assert found["observation"]["prompt"] and found["info"]["menu"]
+
+
+def test_the_examples_with_numbers_run(without_ray):
+    exec(re.search(r"```python\n(import gymnasium.*?)```", PAGE, re.S)[1], found := {})
+    assert found["observation"].shape == (9,)
+    exec(re.search(r"```python\n(from negotiation import TwoSeatEnv.*?)```", PAGE, re.S)[1], found := {})
+    assert found["terminated"] and not found["env"].agents
