@@ -6,12 +6,14 @@ machine. `engine`, `dpo-text`, `dpo-moves` and `rollouts` download small models.
 
 import sys
 
-from benchmarks import dialogues, endpoint, engine, fan_out, growth, replicas, search_cost, training
+from benchmarks import dialogues, endpoint, engine, fan_out, growth, haggle, replicas, search_cost, training
 from benchmarks.goals import GOALS, HEADER, Figures, figure
 from negotiation.runtime.cluster import ray_session
 
 BENCHMARKS = {
     "dialogues": dialogues.dialogue_speed,
+    "three-issues": dialogues.three_issue_speed,
+    "haggle": haggle.random_play,
     "search": search_cost.search_cost,
     "replicas": replicas.cache_on_replicas,
     "engine": engine.mining_speed,

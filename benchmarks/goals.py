@@ -55,6 +55,22 @@ GOALS = {
         Goal("In batches, as the script is tuned", "", "in batches, tuning", least=100),
         Goal("In batches, as one search plays them", "", "in batches, a search", least=100),
     ],
+    "three-issues": [
+        Goal(
+            "Coded players on three issues, in batches, as the script is tuned",
+            "NegMAS: {NegMAS, dialogues a second} a second",
+            "in batches, tuning",
+            least=300,
+        ),
+    ],
+    "haggle": [
+        Goal(
+            "Random play of `haggle`, with an observation for each move",
+            "OpenSpiel's `bargaining`, from Python: {OpenSpiel, moves a second} moves a second",
+            "speed-up",
+            least=10,
+        ),
+    ],
     "search": [
         Goal(
             "Round trips of one search at K = 10",

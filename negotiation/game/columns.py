@@ -76,3 +76,13 @@ def stacked(records: Sequence[T]) -> T:
         columns = {each.name: stacked([getattr(record, each.name) for record in records]) for each in fields(first)}
         return replace(first, **columns)  # type: ignore[return-value]
     return np.array(records)  # type: ignore[return-value]
+
+
+def picked(record: Any, tables: ndarray) -> Any:
+    """A batch of some `tables` of another, in any order and with repeats. It is a column, or a dataclass or tuple of
+    them."""
+    if isinstance(record, tuple):
+        return tuple(picked(each, tables) for each in record)
+    if is_dataclass(record) and not isinstance(record, type):
+        return replace(record, **{each.name: picked(getattr(record, each.name), tables) for each in fields(record)})
+    return record.take(tables) if hasattr(record, "take") else record

@@ -169,15 +169,23 @@ def _as_a_fraction(grain: float) -> tuple[float, float]:
 
 
 class _ByPlace:
-    """The worths of a batch's options. There an option's value is its place among the issue's options."""
+    """The worths of a batch's options. There an option's value is its place among the issue's options.
+    Each table's worths begin at its place of `starts`."""
 
-    def __init__(self, rows: Sequence[Sequence[float]]) -> None:
+    def __init__(self, worths: Column, starts: Column) -> None:
+        self._worths, self._starts = worths, starts
+
+    @classmethod
+    def of(cls, rows: Sequence[Sequence[float]]) -> "_ByPlace":
         width = max(map(len, rows))
-        self._worths = np.array([[*row, *[-np.inf] * (width - len(row))] for row in rows]).ravel()
-        self._starts = width * np.arange(len(rows))
+        worths = np.array([[*row, *[-np.inf] * (width - len(row))] for row in rows]).ravel()
+        return cls(worths, width * np.arange(len(rows)))
 
     def __getitem__(self, places: Column) -> Any:
         return self._worths.take(self._starts + places)
+
+    def take(self, tables: Column) -> "_ByPlace":
+        return _ByPlace(self._worths, self._starts.take(tables))
 
 
 def stacked_interests(interests: Sequence[Interest]) -> Interest:
@@ -194,5 +202,5 @@ def stacked_interests(interests: Sequence[Interest]) -> Interest:
         options, worths = zip(*(ladder[min(rank, len(ladder) - 1)] for ladder in ladders), strict=True)
         places = [each.issue.options.index(option) for each, option in zip(interests, options, strict=True)]
         rungs.append((np.array(places), np.array(worths)))
-    values = _ByPlace([list(map(each.worth, each.issue.options)) for each in interests])
+    values = _ByPlace.of([list(map(each.worth, each.issue.options)) for each in interests])
     return Listed(issue, values, tuple(rungs), np.array([each.span for each in interests]))

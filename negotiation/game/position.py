@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from negotiation.core.errors import UserError
-from negotiation.game.columns import Column, anywhere, least, most, negated, where
+from negotiation.game.columns import Column, anywhere, least, most, negated, picked, where
 from negotiation.game.interests import SLACK, Interest, stacked_interests
 
 Package = Mapping[str, Column]
@@ -69,6 +69,12 @@ class Position:
             names, interests, weights = zip(*own, strict=True)
             parts.append((names[0], stacked_interests(interests), np.array(weights)))
         batch._hold(parts, np.array([each.no_deal for each in positions]))
+        return batch
+
+    def of_tables(self, tables: Column) -> "Position":
+        """The positions at some tables of a batch. This is far cheaper than stacking them anew."""
+        batch = copy(self)
+        batch._hold(picked(tuple(self.parts), tables), self.no_deal[tables])
         return batch
 
     @property
