@@ -12,8 +12,10 @@ from negotiation.game.position import Package, Position
 Gains = tuple[float, float]
 """The first side's and the second's."""
 
-# An issue with more steps than this counts as continuous, and a deal is then efficient to within one step.
-_MOST_STEPS = 200
+# An issue counts as continuous if it has more steps than this, or if adding them to the frontier so far would take more
+# sums. The frontier is then right to within one step of it.
+_MOST_STEPS, _MOST_SUMS = 200, 20_000
+_MOST_POINTS = 1000
 _OUTLINE_POINTS = 24
 
 
@@ -24,7 +26,12 @@ def efficiency(position: Position, most_gain: Column, terms: Package) -> Column:
 
 
 class Room:
-    """`most` is the largest gain that the other side could grant the first, and None where no deal exists."""
+    """The bargaining range of two positions, with its Pareto frontier.
+
+    `most` is the largest gain that the other side could grant the first, and None where no deal exists. Gains add up
+    over the issues, so the frontier is built an issue at a time: points for those with few values, as in a knapsack,
+    and a slope for each of the others, which are given up in the order of what they cost.
+    """
 
     def __init__(self, own: Position, other: Position) -> None:
         self._own, self._other = own, other
@@ -32,7 +39,8 @@ class Room:
         self._slopes: list[Gains] = []
         self._own_step = self._other_step = 10 * SLACK
         for (_, mine, my_weight), (_, theirs, their_weight) in zip(own.parts, other.parts, strict=True):
-            values, continuous = _open_to_both(mine, theirs, several=len(own.parts) > 1)
+            most_steps = min(_MOST_STEPS, _MOST_SUMS // max(1, len(self._points))) if len(own.parts) > 1 else -1
+            values, continuous = _open_to_both(mine, theirs, most_steps)
             gains = _undominated((my_weight * mine.worth(each), their_weight * theirs.worth(each)) for each in values)
             if continuous and len(gains) > 1:
                 loss, gain = gains[0][0] - gains[-1][0], gains[-1][1] - gains[0][1]
@@ -40,7 +48,7 @@ class Room:
                 self._slopes.append((loss, gain))
                 self._own_step, self._other_step = self._own_step + loss / steps, self._other_step + gain / steps
                 gains = gains[:1]
-            self._points = _undominated((a + c, b + d) for (a, b), (c, d) in product(self._points, gains))
+            self._points = _thinned(_undominated((a + c, b + d) for (a, b), (c, d) in product(self._points, gains)))
         self._slopes.sort(key=lambda slope: slope[0] / slope[1])
         best = self._best_leaving(0.0)
         self.most = None if best is None or best < -SLACK else max(0.0, best)
@@ -85,7 +93,7 @@ class Room:
         return best
 
 
-def _open_to_both(one: Interest, other: Interest, several: bool) -> tuple[list[Fact], bool]:
+def _open_to_both(one: Interest, other: Interest, most_steps: int) -> tuple[list[Fact], bool]:
     """The values within both limits, and whether they are only the two ends of a continuous range."""
     issue = one.issue
     candidates = issue.options or sorted({one.worst, one.opening, other.worst, other.opening})
@@ -93,16 +101,23 @@ def _open_to_both(one: Interest, other: Interest, several: bool) -> tuple[list[F
     if issue.options or not values:
         return values, False
     low, high = float(values[0]), float(values[-1])
-    if several and issue.step and (high - low) / issue.step <= _MOST_STEPS:
+    if issue.step and (high - low) / issue.step <= most_steps:
         counts = range(round(low / issue.step), round(high / issue.step) + 1)
         return [multiple(count, issue.step) for count in counts], False
     return [low, high], True
 
 
-def _undominated(points: Iterable[Gains]) -> list[Gains]:
-    """From the first side's best to the second's."""
+def _thinned(frontier: list[Gains]) -> list[Gains]:
+    """A long frontier without the points that give the second side hardly more than the one before. Its ends stay."""
+    if len(frontier) <= _MOST_POINTS:
+        return frontier
+    return [*_undominated(frontier[:-1], (frontier[-1][1] - frontier[0][1]) / _MOST_POINTS), frontier[-1]]
+
+
+def _undominated(points: Iterable[Gains], slack: float = SLACK) -> list[Gains]:
+    """The Pareto frontier of some points, from the first side's best to the second's."""
     kept: list[Gains] = []
     for point in sorted(points, key=lambda point: (-round(point[0], 12), -point[1])):
-        if not kept or point[1] > kept[-1][1] + SLACK:
+        if not kept or point[1] > kept[-1][1] + slack:
             kept.append(point)
     return kept
