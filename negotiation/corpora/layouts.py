@@ -18,14 +18,23 @@ from negotiation.corpora.files import (
     unwrapped,
 )
 from negotiation.corpora.pair_layouts import holds_pairs
-from negotiation.corpora.published import amazon, casino, cocoa, craigslist, dialograph, esconv, persuasion
+from negotiation.corpora.published import (
+    amazon,
+    casino,
+    cocoa,
+    craigslist,
+    deal_or_no_deal,
+    dialograph,
+    esconv,
+    persuasion,
+)
 from negotiation.corpora.records import Corpus, Record, UniqueIds
 from negotiation.corpora.tables import WORKBOOK_SIGNATURE, column_name, likeliest_table
 from negotiation.corpora.vocabulary import Vocabulary, folded
 
 _UNKNOWN = (
-    "not a known layout. Expected CraigslistBargain, PersuasionForGood, ESConv, CaSiNo or AmazonHistoryPrice, "
-    "or your own scenarios or dialogues as CSV, TSV, .xlsx, JSON, JSON Lines or Parquet"
+    "not a known layout. Expected CraigslistBargain, PersuasionForGood, ESConv, CaSiNo, Deal or No Deal or "
+    "AmazonHistoryPrice, or your own scenarios or dialogues as CSV, TSV, .xlsx, JSON, JSON Lines or Parquet"
 )
 
 
@@ -48,6 +57,8 @@ def read_corpus(path: str | Path, vocabulary: Vocabulary | None = None) -> Corpu
         text = None if content.startswith((PARQUET_SIGNATURE, WORKBOOK_SIGNATURE)) else decode(content)
         if text and dialograph.is_one(text):
             return dialograph.read(text, path)
+        if text and deal_or_no_deal.is_one(text):
+            return deal_or_no_deal.read(text)
         entries = _entries(content, text, vocabulary)
         if not entries:
             raise Unreadable("the file holds no records")

@@ -48,7 +48,7 @@ def describe(corpus: Corpus) -> dict[str, Any]:
     acts = Counter(message.marks.act for message in messages if message.marks and message.marks.act)
     return {
         "layout": corpus.layout,
-        "dialogues": 0 if corpus.layout in ("scenarios", "amazon-history-price") else len(corpus.records),
+        "dialogues": 0 if corpus.layout.endswith(("scenarios", "amazon-history-price")) else len(corpus.records),
         "messages": len(messages),
         "scenarios": len(scenarios),
         "listings": len({scenario.listing for scenario in scenarios}),

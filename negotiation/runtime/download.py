@@ -26,8 +26,9 @@ class Source:
     files: tuple[RemoteFile, ...]
 
 
-def _under(address: str, checksums: dict[str, str | None]) -> tuple[RemoteFile, ...]:
-    return tuple(RemoteFile(Path(path).name, f"{address}/{path}", sha256) for path, sha256 in checksums.items())
+def _under(address: str, checksums: dict[str, str | None], prefix: str = "") -> tuple[RemoteFile, ...]:
+    """The files under an address. A `prefix` keeps their names apart from another corpus's."""
+    return tuple(RemoteFile(prefix + Path(path).name, f"{address}/{path}", sha) for path, sha in checksums.items())
 
 
 _CODALAB = "https://worksheets.codalab.org/rest/bundles"
@@ -93,6 +94,20 @@ SOURCES = {
             },
         ),
     ),
+    "deal-or-no-deal": Source(
+        licence="CC BY-NC 4.0: not for commercial use.",
+        credit="Mike Lewis, Denis Yarats, Yann Dauphin, Devi Parikh and Dhruv Batra (EMNLP 2017).",
+        files=_under(
+            "https://raw.githubusercontent.com/facebookresearch/end-to-end-negotiator/master/src/data/negotiate",
+            {
+                "train.txt": None,
+                "val.txt": "5ad7df00b8bc4b1fff565cb4dc38b23afc7874c496b0ed2e1c58c232326ff996",
+                "test.txt": "37be3150bf656195b61a7547b45cf307acce929f2a8140036890a561c3597c83",
+                "data.txt": "bbde61d159079c20ebad86801d2326a636bdf803337c6e03b5ab7d32362ca15a",
+            },
+            prefix="dond-",
+        ),
+    ),
 }
 
 
@@ -118,7 +133,9 @@ def _fetch(file: RemoteFile, path: Path) -> Path:
         pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)(url, output, registry)
         # Without a checksum, nothing else would stop a sign-in or error page from being kept as the corpus.
         with Path(output).open("rb") as received:
-            if received.read(256).lstrip()[:1] in (b"<", b""):
+            start = received.read(256).lstrip()
+            # Deal or No Deal's lines start with a tag too.
+            if start[:1] in (b"<", b"") and not start.startswith(b"<input> "):
                 raise OSError("the answer is a web page or is empty")
 
     # pooch logs advice that is meant for programmers.

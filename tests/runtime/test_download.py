@@ -72,6 +72,12 @@ def test_a_failed_download_says_why_and_leaves_nothing(publish, tmp_path, page, 
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_corpus_whose_lines_start_with_a_tag_is_no_web_page(publish, tmp_path, monkeypatch):
+    monkeypatch.setitem(PAGES, "/tagged", tagged := b"<input> 1 6 3 0 2 2 </input>")
+    publish("/tagged")
+    assert [each.read_bytes() for each in download("invented", tmp_path)] == [tagged]
+
+
 def test_a_refused_connection_is_a_user_error(publish, tmp_path):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
