@@ -87,7 +87,8 @@ class Settings(Section):
     task: str = "bargain"
     """`bargain`, `donation`, `support`, `terms-bench`, `haggle`, or the path of a task file."""
     side: str | None = None
-    """The agent's role. By default the task's first: `buyer` in `bargain`."""
+    """The agent's role. By default the task's first: `buyer` in `bargain`. In a task with a deal, `both` plays
+    every case from both seats, and what is trained that way can then play either."""
     out: str = "runs/default"
     """The run folder: a path, or `s3://BUCKET/FOLDER`."""
     seed: int = 0

@@ -5,9 +5,17 @@ from abc import ABC, abstractmethod
 from negotiation.agents.catalogue import Trained
 from negotiation.config import Settings
 from negotiation.core.errors import UserError
+from negotiation.core.spec import Fingerprint
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.stage.base import Stage
 from negotiation.stage.setup import Setup
+from negotiation.tasks.task import BOTH
+
+
+def seat_to_match(setup: Setup, folder: RunFolder, stage: str) -> Fingerprint:
+    """The task and side that a stage's weights must have been trained for. Those for both seats can play either."""
+    trained_for = folder.stages.get(stage, {}).get("fingerprint", {}).get("side")
+    return setup.seat.fingerprint | ({"side": BOTH} if trained_for == BOTH else {})
 
 
 class Method(ABC):
@@ -29,10 +37,10 @@ class Method(ABC):
         output = self.output
         if output.folder not in setup.made and not output.stand_in:
             raise UserError(f"{agent} needs {folder.name}/{output.folder}. Run `negotiate train` with this agent.")
-        folder.require_match(output.stages[-1], setup.seat.fingerprint, [output.folder])
+        folder.require_match(output.stages[-1], seat_to_match(setup, folder, output.stages[-1]), [output.folder])
         for stage in folder.stages.keys() & output.stages:
             record = folder.stages[stage]
             # What was trained on prose picks no moves, and the reverse.
             held = setup.task.has_a_deal and not output.prose and "acts" in record["fingerprint"]
             acts = {"acts": "binding" if setup.task.binding else "text"} if held else {}
-            folder.require_match(stage, setup.seat.fingerprint | acts, record["outputs"])
+            folder.require_match(stage, seat_to_match(setup, folder, stage) | acts, record["outputs"])

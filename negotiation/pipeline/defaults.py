@@ -25,6 +25,8 @@ def settled(settings: Settings, folder: RunFolder) -> tuple[Settings, Task]:
         raise UserError(f"acts=text cannot play task={task.spec.name}: a deal on its terms is always made by acts.")
     if task.binding:
         _require_no_prose(settings)
+    elif task.both_seats:
+        raise UserError("side=both needs binding acts. Under acts=text, train each side in a folder of its own.")
     found: dict[str, Any] = {"acts": "binding" if task.binding else acts, "counterpart": _counterpart(settings, task)}
     if "seed" not in settings.eval.model_fields_set and "eval" in folder.stages and folder.has("episodes"):
         found["eval"] = settings.eval.model_copy(update={"seed": folder.stages["eval"]["fingerprint"]["eval.seed"]})

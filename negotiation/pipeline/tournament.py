@@ -50,7 +50,7 @@ def rounds_of(asked: Settings) -> list[Round]:
     if len(agents) < 2:
         raise UserError("A tournament needs two `agents` or more.")
     # Where each case names the agent's role, the cases have both.
-    sides = [None] if task.spec.agent_fact else task.spec.sides
+    sides = [first.settings.side] if task.spec.agent_fact else task.spec.sides
     own = {"agents": agents, "train_against": None, "eval.quality": False, "eval.show": None}
     return [
         Round(opponent, side, resolve(with_values(over_run(asked), own | {"side": side, "counterpart": opponent})))

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from itertools import product
 from pathlib import Path
 
 from negotiation.config import DataSettings
@@ -29,6 +30,8 @@ _SHARES = {"test": (0.0, 0.3), "valid": (0.3, 0.45), "train": (0.45, 1.0)}
 _HELD_OUT = 0.15
 # Shorter dialogues, such as two greetings, are alike by chance.
 _TELLING_CHARACTERS = 60
+# Under side=both, it stands between a scenario's id and the agent's role.
+_SEAT = "#side="
 _NOT_A_LETTER = re.compile(r"[\W_]+")
 # A file is read again for every split that it is held out from.
 _say_once = cache(say)
@@ -92,7 +95,18 @@ def load_split(task: Task, data: DataSettings, split: str) -> Split:
         raise NoScenarios(
             f"No scenario is left for data.{split}: {own.source} has too few listings that no other split has."
         )
-    return Split(own.source, kept, len(own.records) - len(kept))
+    return Split(own.source, _from_both_seats(task, kept) if task.both_seats else kept, len(own.records) - len(kept))
+
+
+def _from_both_seats(task: Task, records: Sequence[Record]) -> tuple[Record, ...]:
+    """Each record once for each role. The two keep their listing, so intervals resample them together."""
+    seated = []
+    for record, role in product(records, task.spec.sides):
+        assert record.scenario
+        assert task.spec.agent_fact
+        name, facts = f"{record.id}{_SEAT}{role}", {**record.scenario.facts, task.spec.agent_fact: role}
+        seated.append(replace(record, id=name, scenario=replace(record.scenario, id=name, facts=facts)))
+    return tuple(seated)
 
 
 def _holds_out(data: DataSettings) -> bool:
@@ -223,5 +237,6 @@ def _share(records: Sequence[Record], split: str) -> tuple[Record, ...]:
 
 
 def stable_order(scenarios: Sequence[Scenario], seed: int) -> list[Scenario]:
-    """Shuffled, so that a prefix is a fair sample, and the same whatever the order of the file."""
-    return sorted(scenarios, key=lambda scenario: digest(seed, scenario.id))
+    """Shuffled, so that a prefix is a fair sample, and the same whatever the order of the file. A case's two seats
+    stay side by side, in either order: personas go round in turn, and must not keep to one seat."""
+    return sorted(scenarios, key=lambda each: (digest(seed, each.id.partition(_SEAT)[0]), digest(seed, each.id)))

@@ -20,6 +20,7 @@ from negotiation.stage.rival import Rival
 from negotiation.stage.roles import Role, Roles
 from negotiation.stage.script import ScriptTuning
 from negotiation.tasks import Task
+from negotiation.tasks.task import BOTH
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,7 @@ class Setup:
 
     @property
     def seat(self) -> Seat:
-        return Seat(self.task.spec.name, self.task.agent)
+        return Seat(self.task.spec.name, BOTH if self.task.both_seats else self.task.agent)
 
     @cached_property
     def training_data(self) -> Source:

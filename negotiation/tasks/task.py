@@ -22,7 +22,7 @@ from negotiation.outcomes.deal import Deal
 from negotiation.outcomes.examples import Examples
 from negotiation.tasks.chats import chat_of, transcript, with_request
 from negotiation.tasks.drawing import completed
-from negotiation.tasks.schema import TaskSpec
+from negotiation.tasks.schema import FactSpec, TaskSpec
 from negotiation.tasks.templates import compiled, require_sound_templates
 
 # Beyond it, a float no longer holds every whole number.
@@ -30,6 +30,8 @@ _LARGEST_FIGURE = 1e15
 _FILES = Path(__file__).parent / "files"
 RULES_OF_THE_OUTCOME = "the version of the outcome's rules"
 BUILT_IN = ("bargain", "donation", "support", "terms-bench", "haggle")
+BOTH = "both"
+"""The `side` of an agent that plays either role."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,8 @@ class Task:
     prompts_read: frozenset[str] | None = None
     parts_read: frozenset[str] = frozenset()
     binding: bool = False
+    both_seats: bool = False
+    """Whether each scenario is played from both seats. The fact `spec.agent_fact` then says which."""
 
     @property
     def counterpart(self) -> str:
@@ -178,7 +182,9 @@ class Task:
 
     def _visible(self, scenario: Scenario, role: str | None) -> dict[str, Fact]:
         owners = self.spec.owners
-        return {name: value for name, value in scenario.facts.items() if owners[name] in (None, role)}
+        return {
+            name: value for name, value in scenario.facts.items() if name in owners and owners[name] in (None, role)
+        }
 
     def fill(self, template: str, scenario: Scenario, role: str | None, **extra: object) -> str:
         """Render a template over the facts that `role` may see. Naming any other fact is an error."""
@@ -271,11 +277,22 @@ def load_task(task: str, side: str | None = None, max_turns: int | None = None, 
         prompts["figures"] = defaults["last_word"] + prompts["figures"]
     if unknown := sorted(spec.prompts.keys() - prompts):
         raise UserError(f"{path}: there is no prompt {unknown[0]!r}. The prompts are {', '.join(prompts)}.")
-    spec = spec.model_copy(update={"prompts": prompts | spec.prompts} | ({"agent_fact": None} if side else {}))
+    both_seats = side == BOTH and isinstance(spec.outcome, Deal) and {*spec.sides} == spec.roles.keys() - {BOTH}
+    seating = _with_a_fact_for_the_seat(spec) if both_seats else {"agent_fact": None} if side else {}
+    spec = spec.model_copy(update={"prompts": prompts | spec.prompts} | seating)
     require_sound_templates(spec, path)
-    if side is not None and side not in spec.sides:
-        raise UserError(f"side={side}: in the task {spec.name} the agent can be {' or '.join(spec.sides)}.")
+    if side is not None and side not in spec.sides and not both_seats:
+        needs = " side=both needs a task with a deal, whose `sides` has both roles." * (side == BOTH)
+        raise UserError(f"side={side}: in the task {spec.name} the agent can be {' or '.join(spec.sides)}.{needs}")
     binding = isinstance(spec.outcome, Deal) and (binding or spec.outcome.only_binding)
-    return Task(
-        spec, path.parent.resolve() / path.name, side or spec.sides[0], max_turns or spec.max_turns, binding=binding
-    )
+    file, agent = path.parent.resolve() / path.name, side if side in spec.sides else spec.sides[0]
+    return Task(spec, file, agent, max_turns or spec.max_turns, binding=binding, both_seats=both_seats)
+
+
+def _with_a_fact_for_the_seat(spec: TaskSpec) -> dict[str, object]:
+    """The fields that give a task a public fact for the agent's role, if it has none."""
+    if spec.agent_fact:
+        return {}
+    if "agent_role" in spec.facts:
+        raise UserError(f"side=both keeps the seat in a fact agent_role, which the task {spec.name} uses. Rename it.")
+    return {"agent_fact": "agent_role", "facts": spec.facts | {"agent_role": FactSpec(optional=True)}}

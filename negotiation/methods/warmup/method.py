@@ -5,7 +5,7 @@ from dataclasses import replace
 from negotiation.agents.catalogue import Trained
 from negotiation.binding.writer import WORDING_PROMPTS
 from negotiation.config import Settings, WarmupSettings
-from negotiation.methods.base import Method
+from negotiation.methods.base import Method, seat_to_match
 from negotiation.methods.warmup.stage import Imitation
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.stage.base import Stage
@@ -44,7 +44,8 @@ class Warmup(Method):
         super().require_usable(setup, folder, agent)
         actor = {"models.actor.name": weights_of(setup.settings.models.of("actor"))}
         if setup.designs[agent].trained_writer == self.output:
-            folder.require_match("train", setup.seat.fingerprint | ({} if folder.has("warmup") else actor), ["policy"])
+            seat = seat_to_match(setup, folder, "train")
+            folder.require_match("train", seat | ({} if folder.has("warmup") else actor), ["policy"])
 
 
 class Joint(Method):
