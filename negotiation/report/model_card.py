@@ -16,9 +16,10 @@ _ADDRESS = re.compile(r"\w+://\S+")
 def model_card(
     name: str, task: Task, parts: Mapping[str, Any], needs: Sequence[str], metrics: Mapping[str, Any] | None
 ) -> str:
+    role = " or the ".join(task.spec.sides) if task.spec.agent_fact else task.agent
     sections = [
         f"# {name}",
-        f"A dialogue agent for the task `{task.spec.name}`, in which it is the {task.agent}. Its design:",
+        f"A dialogue agent for the task `{task.spec.name}`, in which it is the {role}. Its design:",
         f"```yaml\n{yaml.safe_dump(dict(parts), sort_keys=False, allow_unicode=True)}```",
         "## Use",
         "```sh\nnegotiate serve out=THIS_FOLDER data.test=YOUR_CASES.csv\n```",

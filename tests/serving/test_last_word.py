@@ -1,7 +1,9 @@
 """A served agent in each seat of `haggle`, on a caller's scenario."""
 
 import pytest
+from typer.testing import CliRunner
 
+from negotiation.cli import app
 from tests.serving.test_acts_on_the_wire import client_of, said, user
 
 POOL = {"books": 1, "hats": 2, "balls": 3}
@@ -36,3 +38,13 @@ def test_as_first_it_opens_and_the_callers_fifth_move_ends_it(server, tmp_path, 
             assert (chat[-1]["act"]["kind"], answer.json()["deal"]["status"]) == ("offer", "open")
         answer = post(*chat, last_word, scenario=FIRST)
     assert answer.json()["deal"]["status"] == status
+
+
+def test_an_agent_trained_for_both_seats_is_exported_and_serves_in_either(server, tmp_path):
+    training = ["train", "task=haggle", "side=both", "planner.name=tiny", "ppo.updates=1", "wording=template"]
+    for command in (training, ["export", "agent", "--to", f"{tmp_path}/export"]):
+        result = CliRunner().invoke(app, [*command, "agents=prodsp", f"out={tmp_path}/run"])
+        assert result.exit_code == 0, result.output
+    for side, scenario, chat in (("first", FIRST, []), ("second", SECOND, [user(None, "talk")])):
+        with client_of(server, tmp_path / "export", "agents=prodsp", f"side={side}") as post:
+            assert said(post(*chat, scenario=scenario, model="prodsp"))["act"]["kind"] == "offer"
