@@ -12,7 +12,7 @@ from negotiation.evaluation.play import play
 from negotiation.evaluation.protocol import Judging
 from negotiation.game.personas import Persona
 from negotiation.methods.dmna.search_job import Root
-from negotiation.pipeline.evaluation.episode_job import Case
+from negotiation.pipeline.evaluation.episode_job import EpisodeSpec
 from tests.fake_model import FakeModel, saying
 from tests.samples import BUYER, SELLER, Reciting, bike, episode_job, search_job
 
@@ -79,7 +79,7 @@ def test_no_private_field_reaches_the_wrong_roles_prompt(task, seed, secrets):
     settings = load_settings(
         None, [f"seed={seed}", "votes={samples: 1, prior_samples: 1}", "search={simulations: 2, expand_root: false}"]
     )
-    asyncio.run(episode_job(task, settings, "dmna")(Case("dmna", 0, scenario, persona), models))
+    asyncio.run(episode_job(task, settings, "dmna")(EpisodeSpec("dmna", 0, scenario, persona), models))
     asyncio.run(search_job(task, settings)(Root(0, scenario, persona), models))
 
     agents, theirs = private[task.agent], [*private[task.counterpart], "SECRETLY"]

@@ -45,11 +45,11 @@ def _parted(arguments: Sequence[str] | None) -> tuple[str | None, list[str]]:
 def _settings(
     command: str, arguments: Sequence[str] | None, load: Callable[[str | None, Sequence[str]], Settings] = load_settings
 ) -> Settings:
-    from negotiation.pipeline.honoured import require_honoured
+    from negotiation.pipeline.ignored_settings import refuse_ignored_settings
 
     recipe, overrides = _parted(arguments)
     settings = load(recipe, overrides)
-    require_honoured(command, settings, overrides)
+    refuse_ignored_settings(command, settings, overrides)
     return settings
 
 

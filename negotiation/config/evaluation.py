@@ -21,8 +21,8 @@ class EvalSettings(Section):
     episodes: PositiveInt | None = None
     """Episodes an agent. By default one a scenario."""
     seed: int = 0
-    """It fixes the exam: the order of the cases, their opponents and luck. Runs that share it can be compared. A
-    run folder keeps to the one that it was made with."""
+    """It fixes the test set: the order of the cases, their opponents and random draws. Runs that share it can be
+    compared. A run folder keeps to the one that it was made with."""
     metrics: Annotated[tuple[PluginName, ...], BeforeValidator(listed)] = ()
     """[Your own metrics](research.md#plug-ins)."""
     arguments: dict[str, JsonValue] = Field(default_factory=dict)

@@ -15,7 +15,7 @@ from negotiation.pipeline.evaluation.judged import Rejudging
 from negotiation.pipeline.evaluation.showing import record_a_dialogue
 from negotiation.pipeline.evaluation.stage import Evaluation
 from negotiation.pipeline.evaluation.stored import read_episodes
-from negotiation.pipeline.honoured import require_same_judge
+from negotiation.pipeline.ignored_settings import require_same_judge
 from negotiation.pipeline.preflight import read_data, require_models
 from negotiation.pipeline.remembered import over_run
 from negotiation.pipeline.resolve import require_usable, resolve, resolve_for_training, training_stages, workspace_for

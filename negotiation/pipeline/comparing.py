@@ -15,8 +15,8 @@ from negotiation.evaluation.metrics import use_metrics
 from negotiation.pipeline.evaluation.further import remembered_metrics, with_other_judges
 from negotiation.pipeline.evaluation.stage import EvaluationResult
 from negotiation.pipeline.evaluation.stored import read_episodes
-from negotiation.pipeline.results import Played, described, notes_on, veil_for, write_results
-from negotiation.report.page import Source
+from negotiation.pipeline.results import PlayedAgent, described, notes_on, redaction_for, write_results
+from negotiation.report.page import ReportSource
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.formats import FORMAT_VERSION
 
@@ -30,7 +30,7 @@ _NOT_THE_DESIGN = re.compile(r"seed|train\.workers")
 class _Pooled:
     """One agent, with each of its seeds. `weights` are by seed."""
 
-    played: list[Played] = field(default_factory=list)
+    played: list[PlayedAgent] = field(default_factory=list)
     episodes: dict[int, Sequence[Episode]] = field(default_factory=dict)
     weights: dict[int, str | None] = field(default_factory=dict)
 
@@ -66,7 +66,7 @@ def compare(runs: Sequence[str], to: str = "comparison", private: bool = False) 
 def publish_pooled(
     target: RunFolder,
     figures: dict[str, Any],
-    played: Mapping[str, Sequence[Played]],
+    played: Mapping[str, Sequence[PlayedAgent]],
     episodes: Mapping[str, Sequence[Episode]],
     notes: Sequence[str],
     private: bool,
@@ -77,7 +77,9 @@ def publish_pooled(
     metrics = {"format_version": FORMAT_VERSION, "protocol": evaluation.protocol.model_dump() | protocol, **figures}
     metrics |= {"corpus": {}, "shown": {}, "notes": [*notes, *notes_on(figures["counts"])]}
     metrics |= described(metrics, played)
-    write_results(target, metrics, episodes, Source(target.root.name, evaluation.anchor), veil_for(folders, private))
+    write_results(
+        target, metrics, episodes, ReportSource(target.root.name, evaluation.anchor), redaction_for(folders, private)
+    )
     return metrics
 
 
@@ -129,7 +131,7 @@ def _pooled(folders: Sequence[RunFolder]) -> tuple[dict[str, _Pooled], list[Metr
             pooled = found.setdefault((agent, making), _Pooled())
             if len(own) > len(pooled.episodes.get(seed, ())):
                 pooled.episodes[seed], pooled.weights[seed] = own, weights
-                pooled.played.append(Played(folder, agent))
+                pooled.played.append(PlayedAgent(folder, agent))
     agents, named = [agent for agent, _ in found], dict[str, _Pooled]()
     for (agent, _), pooled in found.items():
         name = agent if agents.count(agent) == 1 else f"{agent} ({_run_of(pooled.played[0].folder)})"

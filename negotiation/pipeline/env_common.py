@@ -49,11 +49,11 @@ class Series:
                 "use negotiation.Env."
             )
 
-    def drawn(self, index: int) -> tuple[episode_job.Case, int]:
+    def drawn(self, index: int) -> tuple[episode_job.EpisodeSpec, int]:
         """An episode's scenario and persona, and the seed of its random draws."""
         seed = self.setup.settings.eval.seed
         case = case_at("", index, self.scenarios, seed, self._held_out)
-        return case, episode_job.luck_of(seed, case)
+        return case, episode_job.episode_seed(seed, case)
 
     def case(self, index: int) -> Case:
         """An episode as a game. Where the counterpart is not coded, its opponent is only a placeholder."""

@@ -19,10 +19,10 @@ from negotiation.pipeline.evaluation.further import judges_in, remember_metrics,
 from negotiation.pipeline.evaluation.stage import EvaluationResult
 from negotiation.pipeline.evaluation.stored import read_episodes
 from negotiation.report.leaderboard import exports
-from negotiation.report.page import Source, render_report
+from negotiation.report.page import ReportSource, render_report
+from negotiation.report.redaction import Redaction
 from negotiation.report.subject import Subject
 from negotiation.report.summary import about, finding, on_training
-from negotiation.report.veil import Veil
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.formats import FORMAT_VERSION
 from negotiation.stage.base import Result
@@ -40,7 +40,7 @@ Episodes = Mapping[str, Sequence[Episode]]
 
 
 @dataclass(frozen=True)
-class Played:
+class PlayedAgent:
     """Where an agent's episodes are."""
 
     folder: RunFolder
@@ -69,26 +69,26 @@ def published(folder: RunFolder, settings: Settings) -> dict[str, Any]:
     remember_metrics(folder, settings.eval, played := read_episodes(folder))
     episodes, metrics = _measured(folder, played)
     manifest, anchor = folder.manifest, EvaluationResult.of(folder, "eval").anchor
-    source = Source(folder.root.name, anchor, folder, manifest["settings"], manifest["versions"])
-    write_results(folder, metrics, episodes, source, veil_for([folder], settings.report.private))
+    source = ReportSource(folder.root.name, anchor, folder, manifest["settings"], manifest["versions"])
+    write_results(folder, metrics, episodes, source, redaction_for([folder], settings.report.private))
     return metrics
 
 
 def write_results(
-    folder: RunFolder, metrics: Mapping[str, Any], episodes: Episodes, source: Source, veil: Veil
+    folder: RunFolder, metrics: Mapping[str, Any], episodes: Episodes, source: ReportSource, redaction: Redaction
 ) -> None:
     """metrics.json is for its owner, and the rest to be passed on."""
     folder.write_json("metrics.json", metrics)
     # The settings first, so that their servers are known by name wherever else they occur.
-    source = replace(source, settings=veil.data(source.settings))
-    shown = veil.data(metrics)
+    source = replace(source, settings=redaction.data(source.settings))
+    shown = redaction.data(metrics)
     for name, text in (tables := exports(shown)).items():
         folder.write_text(f"leaderboard/{name}", text)
-    played = {veil.name(name): own for name, own in episodes.items()}
-    folder.write_text("report.html", render_report(replace(source, tables=list(tables)), shown, played, veil))
+    played = {redaction.name(name): own for name, own in episodes.items()}
+    folder.write_text("report.html", render_report(replace(source, tables=list(tables)), shown, played, redaction))
 
 
-def veil_for(folders: Sequence[RunFolder], private: bool) -> Veil:
+def redaction_for(folders: Sequence[RunFolder], private: bool) -> Redaction:
     subjects = [_subject(each) for each in folders]
     names = {
         name
@@ -99,7 +99,7 @@ def veil_for(folders: Sequence[RunFolder], private: bool) -> Veil:
     relative = sorted(
         (name for name in names if "/" in name and "://" not in name and Path(name).is_dir()), key=len, reverse=True
     )
-    return Veil(max(subjects, key=lambda each: each.is_the_users), private, relative)
+    return Redaction(max(subjects, key=lambda each: each.is_the_users), private, relative)
 
 
 def _subject(folder: RunFolder) -> Subject:
@@ -117,7 +117,7 @@ def metrics_of(folder: RunFolder, episodes: Episodes) -> dict[str, Any]:
 
 
 def _measured(folder: RunFolder, episodes: Episodes) -> tuple[Episodes, dict[str, Any]]:
-    evaluation, played = EvaluationResult.of(folder, "eval"), {name: Played(folder, name) for name in episodes}
+    evaluation, played = EvaluationResult.of(folder, "eval"), {name: PlayedAgent(folder, name) for name in episodes}
     use_metrics(())
     episodes, judged = with_other_judges(folder, episodes)
     use_metrics([*remembered_metrics(folder), *judged])
@@ -132,7 +132,7 @@ def _measured(folder: RunFolder, episodes: Episodes) -> tuple[Episodes, dict[str
     }
 
 
-def described(metrics: Mapping[str, Any], played: Mapping[str, Sequence[Played]]) -> dict[str, Any]:
+def described(metrics: Mapping[str, Any], played: Mapping[str, Sequence[PlayedAgent]]) -> dict[str, Any]:
     """What is said of the figures: the finding, the agents, their training, and the reasons for doubt."""
     untuned = [name for name, own in played.items() if any(each.result.untuned for each in own)]
     designs, caveats = {name: own[0].parts for name, own in played.items()}, {}
@@ -151,7 +151,7 @@ def described(metrics: Mapping[str, Any], played: Mapping[str, Sequence[Played]]
     }
 
 
-def _caveats(played: Played, metrics: Collection[str]) -> dict[str, list[str]]:
+def _caveats(played: PlayedAgent, metrics: Collection[str]) -> dict[str, list[str]]:
     """For each figure that rests on a judge or critics that failed their check or had none, the reason to doubt it."""
     folder, agent, judges = played.folder, played.result, judges_in(played.folder)
     evaluation = EvaluationResult.of(folder, "eval")

@@ -14,9 +14,9 @@ from negotiation.evaluation.own_code import own_metrics
 from negotiation.pipeline.audit import audit
 from negotiation.pipeline.comparing import runs_in
 from negotiation.pipeline.evaluation.stored import read_episodes
-from negotiation.pipeline.results import veil_for
+from negotiation.pipeline.results import redaction_for
 from negotiation.report import breakdowns
-from negotiation.report.beside import Line, files_of, table_of
+from negotiation.report.beside import TableLine, files_of, table_of
 from negotiation.runtime.progress import say
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.tasks import load_task
@@ -62,39 +62,39 @@ def _require_columns(asked: Settings) -> None:
 
 def tabulated(asked: Settings, run: Callable[[Settings], dict[str, Any]]) -> dict[str, Any]:
     """What the first run's metrics.json holds, with the cells of the `table`."""
-    table, lines, results = asked.table, dict[str, list[Line]](), []
+    table, lines, results = asked.table, dict[str, list[TableLine]](), []
     for part in (parts := parts_of(asked)):
         say(f"For {', '.join(part.rows)}, in {part.settings.out}")
         results.append(metrics := run(part.settings))
         lines |= {name: list(_lines(table, part, name, metrics)) for name in part.rows}
     cells = table_of([line for name in table.rows for line in lines.get(name, ())], table.columns, table.of)
     runs = [each for part in parts for each in runs_in(part.settings.out)]
-    shown = veil_for(runs, asked.report.private).data({"protocol": results[0]["protocol"], "cells": cells})
+    shown = redaction_for(runs, asked.report.private).data({"protocol": results[0]["protocol"], "cells": cells})
     files, folder = files_of(shown["cells"], shown["protocol"], table.of), RunFolder(asked.out)
     for suffix, text in files.items():
         folder.write_text(f"tables/{table.name}.{suffix}", text)
     return results[0] | {"table": cells}
 
 
-def _lines(table: TableSettings, part: Part, name: str, metrics: Metrics) -> Iterator[Line]:
+def _lines(table: TableSettings, part: Part, name: str, metrics: Metrics) -> Iterator[TableLine]:
     row, agent = part.rows[name], str(part.rows[name].agent)
     label, doubted = row.label or name, metrics["caveats"][agent].keys()
     if table.of in ("turns", "personas"):
         played = read_episodes(RunFolder(part.settings.out))[agent]
         facets: Metrics = {"turn": breakdowns.by_turn(played)} if table.of == "turns" else breakdowns.by_persona(played)
         for facet, groups in facets.items():
-            yield from (Line(f"{label}, {facet} {group}", groups[group], doubted) for group in sorted(groups))
+            yield from (TableLine(f"{label}, {facet} {group}", groups[group], doubted) for group in sorted(groups))
     elif table.of == "corpus":
         intervals = metrics["corpus_intervals"].get(agent, {})
         figures = {
             key: dict(zip(("mean", "low", "high"), (value, *intervals.get(key, (None, None))), strict=True))
             for key, value in metrics["corpus"].get(agent, {}).items()
         }
-        yield Line(label, figures, (), row.published)
+        yield TableLine(label, figures, (), row.published)
     elif table.of == "episodes":
-        yield Line(label, metrics["agents"][agent], doubted, row.published)
+        yield TableLine(label, metrics["agents"][agent], doubted, row.published)
     elif table.of == "ratings" or agent != part.settings.agents[0]:
-        yield Line(label, _by_people(table, part.settings, agent), (), row.published)
+        yield TableLine(label, _by_people(table, part.settings, agent), (), row.published)
 
 
 def _by_people(table: TableSettings, settings: Settings, agent: str) -> Metrics:

@@ -17,7 +17,7 @@ from negotiation.pipeline.evaluation.stage import Evaluation
 from negotiation.pipeline.evaluation.stored import read_episodes
 from negotiation.pipeline.remembered import over_run
 from negotiation.pipeline.resolve import resolve, workspace_for
-from negotiation.pipeline.results import Played
+from negotiation.pipeline.results import PlayedAgent
 from negotiation.runtime.progress import say
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.stage.setup import Setup
@@ -64,14 +64,14 @@ def tournament(asked: Settings) -> dict[str, Any]:
     rounds, run = rounds_of(asked), RunFolder(asked.out)
     settings = rounds[0].setup.settings
     further = own_metrics(settings.eval)
-    episodes, played = defaultdict[str, list[Episode]](list), defaultdict[str, list[Played]](list)
+    episodes, played = defaultdict[str, list[Episode]](list), defaultdict[str, list[PlayedAgent]](list)
     for number, each in enumerate(rounds):
         say(f"Round {number + 1} of {len(rounds)}: as {each.side or 'either side'}, against {each.opponent}")
         folder, size = _played(each, run)
         for agent, own in read_episodes(folder).items():
             if agent in settings.agents:
                 episodes[agent] += [_met(one, each, number * size) for one in own]
-                played[agent].append(Played(folder, agent))
+                played[agent].append(PlayedAgent(folder, agent))
     use_metrics(further)
     figures = compare(episodes, size * len(rounds), between_runs=True)
     metric = figures["ranking"]["metric"]

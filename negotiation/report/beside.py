@@ -20,15 +20,15 @@ _CORNERS = {
 
 
 @dataclass(frozen=True)
-class Line:
+class TableLine:
     name: str
     figures: Mapping[str, Any]
     doubted: Container[str] = ()
     published: Sequence[float | None] = ()
 
 
-def table_of(lines: Sequence[Line], columns: Sequence[str], kind: str) -> list[list[str]]:
-    def cell(line: Line, metric: str) -> str:
+def table_of(lines: Sequence[TableLine], columns: Sequence[str], kind: str) -> list[list[str]]:
+    def cell(line: TableLine, metric: str) -> str:
         if kind != "corpus" or not (found := line.figures.get(metric)):
             return figure(metric, line.figures.get(metric)) + " (?)" * (
                 metric in line.doubted and metric in line.figures

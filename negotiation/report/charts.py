@@ -62,7 +62,7 @@ NEUTRAL = Look("#39434d")
 
 
 @dataclass(frozen=True)
-class Line:
+class ChartLine:
     points: Points
     look: Look
     dashed: bool = False
@@ -100,7 +100,7 @@ def interval_chart(
 
 
 def line_chart(
-    lines: Sequence[Line],
+    lines: Sequence[ChartLine],
     x_label: str,
     y_range: tuple[float, float] | None = None,
     written: Callable[[float], str] | None = None,

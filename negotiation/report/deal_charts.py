@@ -14,7 +14,7 @@ Point = tuple[float, float]
 
 
 @dataclass(frozen=True)
-class Level:
+class LimitLine:
     """A limit: its value, the height of its line, and that of its label."""
 
     value: float
@@ -27,8 +27,8 @@ class OffersChart:
     own: list[Point]
     theirs: list[Point]
     deal: Point | None
-    own_limit: Level | None
-    their_limit: Level | None
+    own_limit: LimitLine | None
+    their_limit: LimitLine | None
     turns: list[tuple[int, float]]
     ends: list[tuple[float, float]]
     """The lowest and the highest value, each with its height."""
@@ -65,7 +65,7 @@ def offers_chart(episode: Episode, with_limits: bool = True) -> OffersChart | No
     # The labels of two limits that lie close together are moved apart.
     gap = y(bounds[0]) - y(bounds[-1]) if bounds else 0.0
     apart = max(0.0, _LINE_OF_TEXT - abs(gap)) / 2 * (1 if gap >= 0 else -1)
-    levels = [Level(each, y(each), y(each) + shift) for each, shift in zip(bounds, (apart, -apart), strict=False)]
+    levels = [LimitLine(each, y(each), y(each) + shift) for each, shift in zip(bounds, (apart, -apart), strict=False)]
     accepted = own if episode.turns and episode.turns[-1].reply else theirs
     every = max(1, len(episode.turns) // 10)
     return OffersChart(

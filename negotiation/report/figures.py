@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from negotiation.core.episode import Episode
 from negotiation.report import breakdowns
-from negotiation.report.charts import NEUTRAL, Line, Look, cost_chart, interval_chart, line_chart
+from negotiation.report.charts import NEUTRAL, ChartLine, Look, cost_chart, interval_chart, line_chart
 from negotiation.report.labels import label
 
 _MOST_STEPS = 300
@@ -64,7 +64,7 @@ def turns(episodes: Episodes, aspects: Sequence[str], looks: Looks) -> Iterator[
     ]
     reached = {name: breakdowns.episodes_by_turn(own) for name, own in episodes.items()}
     for title, metric, by_agent in (*panels, ("Dialogues that reach the turn", "", reached)):
-        if lines := {name: Line(points, looks[name]) for name, points in by_agent.items() if points}:
+        if lines := {name: ChartLine(points, looks[name]) for name, points in by_agent.items() if points}:
             yield Figure(title, line_chart(list(lines.values()), "Turn"), metric, list(lines))
 
 
@@ -77,17 +77,17 @@ def offers(episodes: Episodes, anchor: str | None, looks: Looks, written: Callab
     levels = [*[1.0] * bool(anchor), *(each for both in sides.values() for points in both for each in points.values())]
     for name, (own, theirs) in sides.items():
         if own or theirs:
-            lines, margin = [Line(own, looks[name]), Line(theirs, NEUTRAL, dashed=True)], 0.04 * max(levels)
+            lines, margin = [ChartLine(own, looks[name]), ChartLine(theirs, NEUTRAL, dashed=True)], 0.04 * max(levels)
             chart = line_chart(lines, "Turn", (min(levels) - margin, max(levels) + margin), None if anchor else written)
             yield Figure(name, chart, agents=[name])
 
 
 def training(history: Sequence[Mapping[str, Any]]) -> Iterator[Figure]:
     for name, series in breakdowns.training_series(history).items():
-        lines = [Line(series, NEUTRAL)]
+        lines = [ChartLine(series, NEUTRAL)]
         if len(series) > 2 * _TREND_POINTS:
             lines = [
-                Line(breakdowns.averaged(series, _MOST_STEPS), NEUTRAL, faint=True),
-                Line(breakdowns.averaged(series, _TREND_POINTS), NEUTRAL),
+                ChartLine(breakdowns.averaged(series, _MOST_STEPS), NEUTRAL, faint=True),
+                ChartLine(breakdowns.averaged(series, _TREND_POINTS), NEUTRAL),
             ]
         yield Figure(label(name), line_chart(lines, "Step"))

@@ -112,7 +112,7 @@ def protocol_line(protocol: Mapping[str, Any]) -> str:
     return (
         f"Task {protocol['task']}, as {protocol['agent_role']} against {against}. "
         f"At most {protocol['max_turns']} turns; {protocol['split']} split of {protocol['scenarios']}; "
-        f"protocol {protocol['name']}; exam seed {protocol['seed']}."
+        f"protocol {protocol['name']}; test seed {protocol['seed']}."
     )
 
 

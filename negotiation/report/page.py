@@ -14,8 +14,8 @@ from negotiation.config.recipes import leaves
 from negotiation.evaluation.metrics import all_metrics
 from negotiation.evaluation.ranking import beyond_noise
 from negotiation.report import breakdowns, charts, deal_charts, excerpts, figures, labels
+from negotiation.report.redaction import Redaction
 from negotiation.report.subject import Subject
-from negotiation.report.veil import Veil
 from negotiation.runtime.store.folder import RunFolder
 
 _LONGEST_TEXT = 3000
@@ -23,7 +23,7 @@ _OF_ONE_SIZE = 4
 
 
 @dataclass(frozen=True)
-class Source:
+class ReportSource:
     """What the page shows beside the figures. Only a single run has a `folder`, with its training."""
 
     name: str
@@ -35,8 +35,10 @@ class Source:
     """The files in leaderboard/."""
 
 
-def render_report(source: Source, metrics: Mapping[str, Any], episodes: figures.Episodes, veil: Veil) -> str:
-    """The metrics, the settings and the agents' names have been through the `veil` already."""
+def render_report(
+    source: ReportSource, metrics: Mapping[str, Any], episodes: figures.Episodes, redaction: Redaction
+) -> str:
+    """The metrics, the settings and the agents' names have been through the `redaction` already."""
     folder, stages = source.folder, source.folder.stages if source.folder else {}
     looks = dict(zip(dict.fromkeys([*metrics["agents"], *metrics.get("corpus", {})]), charts.looks(), strict=False))
     script = _asset("filter.js")
@@ -50,7 +52,7 @@ def render_report(source: Source, metrics: Mapping[str, Any], episodes: figures.
     environment.filters |= {
         "label": labels.label,
         "number": _number,
-        "written": veil.subject.written,
+        "written": redaction.subject.written,
         "text": _text,
         "words": _words,
     }
@@ -61,20 +63,20 @@ def render_report(source: Source, metrics: Mapping[str, Any], episodes: figures.
         "beyond_noise": beyond_noise,
         "metrics": metrics,
         "looks": looks,
-        "veil": veil,
+        "redaction": redaction,
         "declared": all_metrics(),
         "caveats": _Caveats(metrics["caveats"]),
     }
     searches = excerpts.search_index(folder) if folder else []
     page = environment.get_template("page.jinja").render(
         **_results(metrics, episodes, looks),
-        **_offers(source.anchor, episodes, looks, veil.subject),
+        **_offers(source.anchor, episodes, looks, redaction.subject),
         source=source,
-        stages={veil.name(name): record for name, record in stages.items()},
+        stages={redaction.name(name): record for name, record in stages.items()},
         training=_training(stages),
         search_index=searches,
-        searches=excerpts.sample_searches(folder, searches) if folder and not veil.hides_facts else [],
-        cases=[[(name, veil.episode(each)) for name, each in case] for case in excerpts.chosen_cases(episodes)],
+        searches=excerpts.sample_searches(folder, searches) if folder and not redaction.hides_facts else [],
+        cases=[[(name, redaction.episode(each)) for name, each in case] for case in excerpts.chosen_cases(episodes)],
         settings=dict(leaves(source.settings)),
         style=_asset("page.css"),
         script=script,

@@ -20,7 +20,7 @@ class RemoteFile:
 
 
 @dataclass(frozen=True)
-class Source:
+class Publication:
     licence: str
     credit: str
     files: tuple[RemoteFile, ...]
@@ -36,7 +36,7 @@ _PPDPP = "https://raw.githubusercontent.com/dengyang17/PPDPP/main/data"
 _ESCONV_LICENCE = "CC BY-NC 4.0, for academic research use only."
 
 SOURCES = {
-    "craigslist-bargain": Source(
+    "craigslist-bargain": Publication(
         licence="None is stated for the dialogues; the authors' code is MIT. The adverts are by third parties.",
         credit="He He, Derek Chen, Anusha Balakrishnan and Percy Liang (EMNLP 2018).",
         files=(
@@ -49,7 +49,7 @@ SOURCES = {
             ),
         ),
     ),
-    "craigslist-bargain-ppdpp": Source(
+    "craigslist-bargain-ppdpp": Publication(
         licence="None is stated for the dialogues or by PPDPP; the labels come from an MIT repository.",
         credit="He et al. (EMNLP 2018); labels by Yang et al. (ACL 2021); split by Deng et al. (ICLR 2024).",
         files=_under(
@@ -61,7 +61,7 @@ SOURCES = {
             },
         ),
     ),
-    "persuasion-for-good": Source(
+    "persuasion-for-good": Publication(
         licence="Apache-2.0, copyright Xuewei Wang and Weiyan Shi; the authors ask for a citation.",
         credit="Wang, Shi, Kim, Oh, Yang, Zhang and Yu, Persuasion for Good (ACL 2019).",
         files=_under(
@@ -74,7 +74,7 @@ SOURCES = {
             },
         ),
     ),
-    "esconv": Source(
+    "esconv": Publication(
         licence=_ESCONV_LICENCE,
         credit="Liu, Zheng, Demasi, Sabour, Li, Yu, Jiang and Huang (ACL 2021).",
         files=_under(
@@ -82,7 +82,7 @@ SOURCES = {
             {"train.txt": None, "valid.txt": None, "test.txt": None},
         ),
     ),
-    "esconv-ppdpp": Source(
+    "esconv-ppdpp": Publication(
         licence=_ESCONV_LICENCE,
         credit="Liu et al. (ACL 2021); split by Deng et al. (ICLR 2024).",
         files=_under(

@@ -12,7 +12,7 @@ from negotiation.counterparts.rules import RuleCounterpart
 from negotiation.evaluation.play import play
 from negotiation.game.personas import hard_persona, personas_of, random_persona
 from negotiation.game.temperament import Temperament
-from negotiation.pipeline.evaluation.episode_job import Case
+from negotiation.pipeline.evaluation.episode_job import EpisodeSpec
 from tests.fake_model import FakeModel, saying
 from tests.samples import (
     BUYER,
@@ -107,7 +107,7 @@ async def test_icl_aif_gains_three_suggestions_a_dialogue_and_reads_the_latest_t
     models = {"actor": FakeModel(), "adviser": saying("Here you go:\n1. Smile.\n2. Wait.\n3) Count.\n4. Extra.")}
     job = episode_job(BUYER, load_settings(None, ["counterpart=rules", "eval.quality=false"]), "icl-aif")
     earlier = tuple(f"Lesson {number}." for number in range(19))
-    row = await job(Case("icl-aif", 0, bike(), random_persona(0), earlier), models)
+    row = await job(EpisodeSpec("icl-aif", 0, bike(), random_persona(0), earlier), models)
     assert row.lessons == (*earlier[2:], "Smile.", "Wait.", "Count.")
     assert row.agent_usage["adviser"]["calls"] == 1
     assert all("- Lesson 18." in request.messages[-1]["content"] for request in models["actor"].requests)

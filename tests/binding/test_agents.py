@@ -14,7 +14,7 @@ from negotiation.evaluation.rows import as_row, from_row
 from negotiation.game.personas import random_persona
 from negotiation.game.seats import MOVES
 from negotiation.methods.dmna.search_job import Root
-from negotiation.pipeline.evaluation.episode_job import Case
+from negotiation.pipeline.evaluation.episode_job import EpisodeSpec
 from negotiation.runtime.store.tables import decoded, encoded
 from negotiation.tasks import load_task
 from tests.fake_model import FakeModel, saying
@@ -95,7 +95,7 @@ async def test_the_model_played_counterpart_sends_acts_and_no_judge_is_asked(cas
     task, scenario = TASKS[case]
     models = {role: FakeModel() for role in ROLES}
     job = episode_job(task, load_settings(None, ["counterpart=llm", "eval.quality=false"]), "random")
-    episodes = [await job(Case("random", index, scenario, random_persona(0)), models) for index in range(4)]
+    episodes = [await job(EpisodeSpec("random", index, scenario, random_persona(0)), models) for index in range(4)]
     assert all(each.success is not None for each in episodes) and not models["judge"].requests
     assert any(turn.reply_act and turn.reply_act.kind == "offer" for each in episodes for turn in each.turns)
     assert random_persona(0).description in models["counterpart"].seen
@@ -185,7 +185,7 @@ async def test_the_example_haggler_plays_as_it_stands(limit):
     name, scenario = f"{Haggler.__module__}:Haggler", bike(**{"buyer_limit": limit} if limit else {})
     job = episode_job(BOUND_BUYER, load_settings(None, ["eval.quality=false"]), name)
     episodes = [
-        await job(Case(name, n, scenario, random_persona(n)), {"actor": saying("Any rust?")}) for n in range(20)
+        await job(EpisodeSpec(name, n, scenario, random_persona(n)), {"actor": saying("Any rust?")}) for n in range(20)
     ]
     prices = [each.scores["price"] for each in episodes if each.success]
     assert prices and max(prices) <= (limit or 200)

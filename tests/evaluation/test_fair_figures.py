@@ -8,7 +8,7 @@ from negotiation import load_settings
 from negotiation.evaluation.comparison import compare
 from negotiation.evaluation.ranking import beyond_noise
 from negotiation.game.personas import random_persona
-from negotiation.pipeline.evaluation.episode_job import Case
+from negotiation.pipeline.evaluation.episode_job import EpisodeSpec
 from tests.evaluation.test_metrics import episode, turn
 from tests.fake_model import FakeModel, saying
 from tests.samples import BUYER, CHARITY, DONATION, bike, episode_job
@@ -17,7 +17,7 @@ from tests.samples import BUYER, CHARITY, DONATION, bike, episode_job
 async def played(task, scenario, index, **models):
     settings = load_settings(None, ["eval.quality=false"])
     models = {role: FakeModel(estimator="logprobs") for role in ("actor", "counterpart", "judge")} | models
-    case = Case("standard", index, replace(scenario, listing=str(index)), random_persona(0))
+    case = EpisodeSpec("standard", index, replace(scenario, listing=str(index)), random_persona(0))
     return await episode_job(task, settings, "standard")(case, models)
 
 

@@ -3,7 +3,7 @@ import pytest
 from negotiation import load_settings
 from negotiation.evaluation.rows import as_row, from_row
 from negotiation.game.personas import random_persona
-from negotiation.pipeline.evaluation.episode_job import Case
+from negotiation.pipeline.evaluation.episode_job import EpisodeSpec
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.tables import decoded, encoded, episodes_with
 from tests.fake_model import FakeModel, saying
@@ -14,7 +14,9 @@ ROLES = ("actor", "reference", "policy", "critic", "moderator", "counterpart", "
 
 def played(task, scenario, agent, *overrides, **models):
     every = {role: FakeModel(estimator="logprobs") for role in ROLES} | models
-    return episode_job(task, load_settings(None, overrides), agent)(Case(agent, 0, scenario, random_persona(0)), every)
+    return episode_job(task, load_settings(None, overrides), agent)(
+        EpisodeSpec(agent, 0, scenario, random_persona(0)), every
+    )
 
 
 @pytest.mark.parametrize("agent", ["standard", "dmna", "dmna-no-dpo", "dmna-no-reflexion", "dmna-one-critic"])

@@ -16,13 +16,13 @@ from negotiation.evaluation.comparison import compare
 from negotiation.evaluation.rows import as_row, from_row
 from negotiation.game.personas import assigned_persona
 from negotiation.methods.dmna.search_job import Root
-from negotiation.pipeline.evaluation.episode_job import Case
+from negotiation.pipeline.evaluation.episode_job import EpisodeSpec
 from negotiation.report import breakdowns, charts, excerpts
 from negotiation.report.labels import figure
-from negotiation.report.page import Source, render_report
+from negotiation.report.page import ReportSource, render_report
+from negotiation.report.redaction import Redaction
 from negotiation.report.subject import Subject
 from negotiation.report.summary import finding
-from negotiation.report.veil import Veil
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.tables import PAIRS, SEARCHES, encoded
 from negotiation.stage.data import load_split
@@ -85,7 +85,9 @@ def played(task_name):
     models = {role: FakeModel(estimator="logprobs") for role in ROLES}
     cases = [(index, each, assigned_persona(index, 4, 0, held_out=True)) for index, each in enumerate(scenarios)]
     episodes = {
-        agent: [as_row(asyncio.run(episode_job(task, settings, agent)(Case(agent, *case), models))) for case in cases]
+        agent: [
+            as_row(asyncio.run(episode_job(task, settings, agent)(EpisodeSpec(agent, *case), models))) for case in cases
+        ]
         for agent in ("standard", "dmna")
     }
     searches = [asyncio.run(search_job(task, settings)(Root(*case), models)) for case in cases[:2]]
@@ -115,15 +117,15 @@ class Run:
         episodes = {name: list(map(from_row, rows)) for name, rows in self.episodes.items()}
         self.metrics = compare(episodes) | self.extra
         self.metrics |= {"finding": finding(self.metrics), "training": [], "about": {}}
-        manifest, veil = self.folder.manifest, Veil(Subject(), private=True)
-        source = Source(
+        manifest, redaction = self.folder.manifest, Redaction(Subject(), private=True)
+        source = ReportSource(
             "run",
             self.folder.stages["eval"]["anchor"],
             self.folder,
-            veil.data(manifest["settings"]),
+            redaction.data(manifest["settings"]),
             manifest["versions"],
         )
-        return render_report(source, self.metrics, episodes, veil)
+        return render_report(source, self.metrics, episodes, redaction)
 
     def page(self):
         parser = Parser()

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from negotiation.core.errors import UserError
-from negotiation.runtime.download import SOURCES, RemoteFile, Source, download
+from negotiation.runtime.download import SOURCES, Publication, RemoteFile, download
 
 CORPUS = b'{"item": "lamp"}\n'
 SHA256 = hashlib.sha256(CORPUS).hexdigest()
@@ -42,7 +42,7 @@ def publish(server, monkeypatch):
 
     def publish(page, sha256=None, port=server.server_port):
         file = RemoteFile("corpus.jsonl", f"http://127.0.0.1:{port}{page}", sha256)
-        monkeypatch.setitem(SOURCES, "invented", Source("A licence.", "A credit.", (file,)))
+        monkeypatch.setitem(SOURCES, "invented", Publication("A licence.", "A credit.", (file,)))
 
     return publish
 

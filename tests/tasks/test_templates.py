@@ -9,7 +9,7 @@ import yaml
 from negotiation import UserError, load_settings
 from negotiation.config import DataSettings
 from negotiation.game.personas import random_persona
-from negotiation.pipeline.evaluation.episode_job import Case
+from negotiation.pipeline.evaluation.episode_job import EpisodeSpec
 from negotiation.stage.data import load_split
 from negotiation.tasks import load_task
 from negotiation.tasks.starter import write_starter
@@ -45,7 +45,7 @@ async def test_no_text_reaches_a_model_unrendered(kind, tmp_path):
     model, settings = FakeModel(estimator="logprobs"), load_settings(None, ["eval.max_turns=2"])
     models = dict.fromkeys(("actor", "policy", "counterpart", "judge", "critic", "moderator", "reference"), model)
     job = episode_job(load_task(str(path)), settings, "dmna-no-dpo")
-    await job(Case("dmna-no-dpo", 0, scenario, random_persona(0)), models)
+    await job(EpisodeSpec("dmna-no-dpo", 0, scenario, random_persona(0)), models)
     assert "{{" not in model.seen
     assert not [each for each in marked if each not in model.seen]
 
@@ -64,5 +64,7 @@ def test_a_text_that_others_read_cannot_use_a_private_fact(field, tmp_path):
 async def test_a_small_limit_is_briefed_as_it_is():
     scenario = bike(list_price=0.12, buyer_target=0.075, buyer_limit=0.086)
     actor, settings = FakeModel(), load_settings(None, ["eval.quality=false", "counterpart=rules"])
-    await episode_job(BUYER, settings, "standard")(Case("standard", 0, scenario, random_persona(0)), {"actor": actor})
+    await episode_job(BUYER, settings, "standard")(
+        EpisodeSpec("standard", 0, scenario, random_persona(0)), {"actor": actor}
+    )
     assert set(re.findall(r"\$\d\.\d+", actor.requests[0].messages[0]["content"])) == {"$0.12", "$0.075", "$0.086"}

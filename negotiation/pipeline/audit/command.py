@@ -8,7 +8,7 @@ from negotiation.core.errors import UserError
 from negotiation.pipeline.audit.known_cases import Check, checks_of
 from negotiation.pipeline.audit.outcomes import OutcomeAudit
 from negotiation.pipeline.audit.people import ask_people
-from negotiation.pipeline.honoured import require_same_judge
+from negotiation.pipeline.ignored_settings import require_same_judge
 from negotiation.pipeline.resolve import resolve_for_judges
 from negotiation.runtime.progress import say
 from negotiation.runtime.store.folder import RunFolder
@@ -22,7 +22,7 @@ _RESULTS = "audit.json"
 
 
 @dataclass(frozen=True)
-class _Parts:
+class _AuditPlan:
     """It works in OUT/audit, a run folder of its own, so that a run in OUT keeps its settings and its lock."""
 
     setup: Setup
@@ -55,7 +55,7 @@ def audit_calls(settings: Settings) -> list[tuple[str, dict[str, int]]]:
     return parts
 
 
-def _parts(settings: Settings) -> _Parts:
+def _parts(settings: Settings) -> _AuditPlan:
     asked, played = settings.audit, RunFolder(settings.out)
     setup = resolve_for_judges(settings.model_copy(update={"out": f"{settings.out.rstrip('/')}/audit"}))
     sheets = bool(asked.ratings or asked.compare or asked.choices)
@@ -79,10 +79,10 @@ def _parts(settings: Settings) -> _Parts:
         raise UserError(f"Nothing to audit: {reason}, data.test is not set, and {settings.out} has no episodes.")
     if not (outcomes or check):
         require_same_judge(settings, played)
-    return _Parts(setup, outcomes, checks_of(setup) if check else None, played if sheets else None)
+    return _AuditPlan(setup, outcomes, checks_of(setup) if check else None, played if sheets else None)
 
 
-def _ask_models(plan: _Parts, workspace: Workspace) -> dict[str, Any]:
+def _ask_models(plan: _AuditPlan, workspace: Workspace) -> dict[str, Any]:
     folder, outcomes, checks = workspace.folder, plan.outcomes, plan.checks or []
     for each in (*filter(None, [outcomes]), *checks):
         begin(workspace, each)

@@ -6,11 +6,11 @@ from negotiation.core.dialogue import Scenario
 from negotiation.core.episode import Episode
 from negotiation.game.personas import assigned_persona
 from negotiation.pipeline.evaluation.agent import table_of
-from negotiation.pipeline.evaluation.episode_job import Case
+from negotiation.pipeline.evaluation.episode_job import EpisodeSpec
 from negotiation.runtime.store.folder import RunFolder
 
 
-class Cases:
+class EpisodeQueue:
     def __init__(
         self,
         folder: RunFolder,
@@ -30,25 +30,25 @@ class Cases:
         every = ((name, index) for index in range(count) for name in chains)
         self.todo = dict.fromkeys(each for each in every if each not in self._lessons)
 
-    def ready(self) -> Iterator[Case]:
+    def ready(self) -> Iterator[EpisodeSpec]:
         for name, index in self.todo:
             if (chains := self._chains[name]) is None or index < chains:
                 yield self._case(name, index, [])
             elif (name, index - chains) not in self.todo:
                 yield self._case(name, index, self._lessons[name, index - chains])
 
-    def after(self, played: tuple[Episode, str | None]) -> Case | None:
+    def after(self, played: tuple[Episode, str | None]) -> EpisodeSpec | None:
         episode, chains = played[0], self._chains[played[0].agent]
         if chains and (episode.agent, episode.index + chains) in self.todo:
             return self._case(episode.agent, episode.index + chains, episode.lessons)
         return None
 
-    def _case(self, name: str, index: int, lessons: Sequence[str]) -> Case:
+    def _case(self, name: str, index: int, lessons: Sequence[str]) -> EpisodeSpec:
         return case_at(name, index, self._scenarios, self._seed, self._held_out, lessons)
 
 
 def case_at(
     agent: str, index: int, scenarios: Sequence[Scenario], seed: int, held_out: bool, lessons: Sequence[str] = ()
-) -> Case:
+) -> EpisodeSpec:
     persona = assigned_persona(index, len(scenarios), seed, held_out)
-    return Case(agent, index, scenarios[index % len(scenarios)], persona, tuple(lessons))
+    return EpisodeSpec(agent, index, scenarios[index % len(scenarios)], persona, tuple(lessons))

@@ -19,14 +19,14 @@ from negotiation.evaluation.protocol import Judging
 from negotiation.game.personas import Persona
 from negotiation.judges.choice import Chooser
 from negotiation.judges.quality import rate
-from negotiation.pipeline.evaluation.accountable import Accountable
+from negotiation.pipeline.evaluation.agent_errors import ErrorCatcher
 from negotiation.runtime.cluster import node_id
 from negotiation.stage.participants import Participant
 
 
 @dataclass(frozen=True)
-class Case:
-    """`lessons` are what a coach has said after the earlier episodes of its chain."""
+class EpisodeSpec:
+    """One episode to play. `lessons` are what a coach has said after the earlier episodes of its chain."""
 
     agent: str
     index: int
@@ -42,16 +42,16 @@ class EpisodeJob:
     judging: Judging
     rated: bool
     seed: int
-    """The exam's."""
+    """That of the evaluation: it fixes the cases and the opponents."""
     agents_seed: int
 
-    async def __call__(self, case: Case, models: Models) -> tuple[Episode, str | None]:
+    async def __call__(self, case: EpisodeSpec, models: Models) -> tuple[Episode, str | None]:
         """The episode, and the error that a user's agent raised in it."""
         arena, participant, lessons = self.arena.seated(case.scenario), self.participants[case.agent], case.lessons
-        # The agent's name is not in the seed: all agents meet the same counterpart, with the same luck.
-        seed, own, others = luck_of(self.seed, case), Meter(models), Meter(models)
+        # The agent's name is not in the seed: all agents meet the same counterpart, with the same random draws.
+        seed, own, others = episode_seed(self.seed, case), Meter(models), Meter(models)
         task = arena.task
-        agent = Accountable(participant.agent(own.models, lessons, task.agent, luck=seed), participant.design)
+        agent = ErrorCatcher(participant.agent(own.models, lessons, task.agent, luck=seed), participant.design)
         sampling = agent if self.agents_seed == self.seed else _Reseeded(agent, self.agents_seed)
         episode = await play_case(arena, case, sampling, self.judging, others.models, seed)
         turns = list(episode.turns)
@@ -77,11 +77,13 @@ class _Reseeded:
         return await self.agent.act(dialogue, derive_seed(seed, self.seed))
 
 
-def luck_of(exam_seed: int, case: Case) -> int:
-    return derive_seed(exam_seed, "episode", case.index)
+def episode_seed(eval_seed: int, case: EpisodeSpec) -> int:
+    return derive_seed(eval_seed, "episode", case.index)
 
 
-async def play_case(arena: Arena, case: Case, agent: Agent, judging: Judging, models: Models, seed: int) -> Episode:
+async def play_case(
+    arena: Arena, case: EpisodeSpec, agent: Agent, judging: Judging, models: Models, seed: int
+) -> Episode:
     task = arena.task
     opening = task.opening(task.completed(case.scenario, seed))
     referee = arena.referee(models) if arena.is_exact else judging.judge(task, models["judge"])

@@ -12,7 +12,7 @@ from negotiation.core.protocols import Models
 from negotiation.core.seeds import derive_seed
 from negotiation.judges.choice import Chooser
 from negotiation.judges.quality import strategy_in
-from negotiation.pipeline.evaluation.accountable import Accountable
+from negotiation.pipeline.evaluation.agent_errors import ErrorCatcher
 from negotiation.runtime.store.shards import Row
 from negotiation.stage.participants import Participant
 
@@ -46,7 +46,7 @@ class PredictionJob:
         if design.speaks:
             reply = await responding(design, arena, models, planner).reply(known)
             return reply.text, [reply.probabilities[name] for name in task.strategies]
-        move = await Accountable(participant.agent(models), design).act(known, seed)
+        move = await ErrorCatcher(participant.agent(models), design).act(known, seed)
         if planner:
             (odds,) = await asyncio.to_thread(planner.first_step_probabilities, [planner_input(known.messages, task)])
             by_name = dict(zip(planner.strategies, odds, strict=True))

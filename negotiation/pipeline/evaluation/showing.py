@@ -7,7 +7,7 @@ from negotiation.config.recipes import with_values
 from negotiation.core.episode import Episode
 from negotiation.pipeline.evaluation.agent import AgentResult, table_of
 from negotiation.pipeline.evaluation.cases import case_at
-from negotiation.pipeline.evaluation.episode_job import Case, EpisodeJob
+from negotiation.pipeline.evaluation.episode_job import EpisodeJob, EpisodeSpec
 from negotiation.pipeline.evaluation.stage import Evaluation
 from negotiation.pipeline.resolve import resolve
 from negotiation.stage.data import stable_order
@@ -24,8 +24,8 @@ def record_a_dialogue(settings: Settings, agent: str, workspace: Workspace) -> N
     evaluation = Evaluation.of(resolve(with_values(settings, worded)))
     played = folder.shards(table_of(agent)).rows(["index", "success"])
     index = min(played, key=lambda row: (not row["success"], row["index"]), default={"index": 0})["index"]
-    scenarios = stable_order(evaluation.data.split.scenarios, evaluation.exam_seed)
-    case = case_at(agent, index, scenarios, evaluation.exam_seed, evaluation.split == "test")
+    scenarios = stable_order(evaluation.data.split.scenarios, evaluation.eval_seed)
+    case = case_at(agent, index, scenarios, evaluation.eval_seed, evaluation.split == "test")
     with serving(workspace, evaluation.called) as endpoints:
         episode = finish(_played(evaluation.job(folder), case, endpoints))
     task = evaluation.arena.task.seated(episode.opening.scenario)
@@ -35,6 +35,6 @@ def record_a_dialogue(settings: Settings, agent: str, workspace: Workspace) -> N
     folder.record(f"eval/{agent}", shown=lines)
 
 
-async def _played(job: EpisodeJob, case: Case, endpoints: dict[str, Endpoint]) -> Episode:
+async def _played(job: EpisodeJob, case: EpisodeSpec, endpoints: dict[str, Endpoint]) -> Episode:
     async with connect(endpoints) as models:
         return (await job(case, models))[0]

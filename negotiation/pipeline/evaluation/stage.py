@@ -18,7 +18,7 @@ from negotiation.evaluation.own_code import own_metrics
 from negotiation.evaluation.protocol import Judging, with_turn_cap
 from negotiation.evaluation.rows import as_row
 from negotiation.pipeline.evaluation.agent import AgentResult, Entrant, table_of
-from negotiation.pipeline.evaluation.cases import Cases
+from negotiation.pipeline.evaluation.cases import EpisodeQueue
 from negotiation.pipeline.evaluation.episode_job import EpisodeJob
 from negotiation.pipeline.evaluation.predictions import Predictions
 from negotiation.report.subject import Subject
@@ -71,7 +71,7 @@ class EvaluationResult(Result):
 class Evaluation(Stage):
     seat: Seat
     seed: int
-    exam_seed: int = keyed("eval.seed")
+    eval_seed: int = keyed("eval.seed")
     judging: Judging
     split: str = keyed("eval.split")
     rated: bool = keyed("eval.quality")
@@ -96,7 +96,7 @@ class Evaluation(Stage):
             roles=setup.roles([*arena.roles, *["judge"] * rated]),
             seat=setup.seat,
             seed=settings.seed,
-            exam_seed=own.seed,
+            eval_seed=own.seed,
             judging=Judging.of(settings),
             split=own.split,
             rated=rated,
@@ -140,7 +140,7 @@ class Evaluation(Stage):
         participants = {
             each.design.name: Participant.of(each.design, arena, folder, each.script(folder)) for each in self.entrants
         }
-        return EpisodeJob(arena, participants, self.judging, self.rated, self.exam_seed, self.seed)
+        return EpisodeJob(arena, participants, self.judging, self.rated, self.eval_seed, self.seed)
 
     def run(self, workspace: Workspace) -> None:
         folder = workspace.folder
@@ -152,10 +152,10 @@ class Evaluation(Stage):
         workspace.record_settings()
         job = self.job(folder)
         scenarios, chains = (
-            stable_order(self.data.split.scenarios, self.exam_seed),
+            stable_order(self.data.split.scenarios, self.eval_seed),
             {n: p.design.chains for n, p in job.participants.items()},
         )
-        cases = Cases(folder, chains, scenarios, self.count, self.exam_seed, held_out=self.split == "test")
+        cases = EpisodeQueue(folder, chains, scenarios, self.count, self.eval_seed, held_out=self.split == "test")
         unpredicted = self.predictions.left(folder, job.participants)
         names = {name for name, _ in cases.todo} | {turn.agent for turn in unpredicted}
         if playing := [each for each in self.entrants if each.design.name in names]:
@@ -203,7 +203,7 @@ class Evaluation(Stage):
             max_turns=task.max_turns,
             split=self.split,
             scenarios=self.data.split.source,
-            seed=self.exam_seed,
+            seed=self.eval_seed,
             acts="binding" if task.binding else "text",
         )
         anchor = task.outcome.names.anchor

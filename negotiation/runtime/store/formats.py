@@ -56,9 +56,9 @@ def as_in_format_1(stage: str, fingerprint: Mapping[str, Any]) -> dict[str, Any]
 
 def upgraded(manifest: dict[str, Any]) -> dict[str, Any]:
     """Format 1 kept only the last command's settings, so those are the best evidence of what a stage left unsaid."""
-    if exam := manifest["stages"].get("eval", {}).get("fingerprint"):
-        # Until the exam had a seed of its own, it had the run's.
-        exam.setdefault("eval.seed", exam["seed"])
+    if evaluation := manifest["stages"].get("eval", {}).get("fingerprint"):
+        # Until the evaluation had a seed of its own, it had the run's.
+        evaluation.setdefault("eval.seed", evaluation["seed"])
     if manifest["format_version"] == FORMAT_VERSION:
         return manifest
     settings, stages = manifest["settings"], manifest["stages"]

@@ -48,7 +48,7 @@ _SETTLED = ("counterpart", "warmup.source")
 _NEVER_TRAIN = ("eval", "audit", "serve", "chat", "tournament")
 
 
-def require_honoured(command: str, settings: Settings, overrides: Sequence[str]) -> None:
+def refuse_ignored_settings(command: str, settings: Settings, overrides: Sequence[str]) -> None:
     keys = [override.partition("=")[0] for override in overrides]
     if "seeds" in keys and command not in _FOR_EACH_SEED:
         raise UserError(

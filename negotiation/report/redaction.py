@@ -23,8 +23,11 @@ _ERRORS_WORDS = re.compile(r"(raised, in episode \d+: \w+).*?( \([^()]*, line \d
 
 
 @dataclass(frozen=True)
-class Veil:
-    """With `private`, it leaves everything in but a password. `folders` are the relative paths that name models."""
+class Redaction:
+    """Removes addresses, paths and private facts from a report.
+
+    With `private`, it removes only passwords. `folders` are the relative paths that name models.
+    """
 
     subject: Subject
     private: bool

@@ -1,4 +1,4 @@
-"""A user's agent answers for what it raises. Left out of the figures, its crashes would flatter it."""
+"""Counts an error in a user's agent as a failed episode. Left out of the figures, its crashes would flatter it."""
 
 from dataclasses import dataclass
 
@@ -11,8 +11,8 @@ from negotiation.core.protocols import Agent, Move
 
 
 @dataclass
-class Accountable:
-    """`error` is what the agent raised, if it did. What a built-in agent raises is a bug here, and passes through."""
+class ErrorCatcher:
+    """An agent whose errors end the episode, and are kept in `error`. Those of a built-in agent are bugs, and pass."""
 
     agent: Agent
     design: AgentDesign

@@ -5,7 +5,7 @@ import openai
 import pytest
 
 from negotiation.core.errors import ItemStopped, ServerFault, UserError
-from negotiation.pipeline.evaluation.accountable import Accountable
+from negotiation.pipeline.evaluation.agent_errors import ErrorCatcher
 
 
 def raising(error, factory=None, server=None):
@@ -13,7 +13,7 @@ def raising(error, factory=None, server=None):
         raise error
 
     design = SimpleNamespace(plugins={"factory": factory} if factory else {}, parts=SimpleNamespace(server=server))
-    return Accountable(SimpleNamespace(act=act), design)
+    return ErrorCatcher(SimpleNamespace(act=act), design)
 
 
 def answered(status):
@@ -26,7 +26,7 @@ def answered(status):
 @pytest.mark.parametrize(
     ("agent", "error"),
     [
-        (raising(KeyError("price"), factory="mine:make"), "KeyError: 'price' (test_accountable.py, line "),
+        (raising(KeyError("price"), factory="mine:make"), "KeyError: 'price' (test_agent_errors.py, line "),
         (raising(answered(500), server="theirs"), "It answered 500."),
     ],
 )
