@@ -126,10 +126,11 @@ def train(arguments: Arguments = None, dry_run: DryRun = False) -> None:
 def evaluate(arguments: Arguments = None, dry_run: DryRun = False) -> None:
     """Play the agents against the counterpart, and report."""
     from negotiation.pipeline import commands
+    from negotiation.pipeline.borrowing import with_borrowed_agents
 
     settings = _settings("eval", arguments)
     if dry_run:
-        return _print_schedule(settings, commands.for_evaluation)
+        return _print_schedule(with_borrowed_agents(settings), commands.for_evaluation)
     _show(commands.evaluate(settings), settings.out)
 
 

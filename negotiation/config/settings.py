@@ -91,6 +91,8 @@ class Settings(Section):
     every case from both seats, and what is trained that way can then play either."""
     out: str = "runs/default"
     """The run folder: a path, or `s3://BUCKET/FOLDER`."""
+    weights: str | None = None
+    """For `negotiate eval`: a run folder or an exported agent, whose agents play in `out`. It is only read."""
     seed: int = 0
     """The seed of training, and of the agents' own sampling. The cases and opponents follow `eval.seed`."""
     seeds: Annotated[tuple[int, ...], BeforeValidator(lambda given: [given] if isinstance(given, int) else given)] = ()
@@ -160,10 +162,10 @@ class Settings(Section):
             raise ValueError("a seed is given twice")
         return seeds
 
-    @field_validator("out")
+    @field_validator("out", "weights")
     @classmethod
-    def _holds_no_key(cls, out: str) -> str:
-        if "://" in out and not re.fullmatch(r"(?:s3|gs)://[\w.-]+/[^@?#]*[^@?#/]/?", out):
+    def _holds_no_key(cls, out: str | None) -> str | None:
+        if out and "://" in out and not re.fullmatch(r"(?:s3|gs)://[\w.-]+/[^@?#]*[^@?#/]/?", out):
             raise ValueError("give a path, or s3://BUCKET/FOLDER or gs://BUCKET/FOLDER with no key or query in it")
         return out
 

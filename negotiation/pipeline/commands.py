@@ -10,6 +10,8 @@ from negotiation.config.recipes import with_values
 from negotiation.core.errors import UserError
 from negotiation.evaluation.own_code import own_metrics
 from negotiation.methods import METHODS
+from negotiation.pipeline.borrowed import Borrowed
+from negotiation.pipeline.borrowing import borrow
 from negotiation.pipeline.comparing import compare, seeds_in
 from negotiation.pipeline.evaluation.judged import Rejudging
 from negotiation.pipeline.evaluation.showing import record_a_dialogue
@@ -37,6 +39,10 @@ class Schedule:
     stages: Sequence[Stage]
     trains: bool = True
     mined: Sequence[Stage] = ()
+
+    def __post_init__(self) -> None:
+        if self.trains and self.setup.settings.weights:
+            raise UserError("`weights` is for `negotiate eval`, which trains nothing. Leave it out.")
 
     def estimate(self) -> list[tuple[str, dict[str, int]]]:
         """Model calls by role, for each part of the work. A dry run refuses the files that the run would refuse."""
@@ -69,6 +75,11 @@ def for_training(settings: Settings) -> Schedule:
 
 def for_evaluation(settings: Settings) -> Schedule:
     """It makes the warmed-up model that its agents need, where the folder has none."""
+    if settings.weights:
+        # A dry run has made no links, and reads the weights where they are.
+        out = settings.out if Borrowed.of(RunFolder(settings.out)) else settings.weights
+        setup = resolve(settings.model_copy(update={"out": out}))
+        return Schedule(setup, [Evaluation.of(setup)], trains=False)
     warmup = METHODS["warmed"]
     setup = resolve(settings, [warmup])
     writers = [each for design in setup.designs.values() for each in setup.rests_on(design) if each.role]
@@ -79,6 +90,8 @@ def for_evaluation(settings: Settings) -> Schedule:
 def with_each_seed(asked: Settings) -> list[Settings]:
     """Each has a folder of its own. A folder that has such runs keeps to its seeds."""
     settings = _with_its_seeds(asked)
+    if settings.seeds and settings.weights:
+        raise UserError("`weights` are those of one seed. Evaluate each into a folder of its own, and compare those.")
     if settings.seeds and not asked.seeds and "seed" in asked.model_fields_set:
         raise UserError(f"{settings.out} has a run for each of several seeds. Give seeds=[{settings.seed}].")
     if settings.seeds and RunFolder(settings.out).has("run.json"):
@@ -105,7 +118,7 @@ def run(settings: Settings) -> dict[str, Any]:
 
 def evaluate(settings: Settings) -> dict[str, Any]:
     """Play the agents and report. Returns what metrics.json holds."""
-    return _across_seeds(lambda each: _evaluated(for_evaluation(each)), settings)
+    return _across_seeds(lambda each: _evaluated(for_evaluation(borrow(each))), settings)
 
 
 def mine(settings: Settings) -> Path | str:
@@ -192,7 +205,8 @@ def _follow(schedule: Schedule, workspace: Workspace) -> None:
     folder = workspace.folder
     if schedule.trains:
         if folder.links:
-            raise UserError(f"{folder.name} shares its training with a sweep's other trials. Choose another `out`.")
+            other = borrowed.name if (borrowed := Borrowed.of(folder)) else "a sweep's other trials"
+            raise UserError(f"{folder.name} shares its training with {other}. Choose another `out`.")
         folder.require_match("warmup", {"warmup.source": schedule.setup.settings.warmup.source}, ["warmup"])
     if not all(folder.has(stage.outputs[-1]) for stage in schedule.mined):
         raise UserError(f"{folder.name} has no pairs. Run `negotiate mine` first, or set data.pairs.")

@@ -15,7 +15,14 @@ from negotiation.evaluation.metrics import use_metrics
 from negotiation.pipeline.evaluation.further import remembered_metrics, with_other_judges
 from negotiation.pipeline.evaluation.stage import EvaluationResult
 from negotiation.pipeline.evaluation.stored import read_episodes
-from negotiation.pipeline.results import PlayedAgent, described, notes_on, redaction_for, write_results
+from negotiation.pipeline.results import (
+    PlayedAgent,
+    described,
+    notes_on,
+    notes_on_weights,
+    redaction_for,
+    write_results,
+)
 from negotiation.report.page import ReportSource
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.formats import FORMAT_VERSION
@@ -55,6 +62,7 @@ def compare(runs: Sequence[str], to: str = "comparison", private: bool = False) 
     notes = [f"The runs differ in size, so only the first {count} episodes of each count."] * any(
         EvaluationResult.of(each, "eval").episodes > count for each in folders
     )
+    notes += [f"{each.root.name}: {note}" for each in folders for note in notes_on_weights(each)]
     seeds = {name: sorted(own.episodes) for name, own in pooled.items()}
     if single := [name for name, own in seeds.items() if len(own) == 1]:
         notes.append(f"With one seed, an interval says nothing of how training varies: {', '.join(single)}.")

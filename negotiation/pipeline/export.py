@@ -18,10 +18,10 @@ from negotiation.engines.weights import find_weights, is_a_folder, with_base
 from negotiation.pipeline.evaluation.stored import read_episodes
 from negotiation.pipeline.keeping import kept_in
 from negotiation.pipeline.remembered import design_to_remember
-from negotiation.pipeline.resolve import require_usable
 from negotiation.pipeline.results import metrics_of
 from negotiation.pipeline.scenes import sample_of
-from negotiation.pipeline.serve import as_evaluated, last_lessons, script_of, served_roles, served_settings
+from negotiation.pipeline.serve import last_lessons, script_of, served_roles
+from negotiation.pipeline.trained import as_evaluated, require_trained, served_settings
 from negotiation.report.model_card import model_card
 from negotiation.runtime.store.folder import HERE, RunFolder
 from negotiation.runtime.store.formats import FORMAT_VERSION
@@ -61,10 +61,8 @@ def export_agent(asked: Settings, to: Path) -> tuple[str, list[str]]:
     asked = Settings.model_validate(asked.model_dump(include={"out", "agents"}, exclude_unset=True))
     name = served_settings(asked).agents[-1]
     setup = as_evaluated(asked, name, folder)
-    require_usable(setup, folder)
-    if setup.is_untuned(design := setup.designs[name]):
-        raise UserError(f"{folder.name} has no policy for {name}. Train it first.")
-    roles = [setup.role(role) for role in served_roles(setup, name)]
+    require_trained(setup, name, folder)
+    design, roles = setup.designs[name], [setup.role(role) for role in served_roles(setup, name)]
     outputs = {*(role.output for role in roles), design.planner and design.planner.folder} - {None}
     episodes = read_episodes(folder) if f"eval/{name}" in folder.stages else {}
     with _new_folder(to) as draft:

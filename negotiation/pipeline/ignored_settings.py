@@ -54,6 +54,8 @@ def refuse_ignored_settings(command: str, settings: Settings, overrides: Sequenc
         raise UserError(
             f"`negotiate {command}` takes one run. With `seeds`, each is in a folder such as {settings.out}/seed-0."
         )
+    if settings.weights and command not in ("eval", "report", "score"):
+        raise UserError(f"`negotiate {command}` does not use weights. It is a setting of `negotiate eval`.")
     if command == "tournament" and (fixed := {"counterpart", "side"} & {*keys}):
         raise UserError(f"In a tournament the `agents` meet each other on both sides, so it does not use {min(fixed)}.")
     if command == "run" and settings.table.rows and "agents" in keys:
@@ -91,7 +93,8 @@ def _within(key: str, sections: Sequence[str]) -> bool:
 
 def _warms_up(command: str, key: str, settings: Settings) -> bool:
     """`eval` makes the warmed-up model that its agents need, where the folder has none."""
-    return command == "eval" and _within(key, ("warmup", "train")) and not RunFolder(settings.out).has("warmup")
+    has_weights = settings.weights or RunFolder(settings.out).has("warmup")
+    return command == "eval" and _within(key, ("warmup", "train")) and not has_weights
 
 
 def _require_as_made(settings: Settings, keys: Sequence[str], advice: str) -> None:

@@ -13,6 +13,7 @@ from negotiation.methods import METHODS
 from negotiation.runtime.store.folder import RunFolder
 
 _SHAPE_AN_AGENT = ("counterpart", "wording", "models", "generation", "votes", "reflexion", "search")
+_OF_ONE_COMMAND = ("serve", "budget", "out", "weights", "sweep", "report")
 
 
 def design_to_remember(settings: Settings, agent: str) -> dict[str, Any]:
@@ -42,5 +43,5 @@ def over_run(asked: Settings, design: Mapping[str, Any] | None = None) -> Settin
     # A role that only followed the default must follow it still.
     stored["models"] = validated(ModelRoles, stored.get("models", {}), source).own_settings()
     # Where a run was served or capped says nothing about now.
-    earlier = {name: part for name, part in stored.items() if name not in ("serve", "budget", "out", "sweep", "report")}
+    earlier = {name: part for name, part in stored.items() if name not in _OF_ONE_COMMAND}
     return with_values(validated(Settings, earlier, source), asked.model_dump(exclude_unset=True))

@@ -14,6 +14,7 @@ from negotiation.core.errors import UserError
 from negotiation.evaluation.checks import CheckResult
 from negotiation.evaluation.comparison import compare
 from negotiation.evaluation.metrics import metric_named, use_metrics
+from negotiation.pipeline.borrowed import Borrowed
 from negotiation.pipeline.evaluation.agent import AgentResult
 from negotiation.pipeline.evaluation.further import judges_in, remember_metrics, remembered_metrics, with_other_judges
 from negotiation.pipeline.evaluation.stage import EvaluationResult
@@ -94,7 +95,7 @@ def redaction_for(folders: Sequence[RunFolder], private: bool) -> Redaction:
         name
         for each in folders
         for key, name in leaves(each.manifest["settings"])
-        if key.endswith((".name", ".comet", "_model")) and name
+        if key.endswith((".name", ".comet", "_model", "weights")) and name
     }
     relative = sorted(
         (name for name in names if "/" in name and "://" not in name and Path(name).is_dir()), key=len, reverse=True
@@ -210,8 +211,12 @@ def notes_on(counts: Mapping[str, Any]) -> Iterator[str]:
         yield f"The reply cache answered {cached:,} of {calls:,} calls. They count as calls all the same."
 
 
+def notes_on_weights(folder: RunFolder) -> list[str]:
+    return list(borrowed.notes(folder)) if (borrowed := Borrowed.of(folder)) else []
+
+
 def _notes(folder: RunFolder, episodes: Episodes, metrics: Mapping[str, Any]) -> list[str]:
-    notes, planned = [], EvaluationResult.of(folder, "eval").episodes
+    notes, planned = notes_on_weights(folder), EvaluationResult.of(folder, "eval").episodes
     if planned < _FEW_EPISODES and any("no clear difference" in each for each in metrics["training"]):
         notes.append(f"With {planned} episodes an agent, a small gain from training cannot show. That takes some 200.")
     for name, count in metrics["counts"].items():

@@ -10,16 +10,16 @@ from typing import Any, Literal
 from negotiation.binding.reader import needs_a_model
 from negotiation.conduct.manner import instructions_for
 from negotiation.config import Settings
-from negotiation.config.recipes import leaves, with_values
+from negotiation.config.recipes import with_values
 from negotiation.core.errors import UserError
 from negotiation.core.protocols import Agent
 from negotiation.game.schedules import Script
-from negotiation.pipeline.defaults import settled
 from negotiation.pipeline.evaluation.agent import AgentResult, table_of
 from negotiation.pipeline.keeping import remarks, with_keys_and_database
 from negotiation.pipeline.remembered import over_run, settings_for_a_run
-from negotiation.pipeline.resolve import require_usable, resolve
+from negotiation.pipeline.resolve import require_usable
 from negotiation.pipeline.scenes import scene_of
+from negotiation.pipeline.trained import as_evaluated, served_settings
 from negotiation.runtime.progress import say
 from negotiation.runtime.resources import require_resources
 from negotiation.runtime.store.folder import RunFolder
@@ -88,28 +88,6 @@ def _maker(setup: Setup, name: str, workspace: Workspace) -> Callable[..., Agent
         design = replace(design, parts=design.parts.model_copy(update={"instructions": instructions}))
     participant = Participant.of(design, setup.arena, folder, script_of(setup, name, folder))
     return partial(participant.agent, lessons=last_lessons(folder, name) if design.chains else ())
-
-
-def as_evaluated(asked: Settings, name: str, folder: RunFolder) -> Setup:
-    """Where a later command has given other addresses for the same models, those are taken."""
-    design = AgentResult.of(folder, f"eval/{name}").design if f"eval/{name}" in folder.stages else {}
-    alone, but_models = with_values(asked, {"agents": [name]}), {key: design[key] for key in design.keys() - {"models"}}
-    evaluated, moved = (resolve(over_run(alone, each), served=True) for each in (design, but_models))
-    roles = evaluated.designs[name].roles
-    if moved.roles(roles).fingerprint == evaluated.roles(roles).fingerprint:
-        return moved
-    keys = {key for setting, key in leaves(asked.model_dump(exclude_unset=True)) if setting.endswith("api_key_env")}
-    for then, now in ((evaluated.role(role), moved.role(role)) for role in roles):
-        if then.named.api_key_env in keys - {None} and then.named.base_url != now.named.base_url:
-            raise UserError(
-                f"{name} had {then.section} at another address than the run's latest. Give base_url with the key."
-            )
-    return evaluated
-
-
-def served_settings(asked: Settings) -> Settings:
-    settings = over_run(asked)
-    return settings.model_copy(update={"agents": settled(settings, RunFolder(asked.out))[0].agents})
 
 
 def script_of(setup: Setup, name: str, folder: RunFolder) -> Script | None:

@@ -15,7 +15,7 @@ _PASSWORD = re.compile(r"(?<=://)[^/\s]*@")
 _PATH = re.compile(r"(?<![\w/<.-])(?:~|\.\.?)?(?:/[^\s/'\"(),;:]+){2,}/?|(?<![\w/<.])(?:~|\.\.?)/[^\s/'\"(),;:]+")
 # These are paths even where they are relative, or hold spaces.
 _FILE_SETTINGS = re.compile(
-    r"out|task|data\.(train|valid|test|pairs)|audit\.(ratings|choices)|table\.sheets|protocol\.scenarios"
+    r"out|weights|task|data\.(train|valid|test|pairs)|audit\.(ratings|choices)|table\.sheets|protocol\.scenarios"
 )
 _SECRET_SETTINGS = re.compile(r"serve\..*|.*\.(extra_body|arguments)\..*")
 _EXTRA_BODY = re.compile(r" with extra_body=\{.*\}")

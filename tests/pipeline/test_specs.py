@@ -23,6 +23,7 @@ CANNOT_AFFECT_A_RESULT = {
     "worked out again from what is stored": rf"{MODEL}\.(in|out)put_price|eval\.(corpus_turns|bertscore_model)",
     "only shown": r"eval\.(show|metrics|arguments)|report\..*|curves",
     "the same replies": r"cache\..*",
+    "held by the digests of the weights": "weights",
     "a run for each": "seeds",
     "held by tests of their own": r"(search|reward)\.(selection|function|arguments)"
     r"|designs\.NAME\.(arguments|model\..*|search\..*)",

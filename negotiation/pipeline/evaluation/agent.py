@@ -10,11 +10,13 @@ from urllib.parse import quote
 from pydantic import Field
 
 from negotiation.agents.catalogue import AgentDesign
+from negotiation.core.seeds import digest
 from negotiation.core.spec import keyed, unkeyed
 from negotiation.counterparts.arena import Arena
 from negotiation.engines.weights import identity_of
 from negotiation.evaluation.checks import CheckResult
 from negotiation.game.schedules import Script
+from negotiation.pipeline.borrowed import borrowed_script
 from negotiation.pipeline.remembered import design_to_remember
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.search.mcts import PRIORS_PER_SIMULATION, STEPS_PER_SIMULATION
@@ -83,12 +85,15 @@ class Entrant(Recorded):
         planner = identity_of(str(folder.place(self.design.planner.folder))) if self.design.planner else None
         roles = dict.fromkeys(role for role in (self.design.writer, self.design.worder) if role in self.roles.by_name)
         weights = [weights_of(self.roles[str(role)].located(folder)) for role in roles]
-        return ", ".join(filter(None, [*weights, self.code, planner]))
+        script = borrowed_script(folder, self.name)
+        return ", ".join(filter(None, [*weights, self.code, planner, script and digest(script)]))
 
     def script(self, folder: RunFolder) -> Script | None:
-        """It is tuned once, and its numbers are kept in its record."""
+        """It is tuned once or borrowed, and its numbers are kept in its record."""
         if self.tuning and AgentResult.of(folder, self.name).script is None:
-            folder.record(self.name, script=asdict(self.tuning.script), script_is_tuned=self.tuning.has_cases)
+            borrowed = borrowed_script(folder, self.name)
+            script, is_tuned = borrowed or asdict(self.tuning.script), bool(borrowed) or self.tuning.has_cases
+            folder.record(self.name, script=script, script_is_tuned=is_tuned)
         return AgentResult.of(folder, self.name).script if self.tuning else None
 
     def calls_a_turn(self, arena: Arena) -> dict[str, float]:

@@ -14,7 +14,7 @@ from negotiation.runtime.progress import say
 from negotiation.runtime.store.formats import FORMAT_VERSION, WHERE_ABSENT, upgraded
 from negotiation.runtime.store.locks import Taken, holding
 from negotiation.runtime.store.shards import Shards
-from negotiation.runtime.store.storage import Place
+from negotiation.runtime.store.storage import Place, is_remote
 from negotiation.tasks.task import RULES_OF_THE_OUTCOME
 
 _PACKAGES = ("negotiation", "ray", "torch", "transformers", "trl", "peft", "deepspeed", "openai", "pyarrow")
@@ -56,7 +56,8 @@ class RunFolder:
         """Only one process writes to a run."""
         if self.is_an_export:
             raise UserError(
-                f"{self.name} is an exported agent, for `negotiate serve` and `chat`. Choose another `out`."
+                f"{self.name} is an exported agent, for `negotiate serve` and `chat`. To evaluate it, give "
+                f"weights={self.name} and another `out`."
             )
         with ExitStack() as held:
             try:
@@ -76,7 +77,7 @@ class RunFolder:
 
     @property
     def links(self) -> dict[str, str]:
-        """For each output that is borrowed from another run folder, where it is from here."""
+        """For each output that is borrowed from another run folder, where it is: from here, if that can be said."""
         links: dict[str, str] = self.manifest.get("links", {})
         return links
 
@@ -85,15 +86,28 @@ class RunFolder:
             raise UserError(f"Another process has taken over {self.name}, since this one did not renew its lease.")
         for output, link in self.links.items():
             if name == output or name.startswith(f"{output}/"):
-                return self.root / link / name.removeprefix(output)
+                start = Place(link) if is_remote(link) or link.startswith("/") else self.root / link
+                return start / name.removeprefix(output)
         return self.root / name
 
     def borrow(self, other: "RunFolder", stage: str) -> None:
         """Take a finished stage of another folder for this one's own, without a copy."""
         self.stages[stage] = other.stages[stage]
-        outputs = other.stages[stage]["outputs"]
-        links = {output: posixpath.relpath(other.place(output).path, self.root.path) for output in outputs}
-        self.manifest["links"] = self.links | links
+        self.link({output: other.place(output) for output in other.stages[stage]["outputs"]})
+        self._save()
+
+    def link(self, places: Mapping[str, Place]) -> None:
+        """Links within one file system are relative, so that both folders can move together."""
+        scheme = self.root.location.rpartition("://")[0]
+        self.manifest["links"] = self.links | {
+            name: posixpath.relpath(each.path, self.root.path)
+            if each.location.rpartition("://")[0] == scheme
+            else each.location
+            for name, each in places.items()
+        }
+
+    def record_borrowed(self, stages: Mapping[str, Any], weights: Mapping[str, Any]) -> None:
+        self.manifest |= {"stages": {**self.stages, **stages}, "weights": weights}
         self._save()
 
     def has(self, name: str) -> bool:
