@@ -162,10 +162,8 @@ def _all_trials(settings: Settings, workspace: Workspace) -> list[Result]:
         known = [(each["values"], value) for each in results if (value := score(each)) is not None]
         search = optuna_search(space, settings.seed, known) if guided else None
         left = [each for each in points if each not in [result["values"] for result in results]]
-        trainable, storage = (
-            Trainable(sharing_servers(settings, at_once), workspace.ledger, score),
-            workspace.folder.place("tune"),
-        )
+        shared = with_values(sharing_servers(settings, at_once), {"out": workspace.folder.root.location})
+        trainable, storage = Trainable(shared, workspace.ledger, score), workspace.folder.place("tune")
         run_trials(trainable, left, search, total - len(results), at_once, str(storage), keep)
         storage.delete()
     return results

@@ -5,7 +5,9 @@ import logging
 import os
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from contextlib import chdir
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from negotiation.client.endpoint import Ledger
@@ -77,8 +79,15 @@ class Trainable:
     settings: Settings
     ledger: Ledger | None
     score: Callable[[Result], float | None]
+    folder: Path = field(default_factory=Path.cwd)
+    """The command's working folder, where relative paths start. A Ray that was already running has another."""
 
     def __call__(self, config: dict[str, Any]) -> dict[str, Any]:
+        # A node that lacks it has the job's uploaded files as its working folder.
+        with chdir(self.folder if self.folder.is_dir() else Path.cwd()):
+            return self._played(config)
+
+    def _played(self, config: dict[str, Any]) -> dict[str, Any]:
         trial = Trial(self.settings, config.get("values", config))
         try:
             result = trial.result(trial.play(self.ledger))
