@@ -1,6 +1,7 @@
 import gc
 import os
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -79,13 +80,19 @@ def server():
 
 @pytest.fixture
 def on_server(server, tmp_path):
-    """Settings that put every role on the fake server, by default under the papers' protocol."""
+    """Settings that put every role on the fake server."""
 
-    def with_overrides(*overrides, acts="text"):
+    def with_overrides(*overrides, acts=None):
         common = [f"out={tmp_path / 'run'}", f"models.default.base_url={server.url}", "models.default.name=fake"]
         return load_settings(None, [*common, *[f"acts={acts}"] * bool(acts), *overrides])
 
     return with_overrides
+
+
+@pytest.fixture
+def in_prose(on_server):
+    """The same, under the papers' protocol."""
+    return partial(on_server, acts="text")
 
 
 @pytest.fixture

@@ -86,11 +86,11 @@ def test_a_table_runs_its_rows_and_shows_the_published_figures(without_ray, tmp_
 
 
 @pytest.mark.ray
-def test_figures_by_turn_and_persona_and_tables_of_peoples_sheets(local_ray, on_server, tmp_path):
+def test_figures_by_turn_and_persona_and_tables_of_peoples_sheets(local_ray, in_prose, tmp_path):
     def table(kind, *more):
         rows = "table.rows={dmna-no-dpo: {}, standard: {published: [0.5]}}"
         asked = ["task=donation", "limit=5", "eval.max_turns=2", "table.columns=empathy", f"table.of={kind}", rows]
-        return negotiation.run(on_server(*asked, *more))["table"]
+        return negotiation.run(in_prose(*asked, *more))["table"]
 
     assert [row[0] for row in table("turns")[1:3]] == ["dmna-no-dpo, turn 1", "dmna-no-dpo, turn 2"]
     assert {row[0].split()[1] for row in table("personas")[1:]} == {"trait", "style"}
@@ -127,8 +127,8 @@ def test_no_root_comes_after_a_marked_agreement(tmp_path):
 
 
 @pytest.mark.ray
-def test_a_root_that_the_judge_finds_over_is_replaced(local_ray, on_server, tmp_path):
-    negotiation.mine(on_server(*agreeing(tmp_path), "limit=4", "search.simulations=0", "search.rechecks=0"))
+def test_a_root_that_the_judge_finds_over_is_replaced(local_ray, in_prose, tmp_path):
+    negotiation.mine(in_prose(*agreeing(tmp_path), "limit=4", "search.simulations=0", "search.rechecks=0"))
     stops = RunFolder(f"{tmp_path}/run").stages["mine"]["summary"]["stops"]
     assert stops["searched"] == 4 and stops["already_over"]
 

@@ -146,10 +146,10 @@ def test_comet_takes_the_chat_models_place_and_scenarios_alone_are_refused(corpu
 
 
 @pytest.mark.ray
-def test_one_trains_plays_and_is_scored_on_a_corpus_like_the_rest(local_ray, on_server, server, corpus, base, capsys):
+def test_one_trains_plays_and_is_scored_on_a_corpus_like_the_rest(local_ray, in_prose, server, corpus, base, capsys):
     own = [f"responder.name={base}", "responder.epochs=15", "responder.learning_rate=0.03", "responder.max_tokens=24"]
     small = ["limit=2", "eval.max_turns=2", "eval.quality=false", "eval.corpus_turns=9"]
-    settings = on_server(*corpus, *own, *small, "agents=[standard,misc]")
+    settings = in_prose(*corpus, *own, *small, "agents=[standard,misc]")
     metrics = negotiation.run(settings)
     assert "misc learns from 18 of the supporter's 18 turns in 6 dialogues." in capsys.readouterr().err
     assert all(each.turns[0].strategy for each in read_episodes(RunFolder(settings.out))["misc"])

@@ -27,16 +27,16 @@ def corpus(tmp_path):
     return ["task=support", f"data.train={path}", f"data.test={path}"]
 
 
-def test_a_fraction_is_of_the_dialogues(on_server, corpus):
-    stages = [T5.stages(resolve(on_server(*corpus, f"planner.fraction={each}")))[0] for each in (0.01, 0.5, 1)]
+def test_a_fraction_is_of_the_dialogues(in_prose, corpus):
+    stages = [T5.stages(resolve(in_prose(*corpus, f"planner.fraction={each}")))[0] for each in (0.01, 0.5, 1)]
     assert [len(stage.examples) for stage in stages] == [2, 12, 22]
 
 
 @pytest.mark.ray
-def test_a_prodsp_run_tunes_improves_evaluates_and_reports(local_ray, server, on_server, corpus, tmp_path):
+def test_a_prodsp_run_tunes_improves_evaluates_and_reports(local_ray, server, in_prose, corpus, tmp_path):
     save_tiny_planner_base(tmp_path / "t5")
     small = [f"planner.name={tmp_path / 't5'}", "planner.epochs=2", "ppo.updates=3", "ppo.episodes=4", "limit=3"]
-    settings = on_server(*corpus, *small, "agents=[standard,prodsp]", "eval.corpus_turns=6", "workers=2")
+    settings = in_prose(*corpus, *small, "agents=[standard,prodsp]", "eval.corpus_turns=6", "workers=2")
     metrics = negotiation.run(settings)
 
     run = tmp_path / "run"
@@ -63,13 +63,13 @@ def test_a_prodsp_run_tunes_improves_evaluates_and_reports(local_ray, server, on
 
 @pytest.mark.ray
 @pytest.mark.slow
-def test_ppdpp_trip_and_joint_train_with_the_shared_code(local_ray, server, on_server, tiny_model, tmp_path):
+def test_ppdpp_trip_and_joint_train_with_the_shared_code(local_ray, server, in_prose, tiny_model, tmp_path):
     from transformers import AutoModelForSequenceClassification
 
     small = [f"encoder.name={save_tiny_encoder(tmp_path / 'bert')}", "planner.scripted_dialogues=8", "planner.epochs=1"]
     small += [f"joint.name={tiny_model}", "joint.dialogues=2", "generation.max_tokens=8", "encoder.reinforce_rate=0.01"]
     small += ["ppo.updates=2", "ppo.episodes=6", "limit=2", "counterpart=rules", "eval.quality=false"]
-    metrics = negotiation.run(on_server(*small, "agents=[ppdpp,trip,joint]"))
+    metrics = negotiation.run(in_prose(*small, "agents=[ppdpp,trip,joint]"))
     assert [metrics["counts"][name]["episodes"] for name in ("ppdpp", "trip", "joint")] == [2, 2, 2]
     assert metrics["counts"]["joint"]["unknown_strategy"] == 0
     assert "adviser" in metrics["counts"]["trip"]["usage"].keys() - metrics["counts"]["ppdpp"]["usage"].keys()

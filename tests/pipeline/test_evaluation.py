@@ -13,15 +13,15 @@ from tests.conftest import ROOT
 pytestmark = [pytest.mark.ray, pytest.mark.usefixtures("local_ray")]
 
 
-def test_agents_meet_the_same_cases_and_only_what_is_new_is_played(server, on_server, tmp_path, monkeypatch, capsys):
+def test_agents_meet_the_same_cases_and_only_what_is_new_is_played(server, in_prose, tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("MY_KEY", "hunter2")
     prices = ["models.default.input_price=1", "models.default.output_price=2"]
     common = ("limit=20", "eval.max_turns=2", "models.default.api_key_env=MY_KEY", *prices)
-    negotiation.evaluate(on_server(*common, "agents=standard"))
+    negotiation.evaluate(in_prose(*common, "agents=standard"))
     played = set((tmp_path / "run/episodes/standard").iterdir())
-    metrics = negotiation.evaluate(on_server(*common, "agents=[standard,dmna]"))
+    metrics = negotiation.evaluate(in_prose(*common, "agents=[standard,dmna]"))
     assert set((tmp_path / "run/episodes/standard").iterdir()) == played
-    assert metrics == json.loads((tmp_path / "run/metrics.json").read_text()) == negotiation.write_report(on_server())
+    assert metrics == json.loads((tmp_path / "run/metrics.json").read_text()) == negotiation.write_report(in_prose())
 
     episodes = pq.read_table(tmp_path / "run/episodes").to_pylist()
     cases = {(row["index"], row["scenario_id"], row["persona"]) for row in episodes}
@@ -50,17 +50,17 @@ def test_agents_meet_the_same_cases_and_only_what_is_new_is_played(server, on_se
         ("seed=1", "seed"),
     ):
         with pytest.raises(UserError, match=f"was made with {named} = "):
-            negotiation.evaluate(on_server(*common, "agents=[standard,dmna]", change))
+            negotiation.evaluate(in_prose(*common, "agents=[standard,dmna]", change))
     server.interfere = lambda body: body.update(logprobs=False)
     with pytest.raises(UserError, match=r"the estimator of models\.judge = logprobs"):
-        negotiation.evaluate(on_server(*common, "agents=dmna-no-reflexion"))
+        negotiation.evaluate(in_prose(*common, "agents=dmna-no-reflexion"))
 
 
-def test_coached_chains_give_the_same_episodes_however_they_are_spread_or_resumed(on_server, tmp_path):
+def test_coached_chains_give_the_same_episodes_however_they_are_spread_or_resumed(in_prose, tmp_path):
     def played(out, *steps):
         for step in steps:
             common = ["agents=icl-aif", "eval.chains=2", "counterpart=rules", "eval.quality=false"]
-            negotiation.evaluate(on_server(*common, f"out={tmp_path / out}", *step.split()))
+            negotiation.evaluate(in_prose(*common, f"out={tmp_path / out}", *step.split()))
         rows = pq.read_table(tmp_path / out / "episodes").sort_by("index").to_pylist()
         return [(row["lessons"], row["price"], row["turns"]) for row in rows]
 
@@ -70,13 +70,13 @@ def test_coached_chains_give_the_same_episodes_however_they_are_spread_or_resume
     assert played("parts", "limit=3 in_flight=1", "limit=6 workers=2") == whole
 
 
-def test_a_users_own_agents_play_on_the_actors_and_are_ranked(server, on_server, tmp_path, monkeypatch):
+def test_a_users_own_agents_play_on_the_actors_and_are_ranked(server, in_prose, tmp_path, monkeypatch):
     (tmp_path / "outside").mkdir()
     code = shutil.copy(ROOT / "examples/haggler.py", tmp_path / "outside/my_haggler.py")
     monkeypatch.chdir(code.parent)
     monkeypatch.setattr(sys, "path", list(sys.path))
     agents = ["my_haggler:Haggler", f"{server.url}#remote"]
-    settings = on_server(f"agents=[{','.join(agents)}]", "limit=8", "counterpart=rules", "eval.quality=false")
+    settings = in_prose(f"agents=[{','.join(agents)}]", "limit=8", "counterpart=rules", "eval.quality=false")
     metrics = negotiation.evaluate(settings)
     assert metrics["counts"][agents[0]]["strategies"]["counter"] > 8
     assert {row["agent"] for row in metrics["ranking"]["agents"]} == set(agents)
@@ -90,11 +90,9 @@ def test_a_users_own_agents_play_on_the_actors_and_are_ranked(server, on_server,
     assert [path.name for path in (tmp_path / "run/superseded/1/episodes").iterdir()] == ["my_haggler%3AHaggler"]
 
 
-def test_all_188_cases_of_ppdpps_test_file_are_played(on_server, shared_data):
+def test_all_188_cases_of_ppdpps_test_file_are_played(in_prose, shared_data):
     corpus = f"data.test={shared_data}/craigslist_bargain/ppdpp/cb-test.txt"
-    metrics = negotiation.evaluate(
-        on_server(corpus, "agents=[standard,dmna]", "eval.quality=false", "eval.max_turns=3")
-    )
+    metrics = negotiation.evaluate(in_prose(corpus, "agents=[standard,dmna]", "eval.quality=false", "eval.max_turns=3"))
     assert [(each["episodes"], each["listings"], each["missing"]) for each in metrics["counts"].values()] == [
         (188, 66, 0)
     ] * 2

@@ -38,7 +38,7 @@ def test_what_shows_old_verdicts_refuses_another_judge(finished, on_server):
 
 
 def test_a_command_takes_the_runs_own_settings_again_and_no_others_that_it_ignores(finished, capsys):
-    assert ending(capsys, "report", finished, *SMALL, "dpo.beta=0.1", "counterpart=auto")[0] == 0
+    assert ending(capsys, "report", finished, *SMALL, "dpo.beta=0.5", "counterpart=auto")[0] == 0
     for command, setting, message in [
         ("report", "eval.max_turns=5", "made with eval.max_turns=1, not 5"),
         ("report", "models.judge.name=wiser", "made with models.judge.name=fake, not wiser"),

@@ -37,8 +37,8 @@ def test_a_moved_server_is_asked_what_it_serves(local_ray, server, on_server, ca
 
 
 @pytest.mark.ray
-def test_results_under_other_rules_are_kept_aside(local_ray, on_server, monkeypatch, capsys):
-    settings = on_server(*SHORT)
+def test_results_under_other_rules_are_kept_aside(local_ray, in_prose, monkeypatch, capsys):
+    settings = in_prose(*SHORT)
     negotiation.evaluate(settings)
     before = {path.name: path.read_bytes() for path in Path(settings.out, "episodes/standard").iterdir()}
     monkeypatch.setattr(rules, "RULES_VERSION", rules.RULES_VERSION + 1)

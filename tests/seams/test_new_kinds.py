@@ -23,12 +23,12 @@ from tests.tiny_planner import save_tiny_planner_base
 pytestmark = [pytest.mark.ray, pytest.mark.usefixtures("local_ray")]
 
 
-def test_an_outcome_is_searched_played_ranked_and_reported(on_server, tmp_path, monkeypatch):
+def test_an_outcome_is_searched_played_ranked_and_reported(in_prose, tmp_path, monkeypatch):
     monkeypatch.setitem(KINDS, "meeting", Meeting)
     path, _ = write_starter(str(tmp_path / "mine"), "scale")
     task = yaml.safe_load(path.read_text()) | {"outcome": {"kind": "meeting", "days": ["Monday", "Tuesday", "Friday"]}}
     path.write_text(yaml.safe_dump(task | {"checks": None}))
-    settings = on_server(f"task={path}", "limit=6", "agents=[standard,proactive]", "eval.quality=false")
+    settings = in_prose(f"task={path}", "limit=6", "agents=[standard,proactive]", "eval.quality=false")
 
     figures = negotiation.evaluate(settings)
     waits = {name: own["wait"]["mean"] for name, own in figures["agents"].items()}
@@ -40,14 +40,14 @@ def test_an_outcome_is_searched_played_ranked_and_reported(on_server, tmp_path, 
     assert pq.read_table(negotiation.mine(settings)).num_rows
 
 
-def test_a_method_a_counterpart_and_a_metric_make_a_run(on_server, tmp_path, monkeypatch):
+def test_a_method_a_counterpart_and_a_metric_make_a_run(in_prose, tmp_path, monkeypatch):
     monkeypatch.setitem(METHODS, "untrained", Untrained())
     monkeypatch.setitem(POPULATIONS, "pushover", Pushovers)
     monkeypatch.setattr(metrics, "METRICS", [*metrics.METRICS, QUESTIONS])
     save_tiny_planner_base(tmp_path / "t5")
     common = ["designs.mine.plan=untrained", "agents=[proactive,mine]", "counterpart=pushover", "limit=4"]
     common += [f"planner.name={tmp_path / 't5'}", "eval.quality=false", "eval.max_turns=3"]
-    settings = on_server(*common)
+    settings = in_prose(*common)
     assert for_run(settings).estimate()[0] == ("copy", {"actor": 7})
     with pytest.raises(UserError, match=r"mine needs .*/copied"):
         negotiation.evaluate(settings)
@@ -59,4 +59,4 @@ def test_a_method_a_counterpart_and_a_metric_make_a_run(on_server, tmp_path, mon
     page = Path(settings.out, "report.html").read_text()
     assert "Questions asked" in page and "against pushover as seller" in page
     with pytest.raises(UserError, match=r"copied was made with planner\.lookahead = 3"):
-        negotiation.run(on_server(*common, "planner.lookahead=2"))
+        negotiation.run(in_prose(*common, "planner.lookahead=2"))

@@ -10,7 +10,7 @@ from negotiation.config import DataSettings
 from negotiation.core.dialogue import Scenario
 from negotiation.game.personas import random_persona
 from negotiation.methods.dmna.search_job import Root
-from negotiation.pipeline.evaluation.episode_job import Case
+from negotiation.pipeline.evaluation.episode_job import EpisodeSpec
 from negotiation.stage.data import load_split
 from negotiation.tasks import load_task
 from negotiation.tasks.starter import KINDS, write_starter
@@ -34,7 +34,7 @@ async def test_a_new_task_can_be_played_and_searched_as_it_is_written(kind, tmp_
     models = {
         role: FakeModel(estimator="logprobs") for role in ("actor", "reference", "reader", "counterpart", "judge")
     }
-    row = await episode_job(task, settings, "standard")(Case("standard", 0, scenario, random_persona(0)), models)
+    row = await episode_job(task, settings, "standard")(EpisodeSpec("standard", 0, scenario, random_persona(0)), models)
     assert (task.spec.name, row.success is None) == ("mine", False)
     assert (await search_job(task, settings)(Root(0, scenario, random_persona(0)), models))[0]["stop"] == "searched"
     with pytest.raises(UserError, match="exists already"):
@@ -139,7 +139,7 @@ async def test_a_split_is_scored_by_points_and_efficiency(deal, counts, expected
 
     models = {"actor": FakeModel(), "counterpart": FakeModel(), "judge": FakeModel(judge)}
     job = episode_job(CAMPSITE, load_settings(None, ["eval.quality=false"]), "standard")
-    row = await job(Case("standard", 0, camp(5, 4, 3, 3, 4, 5), random_persona(0)), models)
+    row = await job(EpisodeSpec("standard", 0, camp(5, 4, 3, 3, 4, 5), random_persona(0)), models)
     assert (row.success, row.scores.get("points"), row.scores.get("pareto")) == expected
     assert "food 5" in models["actor"].seen and "food 5" not in models["counterpart"].seen + models["judge"].seen
 
@@ -149,7 +149,7 @@ async def test_a_split_is_scored_by_points_and_efficiency(deal, counts, expected
 @pytest.mark.parametrize(
     ("name", "metric", "more"), [("salary", "sl_clipped", "counterpart=rules"), ("campsite", "points", "rounds=2")]
 )
-def test_the_examples_go_through_a_whole_run(local_ray, server, on_server, tiny_model, name, metric, more, tmp_path):
+def test_the_examples_go_through_a_whole_run(local_ray, server, in_prose, tiny_model, name, metric, more, tmp_path):
     def haggle(body):
         answer = completion(body)
         if name == "salary" and (offers := re.findall(r"€(\d+)", body["messages"][-1]["content"])):
@@ -169,6 +169,6 @@ def test_the_examples_go_through_a_whole_run(local_ray, server, on_server, tiny_
         "train.max_length=2048",
     ]
     small += [f"models.actor.name={tiny_model}", "eval.quality=false", "eval.max_turns=2", "agents=[standard,dmna]"]
-    metrics = negotiation.run(on_server(f"task={ROOT}/examples/{name}/task.yaml", more, *small))
+    metrics = negotiation.run(in_prose(f"task={ROOT}/examples/{name}/task.yaml", more, *small))
     assert (metrics["ranking"]["metric"], metrics["untuned"], metrics["agents"]["dmna"][metric]["n"]) == (metric, [], 3)
     assert (tmp_path / "run/rounds/1/policy").is_dir() == (more == "rounds=2")
