@@ -45,11 +45,11 @@ def _parted(arguments: Sequence[str] | None) -> tuple[str | None, list[str]]:
 def _settings(
     command: str, arguments: Sequence[str] | None, load: Callable[[str | None, Sequence[str]], Settings] = load_settings
 ) -> Settings:
-    from negotiation.pipeline.honoured import require_honoured
+    from negotiation.pipeline.ignored_settings import refuse_ignored_settings
 
     recipe, overrides = _parted(arguments)
     settings = load(recipe, overrides)
-    require_honoured(command, settings, overrides)
+    refuse_ignored_settings(command, settings, overrides)
     return settings
 
 
@@ -126,10 +126,11 @@ def train(arguments: Arguments = None, dry_run: DryRun = False) -> None:
 def evaluate(arguments: Arguments = None, dry_run: DryRun = False) -> None:
     """Play the agents against the counterpart, and report."""
     from negotiation.pipeline import commands
+    from negotiation.pipeline.borrowing import with_borrowed_agents
 
     settings = _settings("eval", arguments)
     if dry_run:
-        return _print_schedule(settings, commands.for_evaluation)
+        return _print_schedule(with_borrowed_agents(settings), commands.for_evaluation)
     _show(commands.evaluate(settings), settings.out)
 
 

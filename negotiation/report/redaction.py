@@ -15,7 +15,7 @@ _PASSWORD = re.compile(r"(?<=://)[^/\s]*@")
 _PATH = re.compile(r"(?<![\w/<.-])(?:~|\.\.?)?(?:/[^\s/'\"(),;:]+){2,}/?|(?<![\w/<.])(?:~|\.\.?)/[^\s/'\"(),;:]+")
 # These are paths even where they are relative, or hold spaces.
 _FILE_SETTINGS = re.compile(
-    r"out|task|data\.(train|valid|test|pairs)|audit\.(ratings|choices)|table\.sheets|protocol\.scenarios"
+    r"out|weights|task|data\.(train|valid|test|pairs)|audit\.(ratings|choices)|table\.sheets|protocol\.scenarios"
 )
 _SECRET_SETTINGS = re.compile(r"serve\..*|.*\.(extra_body|arguments)\..*")
 _EXTRA_BODY = re.compile(r" with extra_body=\{.*\}")
@@ -23,8 +23,11 @@ _ERRORS_WORDS = re.compile(r"(raised, in episode \d+: \w+).*?( \([^()]*, line \d
 
 
 @dataclass(frozen=True)
-class Veil:
-    """With `private`, it leaves everything in but a password. `folders` are the relative paths that name models."""
+class Redaction:
+    """Removes addresses, paths and private facts from a report.
+
+    With `private`, it removes only passwords. `folders` are the relative paths that name models.
+    """
 
     subject: Subject
     private: bool
