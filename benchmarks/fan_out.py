@@ -122,7 +122,7 @@ def rollouts() -> Runs:
         "pooled": ["models.default.concurrency=64"],
     }.items():
         with fake_server(0.5) as server, scratch_settings(*server.overrides, *more) as settings:
-            stage, workspace, planner = PRODSP.improving(resolve(settings)), Workspace(settings), settings.planner
+            stage, workspace, planner = PRODSP.rl_stage(resolve(settings)), Workspace(settings), settings.planner
             network = new_planner(
                 planner.name, Layout(stage.arena.task.strategies, planner.lookahead, planner.max_tokens)
             )

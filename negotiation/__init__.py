@@ -19,6 +19,10 @@ from negotiation.pipeline.env_registry import register_with_gymnasium
 
 if TYPE_CHECKING:
     from negotiation.agents.custom import AgentContext
+    from negotiation.game.columns import where
+    from negotiation.game.game import Opponent
+    from negotiation.game.seats import Seats
+    from negotiation.game.table import Acts
     from negotiation.pipeline.commands import evaluate, mine, run, score, train, write_report
     from negotiation.pipeline.comparing import compare
     from negotiation.pipeline.env_seats import TwoSeatEnv
@@ -34,6 +38,7 @@ register_with_gymnasium()
 
 __all__ = [
     "Act",
+    "Acts",
     "Agent",
     "AgentContext",
     "Dialogue",
@@ -42,7 +47,9 @@ __all__ = [
     "Message",
     "Metric",
     "Move",
+    "Opponent",
     "Scenario",
+    "Seats",
     "Settings",
     "TwoSeatEnv",
     "UserError",
@@ -57,11 +64,16 @@ __all__ = [
     "sweep",
     "tournament",
     "train",
+    "where",
     "write_report",
 ]
 
 _HOMES = {
     "AgentContext": "agents.custom",
+    "Acts": "game.table",
+    "Opponent": "game.game",
+    "Seats": "game.seats",
+    "where": "game.columns",
     "sweep": "pipeline.sweep.command",
     "application": "pipeline.serve",
     "Env": "pipeline.environment",

@@ -49,7 +49,7 @@ def agent_in_prose(
     task, writer = arena.task, _writer(design, arena, models)
     if design.factory:
         written: list[Move] = []
-        context = AgentContext(task.agent, task.counterpart, task.spec.strategies, arena.luck, writer, written)
+        context = AgentContext(task.agent, task.counterpart, task.spec.strategies, arena.dialogue_seed, writer, written)
         with design.factory.answerable():
             agent = Checked(design.factory.code(context, **design.factory.arguments), written, design.binding)
         return (

@@ -12,7 +12,7 @@ from negotiation.core.dialogue import Act, Dialogue
 from negotiation.core.protocols import ChatMessage, Model, Request
 from negotiation.core.seeds import derive_seed
 from negotiation.game.menu import View
-from negotiation.game.seats import SHARES, Rule
+from negotiation.game.seats import SHARES, Rule, Seats
 from negotiation.language.answers import LETTERS, Option, read_answer
 from negotiation.tasks.chats import transcript, with_request
 from negotiation.tasks.task import Task
@@ -47,7 +47,7 @@ class ByRule:
         return Decision(self.rule(view.seats).act)
 
 
-def moves_prompt(task: Task, view: View) -> list[ChatMessage]:
+def moves_prompt(task: Task, view: View | Seats) -> list[ChatMessage]:
     """The one prompt of pairs, training and acting on moves. It holds the figures, and no words of the dialogue."""
     return [ChatMessage(role="user", content=task.prompt("moves", figures=in_words(view.figures)))]
 

@@ -114,11 +114,14 @@ class Settings(Section):
     for an agent that needs no model, or that is behind an address. In `donation`, `template` has an agent that names a
     strategy say the task's line for it."""
     counterpart: str | None = None
-    """`league`, `reactive`, `timed`, `mirror`, `rules`, `llm`, `fitted`, or any agent as in `agents`. By default the
-    task's own, or else `league` under binding acts and `llm` without them. `auto` takes a coded one for a deal."""
+    """`league`, `reactive`, `timed`, `mirror`, `rules`, `llm`, `fitted`, any agent as in `agents`, `FOLDER#agent` of
+    another run or an export, or several of these joined by `+`. By default the task's own, or else `league` under
+    binding acts and `llm` without them. `auto` takes a coded one for a deal."""
     train_against: str | None = None
-    """The opponents of training, and of `script`'s tuning, where they are not the `counterpart`. In both, kinds of the
-    league can be joined, as in `timed+mirror`. An agent that is being trained meets its own latest weights."""
+    """The opponents of training, where they are not the `counterpart`. An agent that is being trained meets its own
+    latest weights, and `earlier` is `prodsp` at one of its earlier updates."""
+    validate_against: str | None = None
+    """The opponents of validation and of `script`'s tuning, where they are not those of training."""
     personas: Literal["composed", "paraphrased"] = "composed"
     """`paraphrased` has the counterpart's model reword its persona, at one call an episode."""
     agents: Names = Field(("standard", "dmna-no-dpo", "dmna"), min_length=1)
@@ -166,11 +169,11 @@ class Settings(Section):
             raise ValueError("give a path, or s3://BUCKET/FOLDER or gs://BUCKET/FOLDER with no key or query in it")
         return out
 
-    @field_validator("agents", "counterpart", "train_against")
+    @field_validator("agents", "counterpart", "train_against", "validate_against")
     @classmethod
     def _hold_no_key(cls, agents: Any) -> Any:
         names = agents if isinstance(agents, tuple) else [agents or ""]
-        if any("://" in name and re.search(r"[@?]", name.partition("#")[0]) for name in names):
+        if any(re.search(r"://[^#]*[@?]", name) for name in names):
             raise ValueError("an agent's address can hold no password or query; use designs.NAME.server.api_key_env")
         return agents
 

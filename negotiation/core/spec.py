@@ -22,6 +22,11 @@ def unkeyed() -> Any:
     return field(metadata={"unkeyed": True})
 
 
+def labelled(fingerprint: Fingerprint, label: str) -> Fingerprint:
+    """A part's keys, told apart from those of other parts. The label goes last, as a key is known by its start."""
+    return {f"{key} {label}": value for key, value in fingerprint.items()}
+
+
 @dataclass(frozen=True)
 class Spec:
     @cached_property

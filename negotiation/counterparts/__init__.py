@@ -1,4 +1,4 @@
-"""The other side of a dialogue: played by a model with a persona, or by fixed rules."""
+"""The other side of a dialogue: a model with a persona, coded rules, or a mixture of populations."""
 
 from negotiation.counterparts.fitted import Fitted
 from negotiation.counterparts.league import KINDS, League, Rules

@@ -29,8 +29,8 @@ class Arena(Spec):
     population: Population
     generation: GenerationSettings
     votes: VoteSettings
-    luck: int = field(default=0, metadata={"unkeyed": True})
-    """The seed of the dialogue under way."""
+    dialogue_seed: int = field(default=0, metadata={"unkeyed": True})
+    """The seed of the dialogue under way, which a user's factory is told."""
 
     @classmethod
     def of(cls, task: Task, population: Population, settings: Settings) -> Self:

@@ -15,16 +15,15 @@ from negotiation.core.seeds import derive_seed
 from negotiation.core.spec import Fingerprint
 from negotiation.counterparts.population import Population
 from negotiation.counterparts.rules import RulePopulation
-from negotiation.game.game import Case, Opponent, likeliest, seats_after
+from negotiation.game.game import Opponent, seats_after
 from negotiation.game.menu import View
 from negotiation.game.opponents import LEAGUE_VERSION, Bargainer, Mirror, Reactive, Timed
-from negotiation.game.personas import Persona, random_persona
+from negotiation.game.personas import Persona
 from negotiation.tasks import Task
 
 _LEAGUE = ("reactive", "timed", "mirror", "rules")
 KINDS: dict[str, type[Opponent]] = {"reactive": Reactive, "timed": Timed, "mirror": Mirror, "rules": Bargainer}
 """The coded opponents, by the name in `counterpart`."""
-_CANDIDATES = 48
 
 
 @dataclass(frozen=True)
@@ -55,6 +54,10 @@ class League(Population):
     def reads_words(self) -> bool:
         return False
 
+    @property
+    def plays_games(self) -> bool:
+        return True
+
     @classmethod
     def misfit(cls, task: Task) -> str | None:
         return None if task.binding else "plays only by binding acts"
@@ -75,42 +78,15 @@ class League(Population):
         return persona.type if self.counterpart == "rules" else opponent.kind, repr(opponent)
 
     def member(self, task: Task, scenario: Scenario, persona: Persona, seed: int, models: Models) -> Agent:
-        return _playing(task, self.opponent(persona, seed))
-
-    def case(self, task: Task, scenario: Scenario, persona: Persona, seed: int) -> Case:
-        """The episode that `play` would start with this seed. The scenario holds both sides' facts."""
-        opening = task.opening(scenario)
-        their_first = bool(task.spec.last_word) if task.counterpart_opens(opening) else None
-        return case_at(task, opening, self.opponent(persona, seed), their_first)
+        return as_an_agent(task, self.opponent(persona, seed))
 
     def imagine(self, task: Task, known: Dialogue, seed: int, models: Models) -> tuple[Scenario, Agent]:
         (case,) = self.imagined_cases(task, known, seed, 1)
-        return case.opening.scenario, _playing(task, case.opponent)
-
-    def imagined_cases(self, task: Task, known: Dialogue, seed: int, count: int) -> list[Case]:
-        """Of many opponents that are drawn afresh, with their private facts, those whose answers would have been
-        nearest to the ones given."""
-        scripted = len(task.spec.opening)
-        has_answered = any(each.speaker == task.counterpart for each in known.messages[scripted:])
-        candidates = [
-            case_at(
-                task,
-                Dialogue(task.completed(known.scenario, each), known.messages, known.opening),
-                self.opponent(random_persona(each), each),
-            )
-            for each in (derive_seed(seed, number) for number in range(count + _CANDIDATES * has_answered))
-        ]
-        return likeliest(candidates, scripted)[:count] if has_answered else candidates
+        return case.opening.scenario, as_an_agent(task, case.opponent)
 
 
-def case_at(task: Task, dialogue: Dialogue, opponent: Opponent, their_first: bool | None = None) -> Case:
-    """The case that goes on from a dialogue, whose scenario holds both sides' facts."""
-    own, other = (task.deal.position(dialogue.scenario, role) for role in (task.agent, task.counterpart))
-    said = tuple(acts_in(task, dialogue))
-    return Case(empty_table(task), task.agent, own, other, opponent, dialogue, said, their_first)
-
-
-def _playing(task: Task, opponent: Opponent) -> Agent:
+def as_an_agent(task: Task, opponent: Opponent) -> Agent:
+    """An opponent on columns in a dialogue, where it says only the sentences that state its acts."""
     task = task.played_by(task.counterpart)
     return Player(_Cued(task, opponent), Voice(task, Reader(task)))
 

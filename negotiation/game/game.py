@@ -25,14 +25,19 @@ class Opponent(ABC):
     an array with a value for each table."""
 
     @classmethod
-    @abstractmethod
     def drawn(cls, persona: Persona, random: Random) -> Self:
-        """One of its kind, with its hidden numbers drawn."""
+        """One of its kind, with its hidden numbers drawn. By default they are its fields' defaults."""
+        return cls()
 
     @property
-    @abstractmethod
     def kind(self) -> str:
         """The name under which reports list it."""
+        return type(self).__name__
+
+    @property
+    def form(self) -> object:
+        """What opponents must share to be in one batch. Only a dataclass's fields can become columns."""
+        return type(self) if is_dataclass(self) else id(self)
 
     @abstractmethod
     def __call__(self, seats: Seats) -> Acts: ...
@@ -69,9 +74,8 @@ class Case:
     def form(self) -> tuple[object, ...]:
         """What cases must share to be in one batch."""
         said = tuple((role, act.withdraws, is_turn) for role, act, is_turn in self.said)
-        # Only a dataclass's fields can become columns.
-        opponent = type(self.opponent) if is_dataclass(self.opponent) else id(self.opponent)
-        return self.table[1:], self.role, self.position.form, self.their_position.form, opponent, said, self.their_first
+        forms = self.position.form, self.their_position.form, self.opponent.form
+        return self.table[1:], self.role, forms, said, self.their_first
 
 
 class Game(NamedTuple):

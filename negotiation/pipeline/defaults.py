@@ -1,6 +1,8 @@
 """The settings whose default is up to the task or the folder, so that one recipe can serve every task."""
 
 import difflib
+import re
+from functools import cache
 from typing import Any
 
 from negotiation.agents.catalogue import built_in_designs
@@ -12,8 +14,10 @@ from negotiation.counterparts import POPULATIONS, population_named
 from negotiation.counterparts.league import League
 from negotiation.engines.planners.tiny import NAME as TINY
 from negotiation.methods import METHODS
+from negotiation.runtime.progress import say
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.formats import WHERE_ABSENT
+from negotiation.stage.opponents import EARLIER
 from negotiation.tasks import Task, load_task
 
 
@@ -29,8 +33,11 @@ def settled(settings: Settings, folder: RunFolder) -> tuple[Settings, Task]:
     if "seed" not in settings.eval.model_fields_set and "eval" in folder.stages and folder.has("episodes"):
         found["eval"] = settings.eval.model_copy(update={"seed": folder.stages["eval"]["fingerprint"]["eval.seed"]})
     found |= _as_the_folder_was_made(settings, folder)
-    if settings.train_against:
-        _fitting("train_against", settings.train_against, settings, task)
+    for setting in ("train_against", "validate_against"):
+        if name := getattr(settings, setting):
+            _fitting(setting, name, settings, task)
+    if not settings.validate_against and met_the_league(folder, settings.train_against or found["counterpart"]):
+        found["validate_against"] = "league"
     if settings.planner.name == TINY and not task.binding:
         raise UserError(f"planner.name={TINY} reads the figures of a deal by binding acts. Name a T5.")
     if task.binding and "agents" not in given:
@@ -61,6 +68,30 @@ def _as_the_folder_was_made(settings: Settings, folder: RunFolder) -> dict[str, 
     return found
 
 
+def met_the_league(folder: RunFolder, opponents: str) -> bool:
+    """Whether the folder was trained against these opponents, and validated or tuned against the league. Release 2 did
+    that for all but the league's own kinds, and its results would otherwise be refused."""
+    if are_coded(opponents):
+        return False
+    stored = folder.manifest["settings"]
+    made = {
+        name: each["fingerprint"]
+        for name, each in folder.stages.items()
+        if any(map(folder.has, each.get("outputs", ())))
+    }
+    met = [own.get("counterpart") for name, own in made.items() if name != "eval"]
+    validators = [own.get(f"the opponents on data.{split}") for own in made.values() for split in ("train", "valid")]
+    if found := "league" in validators and opponents in (
+        stored.get("train_against") or stored.get("counterpart"),
+        *met,
+    ):
+        say_once(f"Note: {folder.name} was made with validate_against=league, and keeps to it.")
+    return found
+
+
+say_once = cache(say)
+
+
 def _rests_on_the_splits(folder: RunFolder) -> bool:
     """Whether anything in it was trained, tuned or ranked on the training or the validation cases."""
     return any(
@@ -74,7 +105,7 @@ def _with_defaults_for_moves(settings: Settings, folder: RunFolder) -> Settings:
     on_prose = settings.data.pairs and METHODS["tuned"].output_in(settings, folder).prose
     defaults = FOR_MOVES | (FOR_THE_TINY_PLANNER if settings.planner.name == TINY else {})
     defaults |= FOR_AN_ADAPTER if settings.train.tuning == "lora" else {}
-    if issubclass(population_named(settings.train_against or str(settings.counterpart)) or object, League):
+    if are_coded(settings.train_against or str(settings.counterpart)):
         defaults |= AGAINST_CODED_OPPONENTS
     unset = {
         key: value
@@ -111,14 +142,38 @@ def _counterpart(settings: Settings, task: Task) -> str:
     return _fitting("counterpart", name, settings, task)
 
 
-def _fitting(setting: str, name: str, settings: Settings, task: Task) -> str:
+def _fitting(setting: str, mixture: str, settings: Settings, task: Task) -> str:
     fitting = [name for name, kind in POPULATIONS.items() if not kind.misfit(task)]
-    agents = [*built_in_designs(), *settings.designs]
-    if not population_named(name) and name not in agents and ":" not in name:
-        nearest = "".join(
-            f" Did you mean {each}?" for each in difflib.get_close_matches(name, [*fitting, *agents], n=1)
-        )
-        raise UserError(f"{setting} must be one of {', '.join(POPULATIONS)}, auto or an agent, not {name!r}.{nearest}")
-    if (kind := population_named(name)) and (reason := kind.misfit(task)):
-        raise UserError(f"{setting}={name} {reason}. For task={task.spec.name}, set {setting}={fitting[0]}.")
-    return name
+    for name in parts_named(mixture, settings):
+        if not _is_an_opponent(name, settings):
+            known = [*fitting, *built_in_designs(), *settings.designs, EARLIER]
+            nearest = "".join(f" Did you mean {each}?" for each in difflib.get_close_matches(name, known, n=1))
+            raise UserError(
+                f"{setting} must be one of {', '.join(POPULATIONS)}, auto or an agent, not {name!r}.{nearest}"
+            )
+        if (kind := population_named(name)) and (reason := kind.misfit(task)):
+            raise UserError(f"{setting}={name} {reason}. For task={task.spec.name}, set {setting}={fitting[0]}.")
+    return mixture
+
+
+def _is_an_opponent(name: str, settings: Settings) -> bool:
+    """A plug-in and an address have a colon, and a folder has a slash or the mark before its agent."""
+    return bool(population_named(name) or re.search("[:/#]", name)) or name in (
+        *built_in_designs(),
+        *settings.designs,
+        EARLIER,
+    )
+
+
+def parts_named(mixture: str, settings: Settings) -> list[str]:
+    """The names that "+" joins. The league's kinds on their own stay one name, and an address may hold a "+"."""
+    parts = list[str]()
+    for name in [mixture] if population_named(mixture) else mixture.split("+"):
+        is_of_an_address = parts and "://" in parts[-1] and not _is_an_opponent(name, settings)
+        parts.append(f"{parts.pop()}+{name}" if is_of_an_address else name)
+    return parts
+
+
+def are_coded(mixture: str) -> bool:
+    """Whether it names only the league and coded kinds."""
+    return all(issubclass(population_named(name) or object, League) for name in mixture.split("+"))

@@ -4,18 +4,15 @@ from collections.abc import Iterable
 
 from negotiation.client.endpoint import Ledger
 from negotiation.config import Settings
-from negotiation.config.recipes import with_values
 from negotiation.core.errors import UserError
 from negotiation.counterparts import population_named
 from negotiation.counterparts.league import League
 from negotiation.counterparts.population import Population
-from negotiation.engines.weights import identity_of
 from negotiation.methods import METHODS, Method
 from negotiation.pipeline.defaults import settled
+from negotiation.pipeline.opponents import Opponents, outputs_in
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.stage.base import Stage
-from negotiation.stage.participants import Participant
-from negotiation.stage.rival import PREFIX, Rival
 from negotiation.stage.setup import Setup
 from negotiation.stage.workspace import Workspace
 from negotiation.tasks import load_task
@@ -25,38 +22,27 @@ def resolve(settings: Settings, making: Iterable[Method] = (), served: bool = Fa
     """`making` are the methods whose outputs the command would make, where the folder has none."""
     folder = RunFolder(settings.out)
     settings, task = settled(settings, folder)
-    there = frozenset(method.output.folder for method in METHODS.values() if folder.has(method.output.folder))
-    made = there | {method.output.folder for method in making if method.is_switched_on(settings)}
+    made = outputs_in(folder) | {method.output.folder for method in making if method.is_switched_on(settings)}
     trained = {name: method.output_in(settings, folder) for name, method in METHODS.items()}
 
-    def population(name: str, in_training: bool = False) -> Population:
-        if kind := population_named(name):
-            return kind.of(settings.model_copy(update={"counterpart": name}), task)
-        # The opponent of an exam is part of it, and must not change with the seed of training.
-        other = with_values(settings, {"agents": [name], "seed": settings.seed if in_training else settings.eval.seed})
-        seated = task.played_by(task.counterpart)
-        alone = Setup(other, seated, League("league"), trained, made if in_training else there)
-        return alone.population if served else _rival(alone, folder, in_training)
+    def population(setting: str, making: frozenset[str] | None = None) -> Population | None:
+        if not (name := getattr(settings, setting)):
+            return None
+        # A served agent must not need its opponents' weights or code. Only its search would imagine them.
+        is_absent = served and not all(map(population_named, name.split("+")))
+        return League("league") if is_absent else Opponents(setting, settings, task, making).population()
 
-    opponents = population(settings.train_against, in_training=True) if settings.train_against else None
-    return Setup(settings, task, population(str(settings.counterpart)), trained, made, served, opponents)
-
-
-def _rival(alone: Setup, folder: RunFolder, in_training: bool) -> Rival:
-    """The weights of an opponent in training may be yet to be made. A stage that meets it comes after them."""
-    ((name, design),) = alone.designs.items()
-    if design.tags and not alone.task.has_a_deal and alone.task.agent not in alone.task.spec.sides:
-        raise UserError(
-            f"{name} plans with the {alone.task.counterpart}'s strategies, so it cannot be the {alone.task.agent}."
-        )
-    trained = [each for each in alone.rests_on(design) if each.folder != "warmup" or each.folder in alone.made]
-    if lacking := [each.folder for each in trained if each.folder not in alone.made]:
-        setting = "train_against" if in_training else "counterpart"
-        raise UserError(f"{setting}={name} needs {folder.name}/{lacking[0]}. Train that agent there first.")
-    weights = "" if in_training else ", ".join(identity_of(str(folder.place(each.folder))) for each in trained)
-    roles = {PREFIX + role: alone.role(role) for role in design.roles}
-    tuning = alone.script_tuning if design.parts.plan == "script" else None
-    return Rival(name, Participant.of(design, alone.arena, folder), roles, tuning, weights, trained)
+    counterpart, opponents = population("counterpart"), population("train_against", made)
+    validators = population("validate_against", made)
+    assert counterpart
+    if served and not (validators or opponents or counterpart).plays_games:
+        validators = League("league")
+    mined_in_dialogues = any(
+        "the version of the script" not in record["fingerprint"] and any(map(folder.has, record["outputs"]))
+        for stage, record in folder.stages.items()
+        if stage.startswith("mine")
+    )
+    return Setup(settings, task, counterpart, trained, made, served, opponents, validators, mined_in_dialogues)
 
 
 def resolve_for_judges(settings: Settings) -> Setup:
@@ -75,9 +61,17 @@ def training_stages(setup: Setup) -> list[Stage]:
     methods = [
         method for method in METHODS.values() if method.output.folder in {each.folder for each in needed if each}
     ]
-    first = [method for method in METHODS.values() if method.output.folder in setup.opponents_made and methods]
-    stages = (stage for method in (*first, *methods) for stage in method.stages(setup.training))
-    return list({stage.name: stage for stage in stages}.values())
+    meets_opponents = methods or any(design.parts.plan == "script" for design in setup.designs.values())
+    first = [method for method in METHODS.values() if method.output.folder in setup.opponents_made and meets_opponents]
+    first.sort(key=lambda method: len(method.output.stages))
+    stages = {stage.name: stage for method in (*first, *methods) for stage in method.stages(setup.training)}
+    for place, stage in enumerate(stages.values()):
+        if later := set(stage.after) & set(list(stages)[place + 1 :]):
+            raise UserError(
+                f"The stages {stage.name} and {min(later)} each need the other's agent as an opponent. Train one of "
+                "them in another folder, and name it as FOLDER#agent."
+            )
+    return list(stages.values())
 
 
 def require_usable(setup: Setup, folder: RunFolder) -> None:

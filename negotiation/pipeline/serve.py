@@ -117,6 +117,8 @@ def script_of(setup: Setup, name: str, folder: RunFolder) -> Script | None:
     if setup.designs[name].parts.plan != "script":
         return None
     stored = AgentResult.of(folder, f"eval/{name}").script if f"eval/{name}" in folder.stages else None
+    if not stored:
+        say(f"{name} has not been evaluated here, so it is tuned against {setup.validating.population.counterpart}.")
     return stored or setup.script_tuning.script
 
 

@@ -13,6 +13,7 @@ from negotiation.evaluation.comparison import compare, summarise
 from negotiation.evaluation.metrics import use_metrics
 from negotiation.evaluation.own_code import own_metrics
 from negotiation.pipeline.comparing import publish_pooled, seeds_in
+from negotiation.pipeline.defaults import met_the_league
 from negotiation.pipeline.evaluation.stage import Evaluation
 from negotiation.pipeline.evaluation.stored import read_episodes
 from negotiation.pipeline.remembered import over_run
@@ -30,12 +31,7 @@ class Round:
     opponent: str
     side: str | None
     setup: Setup
-
-    @property
-    def out(self) -> str:
-        return (
-            f"{self.setup.settings.out.rstrip('/')}/tournament/{self.side or 'either'}/{quote(self.opponent, safe='')}"
-        )
+    out: str
 
 
 def rounds_of(asked: Settings) -> list[Round]:
@@ -51,12 +47,18 @@ def rounds_of(asked: Settings) -> list[Round]:
         raise UserError("A tournament needs two `agents` or more.")
     # Where each case names the agent's role, the cases have both.
     sides = [None] if task.spec.agent_fact else task.spec.sides
-    own = {"agents": agents, "train_against": None, "eval.quality": False, "eval.show": None}
-    return [
-        Round(opponent, side, resolve(with_values(over_run(asked), own | {"side": side, "counterpart": opponent})))
-        for side in sides
-        for opponent in agents
-    ]
+    # One `script` plays every round: the one that the run's own opponents tune.
+    own: dict[str, Any] = {"agents": agents, "train_against": None, "eval.quality": False, "eval.show": None}
+    own["validate_against"] = first.validating.population.counterpart
+
+    def round_of(side: str | None, opponent: str) -> Round:
+        settings = with_values(over_run(asked), own | {"side": side, "counterpart": opponent})
+        out = f"{settings.out.rstrip('/')}/tournament/{side or 'either'}/{quote(opponent, safe='')}"
+        if own["validate_against"] != "league" and met_the_league(RunFolder(out), opponent):
+            settings = with_values(settings, {"validate_against": "league"})
+        return Round(opponent, side, resolve(settings), out)
+
+    return [round_of(side, opponent) for side in sides for opponent in agents]
 
 
 def tournament(asked: Settings) -> dict[str, Any]:

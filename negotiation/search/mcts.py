@@ -147,7 +147,7 @@ class _Search(Generic[State]):
         state = reached.state if reached else self._draw(index)
         strategy, attempt = node.path[-1], (index, node.missing)
         utterance = await self.world.write(state, strategy, derive_seed(self.seed, node.path, attempt, "write"))
-        # The seed of the answer leaves the last strategy out, so that siblings meet the same luck.
+        # The seed of the answer leaves the last strategy out, so that siblings meet the same draws.
         answer_seed = derive_seed(self.seed, node.path[:-1], attempt, "answer")
         return await self.world.answer(state, strategy, utterance or "", answer_seed)
 

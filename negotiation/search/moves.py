@@ -70,8 +70,10 @@ class MoveWorld(PlayedWorld):
         return self.decider.strategy_prompt(known, view, act), [LETTERS[fitting.index(each)] for each in strategies]
 
     def _prospect(self, dialogue: Dialogue, seed: int) -> float:
-        """What an untuned script would make of it from here, against coded opponents that fit the dialogue."""
+        """An estimate of an open table's value: what an untuned script would make of it, against opponents that fit the
+        dialogue. Rollouts against a model would cost more calls than the whole search, so there the league is the
+        yardstick, as docs/league.md says."""
         population = self.arena.population
-        league = population if isinstance(population, League) else League("league")
-        cases = league.imagined_cases(self.task, self.task.view(dialogue, self.task.agent), seed, _ROLLOUTS)
+        opponents = population if population.plays_games else League("league")
+        cases = opponents.imagined_cases(self.task, self.task.view(dialogue, self.task.agent), seed, _ROLLOUTS)
         return fmean(Game.reset(case).played_out(Script()).reward for case in cases)

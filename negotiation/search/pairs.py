@@ -11,7 +11,7 @@ from negotiation.config import SearchSettings
 from negotiation.core.seeds import derive_seed
 from negotiation.search.tree import Node, State, World
 
-# The best move alone is often luck, and the order of the bad ones would take up most of what a model can learn.
+# The best move alone is often chance, and the order of the bad ones would take up most of what a model can learn.
 _MOVES_CHOSEN = 3
 
 

@@ -1,4 +1,4 @@
-"""Against coded opponents a rollout costs no model call, so a move is valued by many, which all moves share."""
+"""A search against opponents on columns. Rollouts cost no model call, so each move is valued by many."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from negotiation.binding.seat import view_in
 from negotiation.config import SearchSettings
 from negotiation.core.dialogue import Act, Dialogue
 from negotiation.core.protocols import ChatMessage
-from negotiation.counterparts.league import League
+from negotiation.counterparts.population import Population
 from negotiation.game.game import Case, rewards_of
 from negotiation.game.menu import View
 from negotiation.game.seats import MOVES, Rule
@@ -42,10 +42,10 @@ class GameWorld:
 
     @classmethod
     def imagined(
-        cls, task: Task, league: League, root: Dialogue, onward: Rule, settings: SearchSettings, seed: int
+        cls, task: Task, opponents: Population, root: Dialogue, onward: Rule, settings: SearchSettings, seed: int
     ) -> Self:
         known = task.view(root, task.agent)
-        cases = league.imagined_cases(task, known, seed, 2 * settings.rollouts)
+        cases = opponents.imagined_cases(task, known, seed, 2 * settings.rollouts)
         # Where no deal exists every move is worth the same.
         return cls(task, known, [each for each in cases if each.room.most is not None] or cases[:1], onward, settings)
 

@@ -53,9 +53,9 @@ class Participant:
         lessons: Sequence[str] = (),
         role: str | None = None,
         max_turns: int | None = None,
-        luck: int = 0,
+        seed: int = 0,
     ) -> Agent:
-        arena, task = replace(self.arena, luck=luck) if self.design.factory else self.arena, self.arena.task
+        arena, task = replace(self.arena, dialogue_seed=seed) if self.design.factory else self.arena, self.arena.task
         if (role or task.agent, max_turns or task.max_turns) != (task.agent, task.max_turns):
             arena = replace(arena, task=replace(task, agent=role or task.agent, max_turns=max_turns or task.max_turns))
         return build_agent(self.design, arena, models, self.planner, lessons, self.script)

@@ -1,25 +1,44 @@
-"""What the numbers of `script` are tuned on."""
+"""The tuning of `script`'s three numbers against the opponents of training."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from negotiation.agents.script import SCRIPT_VERSION, tuned_script
+from negotiation.agents.script import DIALOGUES, SCRIPT_VERSION, tuned_in_dialogues, tuned_script
+from negotiation.client.endpoint import Endpoint
 from negotiation.core.spec import Fingerprint, Spec
 from negotiation.game.schedules import Script
-from negotiation.stage.practice import Practice
+from negotiation.stage.base import Calls
+from negotiation.stage.cases import CaseSource, dialogues_of, se_of
+from negotiation.stage.endpoints import finish
 
 
 @dataclass(frozen=True)
 class ScriptTuning(Spec):
-    practice: Practice
+    source: CaseSource
 
     def also_rests_on(self) -> Fingerprint:
         return {"the version of the script": SCRIPT_VERSION}
 
     @property
     def has_cases(self) -> bool:
-        return self.practice.cases is not None
+        return self.source.cases is not None
+
+    def estimate(self) -> list[Calls]:
+        return self.source.estimate("tune script", DIALOGUES)
 
     @cached_property
     def script(self) -> Script:
-        return tuned_script(self.practice.cases) if self.practice.cases else Script()
+        """The result, where the opponents call no model."""
+        return self.tuned({})
+
+    def tuned(self, endpoints: Mapping[str, Endpoint]) -> Script:
+        if not (cases := self.source.cases):
+            return Script()
+        if cases.opponents.plays_games:
+            return tuned_script(cases)
+
+        def rewards(scripts: Sequence[Script], places: range) -> list[list[float]]:
+            return [list(map(se_of, own)) for own in finish(dialogues_of(scripts, cases, places, 0, endpoints))]
+
+        return tuned_in_dialogues(cases.task.max_turns, rewards)

@@ -10,13 +10,11 @@ from negotiation.config import Settings
 from negotiation.config.models import ModelRoles, over
 from negotiation.core.errors import UserError
 from negotiation.counterparts.arena import Arena
-from negotiation.counterparts.league import League
 from negotiation.counterparts.population import Population
 from negotiation.evaluation.protocol import with_turn_cap
 from negotiation.stage.base import Seat
+from negotiation.stage.cases import CaseSource
 from negotiation.stage.data import Source
-from negotiation.stage.practice import Practice
-from negotiation.stage.rival import Rival
 from negotiation.stage.roles import Role, Roles
 from negotiation.stage.script import ScriptTuning
 from negotiation.tasks import Task
@@ -35,19 +33,26 @@ class Setup:
     served: bool = False
     opponents: Population | None = None
     """Those of training, where they are not the evaluation's."""
+    validators: Population | None = None
+    """Those of validation and of the script's tuning, where they are not those of training."""
+    mined_in_dialogues: bool = False
+    """The folder's searches met their opponents in dialogues, so further ones do too."""
 
     @cached_property
     def training(self) -> "Setup":
         return replace(self, population=self.opponents, opponents=None) if self.opponents else self
 
+    @cached_property
+    def validating(self) -> "Setup":
+        return replace(self.training, population=self.validators, validators=None) if self.validators else self.training
+
     @property
     def opponents_made(self) -> dict[str, Trained]:
-        """What the opponent of training rests on, by folder."""
-        opponents = self.training.population
-        return {each.folder: each for each in opponents.trained} if isinstance(opponents, Rival) else {}
+        """What the opponents of training and validation need of this run, by folder."""
+        return {each.folder: each for setup in (self.training, self.validating) for each in setup.population.trained}
 
     def after_opponents(self, own: Trained) -> list[str]:
-        """The stages that make the opponent of training, unless it is an earlier self of the `own` method."""
+        """The stages that make those opponents, but for the `own` method, which meets its earlier self."""
         return [stage for each in self.opponents_made.values() if each.folder != own.folder for stage in each.stages]
 
     @cached_property
@@ -71,23 +76,22 @@ class Setup:
             )
         return saying_lines(design, self.settings, task, worded)
 
-    def practice(self, split: str) -> Practice:
-        """Against the opponents of training if they are coded, and otherwise against the league."""
-        opponents = self.training.population
-        league = opponents if isinstance(opponents, League) else League("league")
+    def cases_on(self, split: str) -> CaseSource:
+        """A split of the data, against this setup's `population`."""
+        roles = self.roles(() if self.population.plays_games else self.population.roles)
         data = self.training_data if split == "train" else self.data(split)
-        return Practice(replace(self.task, binding=True), league, data, self.settings.seed)
+        return CaseSource(replace(self.task, binding=True), self.population, roles, data, self.settings.seed)
 
     @cached_property
     def script_tuning(self) -> ScriptTuning:
-        practice = self.practice("train")
-        return ScriptTuning(replace(practice, task=with_turn_cap(practice.task, self.settings)))
+        source = self.validating.cases_on("train")
+        return ScriptTuning(replace(source, task=with_turn_cap(source.task, self.settings)))
 
     @property
     def code(self) -> list[object]:
         """The user's own."""
-        rivals = [each.participant.design for each in (self.population, self.opponents) if isinstance(each, Rival)]
-        plugins = [each for design in (*self.designs.values(), *rivals) for each in design.plugins.values()]
+        plugins = [each for design in self.designs.values() for each in design.plugins.values()]
+        plugins += [each for setup in (self, self.training, self.validating) for each in setup.population.plugins]
         return [each.code for each in (*plugins, self.selection, self.reward) if each]
 
     @cached_property
@@ -133,8 +137,8 @@ class Setup:
 
     def role(self, name: str) -> Role:
         """A trained writer without a section of its own has the actor's settings."""
-        if isinstance(self.population, Rival) and name in self.population.played_by:
-            return self.population.played_by[name]
+        if isinstance(of_an_opponent := self.population.played_by.get(name), Role):
+            return of_an_opponent
         if name.startswith("designs.") and name.endswith(".model"):
             return Role(name, over(self.settings.models.of("actor"), self.settings.designs[name.split(".")[1]].model))
         if name.startswith("designs."):

@@ -14,7 +14,8 @@ from negotiation.binding.player import Player, Voice
 from negotiation.binding.reader import Reader
 from negotiation.core.dialogue import TALK
 from negotiation.counterparts.cases import Cases
-from negotiation.counterparts.league import KINDS, League, case_at
+from negotiation.counterparts.league import KINDS, League
+from negotiation.counterparts.population import case_at
 from negotiation.engines.planners.tiny import features
 from negotiation.evaluation.games import dialogue_of, episode_of
 from negotiation.game.columns import at

@@ -68,7 +68,7 @@ def test_a_surrogate_moves_as_the_policy_that_it_was_fitted_to():
         return "accept" if view.acceptance and view.turn > 3 else "offer-10"
 
     def views(batch):
-        for game in map(Game.reset, setup_of(BOUND_BUYER).practice("train").cases.drawn(60, batch)):
+        for game in map(Game.reset, setup_of(BOUND_BUYER).cases_on("train").cases.drawn(60, batch)):
             while game.is_under_way:
                 yield game.view
                 game = game.step(game.view.act_of(policy(game.view)))
@@ -86,7 +86,7 @@ async def test_rollouts_go_on_with_a_policy_just_behind_the_script_and_not_with_
 
     monkeypatch.setattr(onward, "connect", lambda endpoints: nullcontext({"policy": None}))
     monkeypatch.setattr(Choosing, "decide", decide)
-    found = await onward.surrogate_for(None, setup_of(BOUND_BUYER).practice("train").cases, Script(0.0, 0.3, 5))
+    found = await onward.surrogate_for(None, setup_of(BOUND_BUYER).cases_on("train").cases, Script(0.0, 0.3, 5))
     assert found["se"] < found["script_se"] and found["used"] == used
 
 

@@ -89,9 +89,8 @@ def test_a_kind_that_is_left_out_is_met_by_neither_the_planner_nor_the_script(wi
         negotiation.train(load_settings(None, [*asked, "train_against=league"]))
 
 
-@pytest.mark.ray
 @pytest.mark.parametrize("opponent", ["prodsp", "script"])
-def test_it_trains_against_any_agent_and_itself(local_ray, tmp_path, opponent):
+def test_it_trains_against_any_agent_and_itself(without_ray, tmp_path, opponent):
     metrics = run(tmp_path, *FEW, f"train_against={opponent}")
     assert [step["episodes"] for step in summary(tmp_path)["history"]] == [8, 8]
     assert metrics["protocol"]["counterpart"] == "reactive"

@@ -26,7 +26,7 @@ async def rollout(task, start, planner, *overrides, human=None, **models):
         "judge": FakeModel(),
         "feedback": saying("5"),
     } | models
-    job = METHODS["prodsp"].improving(setup_of(task, *overrides)).job(Place.at("."))
+    job = METHODS["prodsp"].rl_stage(setup_of(task, *overrides)).job(Place.at("."))
     return await job.play(Start(0, start, random_persona(0), human), planner, models)
 
 

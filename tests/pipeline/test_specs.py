@@ -30,13 +30,14 @@ CANNOT_AFFECT_A_RESULT = {
     "other commands' own": r"(audit|serve|sweep|table)\..*",
 }
 ONLY_UNDER_BINDING = re.compile(
-    r"wording|models\.(writer|reader)|designs\.NAME\.decider|search\.rollouts|\w+\.validation_cases"
+    r"wording|validate_against|models\.(writer|reader)|designs\.NAME\.decider|search\.rollouts|\w+\.validation_cases"
 )
 CHANGED = {
     "task": "other.yaml",
     "side": "seller",
     "counterpart": "rules",
     "train_against": "rules",
+    "validate_against": "timed",
     "acts": "binding",
     "agents": ["standard"],
     "warmup.source": "none",

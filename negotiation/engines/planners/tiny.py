@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import load_file
 
+from negotiation.binding.seat import parts_of
 from negotiation.core.protocols import Plan
 from negotiation.game.columns import Column, least, most, negated, rounded
-from negotiation.game.seats import Figures, in_points, is_known, known_or
+from negotiation.game.seats import MOVES, Figures, Seats, in_points, is_known, known_or
+from negotiation.game.table import Acts
 
 NAME = "tiny"
 WEIGHTS, CONFIG = "model.safetensors", "config.json"
@@ -48,20 +50,30 @@ def config_in(folder: Path) -> dict[str, Any] | None:
 
 
 class TinyPlanner:
+    """It plans in a dialogue, and is also a rule on columns that makes its likeliest move."""
+
     input_of = staticmethod(features)
 
     def __init__(self, folder: Path, config: Mapping[str, Any]) -> None:
         self.strategies = tuple(config["planner"]["strategies"])
+        self._moves = np.array([MOVES.index(parts_of(label)[0]) for label in self.strategies])
         self.load_weights(weights_in(folder), 0)
 
     def load_weights(self, weights: Mapping[str, np.ndarray[Any, Any]], version: int) -> None:
         self._weights, self.version = weights, version
 
-    async def plan(self, history: Sequence[float], seed: int, greedy: bool = False) -> Plan:
-        weights, state = self._weights, np.array(history, dtype=np.float32)
+    def _logits(self, inputs: Any) -> Any:
+        weights, state = self._weights, np.asarray(inputs, dtype=np.float32)
         for layer in ("first", "second"):
-            state = np.tanh(weights[f"{layer}.weight"] @ state + weights[f"{layer}.bias"])
-        logits = weights["head.weight"] @ state + weights["head.bias"]
+            state = np.tanh(state @ weights[f"{layer}.weight"].T + weights[f"{layer}.bias"])
+        return state @ weights["head.weight"].T + weights["head.bias"]
+
+    def __call__(self, seats: Seats) -> Acts:
+        moves = self._moves[self._logits(np.stack(np.broadcast_arrays(*features(seats.figures)), -1)).argmax(-1)]
+        return seats.move(moves if moves.ndim else int(moves))
+
+    async def plan(self, history: Sequence[float], seed: int, greedy: bool = False) -> Plan:
+        logits = self._logits(history)
         log_probs = logits - np.logaddexp.reduce(logits)
         (index,) = (
             [int(logits.argmax())] if greedy else Random(seed).choices(range(len(logits)), np.exp(log_probs).tolist())

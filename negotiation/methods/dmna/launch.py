@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from negotiation.client.endpoint import Endpoint
 from negotiation.config import DpoSettings, TrainSettings
 from negotiation.core.errors import UserError
 from negotiation.counterparts.cases import Cases
@@ -42,6 +43,15 @@ def _state(prompt: Chat, pairs: Sequence[tuple[Chat, Chat, float]]) -> State:
 
 
 @dataclass(frozen=True)
+class PolicyValidation:
+    """The `count` cases that choose a policy's checkpoint, and the models of their opponents."""
+
+    cases: Cases
+    count: int
+    endpoints: Mapping[str, Endpoint]
+
+
+@dataclass(frozen=True)
 class DpoJob:
     states: tuple[State, ...]
     start: Weights
@@ -50,7 +60,7 @@ class DpoJob:
     seed: int
     thinking: bool = field(default=False, repr=False)
     """Not in the repr, which names stored checkpoints. The stage's fingerprint, which names their folder, has it."""
-    validation: Cases | None = field(default=None, repr=False)
+    validation: PolicyValidation | None = field(default=None, repr=False)
     first_round: bool = field(default=True, repr=False)
 
 
@@ -63,7 +73,7 @@ def train_dpo(
     train: TrainSettings,
     seed: int,
     thinking: bool = False,
-    validation: Cases | None = None,
+    validation: PolicyValidation | None = None,
     first_round: bool = True,
 ) -> dict[str, Any]:
     """Tune `start` on rows of `prompt`, `chosen` and `rejected` messages, with `start` itself as the reference."""

@@ -6,7 +6,6 @@ from typing import Any
 from negotiation.agents.catalogue import Trained
 from negotiation.config import Settings
 from negotiation.core.errors import UserError
-from negotiation.counterparts.league import League
 from negotiation.methods.base import Method
 from negotiation.methods.dmna.dpo import Dpo
 from negotiation.methods.dmna.mining import Mining
@@ -32,7 +31,7 @@ class Dmna(Method):
         if settings.data.pairs and settings.rounds > 1:
             raise UserError("With data.pairs nothing is mined, so rounds must be 1.")
         shared: dict[str, Any] = {"seed": settings.seed, "rounds": settings.rounds, "warmup": settings.warmup.source}
-        start, rivals = setup.role("reference"), setup.after_opponents(self.output)
+        start, opponents = setup.role("reference"), setup.after_opponents(self.output)
         arena, roles = (
             setup.arena.reading(["policy", "strategy_request", "prior", "options"], ["max_turns"]),
             setup.arena.roles,
@@ -44,16 +43,21 @@ class Dmna(Method):
             design = replace(design, critics=0, rounds=None, worder=design.worder and "writer")
             arena = setup.arena.reading(design.prompts, ["max_turns"])
             roles = [*roles, *["reader"] * design.has_a_reader]
-        tuning_of_script = ScriptTuning(setup.practice("train")) if isinstance(setup.population, League) else None
+        in_games = setup.population.plays_games and not setup.mined_in_dialogues
+        tuning_of_script = ScriptTuning(setup.cases_on("train")) if in_games else None
+        valid = setup.validating.cases_on("valid")
         of_moves = setup.task.binding and not (settings.data.pairs and setup.trained["tuned"].prose)
         for number in range(1, settings.rounds + 1):
             suffix, folder = ("", "") if number == settings.rounds else (f"-{number}", f"rounds/{number}/")
             # Against its own agent, a round meets the policy that it starts from.
             own = {name: start for name in roles if setup.role(name).output == self.output.folder}
+            met = {
+                name: start if role.output == self.output.folder else role for name, role in valid.roles.by_name.items()
+            }
             mining = Mining(
                 name=f"mine{suffix}",
                 outputs=[f"{folder}searches", f"{folder}pairs"],
-                after=[*after, *rivals],
+                after=[*after, *opponents],
                 roles=Roles(
                     {"reference": start} | writing | {name: setup.role(name) for name in roles} | own,
                     settings.engine,
@@ -74,7 +78,7 @@ class Dmna(Method):
             tuning = Dpo(
                 name=f"train{suffix}",
                 outputs=[f"{folder}policy"],
-                after=[*after, mining.name],
+                after=[*after, *opponents, mining.name],
                 roles=Roles(),
                 seat=None if settings.data.pairs else setup.seat,
                 train=settings.train,
@@ -84,7 +88,7 @@ class Dmna(Method):
                 file=settings.data.pairs,
                 mined=mining.outputs[-1],
                 first_round=number == 1,
-                validation=setup.practice("valid") if of_moves else None,
+                validation=replace(valid, roles=replace(valid.roles, by_name=met)) if of_moves else None,
                 **shared,
             )
             stages += [tuning] if settings.data.pairs else [mining, tuning]

@@ -57,7 +57,7 @@ class Mining(Stage):
     design: AgentDesign | None = unkeyed()
     """Under binding acts, that of the agent whose moves it searches."""
     tuning: ScriptTuning | None = keyed(default=True)
-    """Where the opponents are coded. Rollouts go on with that script, or with a policy that beats it."""
+    """Where the opponents play on columns. Rollouts go on with that script, or with a policy that beats it."""
     selection: Plugin | None = unkeyed()
     lines: str | None = keyed("the lines that it says", default=True)
 
@@ -70,11 +70,11 @@ class Mining(Stage):
 
     @property
     def called(self) -> Roles:
-        return self.roles.only([]) if self.tuning and self.round == 1 else self.roles
+        return self.roles.only(["reference"] * (self.round > 1)) if self.tuning else self.roles
 
     @property
     def own_seed(self) -> int:
-        """Every round has an order and luck of its own."""
+        """Every round has an order and random draws of its own."""
         return derive_seed(self.seed, "round", self.round) if self.round > 1 else self.seed
 
     @property
@@ -186,7 +186,7 @@ class Mining(Stage):
         self._summarise(workspace, reused=not todo)
 
     def _job(self, folder: RunFolder, endpoints: Mapping[str, Endpoint]) -> SearchJob:
-        if not (self.tuning and self.round > 1 and (cases := self.tuning.practice.cases)):
+        if not (self.tuning and self.round > 1 and (cases := self.tuning.source.cases)):
             return self.job
         if "stand_in" not in folder.stages[self.name]:
             cases = replace(cases, task=self.arena.task, seed=self.own_seed)

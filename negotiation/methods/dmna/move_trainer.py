@@ -1,9 +1,10 @@
 """DPO on moves, as it runs on each worker. A reply is one letter, so all of a state's pairs come from one position."""
 
+import asyncio
 import json
 import math
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
@@ -12,11 +13,15 @@ from typing import Any
 import torch
 
 from negotiation.binding.deciders import moves_prompt
+from negotiation.core.errors import UserError
 from negotiation.game.game import Game
+from negotiation.game.seats import Seats
+from negotiation.game.table import Acts
 from negotiation.language.answers import LETTERS
-from negotiation.methods.dmna.launch import DpoJob
+from negotiation.methods.dmna.launch import DpoJob, PolicyValidation
 from negotiation.methods.dmna.loss import share_of_reference
 from negotiation.methods.dmna.trainer import EncodedState, OnePassTrainer, dpo_arguments
+from negotiation.stage.cases import dialogues_of, se_of
 from negotiation.training.attention import use_banded_attention
 from negotiation.training.choices import Letters, next_token_log_probs
 from negotiation.training.packing import takes_block_mask
@@ -26,6 +31,9 @@ from negotiation.training.tokens import Example, Tokens
 from negotiation.training.worker import Worker
 
 _PROMPTS_A_PASS = 24
+
+Scores = dict[Tokens, list[float]]
+"""The log-probability of each letter, by prompt."""
 
 
 def train(job: DpoJob, worker: Worker) -> dict[str, Any]:
@@ -43,20 +51,18 @@ def train(job: DpoJob, worker: Worker) -> dict[str, Any]:
         use_banded_attention(model)
     trainer = MoveTrainer(states, model, arguments, chat_format.tokenizer)
     trainer.job, trainer.letters, trainer.packed = job, letters, packed
-    trainer.games = list(
-        map(Game.reset, job.validation.drawn(job.dpo.validation_cases, "validation") if job.validation else [])
-    )
+    trainer.validates = bool(job.validation and job.validation.cases.starts(job.validation.count, "validation"))
     summary = trainer.fit(plan, job.dpo.epochs, worker) | trainer.hand_over_the_best()
     return summary | {"examples": sum(len(state.pairs) for state in states), "states": len(states), "one_pass": packed}
 
 
 class MoveTrainer(OnePassTrainer):
-    """It plays the validation `games` before its first step and after each epoch, and keeps what did best."""
+    """It plays the validation cases before its first step and after each epoch, and keeps what did best."""
 
     job: DpoJob
     letters: Letters
     packed: bool
-    games: Sequence[Game]
+    validates: bool
 
     def log_probs(self, model: Any, states: Sequence[EncodedState]) -> torch.Tensor:
         rows = next_token_log_probs(model, [state.replies[0].prompt for state in states], self.packed)
@@ -81,16 +87,16 @@ class MoveTrainer(OnePassTrainer):
 
     def checkpoint_to_resume(self) -> str | None:
         """On another node's scratch disk the best policy so far is gone, and with it the start."""
-        return super().checkpoint_to_resume() if not self.games or self._record() else None
+        return super().checkpoint_to_resume() if not self.validates or self._record() else None
 
     def before_first_step(self) -> None:
         super().before_first_step()
-        if self.games and not self.state.global_step:
+        if self.validates and not self.state.global_step:
             self._keep({"start": (se := self._se()), "kept": se, "step": 0})
 
     def after_step(self) -> None:
         step = self.state.global_step
-        if self.games and step % math.ceil(self.state.max_steps / self.job.dpo.epochs) == 0:
+        if self.validates and step % math.ceil(self.state.max_steps / self.job.dpo.epochs) == 0:
             record, se = self._record(), self._se()
             self.state.log_history.append({"step": step, "validation_se": se})
             if record and se > record["kept"]:
@@ -106,7 +112,7 @@ class MoveTrainer(OnePassTrainer):
             file.write_text(json.dumps(record))
 
     def hand_over_the_best(self) -> dict[str, Any]:
-        if not (record := self._record() if self.games else None):
+        if not (record := self._record() if self.validates else None):
             return {}
         if self.worker.rank == 0:
             shutil.copytree(self._best, self.worker.run.saved, dirs_exist_ok=True)
@@ -114,22 +120,59 @@ class MoveTrainer(OnePassTrainer):
 
     @torch.no_grad()
     def _se(self) -> float:
-        """Every worker plays them all, since under ZeRO-3 each must take part in every pass."""
-        assert self.job.validation
-        task, games, scores = self.job.validation.task, list(self.games), dict[Tokens, list[float]]()
-        letters, was_training = [self.letters.tokens[letter] for letter in LETTERS], self.deepspeed.training
+        """Under ZeRO-3 every worker must take part in every pass."""
+        validation = self.job.validation
+        assert validation
+        was_training, scores = self.deepspeed.training, dict[Tokens, list[float]]()
         self.deepspeed.eval()
+        se = (self._in_games if validation.cases.opponents.plays_games else self._in_dialogues)(validation, scores)
+        self.deepspeed.train(was_training)
+        return se
+
+    def _in_games(self, validation: PolicyValidation, scores: Scores) -> float:
+        """Every worker plays them all."""
+        games = list(map(Game.reset, validation.cases.drawn(validation.count, "validation")))
         while under_way := [place for place, game in enumerate(games) if game.is_under_way]:
             self.worker.show("Validating", "dialogues", len(games) - len(under_way), len(games))
-            prompts = {place: self.letters.prompt(moves_prompt(task, games[place].view)) for place in under_way}
-            new = sorted(set(prompts.values()) - scores.keys())
-            for batch in (new[first : first + _PROMPTS_A_PASS] for first in range(0, len(new), _PROMPTS_A_PASS)):
-                scores |= zip(
-                    batch, next_token_log_probs(self.deepspeed, batch, self.packed)[:, letters].tolist(), strict=True
-                )
+            prompts = {place: self._prompt(validation, games[place].seats) for place in under_way}
+            self._score(prompts.values(), scores)
             for place, prompt in prompts.items():
-                acts = list(games[place].view.menu().values())
-                games[place] = games[place].step(acts[max(range(len(acts)), key=scores[prompt].__getitem__)])
+                games[place] = games[place].step(_likeliest(games[place].seats, scores[prompt]))
         self.worker.show("Validating", "dialogues", len(games), len(games))
-        self.deepspeed.train(was_training)
         return fmean(game.reward for game in games)
+
+    def _in_dialogues(self, validation: PolicyValidation, scores: Scores) -> float:
+        """The first worker plays them, since an opponent may answer each worker differently. It sends the others each
+        prompt, and at last the result or its error."""
+
+        def policy(seats: Seats) -> Acts:
+            self._score([prompt := self.worker.gather(self._prompt(validation, seats))[0]], scores)
+            return _likeliest(seats, scores[prompt])
+
+        sent: Any = None
+        if self.worker.rank == 0:
+            try:
+                places, endpoints = range(validation.count), validation.endpoints
+                (episodes,) = asyncio.run(dialogues_of([policy], validation.cases, places, "validation", endpoints))
+                sent = fmean(map(se_of, episodes))
+            except UserError as error:
+                sent = error
+        while isinstance(found := self.worker.gather(sent)[0], tuple):
+            self._score([found], scores)
+        if isinstance(found, UserError):
+            raise found
+        return float(found)
+
+    def _prompt(self, validation: PolicyValidation, seats: Seats) -> Tokens:
+        return self.letters.prompt(moves_prompt(validation.cases.task, seats))
+
+    def _score(self, prompts: Iterable[Tokens], scores: Scores) -> None:
+        """Adds the prompts that `scores` lacks."""
+        new, letters = sorted(set(prompts) - scores.keys()), [self.letters.tokens[letter] for letter in LETTERS]
+        for batch in (new[first : first + _PROMPTS_A_PASS] for first in range(0, len(new), _PROMPTS_A_PASS)):
+            rows = next_token_log_probs(self.deepspeed, batch, self.packed)[:, letters]
+            scores |= zip(batch, rows.tolist(), strict=True)
+
+
+def _likeliest(seats: Seats, scores: Sequence[float]) -> Acts:
+    return seats.move(max((place for place, legal in enumerate(seats.legal) if legal), key=scores.__getitem__))

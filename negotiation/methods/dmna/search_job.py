@@ -18,7 +18,7 @@ from negotiation.core.protocols import Agent, Models
 from negotiation.core.seeds import derive_seed, digest, random_for
 from negotiation.core.stored_form import as_stored
 from negotiation.counterparts.arena import Arena
-from negotiation.counterparts.league import League
+from negotiation.counterparts.league import as_an_agent
 from negotiation.evaluation.play import play
 from negotiation.game.personas import Persona
 from negotiation.game.schedules import exploring
@@ -48,7 +48,7 @@ class Root:
 @dataclass(frozen=True)
 class SearchJob:
     """With a `design`, it searches that agent's moves under binding acts, and otherwise messages. Against
-    coded opponents, `onward` plays the dialogues that roots are taken from, and the rollouts."""
+    opponents on columns, `onward` plays the dialogues that roots are taken from, and the rollouts."""
 
     arena: Arena
     search: SearchSettings
@@ -90,10 +90,11 @@ class SearchJob:
     async def _world(self, root: Root, models: Models, seed: int) -> Searched:
         arena = self.arena.seated(root.scenario)
         task, temperature = arena.task, self.search.temperature
-        if self.onward and isinstance(league := arena.population, League):
+        if self.onward:
             player = Player(ByRule(exploring(self.onward, Random(seed))), Voice(task, Reader(task)))
-            state = await _state(arena, root, player, models, seed)
-            world = GameWorld.imagined(task, league, state, self.onward, self.search, derive_seed(seed, "imagined"))
+            state = await _state(arena, root, player, models, seed, on_columns=True)
+            imagined = derive_seed(seed, "imagined")
+            world = GameWorld.imagined(task, arena.population, state, self.onward, self.search, imagined)
             return replace(world, selection=self.selection)
         model = models["reference"]
         if self.design:
@@ -109,13 +110,18 @@ class SearchJob:
         )
 
 
-async def _state(arena: Arena, root: Root, player: Agent, models: Models, seed: int) -> Dialogue:
+async def _state(
+    arena: Arena, root: Root, player: Agent, models: Models, seed: int, on_columns: bool = False
+) -> Dialogue:
     """A whole dialogue is played, and any of its turns taken, so that late and stalled ones get their share."""
     if isinstance(root.start, Dialogue):
         return root.start
     task, hidden = arena.task, derive_seed(seed, "hidden")
     opening = task.opening(task.completed(root.scenario, hidden))
-    counterpart = await arena.meet(opening.scenario, root.start, hidden, models)
+    if on_columns:
+        counterpart = as_an_agent(task, arena.population.opponent(root.start, hidden))
+    else:
+        counterpart = await arena.meet(opening.scenario, root.start, hidden, models)
     episode = await play(task, opening, player, counterpart, arena.referee(models), derive_seed(seed, "self-play"))
     if not episode.turns:
         raise ItemStopped(episode.stop)

@@ -1,9 +1,9 @@
-"""A planner's games against coded opponents. They need no words and no actors, so the trainer plays them itself, in
-batches."""
+"""A planner's games against opponents on columns, and its validation. Games need no words and no actors, so the trainer
+plays them itself, in batches."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from random import Random
 from statistics import fmean
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from negotiation.binding.seat import parts_of
+from negotiation.client.endpoint import Endpoint
 from negotiation.core.errors import UserError
 from negotiation.core.protocols import Plan, Step
 from negotiation.core.seeds import derive_seed
@@ -20,9 +21,12 @@ from negotiation.evaluation.games import episode_of
 from negotiation.evaluation.own_code import OwnReward
 from negotiation.game.columns import at
 from negotiation.game.game import Case, Game, batches
-from negotiation.game.seats import MOVES
+from negotiation.game.seats import MOVES, Seats
+from negotiation.game.table import Acts
 from negotiation.methods.planner.rollouts import History
 from negotiation.runtime.store.storage import Place
+from negotiation.stage.cases import dialogues_of, se_of
+from negotiation.stage.endpoints import finish
 from negotiation.tasks import Task
 
 if TYPE_CHECKING:
@@ -125,11 +129,13 @@ class GameRollouts:
 
 @dataclass(frozen=True)
 class Validation:
-    """The cases that choose a planner's checkpoint."""
+    """The cases that choose a planner's checkpoint. Where it `meets_itself`, their opponents change as it trains."""
 
     cases: Cases
     count: int
     reward: OwnReward | None = None
+    endpoints: Mapping[str, Endpoint] = field(default_factory=dict)
+    meets_itself: bool = False
 
     @property
     def measure(self) -> str:
@@ -139,10 +145,23 @@ class Validation:
         """Its mean `measure`, on the same cases each time. None where none of them has a deal."""
         from negotiation.engines.planners.storage import load_planner
 
-        network, cases = load_planner(start.on_disk()), self.cases.drawn(self.count, "validation")
+        network, in_games = load_planner(start.on_disk()), self.cases.opponents.plays_games
+        draw = partial(self.cases.drawn, self.count, "validation")
+        cases = draw() if in_games else []
 
         def se(weights: "Weights") -> float:
             network.load_weights(weights)
-            return fmean(sum(each.paid(self.cases.task, self.reward)) for (each,) in played(cases, 1, network, None))
+            if not in_games:
+                return self._in_dialogues(network)
+            games = played(draw() if self.meets_itself else cases, 1, network, None)
+            return fmean(sum(each.paid(self.cases.task, self.reward)) for (each,) in games)
 
-        return se if cases else None
+        return se if cases or self.cases.starts(self.count, "validation") else None
+
+    def _in_dialogues(self, network: "PlannerNetwork") -> float:
+        def planner(seats: Seats) -> Acts:
+            ((plan, _),) = _plans(network, network.inputs_of(seats.figures, np.ones(1, bool)), None)
+            return seats.move(MOVES.index(parts_of(network.layout.strategies[plan[0]])[0]))
+
+        (episodes,) = finish(dialogues_of([planner], self.cases, range(self.count), "validation", self.endpoints))
+        return fmean(sum(self.reward.by_turn(each)) if self.reward else se_of(each) for each in episodes)

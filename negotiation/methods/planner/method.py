@@ -1,4 +1,4 @@
-"""What sets the three methods apart."""
+"""The methods that train a planner: ProDSP by PPO, and PPDPP and TRIP by REINFORCE."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,11 +7,10 @@ from negotiation.agents.catalogue import Trained
 from negotiation.binding.seat import all_labels
 from negotiation.config import RewardSettings, Settings
 from negotiation.config.planner import PlannerSettings, PpoSettings
-from negotiation.counterparts.league import League
 from negotiation.engines.planners.tiny import NAME as TINY
 from negotiation.evaluation.reward import PPDPP_TURN_REWARD
 from negotiation.methods.base import Method
-from negotiation.methods.planner.improving import Improving, Reinforcing
+from negotiation.methods.planner.ppo_stage import PPOStage, ReinforceStage
 from negotiation.methods.planner.supervised import PlannerTuning
 from negotiation.methods.warmup.method import WARMUP
 from negotiation.stage.base import Stage
@@ -63,13 +62,13 @@ class Prodsp(Method):
     output: Trained
 
     def stages(self, setup: Setup) -> list[Stage]:
-        return [*WARMUP.stages(setup), *self.start.stages(setup), self.improving(setup)]
+        return [*WARMUP.stages(setup), *self.start.stages(setup), self.rl_stage(setup)]
 
-    def improving(self, setup: Setup) -> Improving:
+    def rl_stage(self, setup: Setup) -> PPOStage:
         # No words are written for an opponent that reads none, so there are none to rate.
         is_worded = setup.population.reads_words and setup.design(self.agent).has_own_words
         reward = setup.settings.reward.model_copy(update={} if is_worded else {"feedback": False})
-        return Improving(ppo=setup.settings.ppo, reward=reward, label="PPO", **self._shared(setup, reward))
+        return PPOStage(ppo=setup.settings.ppo, reward=reward, label="PPO", **self._shared(setup, reward))
 
     def _shared(self, setup: Setup, reward: RewardSettings) -> dict[str, Any]:
         settings, design = setup.settings, setup.design(self.agent, worded=setup.population.reads_words)
@@ -93,8 +92,8 @@ class Prodsp(Method):
             "fraction": settings.planner.fraction if settings.planner.fraction < 1 and not setup.task.binding else None,
             "start": self.start.output.folder,
             "is_tiny": self.start.own_settings(settings).name == TINY,
-            "practice": setup.practice("train") if isinstance(setup.population, League) else None,
-            "validation": setup.practice("valid") if setup.task.binding else None,
+            "games": setup.cases_on("train") if setup.population.plays_games else None,
+            "validation": setup.validating.cases_on("valid") if setup.task.binding else None,
         }
 
 
@@ -106,10 +105,10 @@ class Reinforce(Prodsp):
     failure: float
     seeks_hard_personas: bool = False
 
-    def improving(self, setup: Setup) -> Improving:
+    def rl_stage(self, setup: Setup) -> PPOStage:
         reward = RewardSettings(feedback=False, failure=self.failure)
         ppo = PpoSettings(
-            **setup.settings.ppo.model_dump(include={*Reinforcing.settable, "validation_cases"}),
+            **setup.settings.ppo.model_dump(include={*ReinforceStage.settable, "validation_cases"}),
             epochs=1,
             learning_rate=setup.settings.encoder.reinforce_rate,
             clip=_NEVER_CLIPS,
@@ -119,7 +118,9 @@ class Reinforce(Prodsp):
             value_weight=0,
         )
         label, shared = f"REINFORCE, {self.agent}", self._shared(setup, reward)
-        return Reinforcing(ppo=ppo, reward=reward, label=label, seeks_hard_personas=self.seeks_hard_personas, **shared)
+        return ReinforceStage(
+            ppo=ppo, reward=reward, label=label, seeks_hard_personas=self.seeks_hard_personas, **shared
+        )
 
 
 T5 = Supervised(Trained("planner-supervised", ["planner"]))

@@ -92,7 +92,7 @@ class RolloutJob:
 
     async def play(self, start: Start, planner: Planner, models: Models) -> Rollout:
         meter, exploring, seed = Meter(models), _Exploring(planner), derive_seed(self.seed, "rollout", start.index)
-        job = replace(self, arena=self.arena.seated(start.dialogue.scenario))
+        job = replace(self, arena=self.arena.seated(start.dialogue.scenario).ready())
         if (task := job.arena.task).binding:
             start = replace(start, dialogue=task.opening(task.completed(start.dialogue.scenario, seed)))
         agent = build_agent(self.design, job.arena, meter.models, exploring)

@@ -19,9 +19,11 @@ from negotiation.pipeline.remembered import design_to_remember
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.search.mcts import PRIORS_PER_SIMULATION, STEPS_PER_SIMULATION
 from negotiation.stage.base import Recorded, Result
+from negotiation.stage.endpoints import serving
 from negotiation.stage.roles import weights_of
 from negotiation.stage.script import ScriptTuning
 from negotiation.stage.setup import Setup
+from negotiation.stage.workspace import Workspace
 from negotiation.tasks import Task
 
 
@@ -59,14 +61,16 @@ class Entrant(Recorded):
     def of(cls, setup: Setup, design: AgentDesign) -> Self:
         roles = setup.roles(design.roles, design.writer if design.tags or design.binding else None)
         prices = {name: (role.named.input_price, role.named.output_price) for name, role in roles.by_name.items()}
+        tuning = setup.script_tuning if design.parts.plan == "script" else None
+        rests_on = [*setup.rests_on(design), *(tuning.source.opponents.trained if tuning else ())]
         return cls(
             name=f"eval/{design.name}",
             outputs=[table_of(design.name), table_of(design.name, "corpus")],
-            after=["eval", *(stage for trained in setup.rests_on(design) for stage in trained.stages)],
+            after=["eval", *(stage for trained in rests_on for stage in trained.stages)],
             roles=roles,
             design=design,
             task=setup.task.reading(design.prompts, ["critics"]),
-            tuning=setup.script_tuning if design.parts.plan == "script" else None,
+            tuning=tuning,
             known={
                 "code": design.code,
                 "untuned": setup.is_untuned(design),
@@ -85,10 +89,14 @@ class Entrant(Recorded):
         weights = [weights_of(self.roles[str(role)].located(folder)) for role in roles]
         return ", ".join(filter(None, [*weights, self.code, planner]))
 
-    def script(self, folder: RunFolder) -> Script | None:
+    def tune_script(self, workspace: Workspace) -> None:
         """It is tuned once, and its numbers are kept in its record."""
-        if self.tuning and AgentResult.of(folder, self.name).script is None:
-            folder.record(self.name, script=asdict(self.tuning.script), script_is_tuned=self.tuning.has_cases)
+        if self.tuning and self.script(workspace.folder) is None:
+            with serving(workspace, self.tuning.source.roles) as endpoints:
+                script = self.tuning.tuned(endpoints)
+            workspace.folder.record(self.name, script=asdict(script), script_is_tuned=self.tuning.has_cases)
+
+    def script(self, folder: RunFolder) -> Script | None:
         return AgentResult.of(folder, self.name).script if self.tuning else None
 
     def calls_a_turn(self, arena: Arena) -> dict[str, float]:

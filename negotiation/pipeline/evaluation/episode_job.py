@@ -51,7 +51,7 @@ class EpisodeJob:
         # The agent's name is not in the seed: all agents meet the same counterpart, with the same luck.
         seed, own, others = luck_of(self.seed, case), Meter(models), Meter(models)
         task = arena.task
-        agent = Accountable(participant.agent(own.models, lessons, task.agent, luck=seed), participant.design)
+        agent = Accountable(participant.agent(own.models, lessons, task.agent, seed=seed), participant.design)
         sampling = agent if self.agents_seed == self.seed else _Reseeded(agent, self.agents_seed)
         episode = await play_case(arena, case, sampling, self.judging, others.models, seed)
         turns = list(episode.turns)

@@ -127,6 +127,7 @@ class Evaluation(Stage):
         task, parts = self.arena.task, list[Calls]()
         turns, rating = self.count * task.max_turns, len(task.spec.quality) * self.rated
         for entrant in self.entrants:
+            parts += entrant.tuning.estimate() if entrant.tuning else []
             own = entrant.calls_a_turn(self.arena)
             calls = Counter({role: count * (turns + len(self.predictions.turns)) for role, count in own.items()})
             calls += Counter(dict.fromkeys(self.arena.roles, turns)) + Counter(
@@ -149,6 +150,7 @@ class Evaluation(Stage):
         for entrant in self.entrants:
             begin(workspace, entrant)
             folder.record(entrant.name, **entrant.known)
+            entrant.tune_script(workspace)
         workspace.record_settings()
         job = self.job(folder)
         scenarios, chains = (
@@ -196,7 +198,7 @@ class Evaluation(Stage):
             task=task.spec.name,
             agent_role=either or task.agent,
             counterpart_role=either or task.counterpart,
-            counterpart=roles["counterpart"].identity if "counterpart" in roles else population.counterpart,
+            counterpart=roles["counterpart"].identity if population.counterpart == "llm" else population.counterpart,
             judge=roles["judge"].identity if "judge" in roles and self._has_judged(folder) else None,
             estimator="exact" if self.arena.is_exact else asked,
             threshold=self.judging.threshold,

@@ -12,8 +12,10 @@ from negotiation.runtime.store.storage import Place
 class Best:
     """They are `kept` beside the checkpoints, so that a run that is resumed still has them."""
 
-    def __init__(self, se: Callable[[Weights], float], start: Weights, kept: Place | None) -> None:
-        self._se, self._kept = se, kept
+    def __init__(
+        self, se: Callable[[Weights], float], start: Weights, kept: Place | None, meets_itself: bool = False
+    ) -> None:
+        self._se, self._kept, self._untrained = se, kept, start if meets_itself else None
         self.weights, self.step, self.start = start, 0, se(start)
         self.se = self.start
         if kept and kept.exists():
@@ -21,6 +23,9 @@ class Best:
             self.step, self.se, self.weights = int(stored.pop("step")), float(stored.pop("se")), stored
 
     def consider(self, weights: Weights, step: int) -> float:
+        if self._untrained is not None:
+            # The opponents have learned too, and only figures against the same ones can be compared.
+            self.start, self.se = self._se(self._untrained), self._se(self.weights)
         if (se := self._se(weights)) > self.se:
             self.weights, self.step, self.se = weights, step, se
             if self._kept:

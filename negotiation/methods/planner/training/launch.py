@@ -8,6 +8,7 @@ from negotiation.config import TrainSettings
 from negotiation.config.planner import PlannerSettings, PpoSettings
 from negotiation.core.errors import UserError
 from negotiation.engines.weights import find_weights, identity_of
+from negotiation.methods.planner.self_play import SelfPlay
 from negotiation.methods.planner.training.jobs import PpoJob, Rollouts, SupervisedJob
 from negotiation.runtime.store.storage import Place, handed_over
 from negotiation.training.ray_train import run_on_workers
@@ -44,6 +45,7 @@ def train_ppo(
     label: str = "PPO",
     validation: Any = None,
     here: bool = False,
+    self_play: SelfPlay | None = None,
 ) -> dict[str, Any]:
     """Improve the planner in `start` on what `rollouts` plays. A checkpoint in `work` is resumed whatever `rollouts`
     is, so a caller that changes the environment or the reward must change `work`."""
@@ -51,7 +53,7 @@ def train_ppo(
     train = train.model_copy(update={"dtype": "float32"})
     if not start.exists():
         raise UserError(f"Cannot load the planner {start}: there are no weights there.")
-    job = PpoJob(start, rollouts, identity_of(str(start)), ppo, train, seed, label, validation)
+    job = PpoJob(start, rollouts, identity_of(str(start)), ppo, train, seed, label, validation, self_play)
     if here:
         from negotiation.methods.planner.training.ppo import train_here
 

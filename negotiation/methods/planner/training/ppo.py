@@ -18,7 +18,7 @@ from negotiation.engines.planners.network import PlannerNetwork, Scores
 from negotiation.engines.planners.storage import load_planner, save_planner
 from negotiation.methods.planner.training.best import Best
 from negotiation.methods.planner.training.experience import Target, check_steps, targets_for
-from negotiation.methods.planner.training.jobs import Play, PpoJob
+from negotiation.methods.planner.training.jobs import Play, PpoJob, is_validated
 from negotiation.methods.planner.training.objective import (
     clipped_loss,
     entropy,
@@ -32,8 +32,6 @@ from negotiation.training.steps import Figures, relative_rates
 if TYPE_CHECKING:
     from negotiation.training.learner import Learner
     from negotiation.training.worker import Worker
-
-_VALIDATIONS = 10
 
 
 class _Turn(NamedTuple):
@@ -62,8 +60,16 @@ def _improve(
     job: PpoJob, trainer: "_Trainer", worker: "Worker | Solo", folder: Path, kept: Place | None
 ) -> dict[str, Any]:
     updates, weights = job.ppo.updates, partial(trainer.learner.weights_of, trainer.policy)
-    start, se = weights(), job.validation(job.start) if job.validation and worker.rank == 0 else None
-    best, history = Best(se, start, kept) if se else None, trainer.learner.resume()
+
+    def publish(version: int) -> None:
+        # Every worker takes part in gathering the weights.
+        if job.self_play and (latest := weights()) and worker.rank == 0:
+            job.self_play.publish(latest, version, is_validated(version, updates))
+
+    start, history = weights(), trainer.learner.resume()
+    publish(len(history))
+    se = job.validation(job.start) if job.validation and worker.rank == 0 else None
+    best = Best(se, start, kept, getattr(job.validation, "meets_itself", False)) if se else None
     measure = getattr(job.validation, "measure", "se")
     worker.show(job.label, "updates", len(history), updates, history)
     with job.rollouts() if worker.rank == 0 else nullcontext() as play:
@@ -71,8 +77,8 @@ def _improve(
             trajectories, reported = trainer.collect(play, history)
             pace = 1 - version / updates if job.validation else 1.0
             history.append({**reported, "step": version + 1, **trainer.update(trajectories, version, pace)})
-            if job.validation and (updates - len(history)) % math.ceil(updates / _VALIDATIONS) == 0:
-                # Every worker takes part in gathering them.
+            publish(len(history))
+            if job.validation and is_validated(len(history), updates):
                 latest = weights()
                 history[-1] |= {f"validation_{measure}": best.consider(latest, len(history))} if best else {}
             worker.show(job.label, "updates", len(history), updates, history)

@@ -1,4 +1,4 @@
-"""Improving a supervised planner against the counterpart: by PPO, or for the baselines by REINFORCE."""
+"""The stages that train a planner against its opponents: by PPO, or for the baselines by REINFORCE."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -16,6 +16,7 @@ from negotiation.core.errors import UserError
 from negotiation.core.seeds import digest, random_for
 from negotiation.core.spec import Fingerprint, keyed, unkeyed
 from negotiation.counterparts.arena import Arena
+from negotiation.counterparts.cases import Cases
 from negotiation.engines.weights import identity_of
 from negotiation.evaluation.own_code import OwnReward
 from negotiation.evaluation.protocol import Judging
@@ -23,26 +24,30 @@ from negotiation.evaluation.reward import Pay, paid_by_turn, paid_for_the_end
 from negotiation.methods.planner.games import GameRollouts, Validation
 from negotiation.methods.planner.rollout_job import RolloutJob
 from negotiation.methods.planner.rollouts import PoolRollouts
+from negotiation.methods.planner.self_play import SelfPlay
+from negotiation.methods.planner.training.jobs import Rollouts, is_validated
 from negotiation.runtime.resources import require_resources, supply
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.storage import Place
 from negotiation.search.roots import agent_turns, as_dialogue
 from negotiation.stage.base import Calls, Result
+from negotiation.stage.cases import CaseSource
 from negotiation.stage.checks import check_judge_once
 from negotiation.stage.data import Source, stable_order
 from negotiation.stage.endpoints import hosting_for, serving
 from negotiation.stage.lessons import share_of
-from negotiation.stage.practice import Practice
+from negotiation.stage.opponents import EARLIER, UPDATES
+from negotiation.stage.participants import planner_in
 from negotiation.stage.records import note_servers
-from negotiation.stage.rival import Rival
 from negotiation.stage.roles import Roles, weights_of
 from negotiation.stage.tuning import NOT_FOR_A_PLANNER, Tuning
 from negotiation.stage.workspace import Workspace
 
 
 @dataclass(frozen=True, kw_only=True)
-class Improving(Tuning):
-    """Its `data` are those of the stage that made its `start`, and its `design` is fixed but for the guard."""
+class PPOStage(Tuning):
+    """PPO on the planner in `start`, with the `data` of the stage that made that. Of its `design`, only the guard can
+    vary."""
 
     # It always trains in float32.
     train: TrainSettings = keyed(but=(*NOT_FOR_A_PLANNER, "dtype"))
@@ -55,9 +60,9 @@ class Improving(Tuning):
     start: str = unkeyed()
     label: str = unkeyed()
     is_tiny: bool = unkeyed()
-    practice: Practice | None = keyed(default=True)
-    """Where the opponents are coded."""
-    validation: Practice | None = keyed(default=True)
+    games: CaseSource | None = unkeyed()
+    """The training cases, where the opponents play on columns."""
+    validation: CaseSource | None = keyed(default=True)
     function: Plugin | None = unkeyed()
     """The user's own reward."""
     fraction: float | None = keyed("the version of PPO's share of the dialogues", default=True)
@@ -67,6 +72,8 @@ class Improving(Tuning):
 
     def also_rests_on(self) -> Fingerprint:
         design, own = self.design, {"the version of reward.function": self.function.version} if self.function else {}
+        # For other opponents the arena's keys say it all, as they did before those played in batches.
+        own |= self.games.fingerprint if self.games and self.games.are_coded else {}
         return own | (
             {"wording": bool(design.worder), "ppo.validation_cases": self.ppo.validation_cases}
             if design.binding
@@ -87,13 +94,20 @@ class Improving(Tuning):
 
     @property
     def plays_games(self) -> bool:
-        return self.practice is not None and not self.called.by_name
+        return self.games is not None and self.roles.by_name.keys() <= set(self.arena.roles)
+
+    @property
+    def _of_rollouts(self) -> Roles:
+        meets_them = self.reward.simulator and not self.plays_games
+        return self.roles.only(name for name in self.roles.by_name if meets_them or name not in self.arena.roles)
 
     @property
     def called(self) -> Roles:
-        return self.roles.only(
-            name for name in self.roles.by_name if self.reward.simulator or name not in self.arena.roles
-        )
+        return self._of_rollouts | self.validation.roles if self.validation else self._of_rollouts
+
+    @property
+    def _validates_against_itself(self) -> bool:
+        return self.validation is not None and self.design.planner in self.validation.opponents.trained
 
     @property
     def extent(self) -> tuple[object, ...]:
@@ -109,9 +123,16 @@ class Improving(Tuning):
         turns = episodes * (task.max_turns if self.reward.simulator else 1)
         calls = {
             role.section.removeprefix("models."): turns * (len(task.feedback) if name == "feedback" else 1)
-            for name, role in self.called.by_name.items()
+            for name, role in self._of_rollouts.by_name.items()
         }
-        return [(f"train {self.design.name}, {episodes} episodes", calls)]
+        parts: list[Calls] = [(f"train {self.design.name}, {episodes} episodes", calls)]
+        if source := self.validation:
+            later = sum(is_validated(update + 1, self.ppo.updates) for update in range(self.ppo.updates))
+            # Against itself, the start and the best so far are played again each time.
+            times = 1 + later * (3 if self._validates_against_itself else 1)
+            dialogues = times * source.validation_size(self.ppo.validation_cases)
+            parts += source.estimate(f"validate {self.design.name}", dialogues)
+        return parts
 
     @cached_property
     def starts(self) -> list[tuple[Dialogue, str | None]]:
@@ -139,11 +160,7 @@ class Improving(Tuning):
         return random_for(self.seed, "starts").sample(states, len(states))
 
     def job(self, planner: Place) -> RolloutJob:
-        arena = self.arena.ready()
-        if isinstance(rival := arena.population, Rival) and rival.participant.design.planner == self.design.planner:
-            # Against its own agent, it meets the weights of its latest update.
-            itself = replace(rival.participant, planner_folder=planner, learning=True)
-            arena = replace(arena, population=replace(rival, participant=itself))
+        arena = replace(self.arena, population=self.arena.population.in_self_play(self.design.planner, planner).ready())
         return RolloutJob(arena, self.design, self.reward, type(self).pay, self.seed, planner, self._own_reward)
 
     def rollouts(self, workspace: Workspace, endpoints: Mapping[str, Endpoint]) -> PoolRollouts:
@@ -153,24 +170,45 @@ class Improving(Tuning):
     def tune(self, workspace: Workspace, out: Place, scratch: Place) -> dict[str, Any]:
         from negotiation.methods.planner.training.launch import train_ppo
 
-        folder, valid = workspace.folder, self.validation.cases if self.validation else None
-        start, validation = (
-            folder.place(self.start),
-            valid and Validation(valid, self.ppo.validation_cases, self._own_reward),
-        )
-        if self.plays_games and self.practice and self.practice.cases:
-            games = GameRollouts(self.practice.cases, start, self.ppo.episodes, self._own_reward)
-            return train_ppo(
-                start, games, out, scratch, self.ppo, self.train, self.seed, self.label, validation, self.is_tiny
-            )
+        folder, start, train = workspace.folder, workspace.folder.place(self.start), self.train
+        # This process may still hold the planners of an earlier training in the same folders.
+        planner_in.cache_clear()
         with serving(workspace, self.called) as endpoints:
-            note_servers(workspace, self, endpoints, [role for role in ("judge", "feedback") if role in endpoints])
-            folder.record(self.name, teaches="planner")
-            check_judge_once(workspace, self.name, self.arena.task, Judging.in_training(self.arena.votes), endpoints)
-            # A checkpoint is resumed only under the estimators that made it.
-            own = scratch / digest(Result.of(folder, self.name).estimators | self.roles.steering)
-            rollouts, train = self.rollouts(workspace, endpoints), self._beside_the_engine(workspace)
-            return train_ppo(start, rollouts, out, own, self.ppo, train, self.seed, self.label, validation)
+            rollouts: Rollouts
+            if self.plays_games and (cases := self._cases_of(self.games, start)):
+                rollouts = GameRollouts(cases, start, self.ppo.episodes, self._own_reward)
+            else:
+                own = {role: endpoints[role] for role in self._of_rollouts.by_name}
+                note_servers(workspace, self, own, [role for role in ("judge", "feedback") if role in own])
+                folder.record(self.name, teaches="planner")
+                check_judge_once(workspace, self.name, self.arena.task, Judging.in_training(self.arena.votes), own)
+                # A checkpoint is resumed only under the estimators that made it.
+                scratch /= digest(Result.of(folder, self.name).estimators | self.roles.steering)
+                rollouts, train = self.rollouts(workspace, own), self._beside_the_engine(workspace)
+            validation = None
+            if (source := self.validation) and (cases := self._cases_of(source, start)):
+                count, own = (
+                    source.validation_size(self.ppo.validation_cases),
+                    {r: endpoints[r] for r in source.roles.by_name},
+                )
+                validation = Validation(cases, count, self._own_reward, own, self._validates_against_itself)
+            here, self_play = not self.needs_ray, self._self_play(folder, start)
+            return train_ppo(
+                start, rollouts, out, scratch, self.ppo, train, self.seed, self.label, validation, here, self_play
+            )
+
+    def _cases_of(self, source: CaseSource | None, start: Place) -> Cases | None:
+        if not (source and source.cases):
+            return None
+        return replace(source.cases, opponents=source.opponents.in_self_play(self.design.planner, start).ready())
+
+    def _self_play(self, folder: RunFolder, start: Place) -> SelfPlay | None:
+        """None unless it meets itself."""
+        populations = [self.arena.population, *([self.validation.opponents] if self.validation else [])]
+        if not (own := [each for each in populations if self.design.planner in each.trained]):
+            return None
+        keeps_updates = any(EARLIER in each.counterpart.split("+") for each in own)
+        return SelfPlay(start, folder.place(UPDATES) if keeps_updates else None)
 
     def _beside_the_engine(self, workspace: Workspace) -> TrainSettings:
         """Trainer, engine and actors all run at once. A planner is small, and leaves scarce GPUs to the engine."""
@@ -186,7 +224,7 @@ class Improving(Tuning):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reinforcing(Improving):
+class ReinforceStage(PPOStage):
     """The method fixes its reward, and most of `ppo`."""
 
     settable: ClassVar = ("updates", "episodes", "batch_size", "shuffled")
