@@ -63,6 +63,9 @@ class Mixture(Population):
     def ready(self) -> Self:
         return replace(self, parts=[part.ready() for part in self.parts])
 
+    def located(self, folder: Any) -> Self:
+        return replace(self, parts=[part.located(folder) for part in self.parts])
+
     def in_self_play(self, planner: Any, start: Any) -> Self:
         return replace(self, parts=[part.in_self_play(planner, start) for part in self.parts])
 

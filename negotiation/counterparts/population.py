@@ -78,6 +78,10 @@ class Population(Spec, ABC):
         """With whatever takes long to work out, before it is sent to where it plays."""
         return self
 
+    def located(self, folder: Any) -> "Population":
+        """With the run's own planners where this run folder has them. In a sweep, each stage has another."""
+        return self
+
     def in_self_play(self, planner: Any, start: Any) -> "Population":
         """As PPO meets it while it trains that planner from `start`: with the latest weights in the planner's place."""
         return self

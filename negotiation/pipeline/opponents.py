@@ -20,7 +20,7 @@ from negotiation.methods import METHODS
 from negotiation.pipeline.defaults import parts_named
 from negotiation.pipeline.remembered import over_run
 from negotiation.runtime.store.folder import RunFolder
-from negotiation.stage.opponents import EARLIER, PREFIX, UPDATES, AgentPopulation, EarlierUpdates
+from negotiation.stage.opponents import EARLIER, PREFIX, AgentPopulation, EarlierUpdates
 from negotiation.stage.own_opponents import OwnOpponents, makes_an_opponent
 from negotiation.stage.participants import Participant
 from negotiation.stage.setup import Setup
@@ -53,8 +53,7 @@ class Opponents:
         if re.search("[/#]", name) and not re.match("https?://", name, re.I):
             return self._of_another_run(name)
         if name == EARLIER and name not in self.settings.designs:
-            latest = vars(replace(self._agent("prodsp"), counterpart=name))
-            return EarlierUpdates(**latest, updates=RunFolder(self.settings.out).root / UPDATES)
+            return EarlierUpdates(**vars(replace(self._agent("prodsp"), counterpart=name)))
         if ":" in name and "://" not in name:
             (plugin,) = load_plugins({self.setting: name}, {}, self.setting).values()
             if makes_an_opponent(plugin):

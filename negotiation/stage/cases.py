@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from negotiation.binding.deciders import ByRule
@@ -22,6 +22,7 @@ from negotiation.counterparts.population import Population
 from negotiation.evaluation.play import play
 from negotiation.game.personas import Persona
 from negotiation.game.seats import Rule
+from negotiation.runtime.store.folder import RunFolder
 from negotiation.stage.base import Calls
 from negotiation.stage.data import NoScenarios, Source, stable_order
 from negotiation.stage.roles import Roles
@@ -63,6 +64,9 @@ class CaseSource(Spec):
         if self.are_coded:
             return found | opponents.also_rests_on()
         return found | labelled(opponents.fingerprint | self.roles.fingerprint, f"on {split}")
+
+    def located(self, folder: RunFolder) -> "CaseSource":
+        return replace(self, opponents=self.opponents.located(folder))
 
     def validation_size(self, wanted: int) -> int:
         """A dialogue may cost model calls, so there are fewer of those than of games."""

@@ -18,6 +18,7 @@ from negotiation.game.personas import Persona, random_persona
 from negotiation.game.schedules import Fixed
 from negotiation.game.seats import Rule, Seats
 from negotiation.game.table import Acts
+from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.storage import Place
 from negotiation.stage.participants import Participant
 from negotiation.stage.roles import Role
@@ -130,6 +131,11 @@ class AgentPopulation(Population):
         participant = replace(self.participant, script=self.tuning.script) if self.tuning else self.participant
         return replace(self, participant=participant, tuning=None)
 
+    def located(self, folder: RunFolder) -> Self:
+        if (planner := self.participant.design.planner) is None or planner not in self.outputs:
+            return self
+        return replace(self, participant=replace(self.participant, planner_folder=folder.place(planner.folder)))
+
     def in_self_play(self, planner: Trained, start: Place) -> Self:
         if planner not in self.outputs:
             return self
@@ -158,10 +164,14 @@ class AgentPopulation(Population):
 
 @dataclass(frozen=True)
 class EarlierUpdates(AgentPopulation):
-    """`prodsp` as it was at one of the updates in the folder `updates`, drawn evenly. PPO adds to them as it trains."""
+    """`prodsp` as it was at one of the updates kept beside its planner, drawn evenly. PPO adds more as it trains."""
 
-    updates: Place = unkeyed()
     found: Sequence[Place] = field(default=(), metadata={"unkeyed": True})
+
+    @property
+    def updates(self) -> Place:
+        assert self.participant.planner_folder
+        return self.participant.planner_folder / f"../{UPDATES}"
 
     def ready(self) -> Self:
         return replace(self, found=[self.updates / str(number) for number in updates_in(self.updates)])

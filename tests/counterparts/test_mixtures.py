@@ -15,6 +15,7 @@ from negotiation.pipeline.commands import for_run
 from negotiation.pipeline.export import export_agent
 from negotiation.pipeline.resolve import resolve, resolve_for_training, training_stages
 from negotiation.pipeline.serve import script_of
+from negotiation.pipeline.sweep.trial import Trial
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.stage.cases import dialogues_of, se_of
 from tests.counterparts import own_opponents
@@ -119,6 +120,12 @@ def test_earlier_is_each_kept_update_of_the_planner(trained):
     assert sorted(int(each.name) for each in (trained / "planner-updates").iterdir()) == list(range(11))
     earlier = resolve(settings(trained, "counterpart=earlier")).population.ready()
     assert len({earlier.opponent(random_persona(0), seed).rule for seed in range(200)}) == 11
+
+
+def test_a_sweeps_trial_finds_its_own_planner_among_the_opponents(without_ray, tmp_path):
+    trial = Trial(settings(tmp_path, "train_against=prodsp+earlier"), {}, "test")
+    assert trial.play(None)["agents"].keys() == {"script", "prodsp"}
+    assert stages(tmp_path / trial.folder)["eval/script"]["script_is_tuned"]
 
 
 def test_in_self_play_the_opponent_has_the_latest_weights(without_ray, tmp_path, monkeypatch):

@@ -77,7 +77,7 @@ class Dpo(Tuning):
                 demand = Counter(hosting_for(workspace, self.called).demand) + Counter(training_demand(self.train))
                 require_resources("DPO with the engine of its validation's opponents (see validate_against)", demand)
             validation = None
-            if (source := self.validation) and (cases := source.cases):
+            if (source := self.validation) and (cases := source.located(workspace.folder).cases):
                 cases = replace(cases, opponents=cases.opponents.ready())
                 validation = PolicyValidation(cases, source.validation_size(self.dpo.validation_cases), endpoints)
             thinking, first_round = self.start.thinking, self.first_round

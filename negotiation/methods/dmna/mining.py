@@ -177,13 +177,22 @@ class Mining(Stage):
                 )
                 label = f"Mining, round {self.round}" if self.rounds > 1 else "Mining"
                 work = Work(
-                    self.name, self._job(workspace.folder, endpoints), save, lambda root: f"search {root.index}"
+                    self.name,
+                    self._located(workspace.folder)._job(workspace.folder, endpoints),
+                    save,
+                    lambda root: f"search {root.index}",
                 )
                 while batch := left():
                     progress = Progress(label, len(self.roots), "searches", done=len(self.roots) - len(batch))
                     fan_out(workspace, work, batch, {} if self.tuning else endpoints, progress)
                     done |= {root.index for root in batch}
         self._summarise(workspace, reused=not todo)
+
+    def _located(self, folder: RunFolder) -> "Mining":
+        if not self.arena.population.trained:
+            return self
+        arena = replace(self.arena, population=self.arena.population.located(folder))
+        return replace(self, arena=arena, tuning=self.tuning and ScriptTuning(self.tuning.source.located(folder)))
 
     def _job(self, folder: RunFolder, endpoints: Mapping[str, Endpoint]) -> SearchJob:
         if not (self.tuning and self.round > 1 and (cases := self.tuning.source.cases)):

@@ -164,7 +164,8 @@ class PPOStage(Tuning):
         return RolloutJob(arena, self.design, self.reward, type(self).pay, self.seed, planner, self._own_reward)
 
     def rollouts(self, workspace: Workspace, endpoints: Mapping[str, Endpoint]) -> PoolRollouts:
-        job = self.job(workspace.folder.place(self.start))
+        arena = replace(self.arena, population=self.arena.population.located(workspace.folder))
+        job = replace(self, arena=arena).job(workspace.folder.place(self.start))
         return PoolRollouts(job, endpoints, workspace.pace, self.starts, self.ppo.episodes)
 
     def tune(self, workspace: Workspace, out: Place, scratch: Place) -> dict[str, Any]:
@@ -175,7 +176,7 @@ class PPOStage(Tuning):
         planner_in.cache_clear()
         with serving(workspace, self.called) as endpoints:
             rollouts: Rollouts
-            if self.plays_games and (cases := self._cases_of(self.games, start)):
+            if self.plays_games and (cases := self._cases_of(self.games, folder)):
                 rollouts = GameRollouts(cases, start, self.ppo.episodes, self._own_reward)
             else:
                 own = {role: endpoints[role] for role in self._of_rollouts.by_name}
@@ -186,7 +187,7 @@ class PPOStage(Tuning):
                 scratch /= digest(Result.of(folder, self.name).estimators | self.roles.steering)
                 rollouts, train = self.rollouts(workspace, own), self._beside_the_engine(workspace)
             validation = None
-            if (source := self.validation) and (cases := self._cases_of(source, start)):
+            if (source := self.validation) and (cases := self._cases_of(source, folder)):
                 count, own = (
                     source.validation_size(self.ppo.validation_cases),
                     {r: endpoints[r] for r in source.roles.by_name},
@@ -197,10 +198,11 @@ class PPOStage(Tuning):
                 start, rollouts, out, scratch, self.ppo, train, self.seed, self.label, validation, here, self_play
             )
 
-    def _cases_of(self, source: CaseSource | None, start: Place) -> Cases | None:
+    def _cases_of(self, source: CaseSource | None, folder: RunFolder) -> Cases | None:
         if not (source and source.cases):
             return None
-        return replace(source.cases, opponents=source.opponents.in_self_play(self.design.planner, start).ready())
+        opponents = source.opponents.located(folder).in_self_play(self.design.planner, folder.place(self.start))
+        return replace(source.cases, opponents=opponents.ready())
 
     def _self_play(self, folder: RunFolder, start: Place) -> SelfPlay | None:
         """None unless it meets itself."""

@@ -93,7 +93,7 @@ class Entrant(Recorded):
         """It is tuned once, and its numbers are kept in its record."""
         if self.tuning and self.script(workspace.folder) is None:
             with serving(workspace, self.tuning.source.roles) as endpoints:
-                script = self.tuning.tuned(endpoints)
+                script = ScriptTuning(self.tuning.source.located(workspace.folder)).tuned(endpoints)
             workspace.folder.record(self.name, script=asdict(script), script_is_tuned=self.tuning.has_cases)
 
     def script(self, folder: RunFolder) -> Script | None:
