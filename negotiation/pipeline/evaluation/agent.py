@@ -21,9 +21,11 @@ from negotiation.pipeline.remembered import design_to_remember
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.search.mcts import PRIORS_PER_SIMULATION, STEPS_PER_SIMULATION
 from negotiation.stage.base import Recorded, Result
+from negotiation.stage.endpoints import serving
 from negotiation.stage.roles import weights_of
 from negotiation.stage.script import ScriptTuning
 from negotiation.stage.setup import Setup
+from negotiation.stage.workspace import Workspace
 from negotiation.tasks import Task
 
 
@@ -61,14 +63,16 @@ class Entrant(Recorded):
     def of(cls, setup: Setup, design: AgentDesign) -> Self:
         roles = setup.roles(design.roles, design.writer if design.tags or design.binding else None)
         prices = {name: (role.named.input_price, role.named.output_price) for name, role in roles.by_name.items()}
+        tuning = setup.script_tuning if design.parts.plan == "script" else None
+        rests_on = [*setup.rests_on(design), *(tuning.source.opponents.trained if tuning else ())]
         return cls(
             name=f"eval/{design.name}",
             outputs=[table_of(design.name), table_of(design.name, "corpus")],
-            after=["eval", *(stage for trained in setup.rests_on(design) for stage in trained.stages)],
+            after=["eval", *(stage for trained in rests_on for stage in trained.stages)],
             roles=roles,
             design=design,
             task=setup.task.reading(design.prompts, ["critics"]),
-            tuning=setup.script_tuning if design.parts.plan == "script" else None,
+            tuning=tuning,
             known={
                 "code": design.code,
                 "untuned": setup.is_untuned(design),
@@ -88,12 +92,17 @@ class Entrant(Recorded):
         script = borrowed_script(folder, self.name)
         return ", ".join(filter(None, [*weights, self.code, planner, script and digest(script)]))
 
+    def tune_script(self, workspace: Workspace) -> None:
+        """Tunes the script once, or borrows it, and keeps its numbers in the agent's record."""
+        if not self.tuning or self.script(workspace.folder):
+            return
+        script = borrowed = borrowed_script(workspace.folder, self.name)
+        if not borrowed:
+            with serving(workspace, self.tuning.source.roles) as endpoints:
+                script = asdict(ScriptTuning(self.tuning.source.located(workspace.folder)).tuned(endpoints))
+        workspace.folder.record(self.name, script=script, script_is_tuned=bool(borrowed) or self.tuning.has_cases)
+
     def script(self, folder: RunFolder) -> Script | None:
-        """It is tuned once or borrowed, and its numbers are kept in its record."""
-        if self.tuning and AgentResult.of(folder, self.name).script is None:
-            borrowed = borrowed_script(folder, self.name)
-            script, is_tuned = borrowed or asdict(self.tuning.script), bool(borrowed) or self.tuning.has_cases
-            folder.record(self.name, script=script, script_is_tuned=is_tuned)
         return AgentResult.of(folder, self.name).script if self.tuning else None
 
     def calls_a_turn(self, arena: Arena) -> dict[str, float]:
