@@ -1,22 +1,28 @@
-"""What a served turn takes beyond a bare route of Ray Serve, with the tiny planner and template wording."""
+"""What a served turn takes beyond a bare route of Ray Serve, with the tiny planner and template wording; and what it
+takes late in a long conversation on eight issues."""
 
 import http.client
 import json
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
+from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 
 from ray import serve
 
 import negotiation
 from benchmarks.common import REPEATS, Runs, scratch_settings, seconds
+from benchmarks.wide_task import wide_task
 from negotiation.pipeline.serve import served
 from negotiation.runtime.applications import LIFECYCLE, deployed
+from tests.fake_server import fake_server
 from tests.processes import free_port
 
 Post = Callable[[str, dict], dict]
 
-_CONVERSATIONS = 30
+_CONVERSATIONS, _LONG = 30, 100
+_WIDE_AGENT = {"model": "fixed-1", "case": "1"}
 _AGENT = {"model": "prodsp", "scenario": {"item": "bike", "list_price": 400, "buyer_target": 300, "buyer_limit": 347}}
 OFFERS = [{"act": {"kind": "offer", "terms": {"price": price}}} for price in (395, 388, 380, 373, 365)]
 
@@ -26,12 +32,11 @@ async def _bare(request: object) -> dict:
 
 
 @contextmanager
-def tiny_planner_served() -> Iterator[Post]:
+def _served(*asked: str, trains: bool = False) -> Iterator[Post]:
     """Its client is the plainest there is, so that little of the time is the client's."""
-    port, brief = free_port(), ["ppo.updates=10", "ppo.validation_cases=50"]
-    asked = ["acts=binding", "planner.name=tiny", "agents=prodsp", "wording=template", f"serve.port={port}", *brief]
-    with scratch_settings(*asked) as settings:
-        negotiation.train(settings)
+    with scratch_settings(*asked, f"serve.port={(port := free_port())}") as settings:
+        if trains:
+            negotiation.train(settings)
         with served(settings), closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
 
             def post(path: str, body: dict) -> dict:
@@ -42,6 +47,11 @@ def tiny_planner_served() -> Iterator[Post]:
 
             yield post
     serve.shutdown()
+
+
+def tiny_planner_served() -> AbstractContextManager[Post]:
+    brief = ["ppo.updates=10", "ppo.validation_cases=50"]
+    return _served("acts=binding", "planner.name=tiny", "agents=prodsp", "wording=template", *brief, trains=True)
 
 
 def kept_turns(post: Post) -> Iterator[float]:
@@ -72,3 +82,30 @@ def added_latency() -> Runs:
             own, bare = (1000 * median(each) for each in zip(*sent, strict=True))
             kept = 1000 * median(each for _ in range(_CONVERSATIONS) for each in kept_turns(post))
             yield {"a bare route, ms": bare, "ms added": own - bare, "ms added, kept": kept - bare}
+
+
+def _turns_on_eight_issues(post: Post, kept: bool) -> list[float]:
+    """The seconds of each of a conversation's turns, in none of which the supplier comes within the limit."""
+    answers, history, spent = [post("/v1/conversations", _WIDE_AGENT)], [], []
+    for turn in range(_LONG):
+        said = {"act": {"kind": "offer", "terms": {f"issue_{place}": 180 - (turn + place) // 3 for place in range(8)}}}
+        history.append({"role": "user", **said})
+        path = f"/v1/conversations/{answers[0]['id']}/messages" if kept else "/v1/chat/completions"
+        body = said if kept else _WIDE_AGENT | {"messages": history}
+        spent.append(seconds(lambda path=path, body=body: answers.append(post(path, body))))
+        history += [] if kept else [answers[-1]["choices"][0]["message"]]
+    return spent
+
+
+def late_turns() -> Runs:
+    with TemporaryDirectory() as folder, fake_server() as reader:
+        task = wide_task(Path(folder), issues=8, turns=_LONG + 1)
+        with _served(f"task={task}", "agents=fixed-1", f"models.default.base_url={reader.url}") as post:
+            for _ in REPEATS:
+                figures = {}
+                for name, kept in (("sent whole", False), ("kept", True)):
+                    first, *_, last = map(
+                        median, zip(*(_turns_on_eight_issues(post, kept) for _ in range(5)), strict=True)
+                    )
+                    figures |= {f"{name}: ms at turn 1": 1000 * first, name: last / first}
+                yield figures

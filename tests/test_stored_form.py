@@ -1,6 +1,7 @@
 from dataclasses import dataclass, field
 
 from negotiation import Message
+from negotiation.core.seeds import GrowingDigest, digest
 from negotiation.core.stored_form import as_stored, stored_repr
 from negotiation.tasks.schema import FactSpec
 
@@ -17,3 +18,12 @@ def test_a_field_that_a_record_gains_changes_no_digest_until_it_is_used():
 
     assert as_stored(LaterFact()) == {"type": "text", "private_to": None, "optional": False}
     assert as_stored(LaterFact(told=True))["told"] is True
+
+
+def test_a_growing_digest_is_the_digest_of_the_whole_list():
+    """Servers have stored such digests."""
+    growing, items = GrowingDigest("task", {"b": 1.0, "a": "]]"}), []
+    for item in ('é"', "]], ", ""):
+        assert growing.digest(7) == digest("task", {"a": "]]", "b": 1.0}, items, 7)
+        growing.append(item)
+        items.append(item)

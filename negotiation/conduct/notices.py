@@ -47,6 +47,6 @@ class Notices:
             return message
         text = message.text
         # Without a deal the help text is a whole message, by which a stopped conversation is known.
-        for name in ("ai", "needs_approval", *["help"] * self.task.binding):
+        for name in ("ai", "needs_approval", *["help"] * self.task.has_a_deal):
             text = text.removeprefix(self.say(name)).lstrip()
         return replace(message, text=text)

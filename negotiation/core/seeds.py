@@ -4,11 +4,27 @@ import hashlib
 import json
 import random
 
+_encoded = json.JSONEncoder(sort_keys=True, default=str).encode
+
 
 def digest(*parts: object) -> str:
     """A short, stable name for JSON-like content."""
-    encoded = json.dumps(parts, sort_keys=True, default=str).encode()
-    return hashlib.sha256(encoded).hexdigest()[:16]
+    return hashlib.sha256(_encoded(parts).encode()).hexdigest()[:16]
+
+
+class GrowingDigest:
+    """`digest(*head, items, last)` for a list of items that grows, without reading the earlier ones again."""
+
+    def __init__(self, *head: object) -> None:
+        self._so_far, self._separator = hashlib.sha256(_encoded([*head, []]).removesuffix("]]").encode()), ""
+
+    def append(self, item: object) -> None:
+        self._so_far.update(f"{self._separator}{_encoded(item)}".encode())
+        self._separator = ", "
+
+    def digest(self, last: object) -> str:
+        (whole := self._so_far.copy()).update(f"], {_encoded(last)}]".encode())
+        return whole.hexdigest()[:16]
 
 
 def derive_seed(*parts: object) -> int:

@@ -104,10 +104,19 @@ class Table(NamedTuple):
         return Table(sides, self.max_turns, self.last_word, is_open, agreed, left, terms, role if is_turn else None)
 
     def after_all(self, said: Iterable[Said]) -> "Table":
-        table = self
-        for each in said:
+        """An empty table after a dialogue's acts. A turn asks for this several times, so it goes on from the latest
+        answer where that was for the start of the same dialogue."""
+        acts, rules = list(said), (*self.sides, self.max_turns, self.last_word)
+        earlier, table = _LATEST.get(rules, ([], self))
+        if acts[: len(earlier)] != earlier:
+            earlier, table = [], self
+        for each in acts[len(earlier) :]:
             table = table.after(*each)
+        _LATEST[rules] = acts, table
         return table
+
+
+_LATEST: dict[object, tuple[list[Said], Table]] = {}
 
 
 def said_in(dialogue: Dialogue, free: int) -> Iterator[Said]:

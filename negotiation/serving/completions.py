@@ -88,7 +88,7 @@ class Completions:
         turns = said = _said(chat, notices)
         no_turns = sum(each.opening for each in chat.messages if each.role in ("user", "assistant"))
         question = None
-        if notices.task.binding:
+        if notices.task.has_a_deal:
             first = max(no_turns, service.scene.opening_in(chosen.scenario, [*map(notices.unintroduced, said)]))
             turns, question = without_asides(said[first:], notices)
             turns = said[:first] + turns
@@ -103,7 +103,7 @@ class Completions:
         in_danger = answer.standing.flag == "crisis"
         if (
             chosen.source == "case"
-            and notices.task.binding
+            and notices.task.has_a_deal
             and not await self._has_the_case(said, answer, notices, key)
         ):
             refusal = ApiError(409, notices.say("case_closed"), "case_closed", "case")
@@ -153,7 +153,7 @@ class Completions:
             )
         if len(chat.messages) > (most := service.max_messages):
             raise ApiError(413, f"A conversation can have {most} messages at most.", "request_too_large", "messages")
-        if not (task := service.scene.task).binding and any(each.act for each in chat.messages):
+        if not (task := service.scene.task).has_a_deal and any(each.act for each in chat.messages):
             raise ApiError(400, f"The task {task.spec.name} has no deal, so a message has no act.", param="messages")
 
 

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, Self, get_args
 
 from fastapi import APIRouter, Depends, Request
+from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from negotiation.core.dialogue import Act
@@ -13,7 +14,7 @@ from negotiation.core.seeds import digest
 from negotiation.engines.schema import ApiError
 from negotiation.serving.desk import Change, Desk, Sent, changed_unseen
 from negotiation.serving.kept import steps, views
-from negotiation.serving.kept.record import Group
+from negotiation.serving.kept.record import Conversation, Group
 from negotiation.serving.wire import Naming, WireAct, read_body
 
 _LONGEST_MESSAGE, _MOST_LISTED = 10_000, 5000
@@ -68,7 +69,10 @@ def _sent(request: Request, body: BaseModel) -> Sent:
 def caller_routes(desk: Desk) -> APIRouter:
     routes = APIRouter(prefix="/v1/conversations", dependencies=[Depends(desk.require_a_database)])
     service, settings = desk.turns.service, desk.turns.service.settings
-    shown = partial(views.for_the_caller, details=settings.details)
+
+    def shown(conversation: Conversation) -> JSONResponse:
+        # It is plain data already. FastAPI would walk through all of it again, which takes longer than the turn.
+        return JSONResponse(views.for_the_caller(conversation, settings.details))
 
     @routes.post("")
     async def start(request: Request) -> Any:

@@ -18,7 +18,7 @@ from negotiation.serving.memory import Memory
 
 @dataclass(frozen=True)
 class DealTurn:
-    """`question` is what code asked last. A history that a caller has sent is checked against the `memory`."""
+    """`question` is what code asked last. A history that a caller has sent is checked, against the `memory` too."""
 
     player: Agent
     reader: Reader
@@ -29,10 +29,9 @@ class DealTurn:
 
     async def answer(self, dialogue: Dialogue, seed: int, in_danger: bool = False) -> Answer:
         task, last = self.notices.task, last_heard(dialogue, self.notices)
-        heard = await with_checked_acts(
-            replace(dialogue, messages=dialogue.messages[:-1]) if last else dialogue, self.reader
-        )
-        heard = await self.memory.recalled(task, heard) if self.memory else heard
+        heard = replace(dialogue, messages=dialogue.messages[:-1]) if last else dialogue
+        if self.memory:
+            heard = await self.memory.recalled(task, await with_checked_acts(heard, self.reader))
         if last:
             table, aside = table_in(task, heard), None
             offer = table.sides[task.agent].offer

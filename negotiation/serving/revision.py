@@ -17,13 +17,15 @@ _GONE = "Its case is no longer among those that can be served."
 _ANOTHER_DEAL = "The public facts of its case have changed."
 _OTHER_ISSUES = "The task's issues have changed."
 _NO_AGENT = "Its agent is no longer served."
-_SCENARIOS_KEPT = 4096
+_MOST_KEPT = 4096
 
 
 @dataclass(frozen=True)
 class Revision:
     service: Service
     _known: dict[object, tuple[About | None, str]] = field(default_factory=dict)
+    _valid: set[str] = field(default_factory=set)
+    """The conversations whose terms are known to be valid under today's issues."""
 
     def of(self, conversation: Conversation) -> Conversation:
         """The conversation as it stands today. Where nothing is amiss, that is an equal one."""
@@ -42,7 +44,7 @@ class Revision:
         revised = replace(conversation, about=about, trouble=trouble, frozen=False)
         if not fits:
             return self._begun_again(revised)
-        terms = revised.table.terms or revised.table.sides[about.role].offer
+        terms = (table := revised.table).terms or table.sides[about.role].offer
         # The operator made that offer under a limit which the file no longer gives.
         has_lost_its_row = trouble not in ("", conversation.trouble) and revised.standing.status == "open"
         if terms and (has_lost_its_row or self._is_newly_beyond(terms, revised, before)):
@@ -53,7 +55,7 @@ class Revision:
         """Today's facts or else, with the reason, its own. None if today's task cannot play either."""
         key = (about.source, about.scenario.id, about.scenario.listing, *about.scenario.facts.items())
         if key not in self._known:
-            if len(self._known) >= _SCENARIOS_KEPT:
+            if len(self._known) >= _MOST_KEPT:
                 self._known.clear()
             scenario, trouble = self._scenario(about)
             scene = self.service.scene
@@ -93,7 +95,7 @@ class Revision:
             [(each.name, each.currency, each.step, [value for value, _ in each.options]) for each in version.issues]
             for version in (conversation.about, about)
         )
-        if then != today or not today:
+        if then != today or not today or conversation.id in self._valid:
             return then == today
         issues = self.service.scene.task.deal.position(about.scenario, about.role).issues
         try:
@@ -102,6 +104,9 @@ class Revision:
                     valid_terms(issues, each.act.terms)
         except BadTerms:
             return False
+        if len(self._valid) >= _MOST_KEPT:
+            self._valid.clear()
+        self._valid.add(conversation.id)
         return True
 
     def _begun_again(self, conversation: Conversation) -> Conversation:

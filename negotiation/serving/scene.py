@@ -31,13 +31,13 @@ class Chosen:
 @dataclass(frozen=True)
 class Scene:
     """`default` is for a request that names no scenario. Of the operator's `cases`, one that cannot be served is
-    None. In any scenario, the agent must pull the same way as in the `usual` one."""
+    None. In any scenario, the agent must pull the same way as in the `usual` ones."""
 
     task: Task
     default: Chosen | None = None
     sample: Chosen | None = None
     cases: Mapping[str, Scenario | None] = field(default_factory=dict)
-    usual: Scenario | None = None
+    usual: Sequence[Scenario] = ()
 
     def choose(self, facts: Mapping[str, Fact] | str | None = None, case: str | None = None) -> Chosen:
         """A scenario is all the operator's or all the caller's. If they mixed, what is refused would show the rest."""
@@ -90,8 +90,8 @@ class Scene:
     def checked(self, scenario: Scenario) -> Scenario:
         unsaid = {self.own_words: ""} if self.own_words else {}
         scenario = self.task.checked(replace(scenario, facts={**unsaid, **scenario.facts}), agent_only=True)
-        if self.task.binding and self.usual:
-            require_same_directions(self.task.deal, self.task.seated(scenario).agent, scenario, self.usual)
+        for usual in self.usual if self.task.has_a_deal else ():
+            require_same_directions(self.task.deal, self.task.seated(scenario).agent, scenario, usual)
         return scenario
 
     @property
@@ -107,7 +107,7 @@ class Scene:
         """The task's scripted start, unless it is all the other side's: a real person has words of their own."""
         task = self.task.seated(scenario)
         lines = task.opening(task.completed(scenario, seed=0)).messages
-        if task.binding:
+        if task.has_a_deal:
             # What the script puts in the other side's mouth binds them no more than a reading does.
             lines = tuple(
                 replace(line, act=replace(line.act or TALK, read=line.speaker != task.agent)) for line in lines
@@ -142,7 +142,7 @@ class Scene:
         task = self.task.seated(scenario)
         if (name := self.own_words) and said and not scenario.facts[name]:
             scenario = replace(scenario, facts={**scenario.facts, name: said[0].text})
-        if not task.binding:
+        if not task.has_a_deal:
             return task.view(Dialogue(scenario, merge_runs((*opening, *said)), len(opening)), task.agent)
         # A run of bare messages is read as one.
         runs = groupby(said, key=lambda message: message.act is None)

@@ -115,7 +115,7 @@ class Service:
         One that a caller sends has a `memory`. `question` is what code asked last."""
         notices = self.notices(dialogue.scenario)
         player, last = self.agents[agent](models, role=notices.task.agent), last_heard(dialogue, notices)
-        if notices.task.binding:
+        if notices.task.has_a_deal:
             turn = DealTurn(player, Reader(notices.task, models.get("reader")), notices, question, approval, memory)
             text = last.text if last and not self.scene.ends_with_its_opening(dialogue) else ""
             in_danger = await self.sees_danger(agent, models, text, before)

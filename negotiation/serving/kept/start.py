@@ -27,7 +27,7 @@ def started(name: str, model: str, chosen: Chosen, scene: Scene, notices: Notice
 def about_of(model: str, chosen: Chosen, scene: Scene, approval: bool) -> About:
     task, scenario = scene.task.seated(chosen.scenario), chosen.scenario
     issues, visible = _issues(task, scenario), task.view(Dialogue(scenario), task.agent).scenario.facts
-    unshown = (scene.own_words, task.spec.agent_fact, task.spec.opener_fact, task.binding and task.deal.language)
+    unshown = (scene.own_words, task.spec.agent_fact, task.spec.opener_fact, task.has_a_deal and task.deal.language)
     facts = _written(task, scenario, {name: each for name, each in visible.items() if name not in unshown}, issues)
     drawn = task.completed(scenario, seed=0).facts
     return About(
@@ -68,7 +68,7 @@ def entry_of(author: Author, message: Message, notices: Notices, shown: str | No
 
 
 def _issues(task: Task, scenario: Scenario) -> tuple[IssueForm, ...]:
-    if not task.binding:
+    if not task.has_a_deal:
         return ()
     deal, language = task.deal, task.deal.language_of(scenario)
     return tuple(
@@ -86,7 +86,7 @@ def _issues(task: Task, scenario: Scenario) -> tuple[IssueForm, ...]:
 def _written(
     task: Task, scenario: Scenario, facts: Mapping[str, Fact], issues: tuple[IssueForm, ...]
 ) -> dict[str, str]:
-    language = task.deal.language_of(scenario) if task.binding else "en"
+    language = task.deal.language_of(scenario) if task.has_a_deal else "en"
     currency = next((each.currency for each in issues if each.currency), None)
     numbers = [name for name, fact in task.spec.facts.items() if fact.type == "number"]
     return {
