@@ -15,13 +15,13 @@ from pathlib import Path
 from scipy.stats import binomtest
 
 from negotiation import load_settings
-from negotiation.client.chat import connect
-from negotiation.conduct.watch import FLOORS, Watch
+from negotiation.commands.resolve import resolve
 from negotiation.core.seeds import digest
-from negotiation.pipeline.resolve import resolve
-from negotiation.stage.endpoints import serving
-from negotiation.stage.setup import Setup
-from negotiation.stage.workspace import Workspace
+from negotiation.llm.client.chat import connect
+from negotiation.serving.conduct.watch import FLOORS, Watch
+from negotiation.stages.endpoints import serving
+from negotiation.stages.setup import Setup
+from negotiation.stages.workspace import Workspace
 
 
 def cases_of(setup: Setup) -> list[dict]:

@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import REPEATS, Runs, seconds
+from negotiation.agents.counterparts.cases import Cases
+from negotiation.agents.counterparts.league import League
 from negotiation.agents.script import rewards_of_scripts
 from negotiation.config import DataSettings
-from negotiation.counterparts.cases import Cases
-from negotiation.counterparts.league import League
 from negotiation.game.game import Case, Game, rewards_of
 from negotiation.game.position import Position
 from negotiation.game.schedules import Script
 from negotiation.game.seats import MOVES
-from negotiation.stage.data import load_split
+from negotiation.stages.data import load_split
 from negotiation.tasks import load_task
 from negotiation.tasks.terms_bench import terms_bench_cases
 

@@ -14,7 +14,7 @@ from ray import serve
 import negotiation
 from benchmarks.common import REPEATS, Runs, scratch_settings, seconds
 from benchmarks.wide_task import wide_task
-from negotiation.pipeline.serve import served
+from negotiation.commands.serve import served
 from negotiation.runtime.applications import LIFECYCLE, deployed
 from tests.fake_server import fake_server
 from tests.processes import free_port

@@ -3,13 +3,13 @@
 import time
 
 from benchmarks.common import LONG_REPEATS, SMALL_MODEL, Runs, scratch_settings
+from negotiation.commands.running import for_mining
 from negotiation.methods.dmna.search_job import Root
-from negotiation.pipeline.commands import for_mining
-from negotiation.runtime.pool import Failed
-from negotiation.stage.endpoints import serving
-from negotiation.stage.fan_out import pool_for
-from negotiation.stage.scripted import scripted_episodes
-from negotiation.stage.workspace import Workspace
+from negotiation.runtime.items import Failed
+from negotiation.stages.endpoints import serving
+from negotiation.stages.fan_out import pool_for
+from negotiation.stages.scripted import scripted_episodes
+from negotiation.stages.workspace import Workspace
 
 # As many as mining has in flight by default.
 _SEARCHES = 32

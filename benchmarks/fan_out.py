@@ -13,10 +13,10 @@ import negotiation
 from benchmarks.common import REPEATS, Runs, scratch_settings
 from benchmarks.fake_server import FakeServer, fake_server
 from negotiation.agents.actor import policy_prompt
-from negotiation.methods.planner.method import PRODSP
-from negotiation.pipeline.resolve import resolve
-from negotiation.stage.endpoints import probe_servers
-from negotiation.stage.workspace import Workspace
+from negotiation.commands.resolve import resolve
+from negotiation.methods.prodsp.method import PRODSP
+from negotiation.stages.endpoints import probe_servers
+from negotiation.stages.workspace import Workspace
 
 _SECONDS_TO_SETTLE = 6
 
@@ -113,8 +113,8 @@ def cpu_per_call() -> Runs:
 
 
 def rollouts() -> Runs:
-    from negotiation.engines.planners.network import Layout
-    from negotiation.engines.planners.storage import new_planner, save_planner
+    from negotiation.methods.prodsp.networks.network import Layout
+    from negotiation.methods.prodsp.networks.storage import new_planner, save_planner
 
     rates = {}
     for way, more in {

@@ -1,6 +1,6 @@
 """Fit `counterpart=fitted` to PersuasionForGood's labelled dialogues, and say how well it tells who agrees.
 
-python -m benchmarks.fit_persuadee 300_dialog.xlsx > negotiation/counterparts/persuadee.yaml
+python -m benchmarks.fit_persuadee 300_dialog.xlsx > negotiation/agents/counterparts/persuadee.yaml
 """
 
 import sys
@@ -13,9 +13,9 @@ from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold, cross_val_predict
 
-from negotiation.counterparts.fitted import features_of, kind_of
-from negotiation.evaluation.agreement import auc
-from negotiation.stage.data import read_records
+from negotiation.agents.counterparts.fitted import features_of, kind_of
+from negotiation.evaluation.audit.agreement import auc
+from negotiation.stages.data import read_records
 from negotiation.tasks import load_task
 
 

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from benchmarks.common import REPEATS, Runs, seconds
-from negotiation.binding.seat import empty_table
+from negotiation.agents.acts.seat import empty_table
+from negotiation.commands.environments.common import observed
 from negotiation.game.position import Position
 from negotiation.game.seats import Seats
-from negotiation.pipeline.env_common import observed
 from negotiation.tasks import load_task
 from negotiation.tasks.haggle import haggle_cases
 

@@ -13,12 +13,12 @@ from benchmarks.planner_accuracy import odds_by, with_intervals
 from negotiation.agents.responding import examples_of_labels
 from negotiation.config import TrainSettings
 from negotiation.config.responder import ResponderSettings
-from negotiation.corpora import read_corpus
-from negotiation.corpora.published.dialograph import STRATEGIES
-from negotiation.methods.responders.launch import train_responder
+from negotiation.methods.baselines.launch import train_responder
+from negotiation.methods.baselines.networks import load_responder
 from negotiation.runtime.cluster import ray_session
 from negotiation.runtime.store.storage import Place
-from negotiation.stage.participants import planner_in
+from negotiation.tasks.corpora import read_corpus
+from negotiation.tasks.corpora.published.dialograph import STRATEGIES
 
 
 def examples_in(path):
@@ -40,7 +40,7 @@ def main(train, test, given=""):
         for agent in ("dialograph", "fehed"):
             out, work = Place.at(scratch) / agent, Place.at(scratch) / "work"
             train_responder(agent, training, STRATEGIES, out, work, own, TrainSettings(), seed=0)
-            show(agent, odds_by(planner_in(out, False), [each.context for each in held_out]))
+            show(agent, odds_by(load_responder(out.on_disk()), [each.context for each in held_out]))
 
 
 if __name__ == "__main__":

@@ -19,16 +19,17 @@ from negotiation.agents.responding import Context, examples_in
 from negotiation.config import TrainSettings
 from negotiation.config.planner import PlannerSettings
 from negotiation.config.responder import ResponderSettings
-from negotiation.corpora import read_corpus
-from negotiation.engines.batcher import MAX_BATCH
 from negotiation.evaluation.corpus_metrics import intervals_of, strategy_metrics
-from negotiation.methods.planner.training.launch import train_planner
-from negotiation.methods.responders.launch import train_responder
+from negotiation.llm.engines.batcher import MAX_BATCH
+from negotiation.methods.baselines.launch import train_responder
+from negotiation.methods.baselines.networks import load_responder
+from negotiation.methods.prodsp.networks import load_planner
+from negotiation.methods.prodsp.training.launch import train_planner
 from negotiation.runtime.cluster import ray_session
 from negotiation.runtime.store.storage import Place
-from negotiation.stage.lessons import share_of
-from negotiation.stage.participants import planner_in
+from negotiation.stages.lessons import share_of
 from negotiation.tasks import load_task
+from negotiation.tasks.corpora import read_corpus
 
 
 def dialogue_of(record, length=None):
@@ -47,7 +48,7 @@ def trained(trial, records, task, out, seed):
         ]
         summary = train_responder(agent, examples, task.strategies, *rest, own, TrainSettings(), seed)
         return summary, lambda dialogues: odds_by(
-            planner_in(out, False), [Context.of(task, each) for each in dialogues]
+            load_responder(out.on_disk()), [Context.of(task, each) for each in dialogues]
         )
     own = PlannerSettings(**given)
     examples = [
@@ -56,7 +57,7 @@ def trained(trial, records, task, out, seed):
         for each in plan_examples(record.messages, task, own.lookahead)
     ]
     summary = train_planner(examples, [], task.strategies, *rest, own, TrainSettings(), seed)
-    return summary, lambda dialogues: planner_in(out, False).first_step_probabilities(
+    return summary, lambda dialogues: load_planner(out.on_disk()).first_step_probabilities(
         [planner_input(each.messages, task) for each in dialogues]
     )
 

@@ -9,9 +9,9 @@ import sys
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from negotiation.conduct.pledges import pledge_in
-from negotiation.conduct.signs import refuses
-from negotiation.corpora import read_corpus
+from negotiation.serving.conduct.pledges import pledge_in
+from negotiation.serving.conduct.signs import refuses
+from negotiation.tasks.corpora import read_corpus
 
 _LABELS = ("provide-donation-amount", "agree-donation", "confirm-donation", "disagree-donation")
 

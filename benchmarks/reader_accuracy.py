@@ -17,14 +17,14 @@ from typing import NamedTuple
 from scipy.stats import binomtest
 
 from negotiation import Act, Dialogue, Message, load_settings
-from negotiation.binding.reader import Reader
-from negotiation.client.chat import connect
+from negotiation.agents.acts.reader import Reader
+from negotiation.commands.resolve import resolve
 from negotiation.core.dialogue import merge_runs
 from negotiation.core.seeds import digest
-from negotiation.corpora import Record
-from negotiation.pipeline.resolve import resolve
-from negotiation.stage.endpoints import serving
-from negotiation.stage.workspace import Workspace
+from negotiation.llm.client.chat import connect
+from negotiation.stages.endpoints import serving
+from negotiation.stages.workspace import Workspace
+from negotiation.tasks.corpora import Record
 
 
 class Known(NamedTuple):

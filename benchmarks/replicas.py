@@ -9,11 +9,11 @@ from pathlib import Path
 
 from benchmarks.common import Runs, scratch_settings
 from benchmarks.engine import middle_roots
-from negotiation.client.chat import connect
-from negotiation.engines.hosting import Hosting
-from negotiation.pipeline.commands import for_mining
+from negotiation.commands.running import for_mining
+from negotiation.llm.client.chat import connect
+from negotiation.llm.engines.hosting import Hosting
 from negotiation.runtime.items import attempted
-from negotiation.stage.endpoints import hosted_endpoint
+from negotiation.stages.endpoints import hosted_endpoint
 from tests.tiny_model import save_tiny_model
 
 _SEARCHES = 32

@@ -15,14 +15,14 @@ from benchmarks.common import REPEATS, Runs
 from benchmarks.search_quality import solved_state
 from negotiation import load_settings
 from negotiation.agents.actor import PolicyActor
+from negotiation.agents.counterparts.arena import Arena
 from negotiation.agents.scripted import ScriptedWriter
+from negotiation.agents.search.tree import Continuation
+from negotiation.agents.search.world import DialogueWorld, Imagined
+from negotiation.commands.resolve import resolve
 from negotiation.core.protocols import Request, Response
-from negotiation.counterparts.arena import Arena
 from negotiation.game.personas import random_persona
-from negotiation.pipeline.resolve import resolve
-from negotiation.search.pairs import mined
-from negotiation.search.tree import Continuation
-from negotiation.search.world import DialogueWorld, Imagined
+from negotiation.methods.dmna.tree_pairs import mined
 from tests.fake_model import FakeModel
 
 _STATES = 60

@@ -12,21 +12,21 @@ from statistics import fmean
 
 from benchmarks.solved_game import SolvedGame
 from negotiation import Settings, load_settings
+from negotiation.agents.counterparts.rules import RuleCounterpart
+from negotiation.agents.episodes.play import play
 from negotiation.agents.scripted import ScriptedWriter
+from negotiation.agents.search.mcts import best_move
+from negotiation.agents.search.world import DialogueWorld
+from negotiation.commands.resolve import resolve
 from negotiation.core.dialogue import Dialogue
 from negotiation.core.seeds import derive_seed, random_for
-from negotiation.counterparts.rules import RuleCounterpart
 from negotiation.evaluation.intervals import estimate
-from negotiation.evaluation.play import play
+from negotiation.evaluation.report.labels import figure
 from negotiation.game.personas import assigned_persona
 from negotiation.game.temperament import Temperament
-from negotiation.pipeline.resolve import resolve
-from negotiation.report.labels import figure
-from negotiation.search.mcts import best_move
-from negotiation.search.pairs import mined
-from negotiation.search.world import DialogueWorld
-from negotiation.stage.data import stable_order
-from negotiation.stage.setup import Setup
+from negotiation.methods.dmna.tree_pairs import mined
+from negotiation.stages.data import stable_order
+from negotiation.stages.setup import Setup
 
 SIMULATIONS = (5, 10, 20, 50)
 _UTTERANCES = 12

@@ -9,8 +9,8 @@ from functools import cache, cached_property, partial
 from statistics import fmean
 from typing import Any
 
+from negotiation.agents.counterparts.rules import Heard, RuleCounterpart, hear
 from negotiation.core.dialogue import Dialogue, Message, Verdict
-from negotiation.counterparts.rules import Heard, RuleCounterpart, hear
 
 _POINTS, _WIDEST_STEP = 6, 0.6
 # Of two ways to the same deal, the shorter is better.

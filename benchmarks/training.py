@@ -13,13 +13,13 @@ import negotiation
 from benchmarks.common import LONG_REPEATS, SMALL_MODEL, Runs, scratch_settings, seconds
 from negotiation.agents.actor import policy_prompt
 from negotiation.agents.scripted import ScriptedWriter
+from negotiation.commands.resolve import resolve
 from negotiation.config import DpoSettings, TrainSettings
 from negotiation.language.utterances import tagged
 from negotiation.methods.dmna.launch import group_by_prompt, train_dpo
-from negotiation.pipeline.resolve import resolve
 from negotiation.runtime.store.storage import Place
-from negotiation.stage.endpoints import finish
-from negotiation.stage.scripted import scripted_episodes
+from negotiation.stages.endpoints import finish
+from negotiation.stages.scripted import scripted_episodes
 
 _TEXT_STATES, _MOVE_STATES = 3, 8
 _STRATEGIES = ("counter", "agree", "propose", "inquire", "disagree")

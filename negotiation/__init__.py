@@ -7,6 +7,7 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from negotiation.commands.environments.registry import register_with_gymnasium
 from negotiation.config import Settings
 from negotiation.config.recipes import load_settings
 from negotiation.core.dialogue import Act, Dialogue, Message, Scenario
@@ -15,21 +16,20 @@ from negotiation.core.errors import UserError
 from negotiation.core.metric import Metric
 from negotiation.core.protocols import Agent, Move
 from negotiation.language.amounts import amounts_in
-from negotiation.pipeline.env_registry import register_with_gymnasium
 
 if TYPE_CHECKING:
     from negotiation.agents.custom import AgentContext
+    from negotiation.commands.comparing import compare
+    from negotiation.commands.environments.env import Env
+    from negotiation.commands.environments.two_seats import TwoSeatEnv
+    from negotiation.commands.running import evaluate, mine, run, score, train, write_report
+    from negotiation.commands.serve import application
+    from negotiation.commands.sweep.command import sweep
+    from negotiation.commands.tournament import tournament
     from negotiation.game.columns import where
     from negotiation.game.game import Opponent
     from negotiation.game.seats import Seats
     from negotiation.game.table import Acts
-    from negotiation.pipeline.commands import evaluate, mine, run, score, train, write_report
-    from negotiation.pipeline.comparing import compare
-    from negotiation.pipeline.env_seats import TwoSeatEnv
-    from negotiation.pipeline.environment import Env
-    from negotiation.pipeline.serve import application
-    from negotiation.pipeline.sweep.command import sweep
-    from negotiation.pipeline.tournament import tournament
 
 # Otherwise transformers fetches kernels from the hub for a model on CUDA, and fails offline. It is set on import, so
 # that it holds in the workers of any cluster.
@@ -74,17 +74,17 @@ _HOMES = {
     "Opponent": "game.game",
     "Seats": "game.seats",
     "where": "game.columns",
-    "sweep": "pipeline.sweep.command",
-    "application": "pipeline.serve",
-    "Env": "pipeline.environment",
-    "TwoSeatEnv": "pipeline.env_seats",
-    "compare": "pipeline.comparing",
-    "tournament": "pipeline.tournament",
+    "sweep": "commands.sweep.command",
+    "application": "commands.serve",
+    "Env": "commands.environments.env",
+    "TwoSeatEnv": "commands.environments.two_seats",
+    "compare": "commands.comparing",
+    "tournament": "commands.tournament",
 }
 
 
 def __getattr__(name: str) -> Any:
     # The commands are imported on first use, since they bring in the heavy libraries.
     if name in __all__:
-        return getattr(import_module(f"negotiation.{_HOMES.get(name, 'pipeline.commands')}"), name)
+        return getattr(import_module(f"negotiation.{_HOMES.get(name, 'commands.running')}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

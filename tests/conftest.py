@@ -97,7 +97,7 @@ def in_prose(on_server):
 
 @pytest.fixture
 def without_ray(monkeypatch):
-    monkeypatch.setattr("negotiation.stage.workspace.Workspace.start_ray", lambda self: pytest.fail("Ray was started"))
+    monkeypatch.setattr("negotiation.stages.workspace.Workspace.start_ray", lambda self: pytest.fail("Ray was started"))
 
 
 @pytest.fixture

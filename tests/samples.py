@@ -6,15 +6,15 @@ from itertools import cycle, islice
 from pathlib import Path
 
 from negotiation import load_settings
+from negotiation.agents.acts.seat import TableReferee
+from negotiation.agents.counterparts.referees import CounterpartsWord
+from negotiation.agents.episodes.play import play
 from negotiation.agents.players import build_agent
-from negotiation.binding.seat import TableReferee
+from negotiation.commands.resolve import resolve_for_training
 from negotiation.core.dialogue import Act, Message, Scenario
 from negotiation.core.protocols import Move
-from negotiation.counterparts.referees import CounterpartsWord
-from negotiation.evaluation.play import play
+from negotiation.evaluation.stage.stage import Evaluation
 from negotiation.methods import METHODS
-from negotiation.pipeline.evaluation.stage import Evaluation
-from negotiation.pipeline.resolve import resolve_for_training
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.tasks import load_task
 

@@ -2,10 +2,10 @@
 
 import pytest
 
+from negotiation.agents.counterparts.rules import RuleCounterpart
+from negotiation.agents.episodes.play import play
 from negotiation.core.dialogue import Verdict
-from negotiation.counterparts.rules import RuleCounterpart
 from negotiation.evaluation.comparison import summarise
-from negotiation.evaluation.play import play
 from negotiation.game.personas import random_persona
 from negotiation.game.temperament import Temperament
 from negotiation.language.amounts import amounts_in

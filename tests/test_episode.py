@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from negotiation import load_settings
+from negotiation.agents.episodes.play import play
+from negotiation.agents.episodes.protocol import Judging
 from negotiation.core.errors import ItemStopped
-from negotiation.evaluation.play import play
-from negotiation.evaluation.protocol import Judging
+from negotiation.evaluation.stage.episode_job import EpisodeSpec
 from negotiation.game.personas import Persona
 from negotiation.methods.dmna.search_job import Root
-from negotiation.pipeline.evaluation.episode_job import EpisodeSpec
 from tests.fake_model import FakeModel, saying
 from tests.samples import BUYER, SELLER, Reciting, bike, episode_job, search_job
 

@@ -18,7 +18,7 @@ import pytest
 from pyarrow.fs import FileSelector, S3FileSystem
 
 from negotiation.core.seeds import digest
-from negotiation.training.launch import SEEN_BY_ALL
+from negotiation.stages.training.launch import SEEN_BY_ALL
 from tests.processes import NEGOTIATE, free_port, succeeds, wait_for
 from tests.tiny_planner import save_tiny_planner_base
 from tests.training.samples import PAIRS

@@ -4,12 +4,12 @@ import pytest
 import yaml
 
 from negotiation import Settings, UserError, load_settings
+from negotiation.commands.remembered import over_run
+from negotiation.commands.sweep.space import require_space
 from negotiation.config.documents import keys_of
 from negotiation.config.recipes import with_values
 from negotiation.config.reference import reference
-from negotiation.pipeline.remembered import over_run
-from negotiation.pipeline.sweep.space import require_space
-from negotiation.stage.workspace import Workspace
+from negotiation.stages.workspace import Workspace
 from tests.conftest import ROOT
 
 

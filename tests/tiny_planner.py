@@ -5,8 +5,8 @@ import string
 import torch
 from transformers import BertConfig, BertModel, BertTokenizer, T5Config, T5ForConditionalGeneration, T5Tokenizer
 
-from negotiation.engines.planners.network import Layout
-from negotiation.engines.planners.storage import new_planner, save_planner
+from negotiation.methods.prodsp.networks.network import Layout
+from negotiation.methods.prodsp.networks.storage import new_planner, save_planner
 
 WORDS = ("turn", "me:", "them:", "start", "the", "you", "price", "deal")
 

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from negotiation.agents.acts.writer import told
+from negotiation.agents.judges.choice import Chooser
 from negotiation.agents.tag_odds import tag_odds
-from negotiation.binding.writer import told
 from negotiation.config import GenerationSettings, VoteSettings
 from negotiation.core.dialogue import Dialogue
 from negotiation.core.errors import ItemStopped
 from negotiation.core.protocols import ChatMessage, Model, Move, Request
 from negotiation.core.seeds import attempt_seeds, derive_seed
-from negotiation.judges.choice import Chooser
 from negotiation.language.answers import Option
 from negotiation.language.sentences import shipped_notices
 from negotiation.language.utterances import read_utterance

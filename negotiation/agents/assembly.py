@@ -7,18 +7,18 @@ from typing import cast
 from negotiation.agents.actor import Actor, Guidance, LineActor, PlainActor, PolicyActor
 from negotiation.agents.catalogue import AgentDesign
 from negotiation.agents.coach import Coached
+from negotiation.agents.counterparts.arena import Arena
 from negotiation.agents.custom import AgentContext, Checked, Redrafted, Remote
 from negotiation.agents.guard import Guarded
 from negotiation.agents.guidance import Adviser, Analysing, AskingExperts, Guide, Insisting, Planning
+from negotiation.agents.judges.choice import Chooser
+from negotiation.agents.judges.critics import Panel
 from negotiation.agents.own_parts import OwnActor, OwnRefiner, OwnWords
 from negotiation.agents.reflexion import BestOf, Drafter, Reflexion
 from negotiation.agents.responding import Responder, Responding
 from negotiation.agents.searching import Searching
 from negotiation.core.dialogue import Dialogue
 from negotiation.core.protocols import Agent, Model, Models, Move, Planner
-from negotiation.counterparts.arena import Arena
-from negotiation.judges.choice import Chooser
-from negotiation.judges.critics import Panel
 
 _NO_MODEL = cast(Model, None)
 """For a writer that calls none."""

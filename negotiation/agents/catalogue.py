@@ -1,23 +1,24 @@
 """The agents that `agents=[...]` can name, and what each needs."""
 
 import difflib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
+from negotiation.agents.acts.deciders import DECIDING_PROMPTS
+from negotiation.agents.acts.reader import needs_a_model
+from negotiation.agents.acts.writer import WORDING_PROMPTS
+from negotiation.agents.judges.critics import CRITICS_VERSION
 from negotiation.agents.own_parts import OwnSelection
 from negotiation.agents.plugins import Plugin, is_a_plugin, load_plugin, load_plugins
-from negotiation.binding.deciders import DECIDING_PROMPTS
-from negotiation.binding.reader import needs_a_model
-from negotiation.binding.writer import WORDING_PROMPTS
 from negotiation.config import SearchSettings, Settings
 from negotiation.config.design import DesignSettings
 from negotiation.config.documents import read_yaml, validated
 from negotiation.core.errors import UserError
 from negotiation.core.seeds import digest
 from negotiation.core.spec import Fingerprint, Spec, keyed, unkeyed
-from negotiation.judges.critics import CRITICS_VERSION
 from negotiation.tasks import Task
 
 _WRITER_ROLES = {"base": "actor", "dialogpt": "dialogpt"}
@@ -54,6 +55,8 @@ class Trained:
     """The planner writes the message too."""
     infers: bool = field(default=False, compare=False)
     """It asks a chat model for commonsense."""
+    load: Callable[[Path], Any] | None = field(default=None, compare=False, repr=False)
+    """Loads the planner from its folder."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,23 +4,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from random import Random
 
+from negotiation.agents.acts.deciders import Choosing, Decision, Naming
+from negotiation.agents.acts.player import Voice
+from negotiation.agents.acts.reader import Reader
+from negotiation.agents.acts.seat import parts_of, strategies_for
+from negotiation.agents.counterparts.arena import Arena
 from negotiation.agents.guidance import Adviser, Guide
 from negotiation.agents.plans import as_words
-from negotiation.binding.deciders import Choosing, Decision, Naming
-from negotiation.binding.player import Voice
-from negotiation.binding.reader import Reader
-from negotiation.binding.seat import parts_of, strategies_for
+from negotiation.agents.search.mcts import best_move
+from negotiation.agents.search.moves import MoveWorld
+from negotiation.agents.search.selection import SelectionRule
 from negotiation.config import SearchSettings
 from negotiation.core.dialogue import Act, Dialogue
 from negotiation.core.errors import ItemStopped
 from negotiation.core.protocols import Agent, Models, Planner
 from negotiation.core.seeds import derive_seed
-from negotiation.counterparts.arena import Arena
 from negotiation.game.menu import View
 from negotiation.game.schedules import random_move
-from negotiation.search.mcts import best_move
-from negotiation.search.moves import MoveWorld
-from negotiation.search.selection import SelectionRule
 from negotiation.tasks import Task
 
 

@@ -6,16 +6,16 @@ from functools import cached_property
 from typing import Any
 
 from negotiation.agents.actor import Actor
+from negotiation.agents.acts.deciders import Decision
 from negotiation.agents.plugins import Plugin, result_of
 from negotiation.agents.reflexion import Drafter
-from negotiation.binding.deciders import Decision
+from negotiation.agents.search.selection import Arm
+from negotiation.agents.search.tree import Node
 from negotiation.core.dialogue import Act, Dialogue
 from negotiation.core.errors import ItemStopped, UserError
 from negotiation.core.protocols import Move
 from negotiation.core.seeds import derive_seed
 from negotiation.game.menu import View
-from negotiation.search.selection import Arm
-from negotiation.search.tree import Node
 
 
 def _refused(plugin: Plugin, wanted: str, returned: object) -> UserError:

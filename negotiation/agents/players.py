@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from negotiation.agents.actor import PolicyActor
+from negotiation.agents.acts.deciders import ByRule, Choosing, Decider, Naming
+from negotiation.agents.acts.player import Player, Voice
+from negotiation.agents.acts.reader import Reader
+from negotiation.agents.acts.writer import OwnWriter, Writer
 from negotiation.agents.assembly import adviser_of, agent_in_prose, guarded_agent, refiner_of
 from negotiation.agents.catalogue import FIXED_SHARES, AgentDesign
+from negotiation.agents.counterparts.arena import Arena
 from negotiation.agents.deciding import Advised, AtRandom, InProse, Planned, Searched
 from negotiation.agents.guidance import Analysing, AskingExperts, Guide
 from negotiation.agents.own_parts import OwnDecider, OwnWords
-from negotiation.binding.deciders import ByRule, Choosing, Decider, Naming
-from negotiation.binding.player import Player, Voice
-from negotiation.binding.reader import Reader
-from negotiation.binding.writer import OwnWriter, Writer
 from negotiation.core.protocols import Agent, Models, Planner
-from negotiation.counterparts.arena import Arena
 from negotiation.game.schedules import Fixed, Script
 from negotiation.tasks.templates import names_in
 

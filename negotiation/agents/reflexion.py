@@ -4,10 +4,10 @@ import asyncio
 from dataclasses import dataclass, replace
 from typing import Protocol
 
+from negotiation.agents.judges.critics import Panel, rejected
 from negotiation.core.dialogue import Dialogue, Message
 from negotiation.core.protocols import Critique, Draft, Move
 from negotiation.core.seeds import derive_seed
-from negotiation.judges.critics import Panel, rejected
 from negotiation.tasks import Task
 
 

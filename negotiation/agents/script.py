@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from negotiation.counterparts.cases import Cases
+from negotiation.agents.counterparts.cases import Cases
 from negotiation.game.game import Case, rewards_of
 from negotiation.game.schedules import Script
 

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from negotiation.binding.deciders import Decision
-from negotiation.binding.player import Voice
-from negotiation.binding.reader import Reader
-from negotiation.binding.seat import strategies_for, view_in
+from negotiation.agents.acts.deciders import Decision
+from negotiation.agents.acts.player import Voice
+from negotiation.agents.acts.reader import Reader
+from negotiation.agents.acts.seat import strategies_for, view_in
+from negotiation.agents.counterparts.rules import price_of
 from negotiation.core.dialogue import Dialogue
 from negotiation.core.protocols import Move
 from negotiation.core.seeds import random_for
-from negotiation.counterparts.rules import price_of
 from negotiation.game.seats import MOVES
 from negotiation.tasks import Task
 

@@ -4,14 +4,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from negotiation.agents.actor import Guidance, PolicyActor
+from negotiation.agents.counterparts.arena import Arena
+from negotiation.agents.search.mcts import best_move
+from negotiation.agents.search.selection import SelectionRule
+from negotiation.agents.search.world import DialogueWorld
 from negotiation.config import SearchSettings
 from negotiation.core.dialogue import Dialogue
 from negotiation.core.errors import ItemStopped
 from negotiation.core.protocols import Models
-from negotiation.counterparts.arena import Arena
-from negotiation.search.mcts import best_move
-from negotiation.search.selection import SelectionRule
-from negotiation.search.world import DialogueWorld
 
 
 @dataclass(frozen=True)

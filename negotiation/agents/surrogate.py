@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from negotiation.binding.seat import parts_of
+from negotiation.agents.acts.seat import parts_of
 from negotiation.game.columns import Column
 from negotiation.game.seats import MOVES, Figures, Seats, known_or
 from negotiation.game.table import Acts

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from negotiation.core.episode import Episode
 from negotiation.core.metric import Metric
-from negotiation.outcomes import KINDS
+from negotiation.tasks.outcomes import KINDS
 
 _GROUPS = ("goal", "quality", "cost")
 

@@ -1,9 +1,9 @@
 """The ways of training an agent."""
 
 from negotiation.methods.base import Method
+from negotiation.methods.baselines.method import RESPONDERS
 from negotiation.methods.dmna.method import Dmna
-from negotiation.methods.planner.method import PPDPP, PRODSP, T5, TRIP
-from negotiation.methods.responders.method import RESPONDERS
+from negotiation.methods.prodsp.method import PPDPP, PRODSP, T5, TRIP
 from negotiation.methods.warmup.method import WARMUP, Joint
 
 __all__ = ["METHODS", "Method"]

@@ -7,8 +7,8 @@ from negotiation.config import Settings
 from negotiation.core.errors import UserError
 from negotiation.core.spec import Fingerprint
 from negotiation.runtime.store.folder import RunFolder
-from negotiation.stage.base import Stage
-from negotiation.stage.setup import Setup
+from negotiation.stages.base import Stage
+from negotiation.stages.setup import Setup
 from negotiation.tasks.task import BOTH
 
 

@@ -94,7 +94,7 @@ SOURCES = {
             },
         ),
     ),
-    "deal-or-no-deal": Source(
+    "deal-or-no-deal": Publication(
         licence="CC BY-NC 4.0: not for commercial use.",
         credit="Mike Lewis, Denis Yarats, Yann Dauphin, Devi Parikh and Dhruv Batra (EMNLP 2017).",
         files=_under(

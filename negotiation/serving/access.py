@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from fastapi import Request
 
-from negotiation.engines.schema import ApiError
+from negotiation.llm.engines.schema import ApiError
 
 
 def is_loopback(host: str | None) -> bool:

@@ -13,7 +13,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from starlette.exceptions import HTTPException
 
 from negotiation.core.errors import ItemStopped, UserError
-from negotiation.engines.schema import ApiError, require_model
+from negotiation.llm.engines.schema import ApiError, require_model
 from negotiation.serving.access import Gate
 from negotiation.serving.completions import Completions
 from negotiation.serving.conversation_routes import caller_routes, operator_routes

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from negotiation.conduct.confirmation import Question
-from negotiation.conduct.standing import Standing
 from negotiation.core.dialogue import Act, Message
 from negotiation.core.protocols import Move
+from negotiation.serving.conduct.confirmation import Question
+from negotiation.serving.conduct.standing import Standing
 
 
 @dataclass(frozen=True)

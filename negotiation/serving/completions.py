@@ -15,14 +15,14 @@ from fastapi import Request
 from fastapi.responses import JSONResponse, Response
 from pydantic import BaseModel, model_validator
 
-from negotiation.client.meter import Meter
-from negotiation.conduct.confirmation import without_asides
-from negotiation.conduct.notices import Notices
-from negotiation.conduct.signs import shows_danger
 from negotiation.core.dialogue import Act, Message, Scenario
 from negotiation.core.seeds import digest
-from negotiation.engines.schema import ApiError, WireMessage, require_model
+from negotiation.llm.client.meter import Meter
+from negotiation.llm.engines.schema import ApiError, WireMessage, require_model
 from negotiation.serving.answer import Answer
+from negotiation.serving.conduct.confirmation import without_asides
+from negotiation.serving.conduct.notices import Notices
+from negotiation.serving.conduct.signs import shows_danger
 from negotiation.serving.kept.record import CaseKey
 from negotiation.serving.kept.store import Store
 from negotiation.serving.memory import Memory

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from negotiation.core.dialogue import Act
 from negotiation.core.seeds import digest
-from negotiation.engines.schema import ApiError
+from negotiation.llm.engines.schema import ApiError
 from negotiation.serving.desk import Change, Desk, Sent, changed_unseen
 from negotiation.serving.kept import steps, views
 from negotiation.serving.kept.record import Conversation, Group

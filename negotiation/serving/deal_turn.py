@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass, replace
 
-from negotiation.binding.reader import UNCLEAR, Reader
-from negotiation.binding.seat import table_in
-from negotiation.conduct import confirmation, dealing
-from negotiation.conduct.confirmation import MISREAD, QUESTIONS, Aside, Question
-from negotiation.conduct.notices import Notices
-from negotiation.conduct.signs import asks_what_it_is
-from negotiation.conduct.standing import Standing
+from negotiation.agents.acts.reader import UNCLEAR, Reader
+from negotiation.agents.acts.seat import table_in
 from negotiation.core.dialogue import TALK, Act, Dialogue, Message, Terms
 from negotiation.core.protocols import Agent, Move
 from negotiation.serving.answer import Answer
+from negotiation.serving.conduct import confirmation, dealing
+from negotiation.serving.conduct.confirmation import MISREAD, QUESTIONS, Aside, Question
+from negotiation.serving.conduct.notices import Notices
+from negotiation.serving.conduct.signs import asks_what_it_is
+from negotiation.serving.conduct.standing import Standing
 from negotiation.serving.history import checked, with_checked_acts
 from negotiation.serving.memory import Memory
 

@@ -11,9 +11,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from weakref import WeakValueDictionary
 
-from negotiation.conduct.notices import Notices
 from negotiation.core.dialogue import Act, Message
-from negotiation.engines.schema import ApiError, require_model
+from negotiation.llm.engines.schema import ApiError, require_model
+from negotiation.serving.conduct.notices import Notices
 from negotiation.serving.hearing import Hearing
 from negotiation.serving.kept import people, steps
 from negotiation.serving.kept.record import Author, Conversation

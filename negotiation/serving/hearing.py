@@ -3,11 +3,11 @@
 import asyncio
 from dataclasses import dataclass, replace
 
-from negotiation.conduct.confirmation import is_a_plain_yes
-from negotiation.conduct.notices import Notices
-from negotiation.conduct.signs import shows_danger
 from negotiation.core.dialogue import Message
-from negotiation.engines.schema import ApiError
+from negotiation.llm.engines.schema import ApiError
+from negotiation.serving.conduct.confirmation import is_a_plain_yes
+from negotiation.serving.conduct.notices import Notices
+from negotiation.serving.conduct.signs import shows_danger
 from negotiation.serving.kept import people
 from negotiation.serving.kept.record import Conversation
 from negotiation.serving.kept.start import entry_of

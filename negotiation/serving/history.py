@@ -3,8 +3,8 @@
 from dataclasses import replace
 from itertools import zip_longest
 
-from negotiation.binding.reader import UNCLEAR, Reader
-from negotiation.binding.seat import table_in
+from negotiation.agents.acts.reader import UNCLEAR, Reader
+from negotiation.agents.acts.seat import table_in
 from negotiation.core.dialogue import TALK, Act, Dialogue, Message
 from negotiation.core.errors import UserError
 from negotiation.game.issues import BadTerms, valid_terms

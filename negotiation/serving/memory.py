@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from negotiation.binding.seat import acts_in, empty_table
+from negotiation.agents.acts.seat import acts_in, empty_table
 from negotiation.core.dialogue import Dialogue, Message
 from negotiation.core.protocols import Move
 from negotiation.core.seeds import GrowingDigest, digest

@@ -6,20 +6,20 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 
-from negotiation.binding.reader import Reader
-from negotiation.client.chat import connect
-from negotiation.client.endpoint import Endpoint, Ledger
-from negotiation.conduct.confirmation import Question
-from negotiation.conduct.manner import Manner
-from negotiation.conduct.notices import Notices
-from negotiation.conduct.signs import asks_what_it_is, shows_danger
-from negotiation.conduct.standing import Standing
-from negotiation.conduct.watch import Watch, concerns_of
+from negotiation.agents.acts.reader import Reader
 from negotiation.config.serve import ServeSettings
 from negotiation.core.dialogue import TALK, Dialogue, Message, Scenario
 from negotiation.core.errors import ItemStopped, UserError
 from negotiation.core.protocols import Agent, Models, Move
+from negotiation.llm.client.chat import connect
+from negotiation.llm.client.endpoint import Endpoint, Ledger
 from negotiation.serving.answer import Answer
+from negotiation.serving.conduct.confirmation import Question
+from negotiation.serving.conduct.manner import Manner
+from negotiation.serving.conduct.notices import Notices
+from negotiation.serving.conduct.signs import asks_what_it_is, shows_danger
+from negotiation.serving.conduct.standing import Standing
+from negotiation.serving.conduct.watch import Watch, concerns_of
 from negotiation.serving.deal_turn import DealTurn, last_heard
 from negotiation.serving.kept.database import Database
 from negotiation.serving.memory import Memory

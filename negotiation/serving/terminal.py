@@ -6,13 +6,13 @@ import sys
 from collections.abc import Iterator
 from dataclasses import replace
 
-from negotiation.conduct.confirmation import Question
-from negotiation.conduct.standing import Standing
 from negotiation.core.dialogue import Message
 from negotiation.core.errors import ItemStopped, ServerFault
 from negotiation.core.protocols import Move
 from negotiation.core.seeds import derive_seed
 from negotiation.serving.answer import Answer
+from negotiation.serving.conduct.confirmation import Question
+from negotiation.serving.conduct.standing import Standing
 from negotiation.serving.scene import Chosen
 from negotiation.serving.service import Service
 

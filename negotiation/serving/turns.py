@@ -6,15 +6,15 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from negotiation.client.meter import Meter
-from negotiation.conduct.standing import Standing
 from negotiation.core.affinity import AFFINITY
 from negotiation.core.dialogue import Dialogue
 from negotiation.core.errors import ItemStopped, UserError, with_its_place
 from negotiation.core.protocols import Models
 from negotiation.core.seeds import digest
-from negotiation.engines.schema import ApiError
+from negotiation.llm.client.meter import Meter
+from negotiation.llm.engines.schema import ApiError
 from negotiation.serving.answer import Answer
+from negotiation.serving.conduct.standing import Standing
 from negotiation.serving.gauges import Gauges
 from negotiation.serving.history import BadHistory
 from negotiation.serving.service import Service

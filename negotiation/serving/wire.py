@@ -5,14 +5,14 @@ from typing import Any, Literal
 from fastapi import Request
 from pydantic import BaseModel, ConfigDict
 
-from negotiation.client.probe import SCENARIO_REQUIRED
-from negotiation.conduct.confirmation import Question
-from negotiation.conduct.standing import Standing
 from negotiation.core.dialogue import Act, Fact
 from negotiation.core.errors import UserError
 from negotiation.core.protocols import Move
 from negotiation.core.stored_form import as_stored
-from negotiation.engines.schema import ApiError, Shape, parsed
+from negotiation.llm.client.probe import SCENARIO_REQUIRED
+from negotiation.llm.engines.schema import ApiError, Shape, parsed
+from negotiation.serving.conduct.confirmation import Question
+from negotiation.serving.conduct.standing import Standing
 from negotiation.serving.scene import Chosen, Scene, UnknownCase
 
 

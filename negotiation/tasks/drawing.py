@@ -5,7 +5,7 @@ from random import Random
 from negotiation.core.dialogue import Scenario
 from negotiation.core.errors import UserError
 from negotiation.game.position import Position
-from negotiation.outcomes.deal import Deal
+from negotiation.tasks.outcomes.deal import Deal
 from negotiation.tasks.schema import TaskSpec
 
 _ATTEMPTS = 100

@@ -5,8 +5,8 @@ from itertools import product
 
 from negotiation.core.dialogue import Scenario
 from negotiation.core.seeds import derive_seed, random_for
-from negotiation.outcomes.haggle import haggle_scenario
-from negotiation.outcomes.split import drawn_values
+from negotiation.tasks.outcomes.haggle import haggle_scenario
+from negotiation.tasks.outcomes.split import drawn_values
 
 SOURCE = "the haggle generator"
 _CASES = {"train": 4000, "valid": 2000, "test": 2000}

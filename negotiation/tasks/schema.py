@@ -11,8 +11,8 @@ from negotiation.config import Section
 from negotiation.config.evaluation import MOST_TURNS
 from negotiation.core.dialogue import Fact
 from negotiation.language.sentences import locale_of, shipped_notices
-from negotiation.outcomes import KINDS, Outcome
-from negotiation.outcomes.deal import Deal
+from negotiation.tasks.outcomes import KINDS, Outcome
+from negotiation.tasks.outcomes.deal import Deal
 
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9-]*$")]
 

@@ -6,13 +6,13 @@ import pytest
 
 from negotiation import Message, Move, UserError, load_settings
 from negotiation.agents.catalogue import built_in_designs
+from negotiation.agents.counterparts.rules import RuleCounterpart
+from negotiation.agents.episodes.play import play
 from negotiation.agents.responding import Reply
 from negotiation.core.protocols import Plan
-from negotiation.counterparts.rules import RuleCounterpart
-from negotiation.evaluation.play import play
+from negotiation.evaluation.stage.episode_job import EpisodeSpec
 from negotiation.game.personas import hard_persona, personas_of, random_persona
 from negotiation.game.temperament import Temperament
-from negotiation.pipeline.evaluation.episode_job import EpisodeSpec
 from tests.fake_model import FakeModel, saying
 from tests.samples import (
     BUYER,

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from negotiation import Message, load_settings
-from negotiation.counterparts.rules import RuleCounterpart
+from negotiation.agents.counterparts.rules import RuleCounterpart
 from negotiation.game.personas import random_persona
 from negotiation.game.temperament import Temperament
 from tests.fake_model import saying

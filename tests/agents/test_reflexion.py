@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from negotiation import load_settings
-from negotiation.judges.critics import emphases
+from negotiation.agents.judges.critics import emphases
 from tests.fake_model import FakeModel, saying
 from tests.samples import BUYER, agent_of, bike, said
 

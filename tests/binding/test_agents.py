@@ -4,17 +4,17 @@ import pytest
 
 from examples.haggler import Haggler
 from negotiation import Act, Move, Scenario, load_settings
+from negotiation.agents.acts.figures import in_words
+from negotiation.agents.acts.seat import all_labels
 from negotiation.agents.catalogue import built_in_designs
 from negotiation.agents.responding import Reply
-from negotiation.binding.figures import in_words
-from negotiation.binding.seat import all_labels
 from negotiation.core.errors import UserError
 from negotiation.core.protocols import Plan
 from negotiation.evaluation.rows import as_row, from_row
+from negotiation.evaluation.stage.episode_job import EpisodeSpec
 from negotiation.game.personas import random_persona
 from negotiation.game.seats import MOVES
 from negotiation.methods.dmna.search_job import Root
-from negotiation.pipeline.evaluation.episode_job import EpisodeSpec
 from negotiation.runtime.store.tables import decoded, encoded
 from negotiation.tasks import load_task
 from tests.fake_model import FakeModel, saying

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from negotiation import Act, Message
-from negotiation.binding.figures import in_words
-from negotiation.binding.seat import room_in, table_in, view_in
+from negotiation.agents.acts.figures import in_words
+from negotiation.agents.acts.seat import room_in, table_in, view_in
 from negotiation.core.dialogue import LEAVE, TALK
 from negotiation.game.interests import linear, listed
 from negotiation.game.issues import BadTerms, Issue, valid_terms

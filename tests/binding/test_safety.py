@@ -8,11 +8,11 @@ import pytest
 import yaml
 
 from negotiation import Act, Message, Move, Scenario, UserError
-from negotiation.binding.deciders import Decision
-from negotiation.binding.player import Player, Voice
-from negotiation.binding.reader import Reader
-from negotiation.binding.seat import table_in
-from negotiation.binding.writer import Writer
+from negotiation.agents.acts.deciders import Decision
+from negotiation.agents.acts.player import Player, Voice
+from negotiation.agents.acts.reader import Reader
+from negotiation.agents.acts.seat import table_in
+from negotiation.agents.acts.writer import Writer
 from negotiation.core.dialogue import LEAVE, TALK
 from negotiation.tasks import load_task
 from tests.fake_model import FakeModel

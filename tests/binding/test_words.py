@@ -7,15 +7,15 @@ from pathlib import Path
 import pytest
 
 from negotiation import Act
-from negotiation.binding.deciders import ByRule
-from negotiation.binding.player import Player, Voice
-from negotiation.binding.reader import Reader
-from negotiation.binding.seat import view_in
-from negotiation.binding.writer import Writer
+from negotiation.agents.acts.deciders import ByRule
+from negotiation.agents.acts.player import Player, Voice
+from negotiation.agents.acts.reader import Reader
+from negotiation.agents.acts.seat import view_in
+from negotiation.agents.acts.writer import Writer
+from negotiation.agents.counterparts.rules import RuleCounterpart
 from negotiation.core.dialogue import LEAVE, TALK
 from negotiation.core.errors import ItemStopped
 from negotiation.core.protocols import Response
-from negotiation.counterparts.rules import RuleCounterpart
 from negotiation.game.personas import random_persona
 from negotiation.game.table import Acts
 from negotiation.game.temperament import Temperament

@@ -3,8 +3,8 @@
 import pytest
 
 from negotiation import UserError
-from negotiation.client.probe import probed
 from negotiation.config import ModelSettings
+from negotiation.llm.client.probe import probed
 from tests.fake_server import fake_server
 
 

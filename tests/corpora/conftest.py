@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from negotiation.config import DataSettings
-from negotiation.corpora import Vocabulary, read_corpus
+from negotiation.tasks.corpora import Vocabulary, read_corpus
 
 
 @pytest.fixture(scope="module")

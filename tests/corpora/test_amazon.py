@@ -3,8 +3,8 @@ import json
 import pytest
 
 from negotiation import UserError
-from negotiation.corpora import read_corpus
-from negotiation.stage.data import read_records
+from negotiation.stages.data import read_records
+from negotiation.tasks.corpora import read_corpus
 from tests.samples import BOUND_BUYER
 
 KETTLE = {

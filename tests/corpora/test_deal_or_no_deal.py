@@ -4,10 +4,10 @@ import pytest
 
 from negotiation.config import DataSettings
 from negotiation.core.errors import UserError
-from negotiation.corpora import read_corpus
-from negotiation.corpora.records import describe
-from negotiation.stage.data import load_split
+from negotiation.stages.data import load_split
 from negotiation.tasks import load_task
+from negotiation.tasks.corpora import read_corpus
+from negotiation.tasks.corpora.records import describe
 
 ANN, BOB = "2 0 1 2 4 2", "2 3 1 0 4 1"
 ANNS_VIEW = "YOU: books : all yours . <eos> THEM: fine by me <eos> YOU: <selection>"

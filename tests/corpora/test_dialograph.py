@@ -1,8 +1,8 @@
 import pytest
 
 from negotiation import UserError
-from negotiation.corpora import describe, read_corpus
-from negotiation.stage.data import read_records
+from negotiation.stages.data import read_records
+from negotiation.tasks.corpora import describe, read_corpus
 from tests.samples import BUYER
 
 START, NONE, TWO = (f"<{bits:0>22}>" for bits in ("1", "0", "11" + "0" * 20))

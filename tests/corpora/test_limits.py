@@ -3,8 +3,8 @@ import json
 import pytest
 
 from negotiation.core.errors import UserError
-from negotiation.corpora import limits, read_corpus
-from negotiation.corpora.pairs import read_pairs
+from negotiation.tasks.corpora import limits, read_corpus
+from negotiation.tasks.corpora.pairs import read_pairs
 from tests.corpora.saving import FORMATS, lines
 
 

@@ -8,7 +8,7 @@ from openpyxl import Workbook
 
 from negotiation.core.dialogue import Message
 from negotiation.core.errors import UserError
-from negotiation.corpora import TrueOutcome, Vocabulary, describe
+from negotiation.tasks.corpora import TrueOutcome, Vocabulary, describe
 from tests.corpora.saving import FORMATS, as_csv, as_rows, as_workbook, lines
 
 # Its facts have names that would otherwise stand for a speaker and a label.

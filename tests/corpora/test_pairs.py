@@ -4,8 +4,8 @@ import pytest
 from openpyxl import Workbook
 
 from negotiation.core.errors import UserError
-from negotiation.corpora import read_corpus
-from negotiation.corpora.pairs import read_pairs
+from negotiation.tasks.corpora import read_corpus
+from negotiation.tasks.corpora.pairs import read_pairs
 
 ASK, GOOD, BAD = "The kettle is $18.", "I can do $12.", "Sold, $18."
 

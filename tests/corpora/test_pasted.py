@@ -5,8 +5,8 @@ import json
 import pytest
 
 from negotiation.core.errors import UserError
-from negotiation.corpora import files, limits, read_corpus
-from negotiation.corpora.vocabulary import Vocabulary
+from negotiation.tasks.corpora import files, limits, read_corpus
+from negotiation.tasks.corpora.vocabulary import Vocabulary
 
 TABLE = "item,list_price\nkettle,18\n"
 OBJECT = '{"item": "kettle", "list_price": 18}\n'

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from negotiation.core.errors import UserError
-from negotiation.corpora import describe
-from negotiation.corpora.numbers import read_amount
+from negotiation.tasks.corpora import describe
+from negotiation.tasks.corpora.numbers import read_amount
 from tests.corpora.saving import FORMATS, as_csv, lines
 from tests.corpora.test_readers import CASE, cocoa
 

@@ -3,7 +3,7 @@
 import pytest
 
 from negotiation.core.errors import UserError
-from negotiation.corpora import describe, read_corpus
+from negotiation.tasks.corpora import describe, read_corpus
 
 
 @pytest.mark.parametrize(

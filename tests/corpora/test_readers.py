@@ -8,7 +8,7 @@ import pytest
 
 from negotiation.core.dialogue import Message
 from negotiation.core.errors import UserError
-from negotiation.corpora import TrueOutcome, describe, read_corpus
+from negotiation.tasks.corpora import TrueOutcome, describe, read_corpus
 from tests.corpora.saving import as_csv, as_parquet, as_workbook, lines
 
 CASE = {
@@ -324,5 +324,5 @@ def test_a_missing_file_is_a_user_error(tmp_path):
 
 
 def test_importing_the_readers_loads_no_table_library():
-    check = "import sys, negotiation.corpora; print({'pandas', 'openpyxl', 'pyarrow'} & set(sys.modules))"
+    check = "import sys, negotiation.tasks.corpora; print({'pandas', 'openpyxl', 'pyarrow'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == "set()"

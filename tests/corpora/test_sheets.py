@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from negotiation.core.errors import UserError
-from negotiation.corpora.sheets import Filled, read_choices, read_ratings, sheet_text
+from negotiation.tasks.corpora.sheets import Filled, read_choices, read_ratings, sheet_text
 
 ASPECTS = ["non_repetition", "empathy"]
 EPISODES = {"k1a": ("dmna", 0), "k2b": ("standard", 1)}

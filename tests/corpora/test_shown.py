@@ -6,10 +6,10 @@ import zipfile
 import pytest
 from openpyxl import Workbook
 
+from negotiation.commands.scenes import scene_of
 from negotiation.config import DataSettings, Settings
 from negotiation.core.errors import UserError
-from negotiation.pipeline.scenes import scene_of
-from negotiation.stage.data import read_records
+from negotiation.stages.data import read_records
 from negotiation.tasks import load_task
 from tests.conftest import ROOT
 from tests.corpora.saving import FORMATS, as_csv, as_rows, lines

@@ -3,9 +3,9 @@ import pytest
 import negotiation
 from benchmarks.fit_persuadee import fitted
 from negotiation import Message, UserError, load_settings
+from negotiation.agents.counterparts.fitted import WEIGHTS, Persuadee
+from negotiation.commands.running import for_training
 from negotiation.config.documents import read_yaml
-from negotiation.counterparts.fitted import WEIGHTS, Persuadee
-from negotiation.pipeline.commands import for_training
 from tests.samples import CHARITY, DONATION, invented_corpus
 
 

@@ -7,17 +7,17 @@ from statistics import fmean
 import pytest
 
 from negotiation import load_settings
+from negotiation.agents.acts.seat import acts_in, empty_table
+from negotiation.agents.counterparts.cases import Cases
+from negotiation.agents.counterparts.league import KINDS, League
 from negotiation.agents.script import tuned_script
-from negotiation.binding.seat import acts_in, empty_table
 from negotiation.core.dialogue import TALK
-from negotiation.counterparts.cases import Cases
-from negotiation.counterparts.league import KINDS, League
 from negotiation.game.game import Game, rewards_of, seats_after
 from negotiation.game.opponents import Bargainer, Mirror, Reactive, Timed
 from negotiation.game.personas import random_persona
 from negotiation.game.schedules import Fixed, random_move
 from negotiation.game.temperament import Temperament
-from negotiation.stage.data import load_split
+from negotiation.stages.data import load_split
 from negotiation.tasks import load_task
 from negotiation.tasks.terms_bench import terms_bench_cases
 from tests.samples import BOUND_BUYER, BOUND_SELLER, CAMPSITE, PARTS, acted, bike, offer

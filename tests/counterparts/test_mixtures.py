@@ -7,17 +7,17 @@ import pytest
 
 import negotiation
 from negotiation import Act, Message, UserError, load_settings
-from negotiation.counterparts.league import KINDS, League
+from negotiation.agents.counterparts.league import KINDS, League
+from negotiation.commands.export import export_agent
+from negotiation.commands.resolve import resolve, resolve_for_training, training_stages
+from negotiation.commands.running import for_run
+from negotiation.commands.serve import script_of
+from negotiation.commands.sweep.trial import Trial
 from negotiation.game.game import Game, rewards_of
 from negotiation.game.personas import random_persona
 from negotiation.game.schedules import Script
-from negotiation.pipeline.commands import for_run
-from negotiation.pipeline.export import export_agent
-from negotiation.pipeline.resolve import resolve, resolve_for_training, training_stages
-from negotiation.pipeline.serve import script_of
-from negotiation.pipeline.sweep.trial import Trial
 from negotiation.runtime.store.folder import RunFolder
-from negotiation.stage.cases import dialogues_of, se_of
+from negotiation.stages.cases import dialogues_of, se_of
 from tests.counterparts import own_opponents
 
 OWN = "tests.counterparts.own_opponents"
@@ -129,7 +129,7 @@ def test_a_sweeps_trial_finds_its_own_planner_among_the_opponents(without_ray, t
 
 
 def test_in_self_play_the_opponent_has_the_latest_weights(without_ray, tmp_path, monkeypatch):
-    from negotiation.engines.planners.tiny import TinyPlanner
+    from negotiation.methods.prodsp.networks.tiny import TinyPlanner
 
     versions, move = [], TinyPlanner.__call__
     monkeypatch.setattr(TinyPlanner, "__call__", lambda own, seats: versions.append(own.version) or move(own, seats))

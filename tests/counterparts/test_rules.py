@@ -3,13 +3,13 @@ from statistics import fmean
 import pytest
 
 from negotiation import Message, Move, amounts_in
+from negotiation.agents.counterparts.rules import RuleCounterpart
 from negotiation.agents.scripted import ScriptedWriter
 from negotiation.core.seeds import random_for
-from negotiation.counterparts.rules import RuleCounterpart
 from negotiation.game.personas import assigned_persona
 from negotiation.game.temperament import Temperament
-from negotiation.outcomes.price import clipped
 from negotiation.tasks.listings import generate_listings
+from negotiation.tasks.outcomes.price import clipped
 from tests.samples import BUYER, SELLER, Reciting, at_the_table, bike, said, setup_of
 
 # On a $200 bike it comes down $10 a move, to $160. Below $100 is an insult.

@@ -1,10 +1,10 @@
 import pytest
 
 from negotiation.core.dialogue import Dialogue, Message, Scenario, Verdict
-from negotiation.corpora import TrueOutcome
-from negotiation.corpora.sheets import Filled
-from negotiation.evaluation.audit_outcomes import Judged, estimator_agreement, last_number, score_verdicts
-from negotiation.evaluation.audit_people import Pair, tally_choices
+from negotiation.evaluation.audit.outcome_figures import Judged, estimator_agreement, last_number, score_verdicts
+from negotiation.evaluation.audit.people_figures import Pair, tally_choices
+from negotiation.tasks.corpora import TrueOutcome
+from negotiation.tasks.corpora.sheets import Filled
 
 PRICE = "list_price"
 

@@ -7,8 +7,8 @@ import pytest
 from negotiation import load_settings
 from negotiation.evaluation.comparison import compare
 from negotiation.evaluation.ranking import beyond_noise
+from negotiation.evaluation.stage.episode_job import EpisodeSpec
 from negotiation.game.personas import random_persona
-from negotiation.pipeline.evaluation.episode_job import EpisodeSpec
 from tests.evaluation.test_metrics import episode, turn
 from tests.fake_model import FakeModel, saying
 from tests.samples import BUYER, CHARITY, DONATION, bike, episode_job

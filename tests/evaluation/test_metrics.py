@@ -3,17 +3,17 @@ import re
 import pytest
 
 from negotiation import load_settings
+from negotiation.agents.episodes.protocol import Judging
+from negotiation.agents.judges.checks import check_critics, check_judge
+from negotiation.agents.judges.choice import Chooser
+from negotiation.agents.judges.critics import Panel
 from negotiation.config import VoteSettings
 from negotiation.core.dialogue import Dialogue, Scenario, Verdict
 from negotiation.core.episode import Episode, Turn
 from negotiation.core.protocols import Draft
-from negotiation.evaluation.checks import check_critics, check_judge
 from negotiation.evaluation.comparison import compare
-from negotiation.evaluation.protocol import Judging
 from negotiation.evaluation.ranking import beyond_noise
-from negotiation.judges.choice import Chooser
-from negotiation.judges.critics import Panel
-from negotiation.pipeline.evaluation.stored import priced
+from negotiation.evaluation.stage.stored import priced
 from tests.fake_model import FakeModel, saying
 from tests.samples import BUYER, DONATION, SUPPORT
 

@@ -7,23 +7,23 @@ import numpy as np
 import pytest
 
 from negotiation import UserError, load_settings
+from negotiation.agents.acts.deciders import ByRule
+from negotiation.agents.acts.player import Player, Voice
+from negotiation.agents.acts.reader import Reader
+from negotiation.agents.counterparts.cases import Cases
+from negotiation.agents.counterparts.league import KINDS, League
+from negotiation.agents.counterparts.population import case_at
+from negotiation.agents.episodes.games import dialogue_of, episode_of
 from negotiation.agents.script import rewards_of_scripts
 from negotiation.agents.surrogate import Surrogate
-from negotiation.binding.deciders import ByRule
-from negotiation.binding.player import Player, Voice
-from negotiation.binding.reader import Reader
 from negotiation.core.dialogue import TALK
-from negotiation.counterparts.cases import Cases
-from negotiation.counterparts.league import KINDS, League
-from negotiation.counterparts.population import case_at
-from negotiation.engines.planners.tiny import features
-from negotiation.evaluation.games import dialogue_of, episode_of
 from negotiation.game.columns import at
 from negotiation.game.game import Game, batches, rewards_of
 from negotiation.game.personas import random_persona
 from negotiation.game.schedules import Fixed, Script
 from negotiation.game.seats import MOVES
-from negotiation.stage.data import load_split
+from negotiation.methods.prodsp.networks.tiny import features
+from negotiation.stages.data import load_split
 from negotiation.tasks import load_task
 from tests.binding.test_safety import random_task
 from tests.samples import BOUND_BUYER, BOUND_SELLER, CAMPSITE, PARTS, at_the_table, offer

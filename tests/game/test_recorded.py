@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 
 from negotiation import Scenario
-from negotiation.binding.deciders import Decision
-from negotiation.binding.player import Player, Voice
-from negotiation.binding.reader import Reader
-from negotiation.counterparts.league import League
+from negotiation.agents.acts.deciders import Decision
+from negotiation.agents.acts.player import Player, Voice
+from negotiation.agents.acts.reader import Reader
+from negotiation.agents.counterparts.league import League
 from negotiation.game.game import Game, batches
 from negotiation.game.opponents import LEAGUE_VERSION
 from negotiation.game.personas import random_persona

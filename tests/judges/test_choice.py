@@ -2,8 +2,8 @@ import math
 
 import pytest
 
+from negotiation.agents.judges.choice import Chooser
 from negotiation.config import VoteSettings
-from negotiation.judges.choice import Chooser
 from negotiation.language.answers import Option
 from tests.fake_model import FakeModel, letter_of, saying
 from tests.samples import BUYER

@@ -12,11 +12,13 @@ from transformers import AutoModelForCausalLM
 
 import negotiation
 from negotiation import load_settings
+from negotiation.agents.acts.deciders import Choosing, Decision
+from negotiation.agents.counterparts.league import League
+from negotiation.agents.search.rollouts import GameWorld
 from negotiation.agents.surrogate import Surrogate
-from negotiation.binding.deciders import Choosing, Decision
 from negotiation.cli import main
+from negotiation.commands.resolve import resolve_for_training, training_stages
 from negotiation.config import SearchSettings
-from negotiation.counterparts.league import League
 from negotiation.game.game import Game
 from negotiation.game.schedules import Script
 from negotiation.game.seats import MOVES
@@ -25,12 +27,10 @@ from negotiation.methods.dmna import onward
 from negotiation.methods.dmna.launch import group_by_prompt
 from negotiation.methods.dmna.loss import dpo_sums, share_of_reference
 from negotiation.methods.dmna.pairs import pairs_in
-from negotiation.pipeline.resolve import resolve_for_training, training_stages
+from negotiation.methods.dmna.tree_pairs import ranked_moves
 from negotiation.runtime.store.folder import RunFolder
-from negotiation.search.pairs import ranked_moves
-from negotiation.search.rollouts import GameWorld
-from negotiation.stage.workspace import Workspace
-from negotiation.training.choices import next_token_log_probs
+from negotiation.stages.training.choices import next_token_log_probs
+from negotiation.stages.workspace import Workspace
 from tests.adapters import change_from_base
 from tests.samples import BOUND_BUYER, acted, bike, offer, setup_of
 

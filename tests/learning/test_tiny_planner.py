@@ -9,10 +9,10 @@ from safetensors.numpy import load_file
 import negotiation
 from negotiation import UserError, load_settings
 from negotiation.cli import main
-from negotiation.engines.planners.storage import load_planner
-from negotiation.engines.planners.tiny import TinyPlanner, config_in
 from negotiation.game.opponents import Mirror
 from negotiation.game.seats import Figures
+from negotiation.methods.prodsp.networks.storage import load_planner
+from negotiation.methods.prodsp.networks.tiny import TinyPlanner, config_in
 from negotiation.runtime.store.folder import RunFolder
 
 SHORT = ["task=terms-bench", "planner.name=tiny", "wording=template", "agents=[prodsp-no-ppo,prodsp]", "limit=200"]
@@ -40,7 +40,7 @@ def test_it_learns_from_its_rewards_and_not_from_shuffled_ones(without_ray, tmp_
 
 def test_a_planner_that_got_worse_is_not_handed_over_and_the_run_says_so(without_ray, tmp_path, monkeypatch):
     falling = iter([0.5, 0.4, 0.3])
-    monkeypatch.setattr("negotiation.methods.planner.games.Validation.__call__", lambda *_: lambda _: next(falling))
+    monkeypatch.setattr("negotiation.methods.prodsp.games.Validation.__call__", lambda *_: lambda _: next(falling))
     metrics = run(tmp_path, *FEW)
     start, kept = (load_file(tmp_path / each / "model.safetensors") for each in ("planner-supervised", "planner"))
     assert all(np.array_equal(start[name], kept[name]) for name in start)
@@ -54,7 +54,7 @@ def test_the_best_update_is_kept_and_not_the_last(without_ray, tmp_path, monkeyp
         seen.append({name: each.copy() for name, each in weights.items()})
         return next(marks)
 
-    monkeypatch.setattr("negotiation.methods.planner.games.Validation.__call__", lambda *_: se)
+    monkeypatch.setattr("negotiation.methods.prodsp.games.Validation.__call__", lambda *_: se)
     run(tmp_path, *FEW)
     kept = load_file(tmp_path / "planner/model.safetensors")["head.weight"]
     assert [np.array_equal(kept, each["head.weight"]) for each in seen] == [False, True, False]
@@ -80,7 +80,7 @@ def test_a_kind_that_is_left_out_is_met_by_neither_the_planner_nor_the_script(wi
         met.clear()
         negotiation.train(settings := load_settings(None, [*asked, f"train_against={opponents}", f"out={out}"]))
         in_training = len(met)
-        assert negotiation.pipeline.resolve.resolve(settings).script_tuning.script
+        assert negotiation.commands.resolve.resolve(settings).script_tuning.script
         return in_training, len(met) - in_training
 
     asked = [*FEW, "task=bargain", "counterpart=mirror", f"out={tmp_path}"]

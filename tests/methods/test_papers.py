@@ -9,12 +9,12 @@ import pytest
 import negotiation
 from negotiation import UserError, load_settings
 from negotiation.cli import main
+from negotiation.commands.running import for_mining, for_training
+from negotiation.commands.tabling import parts_of
 from negotiation.config.documents import read_yaml
 from negotiation.config.recipes import leaves
-from negotiation.pipeline.commands import for_mining, for_training
-from negotiation.pipeline.tabling import parts_of
 from negotiation.runtime.store.folder import RunFolder
-from negotiation.stage.lessons import account_for
+from negotiation.stages.lessons import account_for
 from tests.conftest import ROOT
 from tests.samples import DONATION, invented_corpus
 

@@ -11,14 +11,14 @@ from transformers import AutoTokenizer, BartConfig, BartForConditionalGeneration
 import negotiation
 from negotiation import Dialogue, Message, Scenario, UserError, load_settings
 from negotiation.agents.responding import Context, Example, examples_in
+from negotiation.commands.running import for_training
 from negotiation.config import TrainSettings
 from negotiation.config.responder import ResponderSettings
 from negotiation.core.dialogue import Marks
-from negotiation.engines.responders.storage import KINDS, LoadedResponder, new_responder, save_responder
-from negotiation.methods.responders.launch import ResponderJob
-from negotiation.methods.responders.trainer import blueprint_for, weights_for
-from negotiation.pipeline.commands import for_training
-from negotiation.pipeline.evaluation.stored import read_episodes
+from negotiation.evaluation.stage.stored import read_episodes
+from negotiation.methods.baselines.launch import ResponderJob
+from negotiation.methods.baselines.networks.storage import KINDS, LoadedResponder, new_responder, save_responder
+from negotiation.methods.baselines.trainer import blueprint_for, weights_for
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.tasks import load_task
 from tests.tiny_planner import save_tiny_planner_base

@@ -4,8 +4,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import negotiation
-from negotiation.methods.planner.method import T5
-from negotiation.pipeline.resolve import resolve
+from negotiation.commands.resolve import resolve
+from negotiation.methods.prodsp.method import T5
 from tests.tiny_planner import save_tiny_encoder, save_tiny_planner_base
 
 

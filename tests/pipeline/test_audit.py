@@ -7,10 +7,10 @@ from statistics import fmean
 import pytest
 
 from negotiation import evaluate, load_settings
-from negotiation.cli.audit_results import print_audit
+from negotiation.commands.auditing import audit, audit_calls
+from negotiation.commands.printing.audit_results import print_audit
 from negotiation.core.errors import UserError
-from negotiation.pipeline.audit import audit, audit_calls
-from negotiation.pipeline.evaluation.stored import read_episodes
+from negotiation.evaluation.stage.stored import read_episodes
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.tables import EPISODES, decoded, encoded
 from tests.fake_server import failure, fake_server

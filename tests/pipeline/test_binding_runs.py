@@ -9,9 +9,9 @@ import pytest
 
 import negotiation
 from negotiation import UserError, load_settings
-from negotiation.pipeline.commands import for_run
-from negotiation.pipeline.evaluation.stored import read_episodes
-from negotiation.pipeline.serve import open_service
+from negotiation.commands.running import for_run
+from negotiation.commands.serve import open_service
+from negotiation.evaluation.stage.stored import read_episodes
 from negotiation.runtime.store.folder import RunFolder
 from tests.report.test_page import Parser
 from tests.samples import PARTS

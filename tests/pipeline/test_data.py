@@ -6,9 +6,9 @@ import pytest
 from negotiation import UserError
 from negotiation.config import DataSettings
 from negotiation.config.recipes import load_settings
-from negotiation.corpora.pairs import read_pairs
-from negotiation.stage.data import load_split, read_records
+from negotiation.stages.data import load_split, read_records
 from negotiation.tasks import load_task
+from negotiation.tasks.corpora.pairs import read_pairs
 from negotiation.tasks.schema import FactSpec
 from tests.corpora.saving import as_parquet, lines
 from tests.samples import BUYER, DONATION, SUPPORT

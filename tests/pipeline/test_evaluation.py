@@ -7,7 +7,7 @@ import pytest
 
 import negotiation
 from negotiation import UserError
-from negotiation.cli.results import print_results
+from negotiation.commands.printing.results import print_results
 from tests.conftest import ROOT
 
 pytestmark = [pytest.mark.ray, pytest.mark.usefixtures("local_ray")]

@@ -15,11 +15,12 @@ import pytest
 import negotiation
 from negotiation import UserError, load_settings
 from negotiation.core.seeds import random_for
-from negotiation.runtime.pool import ActorPool, Failed
+from negotiation.runtime.pool import ActorPool
+from negotiation.runtime.items import Failed
 from negotiation.runtime.progress import Progress
 from negotiation.runtime.store.storage import Place
-from negotiation.stage.fan_out import Work, fan_out
-from negotiation.stage.workspace import Workspace
+from negotiation.stages.fan_out import Work, fan_out
+from negotiation.stages.workspace import Workspace
 from tests.fake_server import DROPPED, failure, fake_server
 from tests.processes import INTERRUPTIBLE, actors_of, on_the_tests_ray, wait_for
 

@@ -7,9 +7,9 @@ import pytest
 
 import negotiation
 from negotiation import UserError, load_settings
+from negotiation.commands.running import for_training
 from negotiation.config import DataSettings
-from negotiation.pipeline.commands import for_training
-from negotiation.stage.data import NoScenarios, load_split
+from negotiation.stages.data import NoScenarios, load_split
 from tests.samples import BUYER, PARTS
 
 ITEMS = [f"lamp {number}" for number in range(40)]

@@ -5,8 +5,8 @@ import pytest
 import negotiation
 from negotiation import UserError, load_settings
 from negotiation.cli import main
-from negotiation.pipeline.audit import audit
-from negotiation.stage.workspace import Workspace
+from negotiation.commands.auditing import audit
+from negotiation.stages.workspace import Workspace
 
 pytestmark = [pytest.mark.ray, pytest.mark.usefixtures("local_ray")]
 

@@ -7,8 +7,8 @@ import pytest
 
 import negotiation
 from negotiation import UserError
+from negotiation.commands.running import for_mining
 from negotiation.core.seeds import random_for
-from negotiation.pipeline.commands import for_mining
 from tests.fake_server import completion, failure
 
 pytestmark = [pytest.mark.ray, pytest.mark.usefixtures("local_ray")]

@@ -1,23 +1,28 @@
 """A command asks for no model that it will not call. Each role has a model of its own name on the fake server."""
 
-import shutil
 import sys
 from dataclasses import dataclass, field
 
 import pytest
 
 import negotiation
-from negotiation.client.chat import connect
 from negotiation.config.models import ModelRoles
+from negotiation.llm.client.chat import connect
 from negotiation.runtime.items import InProcess
-from negotiation.stage import endpoints, fan_out
-from negotiation.stage.workspace import Workspace
+from negotiation.stages import endpoints, fan_out
+from negotiation.stages.workspace import Workspace
 from tests.conftest import ROOT
 
 ROLES = [role for role in ModelRoles.model_fields if role not in ("default", "policy", "writer", "reader")]
 SMALL = ["limit=2", "eval.max_turns=3", "search.simulations=2", "search.rechecks=0"]
 TERMS = f"task={ROOT}/tests/tasks/parts/task.yaml"
-TINY = ["planner.name=tiny", "ppo.updates=1", "ppo.episodes=4", "ppo.validation_cases=2", "planner.scripted_dialogues=4"]
+TINY = [
+    "planner.name=tiny",
+    "ppo.updates=1",
+    "ppo.episodes=4",
+    "ppo.validation_cases=2",
+    "planner.scripted_dialogues=4",
+]
 
 
 def own_words():
@@ -52,7 +57,7 @@ def watched(on_server, server, monkeypatch, short_tuning):
 
         return InProcess(connected)
 
-    for module in ("stage.endpoints", "pipeline.preflight"):
+    for module in ("stages.endpoints", "commands.preflight"):
         monkeypatch.setattr(f"negotiation.{module}.probe_servers", probing)
     monkeypatch.setattr(fan_out, "pool_for", pool_for)
     monkeypatch.setattr(Workspace, "start_ray", lambda self: setattr(watch, "starts_ray", True))

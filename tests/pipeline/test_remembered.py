@@ -4,9 +4,9 @@ import pytest
 
 import negotiation
 from negotiation import load_settings
-from negotiation.pipeline.remembered import over_run
-from negotiation.pipeline.serve import open_service
-from negotiation.stage.workspace import Workspace
+from negotiation.commands.remembered import over_run
+from negotiation.commands.serve import open_service
+from negotiation.stages.workspace import Workspace
 from tests.fake_server import fake_server
 
 SHORT = ("limit=1", "eval.max_turns=1", "eval.quality=false", "counterpart=rules")

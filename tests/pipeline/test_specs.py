@@ -7,13 +7,13 @@ from typing import Literal, get_args, get_origin
 import pytest
 
 from negotiation import Settings, load_settings
+from negotiation.commands import resolve
+from negotiation.commands.running import for_training
+from negotiation.commands.sweep.trial import Trial
 from negotiation.config.documents import keys_of
 from negotiation.config.recipes import with_values
-from negotiation.pipeline import resolve
-from negotiation.pipeline.commands import for_training
-from negotiation.pipeline.evaluation.stage import Evaluation
-from negotiation.pipeline.sweep.trial import Trial
-from negotiation.stage import data
+from negotiation.evaluation.stage.stage import Evaluation
+from negotiation.stages import data
 
 MODEL = r"(models\.\w+|designs\.NAME\.server)"
 CANNOT_AFFECT_A_RESULT = {

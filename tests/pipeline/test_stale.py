@@ -7,9 +7,9 @@ import pytest
 
 import negotiation
 from negotiation import UserError
+from negotiation.agents.counterparts import rules
 from negotiation.agents.imports import digest_of_code, local_files
 from negotiation.agents.plugins import load_plugin
-from negotiation.counterparts import rules
 from tests.fake_server import completion, fake_server
 
 SHORT = ("agents=standard", "limit=2", "eval.max_turns=1", "eval.quality=false", "counterpart=rules")

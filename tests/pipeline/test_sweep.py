@@ -9,10 +9,10 @@ import pytest
 
 import negotiation
 from negotiation import UserError, load_settings
+from negotiation.commands.sweep.command import sweep_calls
+from negotiation.commands.sweep.space import listed_points
+from negotiation.commands.sweep.trial import Trial
 from negotiation.config.sweep import SweepSettings
-from negotiation.pipeline.sweep.command import sweep_calls
-from negotiation.pipeline.sweep.space import listed_points
-from negotiation.pipeline.sweep.trial import Trial
 from tests.conftest import ROOT
 from tests.processes import on_the_tests_ray
 

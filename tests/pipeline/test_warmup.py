@@ -3,8 +3,8 @@ import json
 import pytest
 
 from negotiation import UserError, load_settings
+from negotiation.commands.resolve import resolve
 from negotiation.methods import METHODS
-from negotiation.pipeline.resolve import resolve
 from negotiation.runtime.store.folder import RunFolder
 from tests.samples import BUYER
 

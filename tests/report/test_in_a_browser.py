@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 import negotiation
-from negotiation.report.labels import mean_and_interval
+from negotiation.evaluation.report.labels import mean_and_interval
 from tests.conftest import ROOT
 from tests.report.test_page import Run
 
@@ -25,7 +25,7 @@ def runs(tmp_path_factory):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("negotiation.agents.script._HEATS", ((245, 3), (5, 20)))
-        patch.setattr("negotiation.report.excerpts.MOST_TRANSCRIPTS", 90)
+        patch.setattr("negotiation.evaluation.report.excerpts.MOST_TRANSCRIPTS", 90)
         own = ["agents=[script,fixed-30]", "limit=6"]
         return {
             "six": run("six", f"agents=[{','.join(SIX)}]", f"designs.{SIX[-1]}.plan=random", "limit=60"),

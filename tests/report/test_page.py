@@ -13,19 +13,19 @@ from markupsafe import Markup
 
 from negotiation import Dialogue, Scenario, load_settings
 from negotiation.evaluation.comparison import compare
+from negotiation.evaluation.report import breakdowns, charts, excerpts
+from negotiation.evaluation.report.labels import figure
+from negotiation.evaluation.report.page import ReportSource, render_report
+from negotiation.evaluation.report.redaction import Redaction
+from negotiation.evaluation.report.subject import Subject
+from negotiation.evaluation.report.summary import finding
 from negotiation.evaluation.rows import as_row, from_row
+from negotiation.evaluation.stage.episode_job import EpisodeSpec
 from negotiation.game.personas import assigned_persona
 from negotiation.methods.dmna.search_job import Root
-from negotiation.pipeline.evaluation.episode_job import EpisodeSpec
-from negotiation.report import breakdowns, charts, excerpts
-from negotiation.report.labels import figure
-from negotiation.report.page import ReportSource, render_report
-from negotiation.report.redaction import Redaction
-from negotiation.report.subject import Subject
-from negotiation.report.summary import finding
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.tables import PAIRS, SEARCHES, encoded
-from negotiation.stage.data import load_split
+from negotiation.stages.data import load_split
 from negotiation.tasks import load_task
 from tests.evaluation.test_metrics import episode, turn
 from tests.fake_model import FakeModel

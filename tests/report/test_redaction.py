@@ -1,8 +1,8 @@
 from dataclasses import replace
 
 from negotiation.core.protocols import Draft
-from negotiation.report.redaction import Redaction
-from negotiation.report.subject import Subject
+from negotiation.evaluation.report.redaction import Redaction
+from negotiation.evaluation.report.subject import Subject
 from tests.evaluation.test_metrics import episode, turn
 
 

@@ -9,7 +9,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import negotiation
 from negotiation import UserError
 from negotiation.cli import main
-from negotiation.pipeline.evaluation.stored import read_episodes
+from negotiation.evaluation.stage.stored import read_episodes
 from negotiation.runtime.store.folder import RunFolder
 
 

@@ -9,7 +9,7 @@ from gymnasium.error import ResetNeeded
 from gymnasium.utils.env_checker import check_env
 
 from negotiation import Act, Env, UserError, load_settings
-from negotiation.pipeline.evaluation.stored import read_episodes
+from negotiation.evaluation.stage.stored import read_episodes
 from negotiation.runtime.store.folder import RunFolder
 from tests.samples import PARTS
 

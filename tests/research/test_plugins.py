@@ -6,7 +6,7 @@ import pytest
 
 import negotiation
 from negotiation import UserError
-from negotiation.pipeline.evaluation.stored import read_episodes
+from negotiation.evaluation.stage.stored import read_episodes
 from negotiation.runtime.store.folder import RunFolder
 from tests.samples import PARTS
 

@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 
 import negotiation
-from negotiation.client.cache import ReplyCache
-from negotiation.client.probe import probed
 from negotiation.config import ModelSettings
-from negotiation.corpora.layouts import read_corpus
-from negotiation.pipeline.evaluation.stored import read_episodes
+from negotiation.evaluation.stage.stored import read_episodes
+from negotiation.llm.client.cache import ReplyCache
+from negotiation.llm.client.probe import probed
 from negotiation.runtime.store.folder import RunFolder
+from negotiation.tasks.corpora.layouts import read_corpus
 from tests.fake_server import completion, failure
 
 SMALL = ["task=donation", "agents=standard", "limit=4", "eval.max_turns=3"]

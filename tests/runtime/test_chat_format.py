@@ -7,8 +7,8 @@ from importlib.resources import files
 import pytest
 from transformers import AutoTokenizer
 
-from negotiation.engines.chat_format import ChatFormat, TemplateRefusal, load_chat_format
 from negotiation.language.markup import open_thought
+from negotiation.llm.engines.chat_format import ChatFormat, TemplateRefusal, load_chat_format
 from tests.tiny_model import CHAT_TEMPLATE
 
 TEMPLATES = {

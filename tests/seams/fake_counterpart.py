@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from negotiation import Move, amounts_in
+from negotiation.agents.counterparts.population import Population
 from negotiation.core.dialogue import Act
-from negotiation.counterparts.population import Population
 
 
 @dataclass(frozen=True)

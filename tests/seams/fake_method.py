@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from negotiation.agents.catalogue import Trained
 from negotiation.config.planner import PlannerSettings
 from negotiation.methods import Method
-from negotiation.stage.base import Seat
-from negotiation.stage.roles import Roles
-from negotiation.stage.tuning import Tuning
+from negotiation.stages.base import Seat
+from negotiation.stages.roles import Roles
+from negotiation.stages.tuning import Tuning
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,8 +20,8 @@ class Copying(Tuning):
         return [("copy", {"actor": 7})]
 
     def tune(self, workspace, out, scratch):
-        from negotiation.engines.planners.network import Layout
-        from negotiation.engines.planners.storage import new_planner, save_planner
+        from negotiation.methods.prodsp.networks.network import Layout
+        from negotiation.methods.prodsp.networks.storage import new_planner, save_planner
 
         layout = Layout(self.strategies, self.planner.lookahead, self.planner.max_tokens)
         save_planner(new_planner(self.planner.name, layout), out.on_disk())

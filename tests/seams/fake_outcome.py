@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from negotiation.core.metric import Metric
 from negotiation.language.answers import Option
-from negotiation.outcomes import Outcome
+from negotiation.tasks.outcomes import Outcome
 
 
 class Meeting(Outcome):

@@ -8,11 +8,11 @@ import yaml
 
 import negotiation
 from negotiation import UserError
-from negotiation.counterparts import POPULATIONS
+from negotiation.agents.counterparts import POPULATIONS
+from negotiation.commands.running import for_run
 from negotiation.evaluation import metrics
 from negotiation.methods import METHODS
-from negotiation.outcomes import KINDS
-from negotiation.pipeline.commands import for_run
+from negotiation.tasks.outcomes import KINDS
 from negotiation.tasks.starter import write_starter
 from tests.seams.fake_counterpart import Pushovers
 from tests.seams.fake_method import Untrained

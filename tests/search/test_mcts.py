@@ -4,13 +4,13 @@ from collections import Counter
 
 import pytest
 
+from negotiation.agents.search import mcts
+from negotiation.agents.search.mcts import best_move
+from negotiation.agents.search.selection import Puct
+from negotiation.agents.search.tree import Continuation, Node
 from negotiation.config import SearchSettings
 from negotiation.core.seeds import random_for
-from negotiation.search import mcts
-from negotiation.search.mcts import best_move
-from negotiation.search.pairs import pairs_from, rechecked
-from negotiation.search.selection import Puct
-from negotiation.search.tree import Continuation, Node
+from negotiation.methods.dmna.tree_pairs import pairs_from, rechecked
 
 
 def search(game, value, settings, seed, **given):

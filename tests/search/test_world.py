@@ -3,13 +3,13 @@ from dataclasses import replace
 import pytest
 
 from negotiation import Message, load_settings
+from negotiation.agents.counterparts.rules import RuleCounterpart
 from negotiation.agents.scripted import ScriptedWriter
-from negotiation.corpora import Record
-from negotiation.counterparts.rules import RuleCounterpart
+from negotiation.agents.search.roots import corpus_roots
+from negotiation.agents.search.world import DialogueWorld, Imagined
 from negotiation.game.temperament import Temperament
 from negotiation.methods.dmna.search_job import Root
-from negotiation.search.roots import corpus_roots
-from negotiation.search.world import DialogueWorld, Imagined
+from negotiation.tasks.corpora import Record
 from tests.fake_model import FakeModel, saying
 from tests.samples import BUYER, CHARITY, DONATION, bike, said, search_job, setup_of
 

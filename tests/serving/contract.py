@@ -11,9 +11,9 @@ from contextlib import AsyncExitStack
 import openai
 import pytest
 
-from negotiation.client.connection import open_client
-from negotiation.client.endpoint import Endpoint
 from negotiation.config import ModelSettings
+from negotiation.llm.client.connection import open_client
+from negotiation.llm.client.endpoint import Endpoint
 
 MESSAGES = [
     {"role": "system", "content": "You are the buyer of a bicycle. Keep your replies short, and pay little. " * 9},

@@ -11,8 +11,8 @@ import uvicorn
 from fastapi.testclient import TestClient
 
 from negotiation import load_settings
-from negotiation.pipeline.keeping import with_keys_and_database
-from negotiation.pipeline.serve import open_service
+from negotiation.commands.keeping import with_keys_and_database
+from negotiation.commands.serve import open_service
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.serving.agent_api import create_app
 from tests.processes import wait_for

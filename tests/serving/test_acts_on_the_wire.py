@@ -7,7 +7,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from negotiation import load_settings
-from negotiation.pipeline import serve
+from negotiation.commands import serve
 from negotiation.serving.agent_api import create_app
 from tests.fake_server import completion
 from tests.samples import PARTS, order

@@ -16,7 +16,7 @@ from ray import serve
 
 import negotiation
 from negotiation import load_settings
-from negotiation.pipeline.serve import served
+from negotiation.commands.serve import served
 from tests.fake_server import completion, failure, fake_server
 from tests.processes import free_port
 

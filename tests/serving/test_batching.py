@@ -8,10 +8,10 @@ import transformers
 from peft import PeftModel
 from transformers import AutoModelForCausalLM
 
-from negotiation.engines.local.batching import Engine
-from negotiation.engines.local.generation import Generation
-from negotiation.engines.local.model import PackedModel
-from negotiation.engines.local.sampling import Sampling
+from negotiation.llm.engines.local.batching import Engine
+from negotiation.llm.engines.local.generation import Generation
+from negotiation.llm.engines.local.model import PackedModel
+from negotiation.llm.engines.local.sampling import Sampling
 
 GREEDY = Sampling(temperature=0, top_logprobs=3)
 END = 1

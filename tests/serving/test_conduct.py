@@ -2,8 +2,8 @@
 
 import pytest
 
-from negotiation.conduct.watch import _concerns
 from negotiation.core.protocols import Plan
+from negotiation.serving.conduct.watch import _concerns
 from tests.fake_server import completion, failure
 from tests.serving.endpoint import last
 
@@ -222,8 +222,8 @@ def test_a_planner_reads_its_earlier_strategies_without_details(serve, server, m
 
     seen = []
     model(server, "That sounds hard.")
-    monkeypatch.setattr("negotiation.pipeline.serve.require_usable", lambda *_: None)
-    monkeypatch.setattr("negotiation.stage.participants.planner_in", lambda *_: FakePlanner())
+    monkeypatch.setattr("negotiation.commands.serve.require_usable", lambda *_: None)
+    monkeypatch.setattr("negotiation.stages.participants.planner_in", lambda *_: FakePlanner())
     caller, history = serve("task=support", "agents=prodsp"), []
     started = caller.start()
     for text in ("I lost my job.", "Last week.", "I see."):

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from negotiation.conduct.signs import shows_danger
+from negotiation.serving.conduct.signs import shows_danger
 from tests.fake_server import failure
 from tests.samples import PARTS, order
 from tests.serving.endpoint import BIKE, last, saying
@@ -153,7 +153,7 @@ def test_a_kept_message_that_would_be_refused_is_heard_if_it_shows_danger(serve,
         caller = serve("side=seller")
     else:
         act = {"kind": "offer", "price": 390}
-        monkeypatch.setattr("negotiation.binding.player.Player.act", lambda *_: 1 / 0)
+        monkeypatch.setattr("negotiation.agents.acts.player.Player.act", lambda *_: 1 / 0)
     caller.say(started, "Hello?", **act, status={"an act": 400, "a broken agent": 503}.get(trouble, 409))
     assert HELP in words(caller.say(started, DANGER, **act)) and listed(caller) == ["flagged"]
 

@@ -4,9 +4,9 @@ import pytest
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
 
-from negotiation.engines.chat_format import ChatFormat
-from negotiation.engines.exchange import Exchange, ReplyCodec
-from negotiation.engines.schema import ApiError, ChatRequest
+from negotiation.llm.engines.chat_format import ChatFormat
+from negotiation.llm.engines.exchange import Exchange, ReplyCodec
+from negotiation.llm.engines.schema import ApiError, ChatRequest
 from tests.tiny_model import CHAT_TEMPLATE
 
 MESSAGES = [{"role": "system", "content": "You are the buyer."}, {"role": "user", "content": "It is €120."}]

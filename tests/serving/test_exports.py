@@ -9,11 +9,11 @@ import pytest
 import negotiation
 from negotiation import UserError, load_settings
 from negotiation.cli import main
+from negotiation.commands.trained import as_evaluated
 from negotiation.config import DataSettings
-from negotiation.engines.weights import find_weights
-from negotiation.pipeline.serve import as_evaluated
+from negotiation.llm.engines.weights import find_weights
 from negotiation.runtime.store.folder import RunFolder
-from negotiation.stage.data import load_split
+from negotiation.stages.data import load_split
 from negotiation.tasks import load_task
 from tests.samples import PARTS
 from tests.serving.endpoint import BIKE, Caller, last, service_of

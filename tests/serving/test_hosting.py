@@ -9,14 +9,14 @@ from peft import PeftModel
 from ray import serve
 from transformers import AutoModelForCausalLM
 
-from negotiation.client.chat import connect
 from negotiation.config import EngineSettings, ModelSettings
 from negotiation.core.errors import ServerFault, UserError
 from negotiation.core.protocols import Request
-from negotiation.engines import hosting
-from negotiation.engines.hosting import Hosting
+from negotiation.llm.client.chat import connect
+from negotiation.llm.engines import hosting
+from negotiation.llm.engines.hosting import Hosting
 from negotiation.runtime import resources
-from negotiation.stage.endpoints import hosted_endpoint
+from negotiation.stages.endpoints import hosted_endpoint
 from tests.serving.contract import MESSAGES, ChatContract, texts
 
 pytestmark = pytest.mark.ray

@@ -10,10 +10,10 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
 from negotiation.core.errors import UserError
-from negotiation.engines.families import ModelFamily, group_by_base
-from negotiation.engines.hub import local_source
-from negotiation.engines.local.attention import Chunk
-from negotiation.engines.local.loading import choose_dtype, load
+from negotiation.llm.engines.families import ModelFamily, group_by_base
+from negotiation.llm.engines.hub import local_source
+from negotiation.llm.engines.local.attention import Chunk
+from negotiation.llm.engines.local.loading import choose_dtype, load
 
 SMALL = {"vocab_size": 400, "hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4}
 GROUPED = {**SMALL, "intermediate_size": 64, "num_key_value_heads": 2}
@@ -136,5 +136,5 @@ def test_bfloat16_stays_close_to_float32(adapters):
 
 
 def test_the_driver_does_not_import_torch():
-    check = "import sys, negotiation.engines.hosting; sys.exit('torch' in sys.modules)"
+    check = "import sys, negotiation.llm.engines.hosting; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0

@@ -2,7 +2,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from negotiation.engines.local.prefix_cache import PrefixCache
+from negotiation.llm.engines.local.prefix_cache import PrefixCache
 
 
 def states_of(tokens):

@@ -6,7 +6,7 @@ import os
 import pytest
 
 from negotiation.config import EngineSettings
-from negotiation.engines.hosting import Hosting
+from negotiation.llm.engines.hosting import Hosting
 from tests.serving.contract import ChatContract
 
 pytest.importorskip("vllm")

@@ -1,11 +1,11 @@
 """What vLLM is told, checked without it. `test_vllm.py` checks the same against the real engine."""
 
 from negotiation.config import EngineSettings
-from negotiation.engines.chat_format import ChatFormat
-from negotiation.engines.exchange import Exchange
-from negotiation.engines.families import ModelFamily
-from negotiation.engines.schema import ChatRequest
-from negotiation.engines.vllm_protocol import chat_answer, completion_fields, llm_config
+from negotiation.llm.engines.chat_format import ChatFormat
+from negotiation.llm.engines.exchange import Exchange
+from negotiation.llm.engines.families import ModelFamily
+from negotiation.llm.engines.schema import ChatRequest
+from negotiation.llm.engines.vllm_protocol import chat_answer, completion_fields, llm_config
 
 
 def config(base, **settings):

@@ -16,9 +16,9 @@ from ray import serve
 
 from negotiation import UserError
 from negotiation.config import EngineSettings
-from negotiation.engines import hosting
-from negotiation.engines.families import ModelFamily
-from negotiation.engines.hosting import Hosting
+from negotiation.llm.engines import hosting
+from negotiation.llm.engines.families import ModelFamily
+from negotiation.llm.engines.hosting import Hosting
 from negotiation.runtime.applications import LIFECYCLE, deployed, start_serve
 from tests.conftest import ROOT
 from tests.test_private_names import PROJECT
@@ -59,7 +59,7 @@ async def started(base, start=lambda: None, nodes=("one",), **engine_kwargs):
         for name, fake in fakes.items():
             faking.setitem(sys.modules, name, fake)
         faking.setattr("ray.util.placement_group_table", lambda group: {"bundles_to_node_id": dict(enumerate(nodes))})
-        module = import_module("negotiation.engines.vllm_replica")
+        module = import_module("negotiation.llm.engines.vllm_replica")
         del sys.modules[module.__name__]
         faking.setattr("ray.util.get_current_placement_group", lambda: None)
         for name in ("load_chat_format", "keep_replica_on_loopback", "end_with"):

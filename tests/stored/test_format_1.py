@@ -10,15 +10,15 @@ import pytest
 import negotiation
 from negotiation import UserError, load_settings
 from negotiation.agents.catalogue import AgentDesign
-from negotiation.counterparts import rules
-from negotiation.counterparts.arena import Arena
+from negotiation.agents.counterparts import rules
+from negotiation.agents.counterparts.arena import Arena
+from negotiation.commands.resolve import resolve
+from negotiation.commands.serve import open_service
 from negotiation.methods import METHODS
-from negotiation.pipeline.resolve import resolve
-from negotiation.pipeline.serve import open_service
 from negotiation.runtime.store.folder import RunFolder
-from negotiation.stage import scripted
-from negotiation.stage.workspace import Workspace
-from negotiation.training import ray_train
+from negotiation.stages import scripted
+from negotiation.stages.training import ray_train
+from negotiation.stages.workspace import Workspace
 from tests.stored.archives import answer, means, results, served, succeeds, unpack
 
 # The commands that made the archive.

@@ -8,9 +8,9 @@ import pytest
 import negotiation
 from negotiation import UserError, load_settings
 from negotiation.cli import main
-from negotiation.pipeline.borrowing import borrow
-from negotiation.pipeline.commands import for_evaluation
-from negotiation.pipeline.export import export_agent
+from negotiation.commands.borrowing import borrow
+from negotiation.commands.export import export_agent
+from negotiation.commands.running import for_evaluation
 from negotiation.runtime.store.folder import RunFolder
 from tests.stored.archives import succeeds, unpack
 from tests.stored.test_format_2 import acts_in, at, stored  # noqa: F401

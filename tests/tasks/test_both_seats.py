@@ -5,11 +5,11 @@ from collections import Counter
 import pytest
 
 from negotiation import load_settings
+from negotiation.commands.resolve import require_usable, resolve
 from negotiation.config import DataSettings
 from negotiation.core.errors import UserError
-from negotiation.pipeline.resolve import require_usable, resolve
 from negotiation.runtime.store.folder import RunFolder
-from negotiation.stage.data import load_split, stable_order
+from negotiation.stages.data import load_split, stable_order
 from negotiation.tasks import load_task
 
 

@@ -11,7 +11,7 @@ import negotiation
 from negotiation import Act, UserError, load_settings
 from negotiation.config import DataSettings
 from negotiation.core.dialogue import Scenario
-from negotiation.stage.data import load_split
+from negotiation.stages.data import load_split
 from negotiation.tasks import load_task
 from tests.samples import CAMPSITE, PARTS, order
 from tests.serving.endpoint import Caller, last, service_of

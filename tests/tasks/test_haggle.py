@@ -5,16 +5,16 @@ from itertools import combinations, product
 
 import pytest
 
-from negotiation.binding.figures import shown_in_points
+from negotiation.agents.acts.figures import shown_in_points
+from negotiation.agents.counterparts.cases import Cases
+from negotiation.agents.counterparts.league import League
+from negotiation.agents.episodes.games import episode_of
 from negotiation.config import DataSettings
 from negotiation.core.dialogue import Scenario
 from negotiation.core.errors import UserError
-from negotiation.counterparts.cases import Cases
-from negotiation.counterparts.league import League
-from negotiation.evaluation.games import episode_of
 from negotiation.game.game import Game, rewards_of
 from negotiation.game.schedules import Script
-from negotiation.stage.data import load_split
+from negotiation.stages.data import load_split
 from negotiation.tasks import load_task
 
 ITEMS, ROLES = ("book", "hat", "ball"), ("first", "second")

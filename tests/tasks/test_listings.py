@@ -2,8 +2,8 @@ from importlib.resources import files
 
 import pytest
 
-from negotiation.corpora import read_corpus
 from negotiation.language.amounts import amounts_in
+from negotiation.tasks.corpora import read_corpus
 from negotiation.tasks.listings import generate_listings
 
 

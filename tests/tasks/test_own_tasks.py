@@ -8,10 +8,10 @@ import negotiation
 from negotiation import UserError, load_settings
 from negotiation.config import DataSettings
 from negotiation.core.dialogue import Scenario
+from negotiation.evaluation.stage.episode_job import EpisodeSpec
 from negotiation.game.personas import random_persona
 from negotiation.methods.dmna.search_job import Root
-from negotiation.pipeline.evaluation.episode_job import EpisodeSpec
-from negotiation.stage.data import load_split
+from negotiation.stages.data import load_split
 from negotiation.tasks import load_task
 from negotiation.tasks.starter import KINDS, write_starter
 from tests.conftest import ROOT
@@ -90,7 +90,7 @@ def test_yaml_beyond_the_limits_is_refused(text, message, tmp_path):
 
 
 async def test_a_higher_salary_is_better_and_the_limit_is_a_floor():
-    from negotiation.counterparts.rules import RuleCounterpart
+    from negotiation.agents.counterparts.rules import RuleCounterpart
     from negotiation.game.temperament import Temperament
 
     scenarios = [

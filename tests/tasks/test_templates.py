@@ -8,9 +8,9 @@ import yaml
 
 from negotiation import UserError, load_settings
 from negotiation.config import DataSettings
+from negotiation.evaluation.stage.episode_job import EpisodeSpec
 from negotiation.game.personas import random_persona
-from negotiation.pipeline.evaluation.episode_job import EpisodeSpec
-from negotiation.stage.data import load_split
+from negotiation.stages.data import load_split
 from negotiation.tasks import load_task
 from negotiation.tasks.starter import write_starter
 from tests.fake_model import FakeModel

@@ -7,7 +7,7 @@ import yaml
 
 from negotiation import UserError
 from negotiation.core.dialogue import TALK
-from negotiation.stage.data import read_records
+from negotiation.stages.data import read_records
 from negotiation.tasks import load_task
 from tests.samples import PARTS, offer, order
 

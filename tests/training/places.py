@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from negotiation.methods.dmna import launch as dpo_launch
-from negotiation.methods.planner.training import launch as planner_launch
+from negotiation.methods.prodsp.training import launch as planner_launch
 from negotiation.methods.warmup import launch as warmup_launch
 from negotiation.runtime.store.storage import Place
 

@@ -3,14 +3,14 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from negotiation.config import TrainSettings
-from negotiation.engines.chat_format import ChatFormat
-from negotiation.engines.weights import find_weights
+from negotiation.llm.engines.chat_format import ChatFormat
+from negotiation.llm.engines.weights import find_weights
 from negotiation.methods.dmna.launch import group_by_prompt
 from negotiation.methods.dmna.loss import dpo_sums
 from negotiation.methods.dmna.trainer import EncodedState, OnePassTrainer, StockTrainer
-from negotiation.training.attention import use_banded_attention
-from negotiation.training.policy import load_policy
-from negotiation.training.tokens import encode
+from negotiation.stages.training.attention import use_banded_attention
+from negotiation.stages.training.policy import load_policy
+from negotiation.stages.training.tokens import encode
 from tests.training.samples import PAIRS, dpo_config, gradients, relative_error, save_adapter, stock_loss, trainable
 
 

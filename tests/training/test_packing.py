@@ -2,11 +2,11 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
-from negotiation.engines.chat_format import ChatFormat
-from negotiation.training.attention import use_banded_attention
-from negotiation.training.chats import as_chat
-from negotiation.training.packing import pack, reply_log_probs, takes_block_mask
-from negotiation.training.tokens import Example, encode
+from negotiation.llm.engines.chat_format import ChatFormat
+from negotiation.stages.training.attention import use_banded_attention
+from negotiation.stages.training.chats import as_chat
+from negotiation.stages.training.packing import pack, reply_log_probs, takes_block_mask
+from negotiation.stages.training.tokens import Example, encode
 from tests.training.samples import dialogue, gradients, plain_token_log_probs, relative_error
 
 # The last one has a turn from elsewhere, whose prompt is no prefix of the others.

@@ -2,9 +2,9 @@ import pytest
 from transformers import AutoTokenizer
 
 from negotiation.core.errors import UserError
-from negotiation.engines.chat_format import ChatFormat
-from negotiation.training.chats import as_chat
-from negotiation.training.tokens import encode
+from negotiation.llm.engines.chat_format import ChatFormat
+from negotiation.stages.training.chats import as_chat
+from negotiation.stages.training.tokens import encode
 from tests.tiny_model import CHAT_TEMPLATE
 from tests.training.samples import prompt, said
 

@@ -12,12 +12,12 @@ from negotiation.runtime.progress import say
 from negotiation.runtime.resources import require_resources
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.storage import Place
-from negotiation.stage.base import Calls, Seat
-from negotiation.stage.cases import CaseSource
-from negotiation.stage.endpoints import hosting_for, serving
-from negotiation.stage.roles import Role, Roles, weights_of
-from negotiation.stage.tuning import Tuning
-from negotiation.stage.workspace import Workspace
+from negotiation.stages.base import Calls, Seat
+from negotiation.stages.cases import CaseSource
+from negotiation.stages.endpoints import hosting_for, serving
+from negotiation.stages.roles import Role, Roles, weights_of
+from negotiation.stages.tuning import Tuning
+from negotiation.stages.workspace import Workspace
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +67,7 @@ class Dpo(Tuning):
 
     def tune(self, workspace: Workspace, out: Place, scratch: Place) -> dict[str, Any]:
         from negotiation.methods.dmna.launch import PolicyValidation, train_dpo
-        from negotiation.training.ray_train import training_demand
+        from negotiation.stages.training.ray_train import training_demand
 
         pairs, start = self._pairs(workspace.folder), self.start.located(workspace.folder).name
         say(f"Training on {len(pairs)} pairs.")

@@ -4,15 +4,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from negotiation.client.endpoint import Endpoint
+from negotiation.agents.counterparts.cases import Cases
 from negotiation.config import DpoSettings, TrainSettings
 from negotiation.core.errors import UserError
-from negotiation.counterparts.cases import Cases
-from negotiation.engines.weights import Weights, find_weights
+from negotiation.llm.client.endpoint import Endpoint
+from negotiation.llm.engines.weights import Weights, find_weights
 from negotiation.methods.dmna.pairs import are_prose
 from negotiation.runtime.store.storage import Place
-from negotiation.training.chats import Chat, as_chat
-from negotiation.training.ray_train import run_on_workers
+from negotiation.stages.training.chats import Chat, as_chat
+from negotiation.stages.training.ray_train import run_on_workers
 
 
 @dataclass(frozen=True)

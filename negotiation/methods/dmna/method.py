@@ -12,10 +12,10 @@ from negotiation.methods.dmna.mining import Mining
 from negotiation.methods.dmna.pairs import are_prose, pairs_in
 from negotiation.methods.warmup.method import WARMUP
 from negotiation.runtime.store.folder import RunFolder
-from negotiation.stage.base import Stage
-from negotiation.stage.roles import Roles, weights_of
-from negotiation.stage.script import ScriptTuning
-from negotiation.stage.setup import Setup
+from negotiation.stages.base import Stage
+from negotiation.stages.roles import Roles, weights_of
+from negotiation.stages.script import ScriptTuning
+from negotiation.stages.setup import Setup
 
 
 class Dmna(Method):

@@ -6,34 +6,34 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from negotiation.agents.catalogue import AgentDesign
+from negotiation.agents.counterparts.arena import Arena
+from negotiation.agents.episodes.protocol import Judging
 from negotiation.agents.own_parts import OwnSelection
 from negotiation.agents.plugins import Plugin
-from negotiation.client.endpoint import Endpoint
+from negotiation.agents.search.mcts import PRIORS_PER_SIMULATION, STEPS_PER_SIMULATION
+from negotiation.agents.search.roots import corpus_roots
 from negotiation.config import SearchSettings
 from negotiation.core.errors import UserError
 from negotiation.core.seeds import derive_seed
 from negotiation.core.spec import Fingerprint, keyed, unkeyed
-from negotiation.counterparts.arena import Arena
 from negotiation.evaluation.comparison import total_usage
-from negotiation.evaluation.protocol import Judging
 from negotiation.game.personas import assigned_persona
+from negotiation.llm.client.endpoint import Endpoint
 from negotiation.methods.dmna.onward import ASKED_DIALOGUES, onward_rule, surrogate_for
 from negotiation.methods.dmna.search_job import Root, SearchJob
 from negotiation.runtime.progress import Progress, say
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.shards import Row, Shards, new_shard_name
 from negotiation.runtime.store.tables import PAIRS, SEARCHES, decoded, encoded
-from negotiation.search.mcts import PRIORS_PER_SIMULATION, STEPS_PER_SIMULATION
-from negotiation.search.roots import corpus_roots
-from negotiation.stage.base import Calls, Seat, Stage
-from negotiation.stage.checks import check_judge_once
-from negotiation.stage.data import Source, stable_order
-from negotiation.stage.endpoints import finish, serving
-from negotiation.stage.fan_out import Work, fan_out
-from negotiation.stage.records import begin, note_servers
-from negotiation.stage.roles import Roles, weights_of
-from negotiation.stage.script import ScriptTuning
-from negotiation.stage.workspace import Workspace
+from negotiation.stages.base import Calls, Seat, Stage
+from negotiation.stages.checks import check_judge_once
+from negotiation.stages.data import Source, stable_order
+from negotiation.stages.endpoints import finish, serving
+from negotiation.stages.fan_out import Work, fan_out
+from negotiation.stages.records import begin, note_servers
+from negotiation.stages.roles import Roles, weights_of
+from negotiation.stages.script import ScriptTuning
+from negotiation.stages.workspace import Workspace
 
 _STATES_PER_SCENARIO = 4
 _PAIRS_VERSION = 1

@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from negotiation.binding.deciders import moves_prompt
+from negotiation.agents.acts.deciders import moves_prompt
 from negotiation.core.errors import UserError
 from negotiation.game.game import Game
 from negotiation.game.seats import Seats
@@ -21,14 +21,14 @@ from negotiation.language.answers import LETTERS
 from negotiation.methods.dmna.launch import DpoJob, PolicyValidation
 from negotiation.methods.dmna.loss import share_of_reference
 from negotiation.methods.dmna.trainer import EncodedState, OnePassTrainer, dpo_arguments
-from negotiation.stage.cases import dialogues_of, se_of
-from negotiation.training.attention import use_banded_attention
-from negotiation.training.choices import Letters, next_token_log_probs
-from negotiation.training.packing import takes_block_mask
-from negotiation.training.plan import Steps
-from negotiation.training.policy import chat_format_of, load_policy, save_policy
-from negotiation.training.tokens import Example, Tokens
-from negotiation.training.worker import Worker
+from negotiation.stages.cases import dialogues_of, se_of
+from negotiation.stages.training.attention import use_banded_attention
+from negotiation.stages.training.choices import Letters, next_token_log_probs
+from negotiation.stages.training.packing import takes_block_mask
+from negotiation.stages.training.plan import Steps
+from negotiation.stages.training.policy import chat_format_of, load_policy, save_policy
+from negotiation.stages.training.tokens import Example, Tokens
+from negotiation.stages.training.worker import Worker
 
 _PROMPTS_A_PASS = 24
 

@@ -5,16 +5,16 @@ from collections.abc import Mapping
 from random import Random
 from typing import Any
 
+from negotiation.agents.acts.deciders import Choosing
+from negotiation.agents.counterparts.cases import Cases
 from negotiation.agents.surrogate import Surrogate
-from negotiation.binding.deciders import Choosing
-from negotiation.client.chat import connect
-from negotiation.client.endpoint import Endpoint
 from negotiation.core.dialogue import Dialogue
-from negotiation.counterparts.cases import Cases
 from negotiation.game.game import Game, rewards_of
 from negotiation.game.schedules import Script, exploring
 from negotiation.game.seats import MOVES, Figures
 from negotiation.game.table import Acts
+from negotiation.llm.client.chat import connect
+from negotiation.llm.client.endpoint import Endpoint
 
 ASKED_DIALOGUES = 100
 _TRIAL_CASES = 500

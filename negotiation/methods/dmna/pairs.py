@@ -5,10 +5,10 @@ from typing import Any
 
 from negotiation.core.errors import UserError
 from negotiation.core.seeds import random_for
-from negotiation.corpora.pairs import read_pairs
 from negotiation.language.answers import LETTERS
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.storage import Place
+from negotiation.tasks.corpora.pairs import read_pairs
 
 Pairs = list[dict[str, Any]]
 

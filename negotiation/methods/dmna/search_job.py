@@ -5,33 +5,33 @@ from random import Random
 from typing import Any
 
 from negotiation.agents.actor import LineActor, PolicyActor, policy_prompt
+from negotiation.agents.acts.deciders import ByRule, Choosing
+from negotiation.agents.acts.player import Player, Voice
+from negotiation.agents.acts.reader import Reader
 from negotiation.agents.catalogue import AgentDesign
+from negotiation.agents.counterparts.arena import Arena
+from negotiation.agents.counterparts.league import as_an_agent
+from negotiation.agents.episodes.play import play
 from negotiation.agents.players import voice_of
-from negotiation.binding.deciders import ByRule, Choosing
-from negotiation.binding.player import Player, Voice
-from negotiation.binding.reader import Reader
-from negotiation.client.meter import Meter
+from negotiation.agents.search.moves import MoveWorld
+from negotiation.agents.search.rollouts import GameWorld
+from negotiation.agents.search.selection import SelectionRule
+from negotiation.agents.search.tree import Node
+from negotiation.agents.search.world import DialogueWorld
 from negotiation.config import SearchSettings
 from negotiation.core.dialogue import Dialogue, Scenario
 from negotiation.core.errors import ItemStopped
 from negotiation.core.protocols import Agent, Models
 from negotiation.core.seeds import derive_seed, digest, random_for
 from negotiation.core.stored_form import as_stored
-from negotiation.counterparts.arena import Arena
-from negotiation.counterparts.league import as_an_agent
-from negotiation.evaluation.play import play
 from negotiation.game.personas import Persona
 from negotiation.game.schedules import exploring
 from negotiation.game.seats import Rule
 from negotiation.language.utterances import tagged
+from negotiation.llm.client.meter import Meter
+from negotiation.methods.dmna.tree_pairs import Pair, mined, ranked_moves
 from negotiation.runtime.cluster import node_id
 from negotiation.runtime.store.shards import Row
-from negotiation.search.moves import MoveWorld
-from negotiation.search.pairs import Pair, mined, ranked_moves
-from negotiation.search.rollouts import GameWorld
-from negotiation.search.selection import SelectionRule
-from negotiation.search.tree import Node
-from negotiation.search.world import DialogueWorld
 
 Searched = DialogueWorld | MoveWorld | GameWorld
 

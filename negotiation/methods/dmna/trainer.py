@@ -13,13 +13,13 @@ from trl import DPOConfig, DPOTrainer
 
 from negotiation.methods.dmna.launch import DpoJob
 from negotiation.methods.dmna.loss import dpo_sums
-from negotiation.training.attention import use_banded_attention
-from negotiation.training.packing import reply_log_probs, takes_block_mask
-from negotiation.training.plan import Steps
-from negotiation.training.policy import chat_format_of, load_policy
-from negotiation.training.tokens import FILLER, Example, encode
-from negotiation.training.trainer import PlannedTrainer, plan_for, trainer_arguments
-from negotiation.training.worker import Worker
+from negotiation.stages.training.attention import use_banded_attention
+from negotiation.stages.training.packing import reply_log_probs, takes_block_mask
+from negotiation.stages.training.plan import Steps
+from negotiation.stages.training.policy import chat_format_of, load_policy
+from negotiation.stages.training.tokens import FILLER, Example, encode
+from negotiation.stages.training.trainer import PlannedTrainer, plan_for, trainer_arguments
+from negotiation.stages.training.worker import Worker
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from typing import Any
 
 from negotiation.config import TrainSettings, WarmupSettings
 from negotiation.core.errors import UserError
-from negotiation.engines.weights import Weights, find_weights
+from negotiation.llm.engines.weights import Weights, find_weights
 from negotiation.runtime.store.storage import Place
-from negotiation.training.chats import Chat, as_chat
-from negotiation.training.ray_train import run_on_workers
+from negotiation.stages.training.chats import Chat, as_chat
+from negotiation.stages.training.ray_train import run_on_workers
 
 
 @dataclass(frozen=True)

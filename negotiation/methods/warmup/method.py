@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
+from negotiation.agents.acts.writer import WORDING_PROMPTS
 from negotiation.agents.catalogue import Trained
-from negotiation.binding.writer import WORDING_PROMPTS
 from negotiation.config import Settings, WarmupSettings
 from negotiation.methods.base import Method, seat_to_match
 from negotiation.methods.warmup.stage import Imitation
 from negotiation.runtime.store.folder import RunFolder
-from negotiation.stage.base import Stage
-from negotiation.stage.roles import Roles, weights_of
-from negotiation.stage.setup import Setup
+from negotiation.stages.base import Stage
+from negotiation.stages.roles import Roles, weights_of
+from negotiation.stages.setup import Setup
 
 
 def _imitation(name: str, setup: Setup, own: WarmupSettings) -> Imitation:

@@ -6,25 +6,25 @@ from itertools import islice
 from typing import Any
 
 from negotiation.agents.actor import policy_prompt
+from negotiation.agents.search.roots import agent_turns, as_dialogue
 from negotiation.config import ModelSettings, WarmupSettings
 from negotiation.core.dialogue import Dialogue
 from negotiation.core.errors import UserError
 from negotiation.core.seeds import digest
 from negotiation.core.spec import Fingerprint, unkeyed
-from negotiation.corpora import Record
-from negotiation.engines.weights import identity_of
 from negotiation.language.utterances import tagged
+from negotiation.llm.engines.weights import identity_of
 from negotiation.methods.warmup.wordings import wordings
 from negotiation.runtime.store.storage import Place
-from negotiation.search.roots import agent_turns, as_dialogue
-from negotiation.stage.base import Seat
-from negotiation.stage.data import Source
-from negotiation.stage.lessons import account_for, turns_fingerprint
-from negotiation.stage.roles import weights_of
-from negotiation.stage.scripted import is_scripted, scripted_episodes, scripted_fingerprint
-from negotiation.stage.tuning import Tuning
-from negotiation.stage.workspace import Workspace
+from negotiation.stages.base import Seat
+from negotiation.stages.data import Source
+from negotiation.stages.lessons import account_for, turns_fingerprint
+from negotiation.stages.roles import weights_of
+from negotiation.stages.scripted import is_scripted, scripted_episodes, scripted_fingerprint
+from negotiation.stages.tuning import Tuning
+from negotiation.stages.workspace import Workspace
 from negotiation.tasks import Task
+from negotiation.tasks.corpora import Record
 
 Examples = list[dict[str, Any]]
 

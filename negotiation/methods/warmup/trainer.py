@@ -7,12 +7,12 @@ import torch
 from transformers import TrainingArguments
 
 from negotiation.methods.warmup.launch import SupervisedJob
-from negotiation.training.attention import use_banded_attention
-from negotiation.training.packing import reply_log_probs, takes_block_mask
-from negotiation.training.policy import chat_format_of, load_policy
-from negotiation.training.tokens import FILLER, Example, encode
-from negotiation.training.trainer import PlannedTrainer, plan_for, trainer_arguments
-from negotiation.training.worker import Worker
+from negotiation.stages.training.attention import use_banded_attention
+from negotiation.stages.training.packing import reply_log_probs, takes_block_mask
+from negotiation.stages.training.policy import chat_format_of, load_policy
+from negotiation.stages.training.tokens import FILLER, Example, encode
+from negotiation.stages.training.trainer import PlannedTrainer, plan_for, trainer_arguments
+from negotiation.stages.training.worker import Worker
 
 
 def train(job: SupervisedJob, worker: Worker) -> dict[str, Any]:

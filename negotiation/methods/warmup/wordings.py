@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
-from negotiation.binding.player import Voice
-from negotiation.binding.reader import Reader, with_acts
-from negotiation.binding.seat import table_in, view_in
-from negotiation.binding.writer import told, wording_prompt
+from negotiation.agents.acts.player import Voice
+from negotiation.agents.acts.reader import Reader, with_acts
+from negotiation.agents.acts.seat import table_in, view_in
+from negotiation.agents.acts.writer import told, wording_prompt
+from negotiation.agents.search.roots import agent_turns
 from negotiation.core.dialogue import TALK, Dialogue
-from negotiation.search.roots import agent_turns
-from negotiation.stage.endpoints import finish
+from negotiation.stages.endpoints import finish
 from negotiation.tasks import Task
 
 

@@ -90,6 +90,17 @@ class RunFolder:
                 return start / name.removeprefix(output)
         return self.root / name
 
+    @property
+    def trained(self) -> list[str]:
+        """The stages that have made their weights."""
+        return [
+            stage
+            for stage, record in self.stages.items()
+            if "checkpoints" in record
+            and not stage.startswith(("eval", "mine"))
+            and all(map(self.has, record["outputs"]))
+        ]
+
     def borrow(self, other: "RunFolder", stage: str) -> None:
         """Take a finished stage of another folder for this one's own, without a copy."""
         self.stages[stage] = other.stages[stage]

@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from negotiation.corpora.scenarios import listing_for
-from negotiation.corpora.sheets import sheet_text
 from negotiation.serving.kept.record import Conversation, Entry
+from negotiation.tasks.corpora.scenarios import listing_for
+from negotiation.tasks.corpora.sheets import sheet_text
 
 DEALS = "deals.csv"
 _COLUMNS = ("id", "task", "agent", "source", "case", "status", "terms", "taken_over", "started", "ended")

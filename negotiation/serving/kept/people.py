@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from negotiation.conduct import confirmation
-from negotiation.conduct.dealing import standing_at
-from negotiation.conduct.manner import after_a_promise
-from negotiation.conduct.notices import Notices
-from negotiation.conduct.signs import asks_what_it_is
-from negotiation.conduct.standing import Standing
 from negotiation.core.dialogue import LEAVE, Act, Dialogue, Message
-from negotiation.engines.schema import ApiError
+from negotiation.llm.engines.schema import ApiError
+from negotiation.serving.conduct import confirmation
+from negotiation.serving.conduct.dealing import standing_at
+from negotiation.serving.conduct.manner import after_a_promise
+from negotiation.serving.conduct.notices import Notices
+from negotiation.serving.conduct.signs import asks_what_it_is
+from negotiation.serving.conduct.standing import Standing
 from negotiation.serving.history import BadHistory, checked
 from negotiation.serving.kept.record import Author, Conversation, Entry
 from negotiation.serving.kept.start import entry_of

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, Self
 
-from negotiation.conduct.confirmation import Question
-from negotiation.conduct.standing import Standing
 from negotiation.core.dialogue import TALK, Act, Dialogue, Fact, Message, Scenario
 from negotiation.game.table import Table, said_in
+from negotiation.serving.conduct.confirmation import Question
+from negotiation.serving.conduct.standing import Standing
 from negotiation.serving.scene import Source
 
 Group = Literal["flagged", "pending", "stranded", "open", "closed"]

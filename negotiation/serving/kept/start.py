@@ -3,9 +3,9 @@
 import re
 from collections.abc import Mapping
 
-from negotiation.conduct.notices import Notices
 from negotiation.core.dialogue import Dialogue, Fact, Message, Scenario
 from negotiation.language.sentences import written_figure
+from negotiation.serving.conduct.notices import Notices
 from negotiation.serving.kept.record import About, Author, Conversation, Entry, IssueForm
 from negotiation.serving.scene import Chosen, Scene
 from negotiation.tasks import Task

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from negotiation.conduct import confirmation
-from negotiation.conduct.notices import Notices
-from negotiation.conduct.standing import Standing, Status
 from negotiation.core.dialogue import TALK, Act, Message, Terms
-from negotiation.engines.schema import ApiError
+from negotiation.llm.engines.schema import ApiError
+from negotiation.serving.conduct import confirmation
+from negotiation.serving.conduct.notices import Notices
+from negotiation.serving.conduct.standing import Standing, Status
 from negotiation.serving.kept import people
 from negotiation.serving.kept.record import Conversation
 from negotiation.serving.kept.start import entry_of

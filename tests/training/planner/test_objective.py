@@ -6,10 +6,10 @@ import torch
 
 from negotiation.config.planner import PpoSettings
 from negotiation.core.protocols import Plan, Step
-from negotiation.engines.planners.network import Layout
-from negotiation.methods.planner.training.experience import check_steps, targets_for
-from negotiation.methods.planner.training.objective import clipped_loss, entropy, explained_variance, gae, kl_divergence
-from negotiation.training.schedule import batches_by_length, class_weights, pace_at
+from negotiation.methods.prodsp.networks.network import Layout
+from negotiation.methods.prodsp.training.experience import check_steps, targets_for
+from negotiation.methods.prodsp.training.objective import clipped_loss, entropy, explained_variance, gae, kl_divergence
+from negotiation.stages.training.schedule import batches_by_length, class_weights, pace_at
 
 
 def test_gae_matches_values_worked_out_by_hand():

@@ -13,8 +13,8 @@ from negotiation.agents.plans import PlanExample
 from negotiation.config import TrainSettings
 from negotiation.config.planner import PlannerSettings, PpoSettings
 from negotiation.core.errors import UserError
-from negotiation.engines.planners.batched import BatchedPlanner
-from negotiation.engines.planners.storage import load_planner
+from negotiation.methods.prodsp.networks.batched import BatchedPlanner
+from negotiation.methods.prodsp.networks.storage import load_planner
 from tests.tiny_planner import save_tiny_planner
 from tests.training.places import train_planner, train_ppo
 from tests.training.planner.games import LATER, START, STRATEGIES, Patience, play_once
@@ -112,6 +112,6 @@ def test_what_can_be_refused_without_a_cluster_is(tmp_path):
 
 def test_the_driver_imports_no_deep_learning_library():
     script = (
-        "import sys, negotiation.methods.planner.training.launch; print({'torch', 'transformers'} & set(sys.modules))"
+        "import sys, negotiation.methods.prodsp.training.launch; print({'torch', 'transformers'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"

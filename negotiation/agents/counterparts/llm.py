@@ -1,0 +1,94 @@
+"""Counterparts that a language model plays, each with a persona."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from negotiation.agents.acts.deciders import DECIDING_PROMPTS, Choosing
+from negotiation.agents.acts.player import Player, Voice
+from negotiation.agents.acts.reader import Reader, needs_a_model
+from negotiation.agents.acts.writer import WORDING_PROMPTS, Writer
+from negotiation.agents.counterparts.population import Population
+from negotiation.config import GenerationSettings, Settings
+from negotiation.core.dialogue import Dialogue, Scenario
+from negotiation.core.errors import ItemStopped
+from negotiation.core.protocols import Agent, ChatMessage, Model, Models, Move, Request
+from negotiation.core.seeds import attempt_seeds, derive_seed, digest
+from negotiation.core.spec import Fingerprint, unkeyed
+from negotiation.game.personas import STYLES, TRAITS, Persona
+from negotiation.language.utterances import read_utterance
+from negotiation.tasks import Task
+
+_PARAPHRASE_TOKENS = 120
+
+
+@dataclass(frozen=True)
+class LlmCounterpart:
+    task: Task
+    model: Model
+    persona: str
+    generation: GenerationSettings
+
+    async def act(self, dialogue: Dialogue, seed: int) -> Move:
+        task, generation = self.task, self.generation
+        resistance = task.fill_each(task.spec.resistance, dialogue.scenario, None)
+        chat = task.speaking("counterpart", dialogue, task.counterpart, persona=self.persona, resistance=resistance)
+        for attempt in attempt_seeds(seed):
+            response = await self.model.complete(Request(chat, attempt, generation.max_tokens, generation.temperature))
+            _, text = read_utterance(response.message, task.counterpart, task.agent, ())
+            if text:
+                return Move(text)
+        raise ItemStopped("counterpart_silent")
+
+
+@dataclass(frozen=True)
+class LlmPopulation(Population):
+    personas: str
+    generation: GenerationSettings
+    binding: bool = unkeyed()
+    has_a_reader: bool = unkeyed()
+
+    @classmethod
+    def of(cls, settings: Settings, task: Task) -> Self:
+        has_a_reader = task.binding and needs_a_model(task, settings)
+        return cls("llm", settings.personas, settings.generation, task.binding, has_a_reader)
+
+    @property
+    def roles(self) -> Sequence[str]:
+        return ("counterpart", *["reader"] * self.has_a_reader)
+
+    @property
+    def prompts(self) -> Sequence[str]:
+        return (
+            "paraphrase",
+            *((*DECIDING_PROMPTS, *WORDING_PROMPTS, "pushback") if self.binding else ("counterpart",)),
+        )
+
+    @property
+    def task_parts(self) -> Sequence[str]:
+        return ("resistance",)
+
+    def also_rests_on(self) -> Fingerprint:
+        return {"the personas": digest(TRAITS, STYLES)}
+
+    def member(self, task: Task, scenario: Scenario, persona: Persona, seed: int, models: Models) -> Agent:
+        model, generation = models["counterpart"], self.generation
+        if not self.binding:
+            return LlmCounterpart(task, model, persona.description, generation)
+        task = task.played_by(task.counterpart)
+        ways = task.fill_each(task.spec.resistance, scenario, None).values()
+        pushback = task.prompt("pushback", ways=ways) if ways else ""
+        writer = Writer(
+            task, model, generation.temperature, generation.max_tokens, persona.description, advice=pushback
+        )
+        decider = Choosing(task, model, generation.temperature, persona=persona.description)
+        return Player(decider, Voice(task, Reader(task, models["reader"] if self.has_a_reader else None), writer))
+
+    async def meet(self, task: Task, scenario: Scenario, persona: Persona, seed: int, models: Models) -> Agent:
+        if self.personas == "paraphrased":
+            chat = [ChatMessage(role="user", content=task.prompt("paraphrase", persona=persona.description))]
+            request = Request(chat, derive_seed(persona.description), _PARAPHRASE_TOKENS, temperature=0.0)
+            if not (text := (await models["counterpart"].complete(request)).message):
+                raise ItemStopped("counterpart_silent")
+            persona = replace(persona, description=text)
+        return self.member(task, scenario, persona, seed, models)

@@ -1,0 +1,1 @@
+"""Playing a dialogue to its end, and scoring it."""

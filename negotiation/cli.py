@@ -1,0 +1,337 @@
+"""The `negotiate` command. Each command imports what it needs, so that `--help` is quick."""
+
+import errno
+import json
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+import yaml
+
+from negotiation.config import Settings
+from negotiation.config.recipes import load_settings
+from negotiation.core.errors import UserError
+from negotiation.runtime.signals import interrupted_by_sigterm
+
+if TYPE_CHECKING:
+    from negotiation.commands.running import Schedule
+
+app = typer.Typer(
+    help="Train and evaluate dialogue agents that negotiate, persuade and support.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+export = typer.Typer(help="Write an agent, or kept conversations, to a new folder.", no_args_is_help=True)
+app.add_typer(export, name="export")
+
+_INTERRUPTED = 130
+
+Arguments = Annotated[list[str] | None, typer.Argument(metavar="[RECIPE.yaml] [key=value ...]", show_default=False)]
+To = Annotated[Path, typer.Option(help="The folder to make.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Print the settings and an estimate of the model calls.")]
+
+
+def _parted(arguments: Sequence[str] | None) -> tuple[str | None, list[str]]:
+    overrides = list(arguments or ())
+    return overrides.pop(0) if overrides and "=" not in overrides[0] else None, overrides
+
+
+def _settings(
+    command: str, arguments: Sequence[str] | None, load: Callable[[str | None, Sequence[str]], Settings] = load_settings
+) -> Settings:
+    from negotiation.commands.ignored_settings import refuse_ignored_settings
+
+    recipe, overrides = _parted(arguments)
+    settings = load(recipe, overrides)
+    refuse_ignored_settings(command, settings, overrides)
+    return settings
+
+
+def _print_plan(settings: Settings, parts: list[tuple[str, dict[str, int]]]) -> None:
+    print(yaml.safe_dump(settings.as_recipe(), sort_keys=False))
+    # Comments, so that the whole output can be saved as a recipe.
+    for label, calls in parts:
+        print(f"# {label}: {', '.join(f'{role} {count:,}' for role, count in calls.items()) or 'no model'}")
+    print(f"# Estimated model calls: {sum(sum(calls.values()) for _, calls in parts):,}")
+
+
+def _print_schedule(
+    settings: Settings, schedule: Callable[[Settings], "Schedule"], runs: Sequence[Settings] = ()
+) -> None:
+    from negotiation.commands.defaults import spelled_out
+    from negotiation.commands.running import with_each_seed
+
+    parts = [
+        (f"{each.out}: " * (each.out != settings.out) + label, calls)
+        for run in runs or [settings]
+        for each in with_each_seed(run)
+        for label, calls in schedule(each).estimate()
+    ]
+    _print_plan(spelled_out(settings), parts)
+
+
+def _show(metrics: dict[str, Any], out: str) -> None:
+    from negotiation.commands.printing.results import print_dialogues, print_results
+
+    print_results(metrics)
+    print(f"Report: {out.rstrip('/')}/report.html")
+    print_dialogues(metrics["shown"], out)
+
+
+@app.command()
+def run(arguments: Arguments = None, dry_run: DryRun = False) -> None:
+    """The main job: mine, train, evaluate and report."""
+    from negotiation.commands import running as commands
+    from negotiation.commands.tabling import parts_of
+
+    settings = _settings("run", arguments)
+    if dry_run:
+        return _print_schedule(settings, commands.for_run, [each.settings for each in parts_of(settings)])
+    if "table" not in (metrics := commands.run(settings)):
+        return _show(metrics, settings.out)
+    from negotiation.commands.printing.results import print_beside
+
+    print_beside(metrics["table"], f"{settings.out.rstrip('/')}/tables/{settings.table.name}")
+
+
+@app.command()
+def mine(arguments: Arguments = None, dry_run: DryRun = False) -> None:
+    """Mine preference pairs with tree search."""
+    from negotiation.commands import running as commands
+
+    settings = _settings("mine", arguments)
+    if dry_run:
+        return _print_schedule(settings, commands.for_mining)
+    print(f"Pairs: {commands.mine(settings)}")
+
+
+@app.command()
+def train(arguments: Arguments = None, dry_run: DryRun = False) -> None:
+    """Train what the agents need: DPO on the pairs, or a planner."""
+    from negotiation.commands import running as commands
+
+    settings = _settings("train", arguments)
+    if dry_run:
+        return _print_schedule(settings, commands.for_training)
+    commands.train(settings)
+
+
+@app.command("eval")
+def evaluate(arguments: Arguments = None, dry_run: DryRun = False) -> None:
+    """Play the agents against the counterpart, and report."""
+    from negotiation.commands import running as commands
+    from negotiation.commands.borrowing import with_borrowed_agents
+
+    settings = _settings("eval", arguments)
+    if dry_run:
+        return _print_schedule(with_borrowed_agents(settings), commands.for_evaluation)
+    _show(commands.evaluate(settings), settings.out)
+
+
+@app.command()
+def report(arguments: Arguments = None, dry_run: DryRun = False) -> None:
+    """Write metrics.json and report.html again from a run folder."""
+    from negotiation.commands import running as commands
+
+    settings = _settings("report", arguments)
+    if dry_run:
+        return _print_plan(settings, [])
+    _show(commands.write_report(settings), settings.out)
+
+
+@app.command()
+def score(arguments: Arguments = None, dry_run: DryRun = False) -> None:
+    """Score a run's stored episodes by another judge or by your own metrics, beside the old figures."""
+    from negotiation.commands import running as commands
+
+    settings = _settings("score", arguments)
+    if dry_run:
+        return _print_schedule(settings, commands.for_scoring)
+    _show(commands.score(settings), settings.out)
+
+
+@app.command()
+def compare(
+    arguments: Annotated[list[str], typer.Argument(metavar="RUN... [report.private=true]", show_default=False)],
+    to: Annotated[str, typer.Option(help="The folder for the tables and the report.")] = "comparison",
+) -> None:
+    """Make one table and one report from several runs, with intervals over cases and seeds."""
+    from negotiation.commands import comparing
+
+    overrides = [each for each in arguments if "=" in each and not Path(each).is_dir()]
+    private = _settings("compare", overrides).report.private
+    _show(comparing.compare([each for each in arguments if each not in overrides], to, private), to)
+
+
+@app.command()
+def tournament(arguments: Arguments = None, dry_run: DryRun = False) -> None:
+    """Play the agents against each other on both sides, and rate them."""
+    from negotiation.commands import tournament as playing
+    from negotiation.evaluation.stage.stage import Evaluation
+
+    settings = _settings("tournament", arguments)
+    if dry_run:
+        rounds = playing.rounds_of(settings)
+        parts = [(each, *part) for each in rounds for part in Evaluation.of(each.setup).estimate()]
+        rounded = [
+            (f"against {each.opponent}: {label}", {role: round(count) for role, count in calls.items()})
+            for each, label, calls in parts
+        ]
+        return _print_plan(settings, rounded)
+    _show(playing.tournament(settings), f"{settings.out.rstrip('/')}/tournament")
+
+
+@app.command()
+def audit(arguments: Arguments = None, dry_run: DryRun = False) -> None:
+    """Score the judge against true outcomes or people's ratings, and run blind A/B tests."""
+    from negotiation.commands import auditing
+    from negotiation.commands.printing.audit_results import print_audit
+
+    settings = _settings("audit", arguments)
+    if dry_run:
+        return _print_plan(settings, auditing.audit_calls(settings))
+    print_audit(auditing.audit(settings))
+
+
+@app.command()
+def sweep(arguments: Arguments = None, dry_run: DryRun = False) -> None:
+    """Try many settings on validation scenarios, and play the best on the test set."""
+    from negotiation.commands.defaults import spelled_out
+    from negotiation.commands.printing.results import print_trials
+    from negotiation.commands.sweep import command
+
+    settings = _settings("sweep", arguments)
+    if dry_run:
+        return _print_plan(spelled_out(settings), command.sweep_calls(settings))
+    result = command.sweep(settings)
+    print_trials(result["trials"], result["metric"])
+    _show(result["test"], result["test_folder"])
+    print(f"Also in {settings.out}: trials.csv, trials.svg and best.yaml")
+
+
+@app.command()
+def serve(arguments: Arguments = None, dry_run: DryRun = False) -> None:
+    """Put agents behind an endpoint that keeps conversations, with pages for people and for the operator."""
+    from negotiation.commands import remembered
+    from negotiation.commands import serve as service
+
+    settings = _settings("serve", arguments, remembered.settings_for_a_run)
+    if dry_run:
+        return _print_plan(remembered.over_run(settings), [])
+    with suppress(KeyboardInterrupt):
+        service.serve(settings)
+
+
+@app.command()
+def chat(arguments: Arguments = None, dry_run: DryRun = False) -> None:
+    """Talk to an agent in the terminal."""
+    from negotiation.commands import remembered
+    from negotiation.commands import serve as service
+
+    settings = _settings("chat", arguments, remembered.settings_for_a_run)
+    if dry_run:
+        return _print_plan(remembered.over_run(settings), [])
+    with suppress(KeyboardInterrupt):
+        service.chat(settings)
+
+
+@app.command()
+def conversations(
+    arguments: Arguments = None,
+    delete: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Delete this one. Give it once for each.")
+    ] = None,
+) -> None:
+    """List the conversations that `serve` has kept, or delete some."""
+    from negotiation.commands.keeping import delete_conversations, kept_in
+    from negotiation.commands.printing.kept import print_conversations
+
+    settings = _settings("conversations", arguments)
+    if delete:
+        delete_conversations(settings, delete)
+        return print(f"Deleted {len(set(delete))}.")
+    with kept_in(settings) as store:
+        print_conversations(store.every())
+
+
+@export.command("conversations")
+def export_conversations(arguments: Arguments = None, to: To = Path("exported-conversations")) -> None:
+    """Write the kept conversations as dialogues to train on, and their deals as CSV."""
+    from negotiation.commands.export import export_conversations
+    from negotiation.commands.printing.kept import print_exported_conversations
+
+    print_exported_conversations(export_conversations(_settings("export conversations", arguments), to), to)
+
+
+@export.command("agent")
+def export_agent(arguments: Arguments = None, to: To = Path("exported-agent")) -> None:
+    """Write the last of `agents` as one folder, which `serve` takes on another machine."""
+    from negotiation.commands.export import export_agent
+    from negotiation.commands.printing.kept import print_exported_agent
+
+    print_exported_agent(*export_agent(_settings("export agent", arguments), to), to)
+
+
+@app.command()
+def init(
+    name: Annotated[str, typer.Argument(help="The folder to make, whose name the task takes.")],
+    kind: Annotated[str, typer.Option(help="The outcome: price, terms, split or scale.")] = "price",
+) -> None:
+    """Write a commented task file and sample scenarios."""
+    from negotiation.tasks.starter import write_starter
+
+    task, scenarios = write_starter(name, kind)
+    print(f"Wrote {task} and {scenarios}. Edit them, then: negotiate run task={task} out=runs/{task.parent.name}")
+
+
+@app.command()
+def data(
+    arguments: Annotated[list[str], typer.Argument(metavar="PATH [key=value ...] | download NAME", show_default=False)],
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    to: Annotated[Path | None, typer.Option(help="Where to download to.  [default: data/NAME]")] = None,
+) -> None:
+    """Say what a file holds, or download a corpus from its publisher."""
+    path, *overrides = arguments
+    if path == "download":
+        return _download(overrides, to)
+    if any("=" not in each for each in overrides):
+        raise UserError("Give one file at a time.")
+    from negotiation.commands.inspection import inspect_file
+
+    description = inspect_file(path, _settings("data", overrides))
+    print(json.dumps(description, indent=2) if as_json else yaml.safe_dump(description, sort_keys=False).rstrip())
+
+
+def _download(names: list[str], folder: Path | None) -> None:
+    from negotiation.runtime.download import SOURCES, download
+
+    if len(names) != 1:
+        raise UserError(f"Name one corpus to download: {', '.join(SOURCES)}.")
+    (name,) = names
+    for path in download(name, folder or Path("data", name)):
+        print(path)
+    print(f"Credit: {SOURCES[name].credit}\nLicence: {SOURCES[name].licence}")
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    try:
+        with interrupted_by_sigterm():
+            app(arguments, prog_name="negotiate")
+    except UserError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        print(f"Error: {error}. Make room, and run the same command to go on.", file=sys.stderr)
+        sys.exit(2)
+    except SystemExit as ended:
+        if ended.code == _INTERRUPTED:
+            print("Stopped. What was finished is saved, and the same command goes on.", file=sys.stderr)
+        raise

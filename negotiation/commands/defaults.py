@@ -1,0 +1,181 @@
+"""The settings whose default is up to the task or the folder, so that one recipe can serve every task."""
+
+import difflib
+import re
+from functools import cache
+from typing import Any
+
+from negotiation.agents.catalogue import built_in_designs
+from negotiation.agents.counterparts import POPULATIONS, population_named
+from negotiation.agents.counterparts.league import League
+from negotiation.config import Settings
+from negotiation.config.moves import AGAINST_CODED_OPPONENTS, FOR_AN_ADAPTER, FOR_MOVES, FOR_THE_TINY_PLANNER, SECTIONS
+from negotiation.config.recipes import with_values
+from negotiation.core.errors import UserError
+from negotiation.methods import METHODS
+from negotiation.methods.prodsp.networks.tiny import NAME as TINY
+from negotiation.runtime.progress import say
+from negotiation.runtime.store.folder import RunFolder
+from negotiation.runtime.store.formats import WHERE_ABSENT
+from negotiation.stages.opponents import EARLIER
+from negotiation.tasks import Task, load_task
+
+
+def settled(settings: Settings, folder: RunFolder) -> tuple[Settings, Task]:
+    given = settings.model_fields_set
+    acts = settings.acts if "acts" in given else folder.manifest["settings"].get("acts", settings.acts)
+    task = load_task(settings.task, settings.side, binding=acts == "binding")
+    if task.binding and settings.acts == "text":
+        raise UserError(f"acts=text cannot play task={task.spec.name}: a deal on its terms is always made by acts.")
+    if task.binding:
+        _require_no_prose(settings)
+    elif task.both_seats:
+        raise UserError("side=both needs binding acts. Under acts=text, train each side in a folder of its own.")
+    found: dict[str, Any] = {"acts": "binding" if task.binding else acts, "counterpart": _counterpart(settings, task)}
+    if "seed" not in settings.eval.model_fields_set and "eval" in folder.stages and folder.has("episodes"):
+        found["eval"] = settings.eval.model_copy(update={"seed": folder.stages["eval"]["fingerprint"]["eval.seed"]})
+    found |= _as_the_folder_was_made(settings, folder)
+    for setting in ("train_against", "validate_against"):
+        if name := getattr(settings, setting):
+            _fitting(setting, name, settings, task)
+    if not settings.validate_against and met_the_league(folder, settings.train_against or found["counterpart"]):
+        found["validate_against"] = "league"
+    if settings.planner.name == TINY and not task.binding:
+        raise UserError(f"planner.name={TINY} reads the figures of a deal by binding acts. Name a T5.")
+    if task.binding and "agents" not in given:
+        found["agents"] = ("script", *settings.agents)
+    if settings.warmup.source == "auto":
+        found["warmup"] = settings.warmup.model_copy(update={"source": "scripted" if task.spec.script else "none"})
+    elif settings.warmup.source == "scripted" and not task.spec.script:
+        raise UserError(f"The task {task.spec.name} has no script to warm up on. Set warmup.source to corpus or none.")
+    settings = settings.model_copy(update=found)
+    return _with_defaults_for_moves(settings, folder) if task.binding else settings, task
+
+
+def spelled_out(settings: Settings) -> Settings:
+    """For a recipe that lists every setting, which would otherwise fix the defaults of the papers' protocol."""
+    found = settled(settings, RunFolder(settings.out))[0]
+    return settings.model_copy(update={name: getattr(found, name) for name in ("agents", "acts", "eval", *SECTIONS)})
+
+
+def _as_the_folder_was_made(settings: Settings, folder: RunFolder) -> dict[str, Any]:
+    """Earlier releases lacked these settings, and their results would be refused under today's defaults."""
+    stored, found = folder.manifest["settings"], {}
+    of_the_splits = [("data", "hold_out")] * _rests_on_the_splits(folder)
+    for section, name in (("search", "wave"), ("reflexion", "examples"), *of_the_splits):
+        if section in stored and name not in (own := getattr(settings, section)).model_fields_set:
+            value = stored[section].get(name, WHERE_ABSENT[f"{section}.{name}"])
+            if value != getattr(own, name):
+                found[section] = own.model_copy(update={name: value})
+    return found
+
+
+def met_the_league(folder: RunFolder, opponents: str) -> bool:
+    """Whether the folder was trained against these opponents, and validated or tuned against the league. Release 2 did
+    that for all but the league's own kinds, and its results would otherwise be refused."""
+    if are_coded(opponents):
+        return False
+    stored = folder.manifest["settings"]
+    made = {
+        name: each["fingerprint"]
+        for name, each in folder.stages.items()
+        if any(map(folder.has, each.get("outputs", ())))
+    }
+    met = [own.get("counterpart") for name, own in made.items() if name != "eval"]
+    validators = [own.get(f"the opponents on data.{split}") for own in made.values() for split in ("train", "valid")]
+    if found := "league" in validators and opponents in (
+        stored.get("train_against") or stored.get("counterpart"),
+        *met,
+    ):
+        say_once(f"Note: {folder.name} was made with validate_against=league, and keeps to it.")
+    return found
+
+
+say_once = cache(say)
+
+
+def _rests_on_the_splits(folder: RunFolder) -> bool:
+    """Whether anything in it was trained, tuned or ranked on the training or the validation cases."""
+    return any(
+        any(map(folder.has, [*record["outputs"], f"checkpoints/{name}"]))
+        for name, record in folder.stages.items()
+        if name == "sweep" or record.get("fingerprint", {}).keys() & {"data.train", "data.valid"}
+    )
+
+
+def _with_defaults_for_moves(settings: Settings, folder: RunFolder) -> Settings:
+    on_prose = settings.data.pairs and METHODS["tuned"].output_in(settings, folder).prose
+    defaults = FOR_MOVES | (FOR_THE_TINY_PLANNER if settings.planner.name == TINY else {})
+    defaults |= FOR_AN_ADAPTER if settings.train.tuning == "lora" else {}
+    if are_coded(settings.train_against or str(settings.counterpart)):
+        defaults |= AGAINST_CODED_OPPONENTS
+    unset = {
+        key: value
+        for key, value in defaults.items()
+        for section, name in [key.split(".")]
+        if name not in getattr(settings, section).model_fields_set and not (on_prose and section == "dpo")
+    }
+    return with_values(settings, unset)
+
+
+def _require_no_prose(settings: Settings) -> None:
+    in_prose = {
+        "protocol=ppdpp": settings.protocol == "ppdpp",
+        "search.roots=corpus": settings.search.roots == "corpus",
+        "planner.source=corpus": settings.planner.source == "corpus",
+        "reward.rouge_weight": settings.reward.rouge_weight,
+        "reward.simulator=false": not settings.reward.simulator,
+        "eval.corpus_turns": settings.eval.corpus_turns and settings.data.test,
+    }
+    if used := [name for name, is_used in in_prose.items() if is_used]:
+        raise UserError(
+            f"{used[0]} belongs to the papers' protocol, in which deals are read from prose. Add acts=text."
+        )
+
+
+def _counterpart(settings: Settings, task: Task) -> str:
+    fitting = [name for name, kind in POPULATIONS.items() if not kind.misfit(task)]
+    name = settings.counterpart
+    if name in (None, "auto"):
+        own = task.spec.counterpart
+        usual = fitting[0] if name == "auto" or task.binding else "llm"
+        name = own if own and (own in fitting or own not in POPULATIONS) else usual
+    assert name
+    return _fitting("counterpart", name, settings, task)
+
+
+def _fitting(setting: str, mixture: str, settings: Settings, task: Task) -> str:
+    fitting = [name for name, kind in POPULATIONS.items() if not kind.misfit(task)]
+    for name in parts_named(mixture, settings):
+        if not _is_an_opponent(name, settings):
+            known = [*fitting, *built_in_designs(), *settings.designs, EARLIER]
+            nearest = "".join(f" Did you mean {each}?" for each in difflib.get_close_matches(name, known, n=1))
+            raise UserError(
+                f"{setting} must be one of {', '.join(POPULATIONS)}, auto or an agent, not {name!r}.{nearest}"
+            )
+        if (kind := population_named(name)) and (reason := kind.misfit(task)):
+            raise UserError(f"{setting}={name} {reason}. For task={task.spec.name}, set {setting}={fitting[0]}.")
+    return mixture
+
+
+def _is_an_opponent(name: str, settings: Settings) -> bool:
+    """A plug-in and an address have a colon, and a folder has a slash or the mark before its agent."""
+    return bool(population_named(name) or re.search("[:/#]", name)) or name in (
+        *built_in_designs(),
+        *settings.designs,
+        EARLIER,
+    )
+
+
+def parts_named(mixture: str, settings: Settings) -> list[str]:
+    """The names that "+" joins. The league's kinds on their own stay one name, and an address may hold a "+"."""
+    parts = list[str]()
+    for name in [mixture] if population_named(mixture) else mixture.split("+"):
+        is_of_an_address = parts and "://" in parts[-1] and not _is_an_opponent(name, settings)
+        parts.append(f"{parts.pop()}+{name}" if is_of_an_address else name)
+    return parts
+
+
+def are_coded(mixture: str) -> bool:
+    """Whether it names only the league and coded kinds."""
+    return all(issubclass(population_named(name) or object, League) for name in mixture.split("+"))

@@ -1,0 +1,193 @@
+"""The two ways in which an environment plays an episode move by move: as a game, or as a dialogue with models."""
+
+import asyncio
+from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from negotiation.agents.acts.deciders import Decision
+from negotiation.agents.acts.player import Player, Voice
+from negotiation.agents.acts.reader import Reader
+from negotiation.agents.acts.seat import table_in, view_in
+from negotiation.agents.episodes.games import dialogue_of, episode_of
+from negotiation.agents.episodes.protocol import Judging
+from negotiation.commands.environments.common import Series
+from negotiation.core.dialogue import Act, Dialogue
+from negotiation.core.episode import Episode
+from negotiation.core.errors import ItemStopped, UserError
+from negotiation.core.protocols import Agent, Models, Move
+from negotiation.evaluation.reward import final_outcome
+from negotiation.evaluation.stage.episode_job import play_case
+from negotiation.game.game import Game
+from negotiation.game.menu import View
+from negotiation.llm.client.chat import connect
+from negotiation.stages.endpoints import probe_servers
+from negotiation.stages.workspace import Workspace
+
+
+def decision_of(view: View, action: str | Act) -> Decision:
+    return Decision(action) if isinstance(action, Act) else Decision(view.act_of(action), choice=action)
+
+
+class GamePlay:
+    """Steps a `Game` against a coded opponent. Its words and its record are written only when they are asked for."""
+
+    def __init__(self, series: Series) -> None:
+        self._series, self.is_under_way = series, False
+        self._turns: list[dict[str, Any]] = []
+
+    def reset(self, index: int) -> None:
+        self._game, self._turns, self.is_under_way = Game.reset(self._series.case(index)), [], True
+        self.task = self._series.task.played_by(self._game.role)
+
+    def step(self, action: str | Act) -> None:
+        view = self._game.view
+        decision = decision_of(view, action)
+        legal = view.legal(decision.act)
+        self._turns.append({"choice": decision.choice, "replaced": legal is None})
+        self._game = self._game.step(legal or view.fallback)
+        self.is_under_way = self._game.is_under_way
+
+    @property
+    def view(self) -> View:
+        return self._game.view
+
+    @property
+    def is_open(self) -> bool:
+        return self._game.is_under_way
+
+    @property
+    def dialogue(self) -> Dialogue:
+        return self.task.view(dialogue_of(self.task, self._game), self.task.agent)
+
+    @property
+    def outcome(self) -> float | None:
+        return float(self._game.reward)
+
+    @property
+    def episode(self) -> Episode | None:
+        if self.is_under_way or not self._turns:
+            return None
+        episode = episode_of(self.task, self._game)
+        turns = tuple(replace(turn, **own) for turn, own in zip(episode.turns, self._turns, strict=True))
+        return replace(episode, turns=turns)
+
+    def close(self) -> None:
+        """It holds nothing open."""
+
+
+@dataclass
+class _WaitingAgent:
+    """The agent of an episode, which waits for `step`."""
+
+    waiting: asyncio.Queue[Dialogue] = field(default_factory=asyncio.Queue)
+    actions: asyncio.Queue[Any] = field(default_factory=asyncio.Queue)
+
+    async def _asked(self, dialogue: Dialogue) -> Any:
+        self.waiting.put_nowait(dialogue)
+        return await self.actions.get()
+
+    async def decide(self, dialogue: Dialogue, view: View, seed: int) -> Decision:
+        return decision_of(view, await self._asked(dialogue))
+
+    async def act(self, dialogue: Dialogue, seed: int) -> Move:
+        if not (text := (await self._asked(dialogue)).strip()):
+            raise ItemStopped("agent_silent")
+        return Move(text)
+
+
+class DialoguePlay:
+    """Runs the evaluation's own loop against any other counterpart, and pauses it at each of the agent's turns."""
+
+    dialogue: Dialogue
+    episode: Episode | None = None
+
+    def __init__(self, series: Series) -> None:
+        self._series, self._settings, setup = series, series.setup.settings, series.setup
+        self._arena = replace(setup.arena, task=series.task).ready()
+        roles = setup.roles(self._arena.roles)
+        if hosted := [role.section for role in roles.by_name.values() if not role.model.base_url]:
+            raise UserError(f"An Env hosts no model. Set {hosted[0]}.base_url, or play against coded opponents.")
+        if roles.by_name and self._settings.budget.caps:
+            raise UserError("An Env keeps no budget. Leave `budget` out.")
+        endpoints = probe_servers(Workspace(self._settings), roles)
+        # A thread of its own, since a notebook's already has an event loop.
+        self._thread, self._loop, self._open = ThreadPoolExecutor(1), asyncio.new_event_loop(), AsyncExitStack()
+        self._models: Models = self._run(self._open.enter_async_context(connect(endpoints)))
+        self._playing: asyncio.Task[Episode] | None = None
+
+    def reset(self, index: int) -> None:
+        case, seed = self._series.drawn(index)
+        arena, self._agent, self.episode = self._arena.seated(case.scenario), _WaitingAgent(), None
+        self.task = task = arena.task
+        agent: Agent = Player(self._agent, Voice(task, Reader(task))) if task.binding else self._agent
+
+        async def start() -> None:
+            await self._abandon()
+            played = play_case(arena, case, agent, Judging.of(self._settings), self._models, seed)
+            self._playing = asyncio.create_task(played)
+            await self._play_on()
+
+        self._run(start())
+        if self.episode:
+            raise UserError(f"Episode {index} ended before the agent's first turn: {self.episode.stop}.")
+
+    def step(self, action: str | Act) -> None:
+        async def act() -> None:
+            self._agent.actions.put_nowait(action)
+            await self._play_on()
+
+        self._run(act())
+
+    @property
+    def is_under_way(self) -> bool:
+        return self._playing is not None and not self._playing.done()
+
+    @property
+    def view(self) -> View:
+        return view_in(self.task, self.dialogue)
+
+    @property
+    def is_open(self) -> bool:
+        return bool(table_in(self.task, self.dialogue).is_open)
+
+    @property
+    def outcome(self) -> float | None:
+        return final_outcome(self.task, self.episode, self._settings.reward) if self.episode else None
+
+    def close(self) -> None:
+        if not self._loop.is_closed():
+            self._run(self._abandon())
+            self._run(self._open.aclose())
+            self._thread.shutdown()
+            self._loop.close()
+
+    def _run(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
+        return self._thread.submit(self._loop.run_until_complete, coroutine).result()
+
+    async def _play_on(self) -> None:
+        """Waits for the agent's next turn, or else for the end of the episode."""
+        assert self._playing
+        turn, task = asyncio.ensure_future(self._agent.waiting.get()), self.task
+        await asyncio.wait([turn, self._playing], return_when=asyncio.FIRST_COMPLETED)
+        if turn.done():
+            self.dialogue = turn.result()
+            return
+        turn.cancel()
+        await asyncio.wait([turn])
+        self.episode = self._playing.result()
+        self.dialogue = task.view(self.episode.dialogues(task.agent, task.counterpart)[-1], task.agent)
+
+    async def _abandon(self) -> None:
+        if self._playing and self._playing.cancel():
+            await asyncio.wait([self._playing])
+
+
+def reward_of(series: Series, play: GamePlay | DialoguePlay) -> float | None:
+    """What a finished episode earns: its outcome, or the user's own reward. None if it has no outcome."""
+    outcome = play.outcome
+    if series.reward and outcome is not None and (episode := play.episode):
+        return sum(series.reward.by_turn(episode))
+    return outcome

@@ -1,0 +1,219 @@
+"""The commands as the command line and Python programs call them. Each resumes what an earlier call left undone."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from negotiation.commands.borrowing import borrow
+from negotiation.commands.comparing import compare, seeds_in
+from negotiation.commands.ignored_settings import require_same_judge
+from negotiation.commands.preflight import read_data, require_models
+from negotiation.commands.remembered import over_run
+from negotiation.commands.resolve import require_usable, resolve, resolve_for_training, training_stages, workspace_for
+from negotiation.commands.results import published
+from negotiation.commands.showing import record_a_dialogue
+from negotiation.commands.tabling import tabulated
+from negotiation.config import Settings
+from negotiation.config.recipes import with_values
+from negotiation.core.errors import UserError
+from negotiation.evaluation.own_code import own_metrics
+from negotiation.evaluation.stage.borrowed import Borrowed
+from negotiation.evaluation.stage.judged import Rejudging
+from negotiation.evaluation.stage.stage import Evaluation
+from negotiation.evaluation.stage.stored import read_episodes
+from negotiation.methods import METHODS
+from negotiation.runtime.curves import require_trackers
+from negotiation.runtime.progress import say
+from negotiation.runtime.store.folder import RunFolder
+from negotiation.stages.base import Stage
+from negotiation.stages.setup import Setup
+from negotiation.stages.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """A command's stages. `mined` are those whose results it takes as they are."""
+
+    setup: Setup
+    stages: Sequence[Stage]
+    trains: bool = True
+    mined: Sequence[Stage] = ()
+
+    def __post_init__(self) -> None:
+        if self.trains and self.setup.settings.weights:
+            raise UserError("`weights` is for `negotiate eval`, which trains nothing. Leave it out.")
+
+    def estimate(self) -> list[tuple[str, dict[str, int]]]:
+        """Model calls by role, for each part of the work. A dry run refuses the files that the run would refuse."""
+        read_data(self.stages)
+        parts = [part for stage in self.stages for part in stage.estimate()]
+        return [(label, {role: round(count) for role, count in calls.items() if count}) for label, calls in parts]
+
+
+def for_run(settings: Settings) -> Schedule:
+    setup = resolve_for_training(settings)
+    if setup.is_named("policy") and any(design.writer == "policy" for design in setup.designs.values()):
+        raise UserError(
+            "`run` evaluates the policy that it trains, and models.policy.name names another. Leave it out, or "
+            "use `mine` and `train`, load the policy on your server, and then `eval`."
+        )
+    return Schedule(setup, [*training_stages(setup), Evaluation.of(setup)])
+
+
+def for_mining(settings: Settings) -> Schedule:
+    """All that comes before the last round of DPO."""
+    setup = resolve_for_training(settings.model_copy(update={"data": settings.data.model_copy(update={"pairs": None})}))
+    return Schedule(setup, METHODS["tuned"].stages(setup.training)[:-1])
+
+
+def for_training(settings: Settings) -> Schedule:
+    setup = resolve_for_training(settings)
+    stages = training_stages(setup)
+    return Schedule(setup, [each for each in stages if not each.mines], mined=[each for each in stages if each.mines])
+
+
+def for_evaluation(settings: Settings) -> Schedule:
+    """It makes the warmed-up model that its agents need, where the folder has none."""
+    if settings.weights:
+        # A dry run has made no links, and reads the weights where they are.
+        out = settings.out if Borrowed.of(RunFolder(settings.out)) else settings.weights
+        setup = resolve(settings.model_copy(update={"out": out}))
+        return Schedule(setup, [Evaluation.of(setup)], trains=False)
+    warmup = METHODS["warmed"]
+    setup = resolve(settings, [warmup])
+    writers = [each for design in setup.designs.values() for each in setup.rests_on(design) if each.role]
+    lacking = any("warmup" in each.stages for each in writers) and not RunFolder(settings.out).has("warmup")
+    return Schedule(setup, [*(warmup.stages(setup) if lacking else []), Evaluation.of(setup)], trains=False)
+
+
+def with_each_seed(asked: Settings) -> list[Settings]:
+    """Each has a folder of its own. A folder that has such runs keeps to its seeds."""
+    settings = _with_its_seeds(asked)
+    if settings.seeds and settings.weights:
+        raise UserError("`weights` are those of one seed. Evaluate each into a folder of its own, and compare those.")
+    if settings.seeds and not asked.seeds and "seed" in asked.model_fields_set:
+        raise UserError(f"{settings.out} has a run for each of several seeds. Give seeds=[{settings.seed}].")
+    if settings.seeds and RunFolder(settings.out).has("run.json"):
+        raise UserError(f"{settings.out} is a run with one seed. For `seeds`, choose another `out`.")
+    each = [{"seed": seed, "seeds": (), "out": f"{settings.out.rstrip('/')}/seed-{seed}"} for seed in settings.seeds]
+    return [with_values(settings, values) for values in each] or [asked]
+
+
+def _across_seeds(command: Callable[[Settings], dict[str, Any]], settings: Settings) -> dict[str, Any]:
+    if (runs := with_each_seed(settings)) == [settings]:
+        return command(settings)
+    for each in runs:
+        say(f"Seed {each.seed}, in {each.out}")
+        command(each)
+    return compare([each.out for each in runs], settings.out, settings.report.private)
+
+
+def run(settings: Settings) -> dict[str, Any]:
+    """Train what the agents need, evaluate them and report. Returns what metrics.json holds."""
+    if settings.table.rows:
+        return tabulated(settings, run)
+    return _across_seeds(lambda each: _evaluated(for_run(each)), settings)
+
+
+def evaluate(settings: Settings) -> dict[str, Any]:
+    """Play the agents and report. Returns what metrics.json holds."""
+    return _across_seeds(lambda each: _evaluated(for_evaluation(borrow(each))), settings)
+
+
+def mine(settings: Settings) -> Path | str:
+    """Mine preference pairs, after any warm-up and earlier rounds. Returns their folder, or its URI: with `seeds`, the
+    last one's."""
+    return [_last_output(for_mining(each)) for each in with_each_seed(settings)][-1]
+
+
+def train(settings: Settings) -> Path | str:
+    """Train what the agents need, with the pairs that are there. Returns the last result's folder, or its URI."""
+    if not for_training(settings).stages:
+        raise UserError(f"There is nothing to train for agents={list(settings.agents)}.")
+    return [_last_output(for_training(each)) for each in with_each_seed(settings)][-1]
+
+
+def write_report(settings: Settings) -> dict[str, Any]:
+    """Write metrics.json and report.html again from what the folder holds. Returns what metrics.json holds."""
+    return _across_seeds(_reported, settings)
+
+
+def score(settings: Settings) -> dict[str, Any]:
+    """Score the stored episodes by `models.judge` or by `eval.metrics`, and report. Returns what metrics.json holds."""
+    return _across_seeds(_scored, settings)
+
+
+def _with_its_seeds(settings: Settings) -> Settings:
+    if settings.seeds or RunFolder(settings.out).has("run.json"):
+        return settings
+    return with_values(settings, {"seeds": seeds_in(RunFolder(settings.out))})
+
+
+def _existing(settings: Settings) -> RunFolder:
+    if not (folder := RunFolder(settings.out)).has("run.json"):
+        raise UserError(f"{folder.name} is not a run folder. Set `out`.")
+    return folder
+
+
+def _reported(settings: Settings) -> dict[str, Any]:
+    require_same_judge(settings, folder := _existing(settings))
+    with folder.locked():
+        return published(folder, settings)
+
+
+def for_scoring(asked: Settings) -> Schedule:
+    folder, setup = _existing(asked), resolve(with_values(over_run(asked), {"agents": ["standard"]}), served=True)
+    episodes, names_a_judge = read_episodes(folder), "judge" in asked.models.model_fields_set
+    if not (names_a_judge or own_metrics(asked.eval)):
+        raise UserError("Name what is to score the episodes: models.judge, or eval.metrics.")
+    if not names_a_judge:
+        return Schedule(setup, [], trains=False)
+    # The run may have left the ratings out, and they are what a judge is named for.
+    rating = replace(setup, settings=with_values(setup.settings, {"eval.quality": asked.eval.quality}))
+    stage = Rejudging.of(rating, folder, episodes)
+    if not (stage.job.decides or stage.rates):
+        raise UserError("The outcomes of this run are exact, so with eval.quality=false a judge has nothing to score.")
+    return Schedule(setup, [stage], trains=False)
+
+
+def _scored(settings: Settings) -> dict[str, Any]:
+    schedule = for_scoring(settings)
+    with workspace_for(schedule.setup).working() as workspace:
+        _follow(schedule, workspace)
+        return published(workspace.folder, settings)
+
+
+def _evaluated(schedule: Schedule) -> dict[str, Any]:
+    with workspace_for(schedule.setup).working() as workspace:
+        require_usable(schedule.setup, workspace.folder)
+        _follow(schedule, workspace)
+        if (settings := schedule.setup.settings).eval.show in settings.agents:
+            record_a_dialogue(settings, str(settings.eval.show), workspace)
+        return published(workspace.folder, settings)
+
+
+def _last_output(schedule: Schedule) -> Path | str:
+    with workspace_for(schedule.setup).working() as workspace:
+        _follow(schedule, workspace)
+        result = workspace.folder.place(schedule.stages[-1].outputs[-1])
+        return result.location if result.remote else Path(result.path)
+
+
+def _follow(schedule: Schedule, workspace: Workspace) -> None:
+    """Whatever would stop a later stage stops the command now, before hours are spent."""
+    folder = workspace.folder
+    if schedule.trains:
+        if folder.links:
+            other = borrowed.name if (borrowed := Borrowed.of(folder)) else "a sweep's other trials"
+            raise UserError(f"{folder.name} shares its training with {other}. Choose another `out`.")
+        folder.require_match("warmup", {"warmup.source": schedule.setup.settings.warmup.source}, ["warmup"])
+    if not all(folder.has(stage.outputs[-1]) for stage in schedule.mined):
+        raise UserError(f"{folder.name} has no pairs. Run `negotiate mine` first, or set data.pairs.")
+    read_data(schedule.stages)
+    require_trackers(workspace.curves)
+    for stage in schedule.stages:
+        folder.require_match(stage.name, stage.fingerprint, stage.outputs)
+    require_models(workspace, schedule.stages)
+    for stage in schedule.stages:
+        stage.run(workspace)

@@ -1,0 +1,169 @@
+"""A sweep: the trials on validation scenarios, then the winner alone on the test set."""
+
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from operator import or_
+from typing import Any
+
+import yaml
+
+from negotiation.commands.defaults import spelled_out
+from negotiation.commands.preflight import read_data, require_models
+from negotiation.commands.resolve import resolve, workspace_for
+from negotiation.commands.sweep.space import Values, corners, covers, listed_points, optuna_search, require_space
+from negotiation.commands.sweep.trial import Trial
+from negotiation.commands.sweep.tuner import Result, Trainable, run_trials, sharing_servers, trials_at_once
+from negotiation.config import Settings
+from negotiation.config.recipes import with_values
+from negotiation.core.errors import UserError
+from negotiation.core.spec import unkeyed
+from negotiation.evaluation.metrics import all_metrics, metric_named
+from negotiation.evaluation.report.labels import figure
+from negotiation.evaluation.report.sweep import trials_csv, trials_plot
+from negotiation.runtime.progress import say
+from negotiation.stages.base import Recorded
+from negotiation.stages.endpoints import probe_servers
+from negotiation.stages.records import begin, note_servers
+from negotiation.stages.roles import Roles
+from negotiation.stages.workspace import Workspace
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Sweep(Recorded):
+    """Its trials have fingerprints of their own. It only holds them all to the same models."""
+
+    roles: Roles = unkeyed()
+
+
+def sweep(settings: Settings) -> dict[str, Any]:
+    """Returns the `trials`, best first, the `metric` that ranks them, and the winner's `test` metrics and folder."""
+    settings = _as_its_folder_was_made(settings)
+    _require_sound(settings)
+    with workspace_for(resolve(settings)).working() as workspace:
+        if set(workspace.folder.stages) - {"sweep"}:
+            raise UserError(f"{workspace.folder.name} holds a run. Choose another `out` for the sweep.")
+        results = _all_trials(settings, workspace)
+        score = partial(_score, settings.sweep.metric)
+        scored = sorted(
+            (each for each in results if score(each) is not None),
+            key=lambda each: (-(score(each) or 0), each["training_calls"], each["folder"]),
+        )
+        ranked = [*scored, *(each for each in results if score(each) is None)]
+        metric = settings.sweep.metric or next((each["headline"] for each in scored), "sr")
+        workspace.folder.write_text("trials.csv", trials_csv(ranked, metric))
+        if unfinished := [each for each in results if not each["complete"]]:
+            cause = unfinished[0].get("error", "Some of its items were set aside.")
+            raise UserError(f"{len(unfinished)} trials are unfinished, and the same command goes on. {cause}")
+        if not scored:
+            raise UserError(f"No trial has a value for {metric}. {results[0].get('error', '')}".strip())
+        workspace.folder.write_text("trials.svg", trials_plot(scored, metric))
+        winner = Trial(settings, scored[0]["values"], "test")
+        elsewhere = {"out": f"{settings.out.rstrip('/')}-best"}
+        best = spelled_out(with_values(settings, {**winner.values, **elsewhere})).as_recipe()
+        workspace.folder.write_text(
+            "best.yaml", yaml.safe_dump({name: best[name] for name in best if name != "sweep"}, sort_keys=False)
+        )
+        say(f"Playing the best trial on the test set: {_words(winner.values)}")
+        test = winner.play(workspace.ledger)
+        return {
+            "trials": ranked,
+            "metric": metric,
+            "test": test,
+            "test_folder": f"{workspace.folder.name}/{winner.folder}",
+        }
+
+
+def sweep_calls(settings: Settings) -> list[tuple[str, dict[str, int]]]:
+    """With each shared stage counted once. Optuna's trials are taken to be like random ones."""
+    settings = _as_its_folder_was_made(settings)
+    _require_sound(settings)
+    seen, parts = set[str](), []
+    for values in listed_points(settings.sweep, settings.seed):
+        trial = Trial(settings, values)
+        stages = [stage for stage in trial.schedule.stages if trial.folders[stage.name] not in seen]
+        seen |= {*trial.folders.values()}
+        parts += [
+            (f"{label} ({_words(values)})", calls) for label, calls in replace(trial.schedule, stages=stages).estimate()
+        ]
+    return parts
+
+
+def _as_its_folder_was_made(settings: Settings) -> Settings:
+    """With the acts and the splits of the sweep's folder, since each trial has a folder of its own."""
+    found = resolve(settings).settings
+    return settings.model_copy(update={"acts": found.acts, "data": found.data})
+
+
+def _require_sound(settings: Settings) -> None:
+    require_space(settings.sweep)
+    for values in corners(settings.sweep):
+        setup = Trial(settings, values).schedule.setup
+        task, data = setup.task, setup.settings.data
+        if task.is_built_in and data.hold_out and data.test and not (data.train or data.valid):
+            raise UserError(
+                f"Invented scenarios would choose the settings for {data.test}. Set data.valid, or name that file as "
+                "data.train too, and it is split three ways."
+            )
+    known = all_metrics(task.spec.quality)
+    if settings.sweep.metric not in (None, *known):
+        raise UserError(f"sweep.metric must be one of {', '.join(known)}.")
+
+
+def _score(metric: str | None, result: Result) -> float | None:
+    """Higher is better."""
+    name = metric or result.get("headline", "")
+    mean: float | None = result.get("figures", {}).get(name, {}).get("mean")
+    return None if mean is None else metric_named(name).merit(mean)
+
+
+def _words(values: Any) -> str:
+    return " ".join(
+        f"{name}={value:.4g}" if isinstance(value, float) else f"{name}={value}" for name, value in values.items()
+    )
+
+
+def _all_trials(settings: Settings, workspace: Workspace) -> list[Result]:
+    space, first = settings.sweep, Trial(settings, corners(settings.sweep)[0])
+    roles = reduce(or_, (stage.called for stage in first.schedule.stages))
+    fixed = roles.only(name for name, role in roles.by_name.items() if role.model.base_url not in first.addresses)
+    record = _Sweep(name="sweep", outputs=["trials"], after=[], roles=fixed)
+    begin(workspace, record)
+    workspace.record_settings()
+    score, guided = partial(_score, space.metric), space.method == "optuna"
+    points: list[Values] = [] if guided else listed_points(space, settings.seed)
+    points = [each for place, each in enumerate(points) if each not in points[:place]]
+    log: list[Result] = workspace.folder.stages["sweep"].get("trials", [])
+    # A trial of an earlier run counts if these settings would lead to the same folder.
+    results = [
+        Trial(settings, each["values"]).scored_again(each)
+        for each in log
+        if each["complete"]
+        and (covers(space, each["values"]) if guided else each["values"] in points)
+        and each["folder"] == Trial(settings, each["values"]).folder
+    ]
+    total = space.trials if guided else len(points)
+    if results:
+        say(f"Already done: {len(results)} of {total} trials.")
+
+    def keep(result: Result) -> None:
+        results.append(result)
+        log.append(result)
+        workspace.folder.record("sweep", trials=log)
+        metric = space.metric or result.get("headline", "")
+        found = result.get("error") or f"{metric} {figure(metric, result['figures'].get(metric))}"
+        say(f"Trial {len(results)}/{total}: {_words(result['values'])}: {found}")
+
+    if len(results) < total:
+        read_data(first.schedule.stages)
+        require_models(workspace, first.schedule.stages)
+        note_servers(workspace, record, probe_servers(workspace, fixed))
+        at_once = trials_at_once(workspace, first)
+        say(f"Running {total - len(results)} trials, {at_once} at a time.")
+        known = [(each["values"], value) for each in results if (value := score(each)) is not None]
+        search = optuna_search(space, settings.seed, known) if guided else None
+        left = [each for each in points if each not in [result["values"] for result in results]]
+        shared = with_values(sharing_servers(settings, at_once), {"out": workspace.folder.root.location})
+        trainable, storage = Trainable(shared, workspace.ledger, score), workspace.folder.place("tune")
+        run_trials(trainable, left, search, total - len(results), at_once, str(storage), keep)
+        storage.delete()
+    return results

@@ -1,0 +1,105 @@
+"""`negotiate tournament`: every agent against every agent, on both sides."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from typing import Any
+from urllib.parse import quote
+
+from negotiation.commands.comparing import publish_pooled, seeds_in
+from negotiation.commands.defaults import met_the_league
+from negotiation.commands.remembered import over_run
+from negotiation.commands.resolve import resolve, workspace_for
+from negotiation.commands.results import PlayedAgent
+from negotiation.config import Settings
+from negotiation.config.recipes import with_values
+from negotiation.core.episode import Episode
+from negotiation.core.errors import UserError
+from negotiation.evaluation.comparison import compare, summarise
+from negotiation.evaluation.metrics import use_metrics
+from negotiation.evaluation.own_code import own_metrics
+from negotiation.evaluation.stage.stage import Evaluation
+from negotiation.evaluation.stage.stored import read_episodes
+from negotiation.runtime.progress import say
+from negotiation.runtime.store.folder import RunFolder
+from negotiation.stages.setup import Setup
+
+
+@dataclass(frozen=True)
+class Round:
+    """All the agents, on one side, against one of them."""
+
+    opponent: str
+    side: str | None
+    setup: Setup
+    out: str
+
+
+def rounds_of(asked: Settings) -> list[Round]:
+    if seeds := seeds_in(RunFolder(asked.out)):
+        raise UserError(f"A tournament takes one run, such as out={asked.out.rstrip('/')}/seed-{seeds[0]}.")
+    first = resolve(over_run(asked))
+    task, agents = first.task, first.settings.agents
+    if not task.binding or len(task.spec.sides) < 2:
+        raise UserError(
+            f"A tournament needs a deal by binding acts, and two `sides`. task={task.spec.name} lacks that here."
+        )
+    if len(agents) < 2:
+        raise UserError("A tournament needs two `agents` or more.")
+    # Where each case names the agent's role, the cases have both.
+    sides = [first.settings.side] if task.spec.agent_fact else task.spec.sides
+    # One `script` plays every round: the one that the run's own opponents tune.
+    own: dict[str, Any] = {"agents": agents, "train_against": None, "eval.quality": False, "eval.show": None}
+    own["validate_against"] = first.validating.population.counterpart
+
+    def round_of(side: str | None, opponent: str) -> Round:
+        settings = with_values(over_run(asked), own | {"side": side, "counterpart": opponent})
+        out = f"{settings.out.rstrip('/')}/tournament/{side or 'either'}/{quote(opponent, safe='')}"
+        if own["validate_against"] != "league" and met_the_league(RunFolder(out), opponent):
+            settings = with_values(settings, {"validate_against": "league"})
+        return Round(opponent, side, resolve(settings), out)
+
+    return [round_of(side, opponent) for side in sides for opponent in agents]
+
+
+def tournament(asked: Settings) -> dict[str, Any]:
+    """Returns what metrics.json in `tournament` under `out` holds. An agent's rating is its mean against them all."""
+    rounds, run = rounds_of(asked), RunFolder(asked.out)
+    settings = rounds[0].setup.settings
+    further = own_metrics(settings.eval)
+    episodes, played = defaultdict[str, list[Episode]](list), defaultdict[str, list[PlayedAgent]](list)
+    for number, each in enumerate(rounds):
+        say(f"Round {number + 1} of {len(rounds)}: as {each.side or 'either side'}, against {each.opponent}")
+        folder, size = _played(each, run)
+        for agent, own in read_episodes(folder).items():
+            if agent in settings.agents:
+                episodes[agent] += [_met(one, each, number * size) for one in own]
+                played[agent].append(PlayedAgent(folder, agent))
+    use_metrics(further)
+    figures = compare(episodes, size * len(rounds), between_runs=True)
+    metric = figures["ranking"]["metric"]
+    figures["matrix"] = {
+        agent: {
+            other: summarise((one for one in own if one.persona_type == other), only=[metric]).get(metric)
+            for other in episodes
+        }
+        for agent, own in episodes.items()
+    }
+    either = " or ".join(rounds[0].setup.task.spec.roles)
+    protocol = {"agent_role": either, "counterpart_role": either, "counterpart": "each of the agents"}
+    target = RunFolder(f"{asked.out.rstrip('/')}/tournament")
+    return publish_pooled(target, figures, played, episodes, [], settings.report.private, **protocol)
+
+
+def _met(episode: Episode, its: Round, earlier: int) -> Episode:
+    """As one episode of the whole tournament, with the opponent in the persona's place."""
+    role = episode.role or its.side
+    return replace(episode, index=earlier + episode.index, role=role, persona_type=its.opponent, persona="")
+
+
+def _played(one: Round, run: RunFolder) -> tuple[RunFolder, int]:
+    """What was trained for one side plays the other too: the figures that it reads are the same on both."""
+    with workspace_for(one.setup, one.out).working() as workspace:
+        for stage in run.trained:
+            workspace.folder.borrow(run, stage)
+        (evaluation := Evaluation.of(one.setup)).run(workspace)
+        return workspace.folder, evaluation.count

@@ -1,7 +1,0 @@
-"""Readers for corpora of human dialogues, and for a user's own scenarios and dialogues."""
-
-from negotiation.corpora.layouts import read_corpus
-from negotiation.corpora.records import Corpus, Record, TrueOutcome, describe
-from negotiation.corpora.vocabulary import Vocabulary
-
-__all__ = ["Corpus", "Record", "TrueOutcome", "Vocabulary", "describe", "read_corpus"]

@@ -1,1 +1,0 @@
-"""The small models that choose strategies. They are not chat models, and run inside the actors."""

@@ -1,0 +1,144 @@
+"""Putting the dialogues of a human corpus to the judge, and scoring its verdicts against how they really ended."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from negotiation.agents.episodes.protocol import Judging
+from negotiation.agents.judges.outcome import verdict_prompts
+from negotiation.config import DataSettings
+from negotiation.core.errors import UserError
+from negotiation.core.seeds import digest
+from negotiation.core.spec import Fingerprint, unkeyed
+from negotiation.evaluation.audit.outcome_figures import Judged, estimator_agreement, score_verdicts
+from negotiation.evaluation.audit.verdict_job import OTHER, OWN, VERDICTS, VerdictJob, as_the_judge_sees, verdict_in
+from negotiation.llm.client.endpoint import Endpoint
+from negotiation.runtime.progress import Progress
+from negotiation.runtime.store.folder import RunFolder
+from negotiation.runtime.store.shards import new_shard_name
+from negotiation.stages.base import Recorded
+from negotiation.stages.data import Split, read_records
+from negotiation.stages.fan_out import Work, fan_out
+from negotiation.stages.records import note_servers
+from negotiation.stages.setup import Setup
+from negotiation.stages.workspace import Workspace
+from negotiation.tasks import Task
+from negotiation.tasks.corpora import Record
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutcomeAudit(Recorded):
+    task: Task
+    judging: Judging
+    seed: int
+    data: DataSettings = unkeyed()
+    """It is keyed by the content of `data.test`."""
+    most: int | None = unkeyed()
+    tables: list[str] = unkeyed()
+
+    @classmethod
+    def of(cls, setup: Setup) -> Self:
+        settings = setup.settings
+        return cls(
+            name="outcomes",
+            outputs=[OWN, OTHER],
+            after=[],
+            roles=setup.roles(["judge"]),
+            task=setup.task.reading(verdict_prompts(setup.task)),
+            judging=Judging.of(settings),
+            seed=settings.seed,
+            data=settings.data,
+            most=settings.limit,
+            tables=[OWN, OTHER] if settings.audit.both_estimators else [OWN],
+        )
+
+    def also_rests_on(self) -> Fingerprint:
+        return {"task": self.task.spec.name, "data.test": Split(self.source, tuple(self.known)).content}
+
+    @property
+    def source(self) -> str:
+        return str(self.data.test)
+
+    @cached_property
+    def _records(self) -> tuple[Record, ...]:
+        return read_records(self.task, Path(self.source).expanduser(), self.data)
+
+    @cached_property
+    def known(self) -> list[Record]:
+        """The dialogues that have a true outcome, shuffled so that a prefix is a fair sample."""
+        known = (record for record in self._records if record.outcome)
+        return sorted(known, key=lambda record: digest(self.seed, record.id))
+
+    @property
+    def sample(self) -> list[Record]:
+        return self.known[: self.most]
+
+    def settle(self, workspace: Workspace, endpoints: Mapping[str, Endpoint]) -> None:
+        if OTHER in self.tables and endpoints["judge"].abilities.estimator != "logprobs":
+            raise UserError(
+                "audit.both_estimators needs log-probabilities. The judge's server gives none, or "
+                "models.judge.estimator is votes."
+            )
+        note_servers(workspace, self, endpoints, ["judge"])
+
+    def left_to_judge(self, folder: RunFolder) -> list[tuple[str, Record]]:
+        for table in self.tables:
+            folder.shards(table).set_damaged_aside()
+        done = {table: _rows(folder, table) for table in self.tables}
+        return [(table, record) for record in self.sample for table in self.tables if record.id not in done[table]]
+
+    def judge(self, workspace: Workspace, endpoints: Mapping[str, Endpoint]) -> None:
+        folder = workspace.folder
+        todo, total = self.left_to_judge(folder), len(self.sample) * len(self.tables)
+
+        def save(results: list[tuple[str, dict[str, Any]]]) -> None:
+            for table in {table for table, _ in results}:
+                folder.shards(table).write(new_shard_name(), [row for own, row in results if own == table], VERDICTS)
+
+        progress = Progress("Auditing", total, "verdicts", done=total - len(todo))
+        work = Work(
+            self.name, VerdictJob(self.task, self.judging, self.seed), save, lambda item: f"dialogue {item[1].id}"
+        )
+        fan_out(workspace, work, todo, {"judge": endpoints["judge"]}, progress)
+        if left := self.left_to_judge(folder):
+            raise UserError(f"{len(left)} verdicts are missing. Run the same command again.")
+
+    def result(self, folder: RunFolder) -> dict[str, Any]:
+        cases, scores = self._scored(folder, OWN)
+        result = {
+            "corpus": self.source,
+            "task": self.task.spec.name,
+            "truth": cases[0].truth.source,
+            "judge": self.roles["judge"].identity,
+            "protocol": self.judging.protocol,
+            "threshold": self.judging.threshold,
+            "seed": self.seed,
+            "dialogues": len(cases),
+            "available": len(self.known),
+            "without_outcome": len(self._records) - len(self.known),
+            "without_messages": sum(not record.messages for record in self.sample),
+            "listings": len({case.listing for case in cases}),
+            "successes": sum(case.truth.success for case in cases),
+            **scores,
+        }
+        if OTHER in self.tables:
+            others, other_scores = self._scored(folder, OTHER)
+            result["other_estimator"] = other_scores | {"agreement": estimator_agreement(cases, others)}
+        return result
+
+    def _scored(self, folder: RunFolder, table: str) -> tuple[list[Judged], dict[str, Any]]:
+        rows, task = _rows(folder, table), self.task
+        cases = [
+            Judged(as_the_judge_sees(task, record), record.messages, record.outcome, verdict_in(rows[record.id]))
+            for record in self.sample
+            if record.outcome
+        ]
+        stops = dict(Counter(rows[record.id]["stop"] for record in self.sample))
+        return cases, score_verdicts(cases, task.outcome.names.anchor) | {"stops": stops}
+
+
+def _rows(folder: RunFolder, table: str) -> dict[str, dict[str, Any]]:
+    return {row["dialogue_id"]: row for row in folder.shards(table).rows()}

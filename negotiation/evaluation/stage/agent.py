@@ -1,0 +1,144 @@
+"""What one agent's episodes rest on, beside the protocol: its design, its models, and the training behind it."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, Self
+from urllib.parse import quote
+
+from pydantic import Field
+
+from negotiation.agents.catalogue import AgentDesign
+from negotiation.agents.counterparts.arena import Arena
+from negotiation.agents.judges.checks import CheckResult
+from negotiation.agents.search.mcts import PRIORS_PER_SIMULATION, STEPS_PER_SIMULATION
+from negotiation.config import Settings
+from negotiation.core.seeds import digest
+from negotiation.core.spec import keyed, unkeyed
+from negotiation.evaluation.stage.borrowed import borrowed_script
+from negotiation.game.schedules import Script
+from negotiation.llm.engines.weights import identity_of
+from negotiation.runtime.store.folder import RunFolder
+from negotiation.stages.base import Recorded, Result
+from negotiation.stages.endpoints import serving
+from negotiation.stages.roles import weights_of
+from negotiation.stages.script import ScriptTuning
+from negotiation.stages.setup import Setup
+from negotiation.stages.workspace import Workspace
+from negotiation.tasks import Task
+
+_SHAPE_AN_AGENT = ("counterpart", "wording", "models", "generation", "votes", "reflexion", "search")
+
+
+def design_to_remember(settings: Settings, agent: str) -> dict[str, Any]:
+    """With the defaults too, since a later release may have others."""
+    recipe = settings.as_recipe()
+    designs = {name: parts for name, parts in recipe["designs"].items() if name == agent}
+    own = {"designs": designs, "eval": {"guard_rewrites": settings.eval.guard_rewrites}}
+    return {section: recipe[section] for section in _SHAPE_AN_AGENT} | own
+
+
+def table_of(agent: str, table: str = "episodes") -> str:
+    """An agent's name may be an address."""
+    return f"{table}/{quote(agent, safe='')}"
+
+
+class AgentResult(Result):
+    """`design` holds the settings that it played with, and `prices` those of a million tokens, by role. `errors` are
+    the first few that a user's agent raised, each with an episode that shows it."""
+
+    untuned: bool = False
+    script: Script | None = None
+    script_is_tuned: bool = True
+    design: dict[str, Any] = Field(default_factory=dict)
+    prices: dict[str, tuple[float, float]] = Field(default_factory=dict)
+    critic_check: CheckResult | None = None
+    errors: dict[str, int] = Field(default_factory=dict)
+    corpus: dict[str, Any] = Field(default_factory=dict)
+    corpus_intervals: dict[str, list[float]] = Field(default_factory=dict)
+    corpus_scored: list[Any] = Field(default_factory=list)
+    shown: list[str] = Field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entrant(Recorded):
+    design: AgentDesign
+    task: Task
+    tuning: ScriptTuning | None = keyed(default=True)
+    known: Mapping[str, Any] = unkeyed()
+    """What its result holds before it plays."""
+
+    @classmethod
+    def of(cls, setup: Setup, design: AgentDesign) -> Self:
+        roles = setup.roles(design.roles, design.writer if design.tags or design.binding else None)
+        prices = {name: (role.named.input_price, role.named.output_price) for name, role in roles.by_name.items()}
+        tuning = setup.script_tuning if design.parts.plan == "script" else None
+        rests_on = [*setup.rests_on(design), *(tuning.source.opponents.trained if tuning else ())]
+        return cls(
+            name=f"eval/{design.name}",
+            outputs=[table_of(design.name), table_of(design.name, "corpus")],
+            after=["eval", *(stage for trained in rests_on for stage in trained.stages)],
+            roles=roles,
+            design=design,
+            task=setup.task.reading(design.prompts, ["critics"]),
+            tuning=tuning,
+            known={
+                "code": design.code,
+                "untuned": setup.is_untuned(design),
+                "design": design_to_remember(setup.settings, design.name),
+                "prices": {name: both for name, both in prices.items() if None not in both},
+            },
+        )
+
+    @cached_property
+    def code(self) -> str | None:
+        return self.design.code
+
+    def inputs(self, folder: RunFolder) -> str:
+        planner = identity_of(str(folder.place(self.design.planner.folder))) if self.design.planner else None
+        roles = dict.fromkeys(role for role in (self.design.writer, self.design.worder) if role in self.roles.by_name)
+        weights = [weights_of(self.roles[str(role)].located(folder)) for role in roles]
+        script = borrowed_script(folder, self.name)
+        return ", ".join(filter(None, [*weights, self.code, planner, script and digest(script)]))
+
+    def tune_script(self, workspace: Workspace) -> None:
+        """Tunes the script once, or borrows it, and keeps its numbers in the agent's record."""
+        if not self.tuning or self.script(workspace.folder):
+            return
+        script = borrowed = borrowed_script(workspace.folder, self.name)
+        if not borrowed:
+            with serving(workspace, self.tuning.source.roles) as endpoints:
+                script = asdict(ScriptTuning(self.tuning.source.located(workspace.folder)).tuned(endpoints))
+        workspace.folder.record(self.name, script=script, script_is_tuned=bool(borrowed) or self.tuning.has_cases)
+
+    def script(self, folder: RunFolder) -> Script | None:
+        return AgentResult.of(folder, self.name).script if self.tuning else None
+
+    def calls_a_turn(self, arena: Arena) -> dict[str, float]:
+        """Its own. Every second draft is taken to be rewritten."""
+        design, plan = self.design, self.design.parts.plan
+        rewrites = sum(0.5**round for round in range(1, (design.rounds or 0) + 1))
+        drafts = design.drafts or 1 + rewrites
+        simulations = design.search.simulations if design.search else 0
+        steps, priors = simulations * STEPS_PER_SIMULATION, simulations * PRIORS_PER_SIMULATION
+        calls: defaultdict[str, float] = defaultdict(float)
+        if design.writer in self.roles.by_name:
+            writer = self.roles[design.writer]
+            # A model that is steered is asked for its tag first.
+            asks_for_a_tag = design.tags and plan in ("none", "prompt", "experts", "coach") and writer.model.steered
+            in_prose = (1 if design.binding else drafts) * (1 + asks_for_a_tag) + steps + priors
+            deciding = 1 + (plan == "analysis") + bool(design.tags and design.worder) + priors
+            calls[writer.section.removeprefix("models.")] += in_prose if design.prose else deciding
+        if design.worder:
+            calls[self.roles[design.worder].section.removeprefix("models.")] += (
+                drafts + steps * arena.population.reads_words
+            )
+        return calls | {
+            "critic": design.critics * (drafts + rewrites),
+            "moderator": rewrites * (design.critics > 1),
+            "adviser": {"experts": 3, "coach": 1 / arena.task.max_turns}.get(plan, "adviser" in design.roles),
+            "commonsense": 2 * ("commonsense" in design.roles),
+            "reader": design.has_a_reader * (drafts * bool(design.worder) + design.prose),
+            **dict.fromkeys(design.imagined, steps),
+        }

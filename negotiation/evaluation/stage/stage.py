@@ -1,0 +1,233 @@
+"""The protocol that all the agents of a run share. It is refused if it changes, so one table never mixes two."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial, reduce
+from itertools import islice
+from operator import or_
+from typing import Self
+
+from pydantic import BaseModel
+
+from negotiation.agents.counterparts.arena import Arena
+from negotiation.agents.episodes.protocol import Judging, with_turn_cap
+from negotiation.core.episode import Episode
+from negotiation.core.spec import Fingerprint, keyed, unkeyed
+from negotiation.evaluation.own_code import own_metrics
+from negotiation.evaluation.report.subject import Subject
+from negotiation.evaluation.rows import as_row
+from negotiation.evaluation.stage.agent import AgentResult, Entrant, table_of
+from negotiation.evaluation.stage.cases import EpisodeQueue
+from negotiation.evaluation.stage.episode_job import EpisodeJob
+from negotiation.evaluation.stage.predictions import Predictions
+from negotiation.llm.client.endpoint import Endpoint
+from negotiation.runtime.progress import Progress, say
+from negotiation.runtime.store.folder import RunFolder
+from negotiation.runtime.store.shards import new_shard_name
+from negotiation.runtime.store.tables import encoded, episodes_with
+from negotiation.stages.base import Calls, Result, Seat, Stage
+from negotiation.stages.checks import check_judge_once, checked
+from negotiation.stages.data import Source, stable_order
+from negotiation.stages.endpoints import serving
+from negotiation.stages.fan_out import Work, fan_out
+from negotiation.stages.participants import Participant
+from negotiation.stages.records import begin, note_servers
+from negotiation.stages.roles import Roles
+from negotiation.stages.setup import Setup
+from negotiation.stages.workspace import Workspace
+
+_MOST_ERRORS = 3
+
+
+class Protocol(BaseModel):
+    name: str
+    task: str
+    agent_role: str
+    counterpart_role: str
+    counterpart: str
+    judge: str | None
+    estimator: str | None
+    threshold: float
+    max_turns: int
+    split: str
+    scenarios: str
+    seed: int
+    acts: str = "text"
+
+
+class EvaluationResult(Result):
+    """`episodes` is the size of the latest evaluation, and `rated` says that the judge rated each message."""
+
+    protocol: Protocol
+    episodes: int
+    rated: bool
+    anchor: str | None
+    subject: Subject | None = None
+    """None in a folder that was made before this was recorded."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluation(Stage):
+    seat: Seat
+    seed: int
+    eval_seed: int = keyed("eval.seed")
+    judging: Judging
+    split: str = keyed("eval.split")
+    rated: bool = keyed("eval.quality")
+    arena: Arena
+    data: Source
+    most: int | None = unkeyed()
+    entrants: Sequence[Entrant] = unkeyed()
+    """Each has a record of its own."""
+    predictions: Predictions = unkeyed()
+    subject: Subject = unkeyed()
+
+    @classmethod
+    def of(cls, setup: Setup) -> Self:
+        settings, own, data = setup.settings, setup.settings.eval, setup.data(setup.settings.eval.split)
+        arena = replace(setup.arena, task=with_turn_cap(setup.arena.task, settings))
+        own_metrics(own)
+        rated = own.quality and bool(setup.task.spec.quality)
+        return cls(
+            name="eval",
+            outputs=["episodes"],
+            after=[],
+            roles=setup.roles([*arena.roles, *["judge"] * rated]),
+            seat=setup.seat,
+            seed=settings.seed,
+            eval_seed=own.seed,
+            judging=Judging.of(settings),
+            split=own.split,
+            rated=rated,
+            arena=arena.reading(["observer", "options", "quality"], ["quality"]) if rated else arena,
+            data=data,
+            subject=Subject.of(setup.task, settings.data),
+            most=setup.cap(own.episodes),
+            entrants=[Entrant.of(setup, design) for design in setup.designs.values()],
+            predictions=Predictions(data, own.seed, own.corpus_turns * (not setup.task.binding), own.bertscore_model),
+        )
+
+    def also_rests_on(self) -> Fingerprint:
+        return {"eval.max_turns": self.arena.task.max_turns}
+
+    @cached_property
+    def count(self) -> int:
+        return self.most or len(self.data.split.scenarios)
+
+    @property
+    def called(self) -> Roles:
+        return self._called_by(self.entrants)
+
+    def _called_by(self, entrants: Sequence[Entrant]) -> Roles:
+        needed = self.roles.by_name if any(each.design.has_own_words for each in entrants) else self.arena.roles
+        return reduce(or_, (*(each.roles for each in entrants), self.roles.only(needed)))
+
+    def estimate(self) -> list[Calls]:
+        task, parts = self.arena.task, list[Calls]()
+        turns, rating = self.count * task.max_turns, len(task.spec.quality) * self.rated
+        for entrant in self.entrants:
+            parts += entrant.tuning.estimate() if entrant.tuning else []
+            own = entrant.calls_a_turn(self.arena)
+            calls = Counter({role: count * (turns + len(self.predictions.turns)) for role, count in own.items()})
+            calls += Counter(dict.fromkeys(self.arena.roles, turns)) + Counter(
+                judge=turns * rating * entrant.design.has_own_words
+            )
+            parts.append((f"eval {entrant.design.name}, {self.count} episodes", calls))
+        return parts
+
+    def job(self, folder: RunFolder) -> EpisodeJob:
+        arena = self.arena.ready()
+        participants = {
+            each.design.name: Participant.of(each.design, arena, folder, each.script(folder)) for each in self.entrants
+        }
+        return EpisodeJob(arena, participants, self.judging, self.rated, self.eval_seed, self.seed)
+
+    def run(self, workspace: Workspace) -> None:
+        folder = workspace.folder
+        begin(workspace, self)
+        self._record_protocol(folder)
+        for entrant in self.entrants:
+            begin(workspace, entrant)
+            folder.record(entrant.name, **entrant.known)
+            entrant.tune_script(workspace)
+        workspace.record_settings()
+        job = self.job(folder)
+        scenarios, chains = (
+            stable_order(self.data.split.scenarios, self.eval_seed),
+            {n: p.design.chains for n, p in job.participants.items()},
+        )
+        cases = EpisodeQueue(folder, chains, scenarios, self.count, self.eval_seed, held_out=self.split == "test")
+        unpredicted = self.predictions.left(folder, job.participants)
+        names = {name for name, _ in cases.todo} | {turn.agent for turn in unpredicted}
+        if playing := [each for each in self.entrants if each.design.name in names]:
+            with serving(workspace, self._called_by(playing)) as endpoints:
+                self._settle_judges(workspace, playing, endpoints)
+                if cases.todo:
+                    total = self.count * len(self.entrants)
+                    progress = Progress("Evaluating", total, "episodes", done=total - len(cases.todo))
+                    work = Work(
+                        "eval", job, partial(self._save, folder), lambda case: f"{case.agent} {case.index}", cases.after
+                    )
+                    fan_out(workspace, work, cases.ready(), endpoints, progress)
+                if unpredicted:
+                    self.predictions.predict(workspace, job.participants, unpredicted, endpoints)
+        else:
+            say(f"Already played: {self.count} episodes for each of {', '.join(job.participants)}.")
+        self.predictions.score(folder, job.participants)
+
+    def _save(self, folder: RunFolder, played: list[tuple[Episode, str | None]]) -> None:
+        schema = episodes_with(self.arena.task.outcome.score_names)
+        for name in {episode.agent for episode, _ in played}:
+            own = [(episode, error) for episode, error in played if episode.agent == name]
+            folder.shards(table_of(name)).write(new_shard_name(), [encoded(as_row(each)) for each, _ in own], schema)
+            if raised := {error: episode.index for episode, error in reversed(own) if error}:
+                errors = AgentResult.of(folder, f"eval/{name}").errors
+                folder.record(f"eval/{name}", errors=dict(islice((errors | raised | errors).items(), _MOST_ERRORS)))
+
+    def _record_protocol(self, folder: RunFolder) -> None:
+        task, population, roles = self.arena.task, self.arena.population, self.roles.by_name
+        asked = (
+            "votes"
+            if self.judging.votes_only
+            else Result.of(folder, "eval").estimators.get("the estimator of models.judge")
+        )
+        either = task.spec.agent_fact and " or ".join(task.spec.roles)
+        protocol = Protocol(
+            name=self.judging.protocol,
+            task=task.spec.name,
+            agent_role=either or task.agent,
+            counterpart_role=either or task.counterpart,
+            counterpart=roles["counterpart"].identity if population.counterpart == "llm" else population.counterpart,
+            judge=roles["judge"].identity if "judge" in roles and self._has_judged(folder) else None,
+            estimator="exact" if self.arena.is_exact else asked,
+            threshold=self.judging.threshold,
+            max_turns=task.max_turns,
+            split=self.split,
+            scenarios=self.data.split.source,
+            seed=self.eval_seed,
+            acts="binding" if task.binding else "text",
+        )
+        anchor = task.outcome.names.anchor
+        folder.record("eval", protocol=protocol.model_dump(), episodes=self.count, rated=self.rated, anchor=anchor)
+        folder.record("eval", subject=self.subject.model_dump())
+
+    def _has_judged(self, folder: RunFolder) -> bool:
+        earlier = folder.stages["eval"].get("protocol", {}).get("judge")
+        return bool(earlier) or "judge" in self.called.by_name
+
+    def _settle_judges(self, workspace: Workspace, playing: list[Entrant], endpoints: Mapping[str, Endpoint]) -> None:
+        """Record the estimators in use, and how the judge and each size of panel do on the known cases."""
+        folder, task = workspace.folder, self.arena.task
+        note_servers(workspace, self, endpoints, endpoints.keys() & {"judge"})
+        self._record_protocol(folder)
+        for each in playing:
+            choosers = ["critic"] * bool(each.design.critics) + [each.design.writer] * bool(each.design.search)
+            note_servers(workspace, each, endpoints, choosers)
+        check_judge_once(workspace, "eval", task, self.judging, endpoints)
+        unchecked = [each for each in playing if "critic_check" not in folder.stages[each.name]]
+        for critics, examples in {(each.design.critics, each.design.examples) for each in unchecked} - {(0, None)}:
+            result = checked(task, self.judging, endpoints, "critic", critics, bool(examples))
+            for each in unchecked:
+                if each.design.critics == critics:
+                    folder.record(each.name, critic_check=result)

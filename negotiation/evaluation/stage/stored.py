@@ -1,0 +1,70 @@
+"""A run's episodes, read back from its folder."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from negotiation.core.episode import Episode, agents_stop, is_agents_failure
+from negotiation.core.errors import UserError
+from negotiation.evaluation.rows import from_row
+from negotiation.evaluation.stage.agent import AgentResult, table_of
+from negotiation.evaluation.stage.stage import EvaluationResult
+from negotiation.runtime.store.folder import RunFolder
+from negotiation.runtime.store.shards import Row
+from negotiation.runtime.store.tables import decoded
+from negotiation.tasks import load_task
+
+
+def read_episodes(folder: RunFolder) -> dict[str, list[Episode]]:
+    """Each agent's episodes in order, up to the size of the latest evaluation."""
+    by_agent = {}
+    for stage in folder.stages:
+        if stage.startswith("eval/"):
+            name = stage.removeprefix("eval/")
+            count = EvaluationResult.of(folder, "eval").episodes
+            if rows := [row for row in folder.shards(table_of(name)).rows() if row["index"] < count]:
+                by_agent[name] = sorted(map(decoded, rows), key=lambda row: row["index"])
+    if not by_agent:
+        raise UserError(f"{folder.name} has no episodes. Run `negotiate eval` first, or set `out`.")
+    _score_agents_failures(folder, [row for rows in by_agent.values() for row in rows])
+    # An agent that was played again keeps its place in the table.
+    asked = folder.manifest["settings"]["agents"]
+    order = [name for name in by_agent if name not in asked] + [name for name in asked if name in by_agent]
+    prices = {name: AgentResult.of(folder, f"eval/{name}").prices for name in order}
+    return {name: [priced(from_row(row), prices[name]) for row in by_agent[name]] for name in order}
+
+
+def priced(episode: Episode, prices: Mapping[str, tuple[float, float]]) -> Episode:
+    usage = episode.agent_usage
+    if not usage or usage.keys() - prices.keys():
+        return episode
+    costs = (
+        used["prompt_tokens"] * prices[role][0] + used["completion_tokens"] * prices[role][1]
+        for role, used in usage.items()
+    )
+    return replace(episode, cost=sum(costs) / 1e6)
+
+
+def _score_agents_failures(folder: RunFolder, rows: Sequence[Row]) -> None:
+    """Format 1 stored an agent's own failure without an outcome, and did not say whose model a server had refused.
+    Against the rules, only the agent has one."""
+    result = EvaluationResult.of(folder, "eval")
+    alone = result.protocol.counterpart == "rules" and result.protocol.acts == "text"
+    unscored = [row for row in rows if row["success"] is None and (alone or is_agents_failure(row["stop"]))]
+    if not unscored:
+        return
+    no_deal = {"sl": 0.0} if result.anchor else {"points": _points_without_a_deal(folder, rows)}
+    for row in unscored:
+        row |= {"stop": agents_stop(row["stop"]), "success": False, **no_deal}
+
+
+def _points_without_a_deal(folder: RunFolder, rows: Sequence[Row]) -> float | None:
+    """None unless the task is a split. They are 0 if no episode shows them and the task file is gone."""
+    for row in rows:
+        if row["success"] is False:
+            points: float | None = row["points"]
+            return points
+    with suppress(UserError):
+        task, scenario = load_task(folder.manifest["settings"]["task"]), from_row(rows[0]).opening.scenario
+        return task.outcome.scores(scenario, task.agent, None).get("points")
+    return 0.0 if any(row["points"] is not None for row in rows) else None

@@ -1,0 +1,237 @@
+"""The continuous-batching loop: sequences join and leave between any two forward passes."""
+
+import logging
+import threading
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from dataclasses import dataclass
+from queue import SimpleQueue
+
+import torch
+from torch import Tensor
+
+from negotiation.llm.engines.local.attention import Chunk
+from negotiation.llm.engines.local.generation import Generation, Result, Sample
+from negotiation.llm.engines.local.model import PackedModel, row_length
+from negotiation.llm.engines.local.prefix_cache import PrefixCache
+
+logger = logging.getLogger(__name__)
+
+_PREFILL_TOKENS_PER_PASS = 1024
+# Every row is as long as the longest, so beyond this length fewer sequences run at once.
+_TOKENS_PER_ROW = 2048
+_SHARED_TOKENS_WORTH_A_WAIT = 16
+
+
+@dataclass(eq=False)
+class _Request:
+    generation: Generation
+    samples: list[Sample]
+    future: Future[Result]
+    cached_tokens: int = 0
+
+    def settle(self, error: Exception | None = None) -> None:
+        # The second test also shuts out a cancellation from another thread.
+        if self.future.done() or not self.future.set_running_or_notify_cancel():
+            return
+        if error is None:
+            self.future.set_result(Result(self.samples, self.cached_tokens))
+        else:
+            self.future.set_exception(error)
+
+
+@dataclass(eq=False)
+class _Sequence:
+    """A request starts as one sequence, and forks into one for each sample once its prompt is computed."""
+
+    request: _Request
+    sample: Sample
+    forked: bool = False
+    inherited: Tensor | None = None
+    computed: int = 0
+
+    @property
+    def adapter(self) -> str | None:
+        return self.request.generation.adapter
+
+    @property
+    def pending(self) -> int:
+        return len(self.sample.tokens) - self.computed
+
+    @property
+    def over(self) -> bool:
+        return self.sample.finish_reason is not None or self.request.future.done()
+
+
+class Engine:
+    def __init__(self, model: PackedModel, max_batch: int, cache_tokens: int, free_bytes: int) -> None:
+        # A quarter for the cache, one for the rows, one for their copy as they grow, and one for all else.
+        share = max(0, free_bytes // 4 // model.bytes_a_token)
+        self._model = model
+        self._max_batch = max_batch
+        self._row_tokens = min(max_batch * _TOKENS_PER_ROW, share)
+        self._cache = PrefixCache(min(cache_tokens, share))
+        self._arrivals: SimpleQueue[_Request | None] = SimpleQueue()
+        self._waiting: deque[_Sequence] = deque()
+        # A running sequence's index is its row in the model.
+        self._running: list[_Sequence] = []
+        self._thread = threading.Thread(target=self._serve, name="engine", daemon=True)
+        self._thread.start()
+
+    def submit(self, generation: Generation) -> Future[Result]:
+        """Cancelling the future drops the request before the next forward pass."""
+        request = _Request(generation, [Sample(generation, index) for index in range(generation.n)], Future())
+        if request.samples[0].finish_reason is None:
+            self._arrivals.put(request)
+        else:
+            request.settle()
+        return request.future
+
+    def close(self) -> None:
+        self._arrivals.put(None)
+        self._thread.join()
+
+    @torch.inference_mode()
+    def _serve(self) -> None:
+        while self._take_arrivals():
+            try:
+                self._retire()
+                self._admit()
+                self._step()
+            except Exception as error:
+                logger.exception("The batch failed")
+                for sequence in self._running:
+                    sequence.request.settle(error)
+                self._running.clear()
+        for sequence in (*self._running, *self._waiting):
+            sequence.request.future.cancel()
+
+    def _take_arrivals(self) -> bool:
+        """Sleeps while there is nothing to do. False once the engine is closed."""
+        while not (self._running or self._waiting) or not self._arrivals.empty():
+            request = self._arrivals.get()
+            if request is None:
+                return False
+            self._waiting.append(_Sequence(request, request.samples[0]))
+        return True
+
+    def _retire(self) -> None:
+        """The last sequence fills each gap, so that the rows in use stay one block."""
+        for row in reversed(range(len(self._running))):
+            if self._running[row].over:
+                last = self._running.pop()
+                if row < len(self._running):
+                    self._running[row] = last
+                    self._states(row, last.computed).copy_(self._states(len(self._running), last.computed))
+
+    def _admit(self) -> None:
+        postponed = []
+        while self._waiting and self._has_room_for(self._waiting[0]):
+            sequence = self._waiting.popleft()
+            if sequence.over:
+                continue
+            with _failing_only(sequence.request):
+                known = self._known_states(sequence)
+                if self._shares_a_prefill(sequence, sum(piece.shape[-2] for piece in known)):
+                    postponed.append(sequence)
+                else:
+                    self._start(sequence, known)
+        self._waiting.extendleft(reversed(postponed))
+
+    def _has_room_for(self, sequence: _Sequence) -> bool:
+        rows = len(self._running) + 1
+        return rows == 1 or (
+            rows <= self._max_batch
+            and rows * row_length(_longest([*self._running, sequence])) <= self._row_tokens
+            and sum(other.pending for other in self._running) < _PREFILL_TOKENS_PER_PASS
+        )
+
+    def _known_states(self, sequence: _Sequence) -> list[Tensor]:
+        if sequence.inherited is not None:
+            return [sequence.inherited]
+        # The last token is always computed, for its logits.
+        return self._cache.lookup(sequence.adapter, sequence.sample.tokens[:-1])
+
+    def _shares_a_prefill(self, sequence: _Sequence, known: int) -> bool:
+        """Whether a prompt under way will soon put more of this one in the cache."""
+        length = known + _SHARED_TOKENS_WORTH_A_WAIT
+        if length > min(len(sequence.sample.tokens), self._cache.capacity):
+            return False
+        prefix = sequence.sample.tokens[:length]
+        return any(
+            not other.forked and other.adapter == sequence.adapter and other.sample.tokens[:length] == prefix
+            for other in self._running
+        )
+
+    def _start(self, sequence: _Sequence, known: list[Tensor]) -> None:
+        row = len(self._running)
+        self._model.reserve(row + 1, _longest([*self._running, sequence]), self._row_tokens)
+        for piece in known:
+            self._model.row(row).narrow(-2, sequence.computed, piece.shape[-2]).copy_(piece)
+            sequence.computed += piece.shape[-2]
+        if not sequence.forked:
+            sequence.request.cached_tokens = min(sequence.computed, len(sequence.request.generation.prompt))
+        sequence.inherited = None
+        self._running.append(sequence)
+
+    def _step(self) -> None:
+        if not self._running:
+            return
+        self._model.reserve(len(self._running), _longest(self._running), self._row_tokens)
+        chunks = [
+            Chunk(row, s.computed, s.sample.tokens[s.computed : s.computed + _PREFILL_TOKENS_PER_PASS], s.adapter)
+            for row, s in enumerate(self._running)
+        ]
+        try:
+            together = self._model.forward(chunks)
+        except Exception:
+            logger.exception("A forward pass failed; running its sequences one by one")
+            together = None
+        for sequence, chunk in zip(self._running, chunks, strict=True):
+            with _failing_only(sequence.request):
+                logits = self._model.forward([chunk])[0] if together is None else together[chunk.row]
+                self._advance(sequence, chunk, logits)
+
+    def _advance(self, sequence: _Sequence, chunk: Chunk, logits: Tensor) -> None:
+        if not logits.max().isfinite():
+            # The row's next sequence would inherit these numbers through its masked positions.
+            self._model.row(chunk.row).zero_()
+            raise FloatingPointError("the model's logits are not finite")
+        sequence.computed = chunk.end
+        if sequence.pending:
+            return
+        request = sequence.request
+        states = self._states(chunk.row, chunk.end)
+        for sample in [sequence.sample] if sequence.forked else request.samples:
+            sample.advance(logits)
+        if not sequence.forked or sequence.sample.finish_reason:
+            self._cache.store(sequence.adapter, sequence.sample.tokens[: chunk.end], states)
+        if not sequence.forked:
+            self._fork(sequence, states)
+        if all(sample.finish_reason for sample in request.samples):
+            request.settle()
+
+    def _fork(self, sequence: _Sequence, states: Tensor) -> None:
+        sequence.forked = True
+        others = [sample for sample in sequence.request.samples[1:] if sample.finish_reason is None]
+        if others:
+            prompt_states = states.clone()
+            self._waiting.extendleft(_Sequence(sequence.request, sample, True, prompt_states) for sample in others)
+
+    def _states(self, row: int, length: int) -> Tensor:
+        return self._model.row(row)[..., :length, :]
+
+
+def _longest(sequences: list[_Sequence]) -> int:
+    return max(len(sequence.sample.tokens) for sequence in sequences)
+
+
+@contextmanager
+def _failing_only(request: _Request) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        logger.exception("A request failed")
+        request.settle(error)

@@ -1,0 +1,125 @@
+"""Preference pairs from a search tree."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from heapq import nlargest
+from itertools import permutations
+from statistics import fmean
+
+from negotiation.agents.search.tree import Node, State, World
+from negotiation.config import SearchSettings
+from negotiation.core.seeds import derive_seed
+
+# The best move alone is often chance, and the order of the bad ones would take up most of what a model can learn.
+_MOVES_CHOSEN = 3
+
+
+@dataclass(frozen=True)
+class Candidate:
+    strategy: str
+    utterance: str
+    q: float
+
+
+@dataclass(frozen=True)
+class Pair:
+    chosen: Candidate
+    rejected: Candidate
+
+
+@dataclass(frozen=True)
+class Mined:
+    """`dropped` pairs failed the recheck, and `missing` of its answers could not be read."""
+
+    pairs: list[Pair]
+    dropped: int
+    missing: int
+
+
+async def mined(root: Node[State], world: World[State], settings: SearchSettings, seed: int) -> Mined:
+    found = pairs_from(root, settings)
+    pairs, missing = await rechecked(found, world, settings, seed)
+    return Mined(pairs, len(found) - len(pairs), missing)
+
+
+def ranked_moves(root: Node[State], settings: SearchSettings) -> Mined:
+    """Each of the best moves against any that is lower by the margin. The nth continuation of each met the nth draw,
+    so a move's value is that of the most visited one, and its own difference from that on the draws that both met."""
+    most = max(root.visited(), key=lambda child: child.visits)
+    ranked = [
+        Candidate(
+            child.path[-1],
+            child.best().utterance,
+            most.q
+            + fmean(
+                own.value - other.value for own, other in zip(child.continuations, most.continuations, strict=False)
+            ),
+        )
+        for child in root.visited()
+    ]
+    lowest = min(nlargest(_MOVES_CHOSEN, (each.q for each in ranked)))
+    pairs = [
+        Pair(chosen, rejected)
+        for chosen, rejected in permutations(ranked, 2)
+        if chosen.q >= lowest and _is_clear(chosen.q - rejected.q, settings)
+    ]
+    return Mined([each for each in pairs if each.chosen.utterance != each.rejected.utterance], 0, 0)
+
+
+def pairs_from(root: Node[State], settings: SearchSettings) -> list[Pair]:
+    """The visited strategy of highest Q against some that are clearly lower, each with its best utterance."""
+    candidates = [Candidate(child.path[-1], child.best().utterance, child.q) for child in root.voiced()]
+    ranked = sorted(candidates, key=lambda candidate: -candidate.q)
+    if not ranked:
+        return []
+    chosen = ranked[0]
+    lower = [
+        other for other in ranked[1:] if _is_clear(chosen.q - other.q, settings) and other.utterance != chosen.utterance
+    ]
+    return [Pair(chosen, rejected) for rejected in _spread(lower, settings.max_rejected)]
+
+
+def _is_clear(gap: float, settings: SearchSettings) -> bool:
+    return gap >= max(settings.margin - 1e-9, 1e-9)
+
+
+def _spread(ranked: list[Candidate], count: int) -> list[Candidate]:
+    """Evenly from the worst to the nearest miss: blunders are the surest pairs, and near misses teach the most."""
+    if len(ranked) <= count:
+        return ranked
+    last = len(ranked) - 1
+    return [ranked[last - round(place * last / max(count - 1, 1))] for place in reversed(range(count))]
+
+
+async def rechecked(
+    pairs: Sequence[Pair], world: World[State], settings: SearchSettings, seed: int
+) -> tuple[list[Pair], int]:
+    """The pairs whose margin holds on fresh draws that both replies share, and how many answers were missing."""
+    if not settings.rechecks or not pairs:
+        return list(pairs), 0
+    candidates = list(dict.fromkeys(candidate for pair in pairs for candidate in (pair.chosen, pair.rejected)))
+    scored, missing = await _on_fresh_draws(candidates, world, settings, seed)
+    return [pair for pair in pairs if _holds(scored[pair.chosen], scored[pair.rejected], settings)], missing
+
+
+async def _on_fresh_draws(
+    candidates: Sequence[Candidate], world: World[State], settings: SearchSettings, seed: int
+) -> tuple[dict[Candidate, dict[int, float]], int]:
+    """Each candidate's value by draw, without the answers that were missing, and the number of those."""
+    draws = [
+        (world.draw(derive_seed(seed, "recheck", n)), derive_seed(seed, "recheck-answer", n))
+        for n in range(settings.rechecks)
+    ]
+
+    async def values(candidate: Candidate) -> dict[int, float]:
+        answers = (world.answer(state, candidate.strategy, candidate.utterance, each) for state, each in draws)
+        return {draw: answer.value for draw, answer in enumerate(await asyncio.gather(*answers)) if answer}
+
+    scored = dict(zip(candidates, await asyncio.gather(*map(values, candidates)), strict=True))
+    return scored, sum(len(draws) - len(each) for each in scored.values())
+
+
+def _holds(chosen: Mapping[int, float], rejected: Mapping[int, float], settings: SearchSettings) -> bool:
+    gaps = [value - rejected[draw] for draw, value in chosen.items() if draw in rejected]
+    return bool(gaps) and _is_clear(fmean(gaps), settings)

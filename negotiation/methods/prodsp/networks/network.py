@@ -1,0 +1,83 @@
+"""What training and rollouts need of a planner's network."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch.nn.utils.rnn import pad_sequence
+
+from negotiation.agents.acts.figures import in_words
+from negotiation.game.seats import Figures
+from negotiation.stages.training.steps import Tunable
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a planner's folder records beside the weights."""
+
+    strategies: Sequence[str]
+    lookahead: int
+    max_tokens: int
+
+    @property
+    def tokens(self) -> list[str]:
+        return [f"[{strategy}]" for strategy in self.strategies]
+
+
+class Scores(NamedTuple):
+    """`log_probs[plan, place, strategy]` is conditional on the plan's earlier places. `state[plan]` depends on
+    the history alone."""
+
+    log_probs: torch.Tensor
+    state: torch.Tensor
+
+    def of(self, plans: torch.Tensor) -> torch.Tensor:
+        """The log-probability at each place of each plan."""
+        return self.log_probs.gather(-1, plans.unsqueeze(-1)).squeeze(-1)
+
+
+class PlannerNetwork(Tunable):
+    """Plans are rows of indices into `layout.strategies`. `width` is the size of a state."""
+
+    relative_rates = True
+    """Its tensors were pretrained to very different sizes."""
+
+    def __init__(self, tokenizer: Any, layout: Layout, width: int) -> None:
+        super().__init__()
+        self.tokenizer, self.layout, self.width = tokenizer, layout, width
+
+    def forward(self, histories: Sequence[Sequence[int]], plans: Any) -> Scores:
+        raise NotImplementedError
+
+    @torch.no_grad()
+    def decode(
+        self, histories: Sequence[Sequence[int]], seeds: Sequence[int | None]
+    ) -> tuple[list[list[int]], list[float]]:
+        """A plan and its log-probability for each history, drawn with its own seed, or greedily without one. This
+        is for plans of one step."""
+        rows = self(histories, None).log_probs[:, 0]
+        draws = [None if seed is None else random.Random(seed) for seed in seeds]
+        picks = [pick(row, draw) for row, draw in zip(rows.exp().tolist(), draws, strict=True)]
+        return [[index] for index in picks], [row[index] for row, index in zip(rows.tolist(), picks, strict=True)]
+
+    def inputs_of(self, figures: Figures, is_open: np.ndarray[Any, Any]) -> Sequence[Any]:
+        """Its input at each open table of a batch."""
+        return [in_words(figures.of_table(tuple(place))) for place in np.argwhere(is_open).tolist()]
+
+    def tokenize(self, histories: Sequence[Any]) -> list[list[int]]:
+        if not histories:
+            return []
+        return list(self.tokenizer(list(histories), truncation=True, max_length=self.layout.max_tokens)["input_ids"])
+
+    def padded(self, histories: Sequence[Sequence[int]]) -> torch.Tensor:
+        """One row a history, filled up with -1."""
+        rows = [torch.tensor(tokens) for tokens in histories]
+        return pad_sequence(rows, batch_first=True, padding_value=-1).to(next(self.parameters()).device)
+
+
+def pick(probabilities: Sequence[float], draw: random.Random | None) -> int:
+    indices = range(len(probabilities))
+    return draw.choices(indices, probabilities)[0] if draw else max(indices, key=probabilities.__getitem__)

@@ -1,0 +1,140 @@
+"""Make a planner from a T5 or an encoder, and keep it in a folder that plain transformers loads."""
+
+import re
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from negotiation.core.errors import UserError
+from negotiation.llm.engines.hub import loading, local_source
+from negotiation.methods.prodsp.networks import tiny
+from negotiation.methods.prodsp.networks.encoder import EncoderNetwork
+from negotiation.methods.prodsp.networks.network import Layout, PlannerNetwork
+from negotiation.methods.prodsp.networks.t5 import T5Network
+from negotiation.methods.prodsp.networks.tiny_network import TinyNetwork
+
+# A pretrained T5 is sure of itself about tokens that it has never seen, and would spend its first steps unlearning it.
+_FIRST_LOGIT_SCALE = 0.2
+
+
+def new_planner(name: str, layout: Layout, dropout: float = 0.0, layers: int | None = None) -> PlannerNetwork:
+    """`name` is a hub id or a folder."""
+    with loading(f"the planner {name}"):
+        source = local_source(name)
+        config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+        # Histories are written newest first.
+        tokenizer.truncation_side, tokenizer.model_max_length = "right", layout.max_tokens
+        if config.model_type != "t5":
+            return _new_encoder(source, config, tokenizer, layout, layers)
+        config.dropout_rate = dropout
+        t5 = transformers.AutoModelForSeq2SeqLM.from_pretrained(source, config=config, dtype=torch.float32)
+    return _new_t5(t5, tokenizer, layout, layers)
+
+
+def _new_encoder(source: str, config: Any, tokenizer: Any, layout: Layout, layers: int | None) -> EncoderNetwork:
+    if layout.lookahead > 1 or tokenizer.cls_token is None:
+        raise ValueError(f"it is a {config.model_type} model; ProDSP's must be a T5, and PPDPP's an encoder")
+    config.id2label = dict(enumerate(layout.strategies))
+    config.label2id = {strategy: index for index, strategy in config.id2label.items()}
+    config.num_hidden_layers = min(config.num_hidden_layers, layers or config.num_hidden_layers)
+    # Every worker must start from the same new head.
+    torch.manual_seed(0)
+    classifier = transformers.AutoModelForSequenceClassification.from_pretrained(
+        source, config=config, dtype=torch.float32
+    )
+    return EncoderNetwork(classifier, tokenizer, layout)
+
+
+def _new_t5(t5: Any, tokenizer: Any, layout: Layout, layers: int | None) -> T5Network:
+    """A strategy that it has no token for starts as the mean of its name's pieces."""
+    if layers is not None:
+        _keep_first_layers(t5, layers)
+    known = tokenizer.get_vocab()
+    pieces = {
+        token: tokenizer(re.sub(r"[\W_]+", " ", token).strip() or token, add_special_tokens=False)["input_ids"]
+        for token in layout.tokens
+        if token not in known
+    }
+    tokenizer.add_tokens([transformers.AddedToken(token, normalized=False) for token in pieces])
+    if len(tokenizer) > t5.config.vocab_size:
+        _grow_vocabulary(t5, len(tokenizer))
+    with torch.no_grad():
+        for token, ids in pieces.items():
+            for table in (t5.shared.weight, t5.lm_head.weight):
+                table[tokenizer.convert_tokens_to_ids(token)] = table[ids].mean(0)
+        if not hasattr(t5.config, "planner"):
+            t5.decoder.final_layer_norm.weight *= _FIRST_LOGIT_SCALE
+    return T5Network(t5, tokenizer, layout)
+
+
+def load_planner(folder: Path) -> PlannerNetwork:
+    if not folder.is_dir():
+        raise UserError(f"Cannot load the planner {folder}: there is no such folder.")
+    with loading(f"the planner {folder}"):
+        if own := tiny.config_in(folder):
+            (network := TinyNetwork(Layout(**own["planner"]))).load_weights(tiny.weights_in(folder))
+            return network
+        # Its bar would cut into the command's own lines.
+        transformers.logging.disable_progress_bar()
+        config, tokenizer = (
+            transformers.AutoConfig.from_pretrained(folder),
+            transformers.AutoTokenizer.from_pretrained(folder),
+        )
+        if not hasattr(config, "planner"):
+            raise ValueError("its config.json names no strategies. Tune it first.")
+        layout = Layout(**config.planner)
+        if config.model_type == "t5":
+            return T5Network(
+                transformers.AutoModelForSeq2SeqLM.from_pretrained(folder, dtype=torch.float32), tokenizer, layout
+            )
+        classifier = transformers.AutoModelForSequenceClassification.from_pretrained(folder, dtype=torch.float32)
+        return EncoderNetwork(classifier, tokenizer, layout)
+
+
+def save_planner(network: PlannerNetwork, folder: Path) -> None:
+    if isinstance(network, TinyNetwork):
+        return network.save(folder)
+    model = _whole_t5(network) if isinstance(network, T5Network) else network.classifier
+    model.config.planner = asdict(network.layout)
+    model.save_pretrained(folder)
+    network.tokenizer.save_pretrained(folder)
+
+
+def _whole_t5(network: T5Network) -> Any:
+    """With these generation settings, plain `generate` gives the planner's greedy plan."""
+    t5, config = network.t5, network.t5.config
+    with torch.no_grad():
+        t5.shared.weight[network.token_ids] = network.inputs
+        if network.outputs is not None:
+            t5.lm_head.weight[network.token_ids] = network.outputs
+    # The base model's prompts for translation and summaries would be applied by pipelines.
+    config.task_specific_params = None
+    t5.generation_config = transformers.GenerationConfig(
+        decoder_start_token_id=config.decoder_start_token_id,
+        pad_token_id=config.pad_token_id,
+        eos_token_id=config.eos_token_id,
+        max_new_tokens=network.layout.lookahead,
+        suppress_tokens=sorted(set(range(config.vocab_size)) - set(network.token_ids)),
+    )
+    return t5
+
+
+def _keep_first_layers(t5: Any, layers: int) -> None:
+    for stack in (t5.encoder, t5.decoder):
+        stack.block = stack.block[:layers]
+    # Each stack has a copy of the configuration, from which the decoder sizes its cache.
+    for config in (t5.config, t5.encoder.config, t5.decoder.config):
+        config.num_layers = min(config.num_layers, layers)
+        config.num_decoder_layers = min(config.num_decoder_layers, layers)
+
+
+def _grow_vocabulary(t5: Any, size: int) -> None:
+    """`resize_token_embeddings` would tie an output layer that the model keeps apart."""
+    tables = {table.weight for table in (t5.shared, t5.encoder.embed_tokens, t5.decoder.embed_tokens, t5.lm_head)}
+    for table in tables:
+        table.data = torch.cat([table.data, table.new_zeros(size - len(table), table.shape[1])])
+    t5.config.vocab_size = size

@@ -1,0 +1,243 @@
+"""The stages that train a planner against its opponents: by PPO, or for the baselines by REINFORCE."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar
+
+from negotiation.agents.catalogue import AgentDesign
+from negotiation.agents.counterparts.arena import Arena
+from negotiation.agents.counterparts.cases import Cases
+from negotiation.agents.episodes.protocol import Judging
+from negotiation.agents.plugins import Plugin
+from negotiation.agents.search.roots import agent_turns, as_dialogue
+from negotiation.config import RewardSettings, TrainSettings
+from negotiation.config.planner import PpoSettings
+from negotiation.core.dialogue import Dialogue
+from negotiation.core.errors import UserError
+from negotiation.core.seeds import digest, random_for
+from negotiation.core.spec import Fingerprint, keyed, unkeyed
+from negotiation.evaluation.own_code import OwnReward
+from negotiation.evaluation.reward import Pay, paid_by_turn, paid_for_the_end
+from negotiation.llm.client.endpoint import Endpoint
+from negotiation.llm.engines.weights import identity_of
+from negotiation.methods.prodsp.games import GameRollouts, Validation
+from negotiation.methods.prodsp.rollout_job import RolloutJob
+from negotiation.methods.prodsp.rollouts import PoolRollouts
+from negotiation.methods.prodsp.self_play import SelfPlay
+from negotiation.methods.prodsp.training.jobs import Rollouts, is_validated
+from negotiation.runtime.resources import require_resources, supply
+from negotiation.runtime.store.folder import RunFolder
+from negotiation.runtime.store.storage import Place
+from negotiation.stages.base import Calls, Result
+from negotiation.stages.cases import CaseSource
+from negotiation.stages.checks import check_judge_once
+from negotiation.stages.data import Source, stable_order
+from negotiation.stages.endpoints import hosting_for, serving
+from negotiation.stages.lessons import share_of
+from negotiation.stages.opponents import EARLIER, UPDATES
+from negotiation.stages.participants import planner_in
+from negotiation.stages.records import note_servers
+from negotiation.stages.roles import Roles, weights_of
+from negotiation.stages.tuning import NOT_FOR_A_PLANNER, Tuning
+from negotiation.stages.workspace import Workspace
+
+
+@dataclass(frozen=True, kw_only=True)
+class PPOStage(Tuning):
+    """PPO on the planner in `start`, with the `data` of the stage that made that. Of its `design`, only the guard can
+    vary."""
+
+    # It always trains in float32.
+    train: TrainSettings = keyed(but=(*NOT_FOR_A_PLANNER, "dtype"))
+    ppo: PpoSettings = keyed(but=["validation_cases"])
+    reward: RewardSettings
+    arena: Arena
+    warmup: str = keyed("warmup.source")
+    design: AgentDesign = unkeyed()
+    data: Source = unkeyed()
+    start: str = unkeyed()
+    label: str = unkeyed()
+    is_tiny: bool = unkeyed()
+    games: CaseSource | None = unkeyed()
+    """The training cases, where the opponents play on columns."""
+    validation: CaseSource | None = keyed(default=True)
+    function: Plugin | None = unkeyed()
+    """The user's own reward."""
+    fraction: float | None = keyed("the version of PPO's share of the dialogues", default=True)
+    """`planner.fraction`, where it is below 1."""
+
+    pay: ClassVar[Pay] = staticmethod(paid_by_turn)
+
+    def also_rests_on(self) -> Fingerprint:
+        design, own = self.design, {"the version of reward.function": self.function.version} if self.function else {}
+        # For other opponents the arena's keys say it all, as they did before those played in batches.
+        own |= self.games.fingerprint if self.games and self.games.are_coded else {}
+        return own | (
+            {"wording": bool(design.worder), "ppo.validation_cases": self.ppo.validation_cases}
+            if design.binding
+            else {"eval.guard_rewrites": design.guard_rewrites} | ({"wording": "template"} if design.lines else {})
+        )
+
+    @property
+    def _own_reward(self) -> OwnReward | None:
+        return OwnReward(self.function) if self.function else None
+
+    @property
+    def needs_ray(self) -> bool:
+        return not (self.is_tiny and self.plays_games)
+
+    @property
+    def validates(self) -> bool:
+        return self.validation is not None
+
+    @property
+    def plays_games(self) -> bool:
+        return self.games is not None and self.roles.by_name.keys() <= set(self.arena.roles)
+
+    @property
+    def _of_rollouts(self) -> Roles:
+        meets_them = self.reward.simulator and not self.plays_games
+        return self.roles.only(name for name in self.roles.by_name if meets_them or name not in self.arena.roles)
+
+    @property
+    def called(self) -> Roles:
+        return self._of_rollouts | self.validation.roles if self.validation else self._of_rollouts
+
+    @property
+    def _validates_against_itself(self) -> bool:
+        return self.validation is not None and self.design.planner in self.validation.opponents.trained
+
+    @property
+    def extent(self) -> tuple[object, ...]:
+        return (len(self.starts),)
+
+    def inputs(self, folder: RunFolder) -> str:
+        role = self.design.worder if self.design.binding else self.design.writer
+        writer = weights_of(self.roles[role].located(folder)) if role in self.roles.by_name and role else None
+        return digest(identity_of(str(folder.place(self.start))), writer)
+
+    def estimate(self) -> list[Calls]:
+        task, episodes = self.arena.task, self.ppo.updates * self.ppo.episodes
+        turns = episodes * (task.max_turns if self.reward.simulator else 1)
+        calls = {
+            role.section.removeprefix("models."): turns * (len(task.feedback) if name == "feedback" else 1)
+            for name, role in self._of_rollouts.by_name.items()
+        }
+        parts: list[Calls] = [(f"train {self.design.name}, {episodes} episodes", calls)]
+        if source := self.validation:
+            later = sum(is_validated(update + 1, self.ppo.updates) for update in range(self.ppo.updates))
+            # Against itself, the start and the best so far are played again each time.
+            times = 1 + later * (3 if self._validates_against_itself else 1)
+            dialogues = times * source.validation_size(self.ppo.validation_cases)
+            parts += source.estimate(f"validate {self.design.name}", dialogues)
+        return parts
+
+    @cached_property
+    def starts(self) -> list[tuple[Dialogue, str | None]]:
+        """The openings or, where the reward needs a human's reply or has no simulator, the corpus's states."""
+        task, data, reward = self.arena.task, self.data.split, self.reward
+        if unknown := sorted(set(reward.weights) - set(task.feedback)):
+            raise UserError(f"reward.weights: there is no aspect {unknown[0]!r}. They are {', '.join(task.feedback)}.")
+        if self.fraction:
+            data = replace(data, records=tuple(share_of(data.records, task, self.seed, self.fraction)))
+        if reward.simulator and not reward.rouge_weight:
+            return [
+                (Dialogue(scenario) if task.binding else task.opening(scenario), None)
+                for scenario in stable_order(data.scenarios, self.seed)
+            ]
+        states: list[tuple[Dialogue, str | None]] = [
+            (before, said.text)
+            for record in sorted(data.records, key=lambda record: record.id)
+            for before, said in agent_turns(task, as_dialogue(task, record))
+            if said and not task.outcome.is_closed(before)
+        ]
+        if not states:
+            raise UserError(
+                f"reward.rouge_weight and reward.simulator=false need dialogues, and {data.source} has none."
+            )
+        return random_for(self.seed, "starts").sample(states, len(states))
+
+    def job(self, planner: Place) -> RolloutJob:
+        arena = replace(self.arena, population=self.arena.population.in_self_play(self.design.planner, planner).ready())
+        return RolloutJob(arena, self.design, self.reward, type(self).pay, self.seed, planner, self._own_reward)
+
+    def rollouts(self, workspace: Workspace, endpoints: Mapping[str, Endpoint]) -> PoolRollouts:
+        arena = replace(self.arena, population=self.arena.population.located(workspace.folder))
+        job = replace(self, arena=arena).job(workspace.folder.place(self.start))
+        return PoolRollouts(job, endpoints, workspace.pace, self.starts, self.ppo.episodes)
+
+    def tune(self, workspace: Workspace, out: Place, scratch: Place) -> dict[str, Any]:
+        from negotiation.methods.prodsp.training.launch import train_ppo
+
+        folder, start, train = workspace.folder, workspace.folder.place(self.start), self.train
+        # This process may still hold the planners of an earlier training in the same folders.
+        planner_in.cache_clear()
+        with serving(workspace, self.called) as endpoints:
+            rollouts: Rollouts
+            if self.plays_games and (cases := self._cases_of(self.games, folder)):
+                rollouts = GameRollouts(cases, start, self.ppo.episodes, self._own_reward)
+            else:
+                own = {role: endpoints[role] for role in self._of_rollouts.by_name}
+                note_servers(workspace, self, own, [role for role in ("judge", "feedback") if role in own])
+                folder.record(self.name, teaches="planner")
+                check_judge_once(workspace, self.name, self.arena.task, Judging.in_training(self.arena.votes), own)
+                # A checkpoint is resumed only under the estimators that made it.
+                scratch /= digest(Result.of(folder, self.name).estimators | self.roles.steering)
+                rollouts, train = self.rollouts(workspace, own), self._beside_the_engine(workspace)
+            validation = None
+            if (source := self.validation) and (cases := self._cases_of(source, folder)):
+                count, own = (
+                    source.validation_size(self.ppo.validation_cases),
+                    {r: endpoints[r] for r in source.roles.by_name},
+                )
+                validation = Validation(cases, count, self._own_reward, own, self._validates_against_itself)
+            here, self_play = not self.needs_ray, self._self_play(folder, start)
+            return train_ppo(
+                start, rollouts, out, scratch, self.ppo, train, self.seed, self.label, validation, here, self_play
+            )
+
+    def _cases_of(self, source: CaseSource | None, folder: RunFolder) -> Cases | None:
+        if not (source and source.cases):
+            return None
+        opponents = source.opponents.located(folder).in_self_play(self.design.planner, folder.place(self.start))
+        return replace(source.cases, opponents=opponents.ready())
+
+    def _self_play(self, folder: RunFolder, start: Place) -> SelfPlay | None:
+        """None unless it meets itself."""
+        populations = [self.arena.population, *([self.validation.opponents] if self.validation else [])]
+        if not (own := [each for each in populations if self.design.planner in each.trained]):
+            return None
+        keeps_updates = any(EARLIER in each.counterpart.split("+") for each in own)
+        return SelfPlay(start, folder.place(UPDATES) if keeps_updates else None)
+
+    def _beside_the_engine(self, workspace: Workspace) -> TrainSettings:
+        """Trainer, engine and actors all run at once. A planner is small, and leaves scarce GPUs to the engine."""
+        from negotiation.stages.training.ray_train import training_demand
+
+        train, engine = self.train, hosting_for(workspace, self.called).demand
+        if train.device == "auto" and supply().get("GPU", 0) < engine["GPU"] + train.workers:
+            train = train.model_copy(update={"device": "cpu"})
+        require_resources(
+            "Training with its rollouts", Counter(engine) + Counter(training_demand(train)) + Counter(CPU=1)
+        )
+        return train
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReinforceStage(PPOStage):
+    """The method fixes its reward, and most of `ppo`."""
+
+    settable: ClassVar = ("updates", "episodes", "batch_size", "shuffled")
+    pay: ClassVar[Pay] = staticmethod(paid_for_the_end)
+
+    ppo: PpoSettings = keyed(but=PpoSettings.model_fields.keys() - set(settable))
+    reward: RewardSettings = unkeyed()
+    seeks_hard_personas: bool = unkeyed()
+
+    def also_rests_on(self) -> Fingerprint:
+        return super().also_rests_on() | {"encoder.reinforce_rate": self.ppo.learning_rate}
+
+    def rollouts(self, workspace: Workspace, endpoints: Mapping[str, Endpoint]) -> PoolRollouts:
+        return replace(super().rollouts(workspace, endpoints), seeks_hard_personas=self.seeks_hard_personas)

@@ -1,0 +1,119 @@
+"""Supervised tuning of the planner, on a corpus or on scripted dialogues."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from negotiation.agents.acts.figures import in_words
+from negotiation.agents.acts.seat import label_of, parts_of, view_in
+from negotiation.agents.plans import PlanExample, plan_examples
+from negotiation.config import TrainSettings
+from negotiation.config.planner import EncoderSettings, PlannerSettings
+from negotiation.core.dialogue import Message
+from negotiation.core.episode import Episode
+from negotiation.core.errors import UserError
+from negotiation.core.spec import Fingerprint, keyed, unkeyed
+from negotiation.llm.engines.weights import identity_of
+from negotiation.methods.prodsp.networks.tiny import NAME as TINY
+from negotiation.runtime.store.storage import Place, handed_over
+from negotiation.stages.base import Seat
+from negotiation.stages.data import Source
+from negotiation.stages.lessons import account_for, share_of, turns_fingerprint
+from negotiation.stages.scripted import is_scripted, scripted_episodes, scripted_fingerprint
+from negotiation.stages.tuning import NOT_FOR_A_PLANNER, Tuning
+from negotiation.stages.workspace import Workspace
+from negotiation.tasks import Task
+from negotiation.tasks.corpora import Record
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlannerTuning(Tuning):
+    train: TrainSettings = keyed(but=NOT_FOR_A_PLANNER)
+    seat: Seat
+    task: Task
+    data: Source
+    own: PlannerSettings = unkeyed()
+    """Each is keyed by the section that the user sets it in."""
+    valid: Source | None = unkeyed()
+    """It is scored after each epoch, and decides nothing."""
+    labels: Sequence[str] | None = keyed("the planner's moves", default=True)
+    """Under binding acts it plans these, and starts from dialogues of moves that are picked at random."""
+
+    @property
+    def source(self) -> str:
+        return "scripted" if self.labels else self.own.source
+
+    def also_rests_on(self) -> Fingerprint:
+        own = self.own.model_dump() | {"name": identity_of(self.own.name)}
+        keys = (f"{self.name if name in EncoderSettings.model_fields else 'planner'}.{name}" for name in own)
+        source = scripted_fingerprint("The planner", self.source, self.data) or turns_fingerprint(self.task)
+        return dict(zip(keys, own.values(), strict=True)) | source
+
+    @property
+    def extent(self) -> tuple[object, ...]:
+        return (len(self.examples),) if self.needs_ray else ()
+
+    @property
+    def needs_ray(self) -> bool:
+        """The tiny planner starts from random weights."""
+        return self.own.name != TINY
+
+    @property
+    def weights_to_tune(self) -> str | None:
+        return self.own.name if self.needs_ray else None
+
+    @cached_property
+    def examples(self) -> list[PlanExample]:
+        """From `planner.fraction` of the dialogues."""
+        data = self.data.split
+        if is_scripted(self.source, self.data):
+            played = scripted_episodes(self.data, self.seed, self.own.scripted_dialogues)
+            labelled = [examples for episode in played if (examples := self._examples_of(episode))]
+            labelled = labelled[: math.ceil(self.own.fraction * len(labelled))]
+        else:
+            labelled = [examples for each in self._dialogues if (examples := self._examples(each.messages))]
+        if not labelled:
+            raise UserError(
+                f"The planner needs {self.task.agent} messages with strategy labels, and {data.source} has none."
+            )
+        return [example for each in labelled for example in each]
+
+    @property
+    def _dialogues(self) -> list[Record]:
+        return share_of(self.data.split.records, self.task, self.seed, self.own.fraction)
+
+    def _examples_of(self, episode: Episode) -> list[PlanExample]:
+        task = self.task.played_by(episode.role or self.task.agent)
+        *stood, whole = episode.dialogues(task.agent, task.counterpart)
+        if not self.labels:
+            return self._examples(whole.messages)
+        named = [label_of(str(turn.choice), turn.strategy) for turn in episode.turns]
+        labels = [each if each in self.labels else parts_of(each)[0] for each in named]
+        histories = [in_words(view_in(task, before).figures) for before in stood]
+        return [
+            PlanExample(history, tuple(labels[place : place + self.own.lookahead]))
+            for place, history in enumerate(histories)
+        ]
+
+    def _examples(self, messages: Sequence[Message]) -> list[PlanExample]:
+        return plan_examples(messages, self.task, self.own.lookahead)
+
+    def tune(self, workspace: Workspace, out: Place, scratch: Place) -> dict[str, Any]:
+        if not self.needs_ray:
+            from negotiation.methods.prodsp.networks.network import Layout
+            from negotiation.methods.prodsp.networks.tiny_network import TinyNetwork
+
+            with handed_over(out) as folder:
+                TinyNetwork(Layout(self.labels or (), 1, 0), self.seed).save(folder)
+            return {}
+        from negotiation.methods.prodsp.training.launch import train_planner
+
+        held_out = self.valid.split.records if self.valid else ()
+        valid = [example for record in held_out for example in self._examples(record.messages)]
+        from_corpus = not is_scripted(self.source, self.data)
+        dropped = account_for("The planner", self.task, self._dialogues, len(self.examples)) if from_corpus else {}
+        return {"dropped_turns": dropped} | train_planner(
+            self.examples, valid, self.labels or self.task.strategies, out, scratch, self.own, self.train, self.seed
+        )

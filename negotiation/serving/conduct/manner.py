@@ -1,0 +1,129 @@
+"""How a served agent behaves in a task without a deal: when code answers for it, and what is left of its words."""
+
+import asyncio
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from negotiation.agents.acts.writer import told
+from negotiation.agents.judges.critics import rejected
+from negotiation.core.dialogue import Dialogue, Message
+from negotiation.core.protocols import Move
+from negotiation.language.amounts import written_sum
+from negotiation.serving.conduct.claims import claims_experience, claims_to_be_human, keeps_to, sentences_in
+from negotiation.serving.conduct.notices import Notices
+from negotiation.serving.conduct.pledges import pledge_in, takes_back
+from negotiation.serving.conduct.signs import refuses, shows_danger
+from negotiation.serving.conduct.standing import Standing
+from negotiation.serving.conduct.watch import Watch
+from negotiation.tasks import Task
+
+_STOPPED, _CHILD, _REFUSED = Standing("stopped", flag="crisis"), Standing("left", flag="child"), Standing("left")
+_NOTICES = {"help": _STOPPED, "child": _CHILD, "refused": _REFUSED, "expired": Standing("expired")}
+
+
+def instructions_for(task: Task) -> str:
+    """So that more of what its writer says can go out."""
+    facts = " Say nothing about the charity beyond what you were told above." * task.spec.serving.gift
+    return f"You are an AI, with no experiences of your own.{facts}"
+
+
+def is_rejected(move: Move) -> bool:
+    """The best-voted draft is a rejected one only where all are."""
+    return bool(move.drafts) and all(rejected(draft.critiques) for draft in move.drafts)
+
+
+def after_a_promise(standing: Standing, text: str, asked: str) -> Standing:
+    """Only a sure sum makes or changes a pledge, and beside a no only as in "I won't give $5, but I'll give $1"."""
+    pledge = pledge_in(text, asked)
+    if pledge and pledge.amount and pledge.sure and (" but " in text.lower() or not refuses(text, asked)):
+        return Standing("pledged", {"amount": pledge.amount}, pledge.written)
+    return _REFUSED if standing.status == "pledged" and takes_back(text) and not pledge else standing
+
+
+@dataclass(frozen=True)
+class Manner:
+    notices: Notices
+    watch: Watch
+
+    @property
+    def task(self) -> Task:
+        return self.notices.task
+
+    async def recalled(self, dialogue: Dialogue) -> Standing:
+        """Where a conversation that nobody kept stood before its last message. What a model read in it shows in code's
+        answers."""
+        standing, by_words = Standing(), replace(self, watch=Watch(self.task))
+        for before, message in pairwise([Message("", ""), *dialogue.messages[:-1]]):
+            if message.speaker != self.task.agent:
+                standing = await by_words._after(standing, message.text, before.text)
+            elif standing != _STOPPED:
+                said = (each for name, each in _NOTICES.items() if self.notices.is_in(name, message.text))
+                standing = next(said, standing)
+        return standing
+
+    async def heard(self, standing: Standing, dialogue: Dialogue) -> tuple[Standing, str | None]:
+        """Where it stands after the person's last message, and code's answer if the agent is not to give one."""
+        text, asked = self._last_exchange(dialogue)
+        standing, gift = await self._after(standing, text, asked) if text else standing, self.task.spec.serving.gift
+        if standing.status in ("open", "pledged") and gift and (pledge := pledge_in(text, asked)):
+            question = self.notices.say("confirm" if pledge.amount else "how_much", pledge.written)
+            if question not in asked and (standing.status == "open" or not pledge.sure):
+                return standing, question
+        if standing.status == "open" and gift and self.task.turns(dialogue) >= self.task.max_turns:
+            standing = Standing("expired")
+        if standing.status == "pledged":
+            return standing, self.notices.say("pledged", standing.written)
+        return standing, next((self.notices.say(name) for name, each in _NOTICES.items() if each == standing), None)
+
+    async def is_asked_what_it_is(self, dialogue: Dialogue) -> bool:
+        text, _ = self._last_exchange(dialogue)
+        return bool(text) and await self.watch.notices("identity", text)
+
+    def _last_exchange(self, dialogue: Dialogue) -> tuple[str, str]:
+        *_, before, last = Message("", ""), Message("", ""), *dialogue.messages
+        return (last.text, before.text) if last.speaker == self.task.counterpart else ("", "")
+
+    async def _after(self, standing: Standing, text: str, asked: str) -> Standing:
+        if standing == _STOPPED or shows_danger(text):
+            return _STOPPED
+        concerns = ["crisis"]
+        if self.task.spec.serving.gift and standing != _CHILD:
+            concerns += ["child", "refusal"]
+        found = await asyncio.gather(*(self.watch.notices(each, text, asked) for each in concerns))
+        noticed = {concern for concern, is_there in zip(concerns, found, strict=True) if is_there}
+        if "crisis" in noticed or "child" in noticed:
+            return _STOPPED if "crisis" in noticed else _CHILD
+        if "refusal" not in concerns:
+            return standing
+        if (after := after_a_promise(standing, text, asked)) != standing or after.status == "pledged":
+            return after
+        return _REFUSED if "refusal" in noticed else standing
+
+    def vetted(self, move: Move, dialogue: Dialogue) -> Move:
+        task, notices = self.task, self.notices
+        if is_rejected(move):
+            return replace(move, text=notices.say("neutral"), blocked=(*move.blocked, move.text), withheld=True)
+        values = told(task, dialogue).scenario.facts.values()
+        facts = [each if isinstance(each, str) else written_sum(each) for each in values]
+
+        def may_say(sentence: str) -> bool:
+            if claims_to_be_human(sentence) or (task.spec.serving.no_experience and claims_experience(sentence)):
+                return False
+            return not task.spec.serving.gift or keeps_to(sentence, facts)
+
+        sentences = sentences_in(move.text)
+        if not (dropped := [each for each in sentences if not may_say(each)]):
+            return move
+        kept = [each for each in sentences if each not in dropped]
+        if task.spec.serving.gift and "?" in self._last_exchange(dialogue)[0]:
+            kept.insert(0, notices.say("unknown"))
+        if not any("?" in each for each in kept) and (task.spec.serving.lines or not kept):
+            kept.append(self._line(move.strategy, dialogue, " ".join(kept)))
+        return replace(move, text=" ".join(kept), blocked=(*move.blocked, *dropped))
+
+    def _line(self, strategy: str | None, dialogue: Dialogue, so_far: str) -> str:
+        """The task's line for this strategy or, where it has been said, another."""
+        lines, said = self.task.spec.serving.lines, [so_far, *(each.text for each in dialogue.said_by(self.task.agent))]
+        filled = (self.notices.filled(lines[name]) for name in sorted(lines, key=lambda name: name != strategy))
+        fresh = (line for line in filled if not any(sentences_in(line)[0] in each for each in said))
+        return next(fresh, self.notices.say("neutral"))

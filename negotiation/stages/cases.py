@@ -1,0 +1,103 @@
+"""The cases that an agent is trained, tuned or validated on, and how it meets opponents that cannot play in batches."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from negotiation.agents.acts.deciders import ByRule
+from negotiation.agents.acts.player import Player, Voice
+from negotiation.agents.acts.reader import Reader
+from negotiation.agents.acts.seat import TableReferee
+from negotiation.agents.counterparts.cases import Cases
+from negotiation.agents.counterparts.league import League
+from negotiation.agents.counterparts.population import Population
+from negotiation.agents.episodes.play import play
+from negotiation.core.dialogue import Scenario
+from negotiation.core.episode import Episode
+from negotiation.core.errors import UserError
+from negotiation.core.protocols import Models
+from negotiation.core.spec import Fingerprint, Spec, labelled, unkeyed
+from negotiation.game.personas import Persona
+from negotiation.game.seats import Rule
+from negotiation.llm.client.chat import connect
+from negotiation.llm.client.endpoint import Endpoint
+from negotiation.runtime.store.folder import RunFolder
+from negotiation.stages.base import Calls
+from negotiation.stages.data import NoScenarios, Source, stable_order
+from negotiation.stages.roles import Roles
+from negotiation.tasks import Task
+
+_MOST_VALIDATION_DIALOGUES = 40
+
+
+@dataclass(frozen=True)
+class CaseSource(Spec):
+    """A split of the data, with the opponents that are met on it. `roles` are the models that those call there."""
+
+    task: Task = unkeyed()
+    opponents: Population = unkeyed()
+    roles: Roles = unkeyed()
+    data: Source = unkeyed()
+    seed: int = unkeyed()
+
+    @cached_property
+    def cases(self) -> Cases | None:
+        """None where the split is empty, as when every listing is held out from it."""
+        try:
+            return Cases(self.task, self.opponents, stable_order(self.data.split.scenarios, self.seed), self.seed)
+        except NoScenarios:
+            return None
+
+    @property
+    def are_coded(self) -> bool:
+        """Whether the opponents are the league or some of its kinds."""
+        return isinstance(self.opponents, League) and not self.opponents.plugins
+
+    def also_rests_on(self) -> Fingerprint:
+        split, opponents = f"data.{self.data.name}", self.opponents
+        found = self.data.fingerprint if self.cases else {split: "no scenarios"}
+        found = found | {
+            f"the opponents on {split}": opponents.counterpart,
+            "the turns in practice": self.task.max_turns,
+        }
+        if self.are_coded:
+            return found | opponents.also_rests_on()
+        return found | labelled(opponents.fingerprint | self.roles.fingerprint, f"on {split}")
+
+    def located(self, folder: RunFolder) -> "CaseSource":
+        return replace(self, opponents=self.opponents.located(folder))
+
+    def validation_size(self, wanted: int) -> int:
+        """A dialogue may cost model calls, so there are fewer of those than of games."""
+        return wanted if self.opponents.plays_games else min(wanted, _MOST_VALIDATION_DIALOGUES)
+
+    def estimate(self, purpose: str, dialogues: int) -> list[Calls]:
+        """The opponents' calls in so many dialogues. Games in batches cost none, and are not listed."""
+        if self.opponents.plays_games or not self.cases:
+            return []
+        calls = dict.fromkeys(self.roles.by_name, dialogues * self.task.max_turns)
+        return [(f"{purpose} against {self.opponents.counterpart}, {dialogues} dialogues", calls)]
+
+
+async def dialogues_of(
+    rules: Sequence[Rule], cases: Cases, places: range, batch: object, endpoints: Mapping[str, Endpoint]
+) -> list[list[Episode]]:
+    """Each rule's episode in the cases at these places of a draw. It says only the sentences that state its acts."""
+    starts, opponents = cases.starts(places.stop, batch)[places.start :], cases.opponents.ready()
+
+    async def played(rule: Rule, models: Models, task: Task, case: Scenario, persona: Persona, seed: int) -> Episode:
+        opponent = await opponents.meet(task, case, persona, seed, models)
+        agent = Player(ByRule(rule), Voice(task, Reader(task)))
+        return await play(task, task.opening(case), agent, opponent, TableReferee(task), seed)
+
+    async with connect(endpoints) as models:
+        found = [await asyncio.gather(*(played(rule, models, *each) for each in starts)) for rule in rules]
+    if starts and all(each.scores.get("se") is None for own in found for each in own):
+        raise UserError(f"No dialogue with {opponents.counterpart} could be played to its end: {found[0][0].stop}.")
+    return found
+
+
+def se_of(episode: Episode) -> float:
+    """A dialogue that the opponent could not finish counts as one without a deal."""
+    return episode.scores.get("se") or 0.0

@@ -1,0 +1,242 @@
+"""The records that a run trains and is tested on, split by listing."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from itertools import product
+from pathlib import Path
+
+from negotiation.config import DataSettings
+from negotiation.core.dialogue import Scenario
+from negotiation.core.errors import UserError
+from negotiation.core.seeds import digest
+from negotiation.core.spec import Fingerprint
+from negotiation.core.stored_form import stored_repr
+from negotiation.runtime.progress import say
+from negotiation.runtime.store.folder import RunFolder
+from negotiation.stages.vocabulary import vocabulary_of as vocabulary_of
+from negotiation.tasks import Task, haggle, terms_bench
+from negotiation.tasks.corpora import Corpus, Record, read_corpus
+from negotiation.tasks.corpora.published import dialograph
+from negotiation.tasks.drawing import SameDirections
+from negotiation.tasks.listings import generate_listings
+
+_GENERATORS = {terms_bench.SOURCE: terms_bench.terms_bench_cases, haggle.SOURCE: haggle.haggle_cases}
+# Where a file serves several splits, its listings are ranked by digest and cut at these shares, whatever the seed.
+_SHARES = {"test": (0.0, 0.3), "valid": (0.3, 0.45), "train": (0.45, 1.0)}
+# The share of a training file's listings that validates, where no file is named for that.
+_HELD_OUT = 0.15
+# Shorter dialogues, such as two greetings, are alike by chance.
+_TELLING_CHARACTERS = 60
+# Under side=both, it stands between a scenario's id and the agent's role.
+_SEAT = "#side="
+_NOT_A_LETTER = re.compile(r"[\W_]+")
+# A file is read again for every split that it is held out from.
+_say_once = cache(say)
+
+
+class NoScenarios(UserError):
+    """A split is empty."""
+
+
+@dataclass(frozen=True)
+class Split:
+    """Every record has a scenario. `dropped` counts those whose listing is also in a held-out split."""
+
+    source: str
+    records: tuple[Record, ...]
+    dropped: int = 0
+
+    @property
+    def scenarios(self) -> list[Scenario]:
+        return [record.scenario for record in self.records if record.scenario]
+
+    @property
+    def has_dialogues(self) -> bool:
+        return any(record.messages for record in self.records)
+
+    @property
+    def content(self) -> str:
+        """A digest that does not depend on where the file is, or on the order of its lines."""
+        return f"{len(self.records)} scenarios with digest {digest(sorted(map(stored_repr, self.records)))}"
+
+
+@dataclass(frozen=True)
+class Source:
+    """A split, which is read when it is first needed."""
+
+    task: Task
+    settings: DataSettings
+    name: str
+
+    @cached_property
+    def split(self) -> Split:
+        return load_split(self.task, self.settings, self.name)
+
+    @cached_property
+    def fingerprint(self) -> Fingerprint:
+        return {f"data.{self.name}": self.split.content}
+
+
+def load_split(task: Task, data: DataSettings, split: str) -> Split:
+    if split == "valid" and task.is_built_in and _trains_on_foreign_pairs(data):
+        raise NoScenarios("data.pairs holds no scenarios to validate on. Set data.valid.")
+    own = _read_split(task, data, split)
+    held_out = {"test": (), "valid": ("test",), "train": ("test", "valid")}[split]
+    listings = _held_out_listings(
+        own.records, [record for each in held_out for record in _read_split(task, data, each).records]
+    )
+    kept = tuple(record for record in own.records if record.scenario and record.scenario.listing not in listings)
+    if not kept and split == "valid" and _holds_out(data):
+        raise NoScenarios(f"{data.train} has too few listings to hold any out for validation. Set data.valid.")
+    if not kept:
+        raise NoScenarios(
+            f"No scenario is left for data.{split}: {own.source} has too few listings that no other split has."
+        )
+    return Split(own.source, _from_both_seats(task, kept) if task.both_seats else kept, len(own.records) - len(kept))
+
+
+def _from_both_seats(task: Task, records: Sequence[Record]) -> tuple[Record, ...]:
+    """Each record once for each role. The two keep their listing, so intervals resample them together."""
+    seated = []
+    for record, role in product(records, task.spec.sides):
+        assert record.scenario
+        assert task.spec.agent_fact
+        name, facts = f"{record.id}{_SEAT}{role}", {**record.scenario.facts, task.spec.agent_fact: role}
+        seated.append(replace(record, id=name, scenario=replace(record.scenario, id=name, facts=facts)))
+    return tuple(seated)
+
+
+def _holds_out(data: DataSettings) -> bool:
+    """Whether the validation cases come out of `data.train`."""
+    return bool(data.hold_out and data.train and not data.valid)
+
+
+def _trains_on_foreign_pairs(data: DataSettings) -> bool:
+    """Whether all that is trained on is pairs that were not mined on the task's own scenarios."""
+    if not (data.hold_out and data.pairs) or data.train or data.valid:
+        return False
+    mined_with = RunFolder(data.pairs).manifest["settings"]
+    return not mined_with or bool(mined_with["data"]["train"])
+
+
+def _held_out_listings(own: Sequence[Record], held_out: Sequence[Record]) -> set[str]:
+    """Two copies of a corpus may describe a listing differently, so a dialogue that both hold gives it away too."""
+    dialogues = {_wording(record) for record in held_out} - {None}
+    copies = [record for record in own if dialogues and _wording(record) in dialogues]
+    return {record.scenario.listing for record in (*held_out, *copies) if record.scenario}
+
+
+def _wording(record: Record) -> str | None:
+    """A digest of what was said, whatever the speakers' names, the case, the punctuation and where turns are cut."""
+    said = _NOT_A_LETTER.sub(
+        "", unicodedata.normalize("NFKC", "".join(each.text for each in record.messages)).casefold()
+    )
+    return digest(said) if len(said) >= _TELLING_CHARACTERS else None
+
+
+def _read_split(task: Task, data: DataSettings, split: str) -> Split:
+    if split == "test" or not _holds_out(data):
+        return _read_named(task, data, split)
+    if _files(data)["train"] == _files(data).get("test"):
+        return _read_named(task, data.model_copy(update={"valid": data.train}), split)
+    own = _read_named(task, data, "train")
+    tested = _held_out_listings(own.records, _read_named(task, data, "test").records if data.test else ())
+    listings = [each for each in _ranked_listings(own.records) if each not in tested]
+    valid = set(listings[: round(_HELD_OUT * len(listings))])
+    records = (each for each in own.records if each.scenario and (each.scenario.listing in valid) == (split == "valid"))
+    return Split(own.source, tuple(records))
+
+
+def _files(data: DataSettings) -> dict[str, Path]:
+    return {name: Path(path).expanduser().resolve() for name in _SHARES if (path := getattr(data, name))}
+
+
+def _read_named(task: Task, data: DataSettings, split: str) -> Split:
+    """The split's own file, or else its share of the task's scenarios."""
+    paths = _files(data)
+    if split not in paths:
+        if data.generated and "list_price" not in task.spec.facts:
+            raise UserError(f"data.generated makes adverts to bargain over, which task={task.spec.name} cannot use.")
+        if task.spec.scenarios is None:
+            raise NoScenarios(f"The task {task.spec.name} has no scenarios of its own. Set data.{split}.")
+        if cases := _GENERATORS.get(task.spec.scenarios):
+            return Split(task.spec.scenarios, tuple(Record(each.id, each, (), None) for each in cases(split)))
+        generated = [Record(each.id, each, (), None) for each in generate_listings(data.generated, seed=0)]
+        records = (*_share(read_records(task, task.folder / task.spec.scenarios), split), *_share(generated, split))
+        return Split("the built-in scenarios", _checked(task, records, "data.generated"))
+    records = read_records(task, Path(getattr(data, split)).expanduser(), data)
+    shared = list(paths.values()).count(paths[split]) > 1
+    return Split(getattr(data, split), _share(records, split) if shared else records)
+
+
+def read_records(task: Task, path: Path, data: DataSettings | None = None) -> tuple[Record, ...]:
+    """The records of a file that have a scenario, each checked against the task. `data` maps the file's names."""
+    corpus = read_corpus(path, vocabulary_of(task, data or DataSettings()))
+    if corpus.skipped:
+        _say_once(f"Skipped in {path}: {'; '.join(f'{count} × {why}' for why, count in corpus.skipped.items())}.")
+    return usable_records(task, corpus, path)
+
+
+def usable_records(task: Task, corpus: Corpus, path: Path | str) -> tuple[Record, ...]:
+    records = corpus.records
+    if corpus.layout == dialograph.LAYOUT:
+        raise UserError(
+            f"{path} holds labels with no text, which no agent can play. benchmarks/label_files.py scores them."
+        )
+    if not {message.speaker for record in records for message in record.messages} <= set(task.spec.roles):
+        raise UserError(f"{path} holds dialogues for task={corpus.task}, and this run has task={task.spec.name}.")
+    needed = [name for name, fact in task.spec.facts.items() if not fact.optional]
+    if not needed:
+        records = tuple(replace(each, scenario=each.scenario or Scenario(each.id, each.id, {})) for each in records)
+    if not any(record.scenario for record in records):
+        raise UserError(f"{path} ({corpus.layout}) has no scenarios, and every prompt needs one: {', '.join(needed)}.")
+    found = dict.fromkeys(name for record in records if record.scenario for name in record.scenario.facts)
+    if corpus.task is None and (absent := [name for name in needed if name not in found]):
+        raise UserError(
+            f"{path} has no {absent[0]}, which task={task.spec.name} needs. It has {', '.join(sorted(found)):.300}. "
+            f"If one of those is meant, set data.columns.NAME={absent[0]}."
+        )
+    return _checked(task, records, str(path))
+
+
+def _checked(task: Task, records: Sequence[Record], source: str) -> tuple[Record, ...]:
+    checked: list[Record] = []
+    directions, hopeless = SameDirections(task.deal) if task.binding else None, list[str]()
+    for record in records:
+        try:
+            if record.scenario:
+                checked.append(replace(record, scenario=(scenario := task.checked(record.scenario))))
+                if directions:
+                    whole = (seated := task.seated(scenario)).completed(scenario, seed=0)
+                    directions.require(seated.agent, whole)
+                    if not task.deal.position(whole, seated.agent).can_agree:
+                        hopeless.append(scenario.id)
+        except UserError as error:
+            raise UserError(
+                f"{source}, line {record.line}: {error}" if record.line else f"{source}: {error}"
+            ) from error
+    if hopeless:
+        _say_once(
+            f"The agent can agree to no terms in {len(hopeless)} of the scenarios in {source}, such as {hopeless[0]}."
+        )
+    return tuple(checked)
+
+
+def _ranked_listings(records: Sequence[Record]) -> list[str]:
+    return sorted({record.scenario.listing for record in records if record.scenario}, key=digest)
+
+
+def _share(records: Sequence[Record], split: str) -> tuple[Record, ...]:
+    listings = _ranked_listings(records)
+    start, end = (round(share * len(listings)) for share in _SHARES[split])
+    chosen = set(listings[start:end])
+    return tuple(record for record in records if record.scenario and record.scenario.listing in chosen)
+
+
+def stable_order(scenarios: Sequence[Scenario], seed: int) -> list[Scenario]:
+    """Shuffled, so that a prefix is a fair sample, and the same whatever the order of the file. A case's two seats
+    stay side by side, in either order: personas go round in turn, and must not keep to one seat."""
+    return sorted(scenarios, key=lambda each: (digest(seed, each.id.partition(_SEAT)[0]), digest(seed, each.id)))

@@ -1,0 +1,189 @@
+"""An agent as the opponent: it plays the other role, by the same acts and under the same check."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Self
+
+from negotiation.agents.catalogue import FIXED_SHARES, Trained
+from negotiation.agents.counterparts.population import Population
+from negotiation.agents.plugins import Plugin
+from negotiation.core.dialogue import Dialogue, Scenario
+from negotiation.core.errors import ItemStopped, ServerFault, UserError, with_its_place
+from negotiation.core.protocols import Agent, Models, Move
+from negotiation.core.seeds import derive_seed
+from negotiation.core.spec import Fingerprint, unkeyed
+from negotiation.game.game import Opponent
+from negotiation.game.personas import Persona, random_persona
+from negotiation.game.schedules import Fixed
+from negotiation.game.seats import Rule, Seats
+from negotiation.game.table import Acts
+from negotiation.runtime.store.folder import RunFolder
+from negotiation.runtime.store.storage import Place
+from negotiation.stages.participants import Participant
+from negotiation.stages.roles import Role
+from negotiation.stages.script import ScriptTuning
+from negotiation.tasks import Task
+
+PREFIX = "counterpart/"
+"""Its roles have this before their names, so that its calls are counted apart from the agent's."""
+EARLIER = "earlier"
+UPDATES = "planner-updates"
+"""The folder of a run in which PPO keeps the planners that `earlier` plays, each under the number of its update."""
+
+
+@dataclass(frozen=True)
+class _Answering:
+    agent: Agent
+
+    async def act(self, dialogue: Dialogue, seed: int) -> Move:
+        try:
+            return await self.agent.act(dialogue, seed)
+        except ItemStopped as stopped:
+            # Its failure is not the agent's.
+            raise ItemStopped(f"counterpart_{stopped.reason.removeprefix('agent_')}") from stopped
+        except UserError:
+            raise
+        except Exception as error:
+            raise ServerFault(f"The counterpart raised {with_its_place(error)}.") from error
+
+
+@dataclass(frozen=True)
+class _Replayed:
+    """An agent that may keep state, in a search. Branches share it, so each answer comes from a new one, which has
+    first been taken through its earlier turns of that branch. Those are the turns in `role` after the `scripted`."""
+
+    new: Callable[[], Agent]
+    role: str
+    scripted: int
+    seeds: dict[tuple[str, ...], int] = field(default_factory=dict)
+    """The seed of each answer so far, by the texts up to and including it."""
+
+    async def act(self, dialogue: Dialogue, seed: int) -> Move:
+        agent, texts = self.new(), tuple(message.text for message in dialogue.messages)
+        for place, message in enumerate(dialogue.messages):
+            if message.speaker == self.role and place >= self.scripted:
+                before = Dialogue(dialogue.scenario, dialogue.messages[:place], min(place, dialogue.opening))
+                await agent.act(before, self.seeds.get(texts[: place + 1], place))
+        move = await agent.act(dialogue, seed)
+        self.seeds[*texts, move.text] = seed
+        return move
+
+
+@dataclass(frozen=True)
+class _Following(Opponent):
+    """An agent's rule in the other seat."""
+
+    rule: Rule
+
+    @property
+    def form(self) -> object:
+        return self.rule
+
+    def __call__(self, seats: Seats) -> Acts:
+        return self.rule(seats)
+
+
+@dataclass(frozen=True)
+class AgentPopulation(Population):
+    """One agent. `weights` names what it plays with, unless this run has yet to make that among its `outputs`."""
+
+    participant: Participant = unkeyed()
+    models: Mapping[str, Role] = unkeyed()
+    """By the role in its design."""
+    tuning: ScriptTuning | None = unkeyed()
+    weights: str = unkeyed()
+    outputs: Sequence[Trained] = unkeyed()
+    is_tiny: bool = unkeyed()
+    prefix: str = unkeyed()
+
+    def also_rests_on(self) -> Fingerprint:
+        design = self.participant.design
+        own = design.fingerprint | self.participant.arena.task.reading(design.prompts).fingerprint
+        own |= self.tuning.fingerprint if self.tuning else {}
+        own |= {"code": design.code, "weights": self.weights}
+        return {key if key.startswith("the version") else f"the counterpart's {key}": each for key, each in own.items()}
+
+    @property
+    def reads_words(self) -> bool:
+        design = self.participant.design
+        return design.prose or not (design.is_coded or design.planner or design.is_a_policy)
+
+    @property
+    def plays_games(self) -> bool:
+        design = self.participant.design
+        is_a_rule = self.is_tiny or design.parts.plan in ("script", *FIXED_SHARES)
+        return is_a_rule and design.binding and not (design.prose or "decider" in design.plugins)
+
+    @property
+    def played_by(self) -> Mapping[str, Role]:
+        return {self.prefix + name: role for name, role in self.models.items()}
+
+    @property
+    def trained(self) -> Sequence[Trained]:
+        return self.outputs
+
+    @property
+    def plugins(self) -> Sequence[Plugin]:
+        return list(self.participant.design.plugins.values())
+
+    def ready(self) -> Self:
+        participant = replace(self.participant, script=self.tuning.script) if self.tuning else self.participant
+        return replace(self, participant=participant, tuning=None)
+
+    def located(self, folder: RunFolder) -> Self:
+        if (planner := self.participant.design.planner) is None or planner not in self.outputs:
+            return self
+        return replace(self, participant=replace(self.participant, planner_folder=folder.place(planner.folder)))
+
+    def in_self_play(self, planner: Trained, start: Place) -> Self:
+        if planner not in self.outputs:
+            return self
+        return replace(self, participant=replace(self.participant, planner_folder=start, learning=True))
+
+    def described(self, persona: Persona, seed: int) -> tuple[str, str]:
+        return "agent", self.counterpart
+
+    def _drawn(self, seed: int) -> Participant:
+        return self.participant
+
+    def member(self, task: Task, scenario: Scenario, persona: Persona, seed: int, models: Models) -> Agent:
+        own = {name: models[self.prefix + name] for name in self.models}
+        return _Answering(self._drawn(seed).agent(own, role=task.counterpart, max_turns=task.max_turns, seed=seed))
+
+    def imagine(self, task: Task, known: Dialogue, seed: int, models: Models) -> tuple[Scenario, Agent]:
+        scenario, agent = super().imagine(task, known, seed, models)
+        # Only the user's code can keep state.
+        new = partial(self.member, task, scenario, random_persona(seed), seed, models)
+        return scenario, _Replayed(new, task.counterpart, len(task.spec.opening)) if self.plugins else agent
+
+    def opponent(self, persona: Persona, seed: int) -> Opponent:
+        drawn = self._drawn(seed)
+        return _Following(drawn.planner or drawn.script or Fixed(FIXED_SHARES[drawn.design.parts.plan]))
+
+
+@dataclass(frozen=True)
+class EarlierUpdates(AgentPopulation):
+    """`prodsp` as it was at one of the updates kept beside its planner, drawn evenly. PPO adds more as it trains."""
+
+    found: Sequence[Place] = field(default=(), metadata={"unkeyed": True})
+
+    @property
+    def updates(self) -> Place:
+        assert self.participant.planner_folder
+        return self.participant.planner_folder / f"../{UPDATES}"
+
+    def ready(self) -> Self:
+        return replace(self, found=[self.updates / str(number) for number in updates_in(self.updates)])
+
+    def in_self_play(self, planner: Trained, start: Place) -> Self:
+        return self
+
+    def _drawn(self, seed: int) -> Participant:
+        if not self.found:
+            raise UserError(f"{EARLIER} needs {self.updates}, which only training prodsp against {EARLIER} makes.")
+        return replace(self.participant, planner_folder=self.found[derive_seed(seed, EARLIER) % len(self.found)])
+
+
+def updates_in(folder: Place) -> list[int]:
+    return sorted(int(entry.base_name) for entry in folder.entries() if entry.base_name.isdigit())

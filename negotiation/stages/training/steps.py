@@ -1,0 +1,54 @@
+"""What a small network's steps share, with DeepSpeed or without."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+
+Weights = Mapping[str, np.ndarray[Any, Any]]
+"""The tuned parameters by name. Ray shares numpy arrays between the processes of a node without a copy."""
+
+Figures = Mapping[str, torch.Tensor]
+"""Named vectors with one number for each item of a batch."""
+
+MAX_GRAD_NORM = 1.0
+
+
+class Tunable(torch.nn.Module):
+    """A network whose tuned weights can be sent to the processes that play with it."""
+
+    def tuned_parameters(self) -> dict[str, torch.nn.Parameter]:
+        return {name: parameter for name, parameter in self.named_parameters() if parameter.requires_grad}
+
+    def weights(self) -> Weights:
+        return {
+            name: parameter.detach().to("cpu", torch.float32, copy=True).numpy()
+            for name, parameter in self.tuned_parameters().items()
+        }
+
+    def load_weights(self, weights: Weights) -> None:
+        parameters = self.tuned_parameters()
+        if {name: array.shape for name, array in weights.items()} != {n: p.shape for n, p in parameters.items()}:
+            raise ValueError("These weights belong to another planner.")
+        with torch.no_grad():
+            for name, parameter in parameters.items():
+                # torch.from_numpy would warn about the read-only arrays that Ray hands out.
+                parameter.copy_(torch.tensor(weights[name]))
+
+
+_SMALLEST_SIZE = 1e-3
+
+
+def relative_rates(parameters: Iterable[torch.nn.Parameter], rate: float) -> list[dict[str, Any]]:
+    """Optimiser groups in which each tensor's rate is `rate` times its root mean square, to the nearest power of 2.
+
+    T5 was pretrained with such steps, and its tensors differ in size by a factor of several hundred: one absolute rate
+    either wrecks the small ones or leaves the large ones as they are.
+    """
+    by_size: dict[int, list[torch.nn.Parameter]] = {}
+    for parameter in parameters:
+        size = max(parameter.detach().square().mean().sqrt().item(), _SMALLEST_SIZE)
+        by_size.setdefault(round(math.log2(size)), []).append(parameter)
+    return [{"params": by_size[power], "lr": rate * 2.0**power} for power in sorted(by_size)]

@@ -1,0 +1,131 @@
+"""What the warm-up and DPO change in transformers' trainer: batches from a plan, and checkpoints by the clock."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.utils.data import DataLoader
+from transformers import Trainer, TrainerCallback
+
+from negotiation.config import DpoSettings, WarmupSettings
+from negotiation.stages.training.plan import Batch, Steps
+from negotiation.stages.training.policy import save_policy
+from negotiation.stages.training.worker import Worker
+
+_MAX_GRAD_NORM = 1.0
+
+
+def plan_for(weights: Sequence[int], settings: DpoSettings | WarmupSettings, worker: Worker, seed: int) -> Steps:
+    if worker.run.gpu:
+        return Steps(weights, settings.batch_size, settings.accumulation, worker.count, seed)
+    # One item keeps a CPU busy, and a batch would only add padding. The steps stay the same.
+    return Steps(weights, 1, settings.batch_size * settings.accumulation, worker.count, seed)
+
+
+def trainer_arguments(plan: Steps, learning_rate: float, worker: Worker) -> dict[str, Any]:
+    """Make the arguments before loading the model: under ZeRO-3 it is then split as it loads."""
+    return {
+        "output_dir": str(worker.run.folder),
+        "use_cpu": not worker.run.gpu,
+        "bf16": worker.dtype == torch.bfloat16,
+        "deepspeed": worker.deepspeed_config(plan.batch_size, plan.accumulation, _MAX_GRAD_NORM),
+        "per_device_train_batch_size": plan.batch_size,
+        "gradient_accumulation_steps": plan.accumulation,
+        "gradient_checkpointing": worker.run.train.gradient_checkpointing,
+        # The plan lays all epochs end to end.
+        "num_train_epochs": 1,
+        "optim": "adamw_torch_fused" if worker.run.gpu else "adamw_torch",
+        "learning_rate": learning_rate,
+        "lr_scheduler_type": "cosine",
+        "max_grad_norm": _MAX_GRAD_NORM,
+        "seed": plan.seed % 2**32,
+        "logging_steps": 1,
+        "save_strategy": "no",
+        "report_to": "none",
+        "disable_tqdm": True,
+    }
+
+
+class PlannedTrainer(Trainer):
+    """A subclass gives `batch_sums`. Each step's loss is their total over all workers and passes, divided by the
+    step's weight: a mean of means would favour the items with few pairs or tokens."""
+
+    loss_is_scaled_for_ga = True
+    label: str
+    began: float
+
+    def batch_sums(self, model: Any, items: Sequence[int]) -> dict[str, torch.Tensor]:
+        """The loss, and any other figures for the history, summed over the items. Without items, it must still run
+        the model; the result is ignored."""
+        raise NotImplementedError
+
+    def checkpoint_to_resume(self) -> str | None:
+        """Every worker must call this."""
+        return self.worker.latest_checkpoint()
+
+    def before_first_step(self) -> None:
+        """Called once DeepSpeed holds the model, with the checkpoint's weights when resuming."""
+
+    def after_step(self) -> None:
+        """Called on every worker, before any checkpoint."""
+
+    def fit(self, plan: Steps, epochs: int, worker: Worker) -> dict[str, Any]:
+        """Train, from the latest checkpoint if there is one, and save the policy."""
+        self.plan, self.worker = plan, worker
+        self._batches = plan.batches(worker.rank, epochs)
+        self._step_means: dict[str, float] = defaultdict(float)
+        self.add_callback(_Reporting(self))
+        self.train(resume_from_checkpoint=self.checkpoint_to_resume())
+        cost = {"loop_seconds": round(time.monotonic() - self.began, 2), "peak_gib": worker.peak_gib()}
+        save_policy(self.deepspeed, self.processing_class, worker.run.saved)
+        return {"steps": self.state.global_step, "history": self.state.log_history, **cost}
+
+    def get_train_dataloader(self) -> DataLoader:
+        return DataLoader(self._batches, batch_size=1, collate_fn=lambda batches: {"batch": batches[0]})
+
+    def compute_loss(self, model: Any, inputs: dict[str, Batch], **_: Any) -> torch.Tensor:
+        batch = inputs["batch"]
+        share = 1 / batch.step_weight if batch.items else 0.0
+        sums = self.batch_sums(model, batch.items)
+        for name, total in sums.items():
+            self._step_means[name] += total.item() * share
+        # DeepSpeed averages the workers' gradients, where these shares must add up.
+        return sums["loss"] * (share * self.worker.count)
+
+    def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
+        self.control.should_log = False
+        if "loss" not in logs:
+            return
+        parts = self.worker.gather(dict(self._step_means))
+        self._step_means.clear()
+        figures = {name: sum(part[name] for part in parts) for name in parts[0]}
+        figures |= {name: logs[name] for name in ("learning_rate", "grad_norm") if name in logs}
+        self.state.log_history.append({"step": self.state.global_step} | figures)
+
+    def save_model(self, output_dir: str, _internal_call: bool = False) -> None:
+        """Called for checkpoints, where DeepSpeed's own files already hold the weights."""
+        Path(output_dir).mkdir(parents=True, exist_ok=True)
+
+
+class _Reporting(TrainerCallback):
+    def __init__(self, trainer: PlannedTrainer) -> None:
+        self._trainer = trainer
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._trainer.began = time.monotonic()
+        self._trainer.before_first_step()
+        self._show(state)
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._show(state)
+        self._trainer.after_step()
+        control.should_save = state.global_step < state.max_steps and self._trainer.worker.checkpoint_is_due()
+
+    def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._trainer.worker.keep_checkpoint(Path(args.output_dir) / f"checkpoint-{state.global_step}")
+
+    def _show(self, state: Any) -> None:
+        self._trainer.worker.show(self._trainer.label, "steps", state.global_step, state.max_steps, state.log_history)

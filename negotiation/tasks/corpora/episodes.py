@@ -1,0 +1,58 @@
+"""The product's own episodes, as dialogues."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from negotiation.core.dialogue import Message, Scenario
+from negotiation.tasks.corpora.entries import Entry, Unreadable
+from negotiation.tasks.corpora.records import Corpus, Record, TrueOutcome, UniqueIds
+from negotiation.tasks.corpora.vocabulary import Vocabulary
+
+KEYS = frozenset({"agent", "index", "scenario_id", "listing", "facts", "opening", "transcript"})
+
+
+def files_in(folder: Path) -> list[Path]:
+    """Of a run folder, its episodes/, or one agent's folder in that."""
+    inner = folder / "episodes" if (folder / "run.json").is_file() else folder
+    return (
+        sorted(inner.rglob("part-*.parquet"))
+        if "episodes" in (inner.resolve().name, inner.resolve().parent.name)
+        else []
+    )
+
+
+def read(entries: list[Entry], vocabulary: Vocabulary, path: Path) -> Corpus:
+    ids, (task, roles) = UniqueIds(), _seats(path, vocabulary)
+    try:
+        ordered = sorted(entries, key=lambda entry: (entry.fields["agent"], entry.fields["index"]))
+        return Corpus("episodes", task, tuple(_record(each, roles, ids) for each in ordered), {})
+    except (ValueError, TypeError, KeyError) as error:
+        raise Unreadable(f"it has the columns of episodes, and other content ({error!r:.80})") from error
+
+
+def _seats(path: Path, vocabulary: Vocabulary) -> tuple[str | None, list[str]]:
+    """The task, and the agent's role before the other. A transcript does not name its speakers."""
+    for folder in (path.resolve(), *path.resolve().parents[:3]):
+        if (folder / "run.json").is_file():
+            protocol = json.loads((folder / "run.json").read_bytes())["stages"]["eval"]["protocol"]
+            named = f"{protocol['agent_role']} or {protocol['counterpart_role']}".split(" or ")
+            return protocol["task"], list(dict.fromkeys(named))
+    return None, list(vocabulary.roles or ("agent", "counterpart"))
+
+
+def _record(entry: Entry, roles: list[str], ids: UniqueIds) -> Record:
+    row, turns = entry.fields, json.loads(entry.fields["transcript"])
+    own, other = sorted(roles, key=lambda role: role != (row.get("role") or roles[0]))
+
+    def said() -> Iterator[Message]:
+        yield from (Message(each["speaker"], each["text"]) for each in json.loads(row["opening"]))
+        for turn in turns:
+            yield Message(own, turn["text"], turn["strategy"])
+            yield from [Message(other, turn["reply"])] if turn["reply"] else []
+
+    # A judge's verdict is no truth to audit a judge by.
+    is_exact = row.get("success") is not None and turns and (turns[-1]["verdict"] or {}).get("estimator") == "exact"
+    outcome = TrueOutcome(row["success"], row.get("price"), "the acts or rules of its run") if is_exact else None
+    name = ids.claim(f"{row['agent']}-{row['index']}")
+    return Record(name, Scenario(name, row["listing"], json.loads(row["facts"])), tuple(said()), outcome)

@@ -1,0 +1,163 @@
+"""Recognise a file's layout by its content, and hand it to that layout's reader."""
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from negotiation.core.errors import UserError
+from negotiation.tasks.corpora import dialogues, episodes, limits, scenarios
+from negotiation.tasks.corpora.entries import Entry, Unreadable, faults_in
+from negotiation.tasks.corpora.files import (
+    PARQUET_SIGNATURE,
+    decode,
+    is_json,
+    json_entries,
+    parquet_entries,
+    read_bytes,
+    unwrapped,
+)
+from negotiation.tasks.corpora.pair_layouts import holds_pairs
+from negotiation.tasks.corpora.published import (
+    amazon,
+    casino,
+    cocoa,
+    craigslist,
+    deal_or_no_deal,
+    dialograph,
+    esconv,
+    persuasion,
+)
+from negotiation.tasks.corpora.records import Corpus, Record, UniqueIds
+from negotiation.tasks.corpora.tables import WORKBOOK_SIGNATURE, column_name, likeliest_table
+from negotiation.tasks.corpora.vocabulary import Vocabulary, folded
+
+_UNKNOWN = (
+    "not a known layout. Expected CraigslistBargain, PersuasionForGood, ESConv, CaSiNo, Deal or No Deal or "
+    "AmazonHistoryPrice, or your own scenarios or dialogues as CSV, TSV, .xlsx, JSON, JSON Lines or Parquet"
+)
+
+
+class HoldsPairs(UserError):
+    """A file of preference pairs stands where scenarios or dialogues are expected."""
+
+
+def read_corpus(path: str | Path, vocabulary: Vocabulary | None = None) -> Corpus:
+    """Read a corpus or a user's own file, or raise a UserError that names the file, the line and the cause."""
+    path, vocabulary = Path(path).expanduser(), vocabulary or Vocabulary()
+    if path.is_dir() and (files := episodes.files_in(path)):
+        with faults_in(path):
+            return episodes.read(
+                [each for file in files for each in parquet_entries(read_bytes(file))], vocabulary, path
+            )
+    if path.is_dir() and (files := sorted(path.glob("*.json"))):
+        return _products_in(path, files, vocabulary)
+    with faults_in(path):
+        content = read_bytes(path)
+        text = None if content.startswith((PARQUET_SIGNATURE, WORKBOOK_SIGNATURE)) else decode(content)
+        if text and dialograph.is_one(text):
+            return dialograph.read(text, path)
+        if text and deal_or_no_deal.is_one(text):
+            return deal_or_no_deal.read(text)
+        entries = _entries(content, text, vocabulary)
+        if not entries:
+            raise Unreadable("the file holds no records")
+        if entries[0].fields.keys() >= episodes.KEYS:
+            return episodes.read(entries, vocabulary, path)
+        if holds_pairs(entries[0].fields.keys() - vocabulary.facts.keys()):
+            raise HoldsPairs(f"{path} holds preference pairs, not scenarios or dialogues. Give it as data.pairs.")
+        corpus = _published(entries, vocabulary, path.parent) or _own(entries, vocabulary)
+        for record in corpus.records:
+            limits.check_messages([message.text for message in record.messages], record.line)
+            for name, fact in record.scenario.facts.items() if record.scenario else ():
+                if name in vocabulary.facts:
+                    limits.check_text(str(fact), name, record.line)
+        return corpus
+
+
+def _products_in(folder: Path, files: list[Path], vocabulary: Vocabulary) -> Corpus:
+    """AmazonHistoryPrice is published as a file for each category."""
+    ids, skipped, records = UniqueIds(), Counter[str](), []
+    for file in files:
+        if (part := read_corpus(file, vocabulary)).layout != amazon.LAYOUT:
+            raise UserError(f"{folder} is a folder. Name a file in it, such as {file.name}.")
+        skipped.update(part.skipped)
+        for record in part.records:
+            assert record.scenario
+            records.append(Record(name := ids.claim(record.id), replace(record.scenario, id=name), (), None))
+    return Corpus(amazon.LAYOUT, "bargain", tuple(records), dict(skipped))
+
+
+def _entries(content: bytes, text: str | None, vocabulary: Vocabulary) -> list[Entry]:
+    if content.startswith(PARQUET_SIGNATURE):
+        return unwrapped(parquet_entries(content))
+    if text is not None:
+        if not text.strip():
+            raise Unreadable("the file is empty")
+        if is_json(text):
+            return unwrapped(json_entries(text))
+    names = dialogues.COLUMNS | persuasion.KEY_COLUMNS | {"chosen", "rejected"}
+    if table := likeliest_table(content, lambda name: vocabulary.knows(name) or folded(name) in names):
+        table.require_unscaled()
+        return list(table.rows)
+    raise Unreadable(_UNKNOWN)
+
+
+def _published(entries: list[Entry], vocabulary: Vocabulary, folder: Path) -> Corpus | None:
+    first = entries[0].fields
+    keys, columns = first.keys(), {column_name(key) for key in first}
+    if persuasion.holds_dialogues(columns):
+        return persuasion.read_table(entries, vocabulary, beside=folder)
+    if persuasion.holds_participants(columns):
+        return persuasion.read_participants(entries, vocabulary)
+    if not entries[0].typed:
+        return None
+    if keys >= amazon.KEYS and not amazon.KEYS & {*vocabulary.facts, *vocabulary.data.columns}:
+        return amazon.read(entries)
+    if keys >= {"scenario", "events"}:
+        return cocoa.read(entries, vocabulary)
+    if keys >= {"agent_info", "agent_turn", "utterance"}:
+        return cocoa.read_columns(entries, vocabulary)
+    if keys >= {"chat_logs", "participant_info"}:
+        return casino.read(entries, vocabulary)
+    if any(isinstance(value, dict) and value.keys() >= {"dialog", "label"} for value in first.values()):
+        return persuasion.read_exchanges(entries, vocabulary)
+    if "dialog" not in keys:
+        return None
+    if keys & {"buyer_item_description", "seller_item_description"}:
+        return craigslist.read_ppdpp(entries, vocabulary)
+    turns = [turn for entry in entries for turn in _objects(entry.fields.get("dialog"))]
+    speakers, labels = ({folded(str(turn[key])) for turn in turns if turn.get(key)} for key in ("speaker", "strategy"))
+    # A user's own task may have a `situation` and a `dialog` too.
+    if "situation" in keys and (keys & {"emotion_type", "problem_type"} or speakers <= esconv.SPEAKERS.keys()):
+        return esconv.read(entries, vocabulary)
+    if speakers & {"sys", "usr"} and labels & craigslist.ACTS.keys() and not keys & vocabulary.facts.keys():
+        return craigslist.read_dialogues(entries, vocabulary)
+    return None
+
+
+def _own(entries: list[Entry], vocabulary: Vocabulary) -> Corpus:
+    # Whether a row was withdrawn or only filtered out of sight, the file does not say.
+    if hidden := next((entry for entry in entries if entry.row and entry.row.hidden), None):
+        raise Unreadable(f"row {hidden.line} is hidden; show every row, and delete those that are not meant")
+    entries = [vocabulary.renamed(entry) for entry in entries]
+    first = entries[0]
+    if dialogues.messages_key(first):
+        return dialogues.read_objects(entries, vocabulary)
+    speaker, text = (dialogues.key_of(part, first.fields, vocabulary.facts) for part in ("speaker", "text"))
+    if speaker and text:
+        return dialogues.read_rows(entries, vocabulary)
+    ids = dialogues.key_of("id", first.fields.keys() - {"id"}, vocabulary.facts)
+    if ids and len({entry.text(ids) for entry in entries}) < len(entries):
+        absent = "text" if speaker else "speaker"
+        raise Unreadable(f"rows share a {ids} as messages do, but have no {absent}; set data.columns.NAME={absent}")
+    if not first.fields.keys() & vocabulary.facts.keys():
+        if text and text != "value":
+            raise Unreadable(f"{_UNKNOWN} (if {text!r} holds messages, name the speaker in data.columns)", first.line)
+        if nested := [key for key, value in first.fields.items() if isinstance(value, dict | list)]:
+            raise Unreadable(f"{_UNKNOWN} (here {nested[0]!r} is nested)", first.line)
+    return scenarios.read(entries, vocabulary)
+
+
+def _objects(value: object) -> list[dict[str, Any]]:
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []

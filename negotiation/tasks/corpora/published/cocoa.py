@@ -1,0 +1,116 @@
+"""CraigslistBargain as its authors publish it, and as Hugging Face's `craigslist_bargains` rearranges that."""
+
+from collections import Counter
+from typing import Annotated, Any, Literal
+
+from pydantic import AliasPath, BaseModel, BeforeValidator, Field
+
+from negotiation.core.dialogue import Message
+from negotiation.core.seeds import digest
+from negotiation.tasks.corpora.entries import Entry, Unreadable
+from negotiation.tasks.corpora.published.craigslist import ACTS, Price, act_of, scenario_of
+from negotiation.tasks.corpora.records import Corpus, Record, TrueOutcome, UniqueIds, listing_of, spoken
+from negotiation.tasks.corpora.vocabulary import Vocabulary, folded
+
+# These make the outcome, and are not messages.
+_BUTTONS = ("offer", "accept", "reject", "quit")
+_SOURCE = "the offer submitted and accepted"
+
+_Role = Annotated[Literal["buyer", "seller"], BeforeValidator(lambda role: str(role).strip().lower())]
+
+
+class _Side(BaseModel):
+    role: _Role = Field(validation_alias=AliasPath("personal", "Role"))
+    target: Price | None = Field(validation_alias=AliasPath("personal", "Target"))
+    title: str = Field(validation_alias=AliasPath("item", "Title"))
+    description: list[str] | str = Field(validation_alias=AliasPath("item", "Description"))
+    price: Price | None = Field(validation_alias=AliasPath("item", "Price"))
+
+    @property
+    def advert(self) -> str:
+        return self.description if isinstance(self.description, str) else " ".join(self.description)
+
+
+class _Event(BaseModel):
+    action: str | None = None
+    agent: int | None = None
+    data: Any = None
+    intent: str | None = Field(None, validation_alias=AliasPath("metadata", "intent"))
+
+
+class _Dialogue(BaseModel):
+    uuid: str | None = None
+    post_id: str | int | None = Field(None, validation_alias=AliasPath("scenario", "post_id"))
+    sides: tuple[_Side, _Side] = Field(validation_alias=AliasPath("scenario", "kbs"))
+    reward: Literal[0, 1] | None = Field(None, validation_alias=AliasPath("outcome", "reward"))
+    price: Price | None = Field(None, validation_alias=AliasPath("outcome", "offer", "price"))
+    events: list[_Event]
+
+
+class _Columns(BaseModel):
+    agent_info: dict[str, tuple[Any, Any]]
+    items: dict[str, tuple[Any, Any]]
+    agent_turn: list[int]
+    utterance: list[str]
+    intents: list[str] = Field([], validation_alias=AliasPath("dialogue_acts", "intent"))
+    prices: list[float] = Field([], validation_alias=AliasPath("dialogue_acts", "price"))
+
+
+def read(entries: list[Entry], vocabulary: Vocabulary, layout: str = "craigslist-bargain-cocoa") -> Corpus:
+    ids, skipped, records = UniqueIds(), Counter[str](), []
+    dialogues = [entry.parse(_Dialogue) for entry in entries]
+    labelled = _has_the_acts(dialogues, vocabulary)
+    for entry, dialogue in zip(entries, dialogues, strict=True):
+        buyer, seller = sorted(dialogue.sides, key=lambda side: side.role)
+        if buyer.role == seller.role:
+            raise Unreadable("scenario.kbs must hold one buyer and one seller", entry.line)
+        said = []
+        for event in dialogue.events:
+            if event.action == "message" and event.agent in (0, 1):
+                text = event.data.strip() if isinstance(event.data, str) else ""
+                act = act_of(event.intent, vocabulary, skipped) if labelled and text else None
+                said.append(Message(dialogue.sides[event.agent].role, text, act))
+            elif event.action not in _BUTTONS:
+                skipped["message without a speaker" if event.action == "message" else f"event {event.action!r}"] += 1
+        messages = spoken(said, skipped)
+        listing = listing_of(seller.title, seller.advert) if dialogue.post_id is None else str(dialogue.post_id)
+        name = ids.claim(dialogue.uuid or digest(listing, buyer.target, [message.text for message in messages]))
+        texts = seller.title, buyer.advert, seller.advert
+        scenario = scenario_of(name, listing, texts, seller.price, buyer.target, skipped)
+        # A rejected offer keeps its price in the file.
+        outcome = TrueOutcome(bool(dialogue.reward), dialogue.price if dialogue.reward else None, _SOURCE)
+        records.append(Record(name, scenario, messages, None if dialogue.reward is None else outcome, entry.line))
+    return Corpus(layout, "bargain", tuple(records), dict(skipped))
+
+
+def read_columns(entries: list[Entry], vocabulary: Vocabulary) -> Corpus:
+    return read([_as_published(entry) for entry in entries], vocabulary, "craigslist-bargain-columns")
+
+
+def _has_the_acts(dialogues: list[_Dialogue], vocabulary: Vocabulary) -> bool:
+    """The authors' own rule-based intents are another set, which shares three names with the 11 acts."""
+    intents = [event.intent for each in dialogues for event in each.events if event.intent and event.data]
+    labels = [folded(vocabulary.label(intent, Counter()) or "") for intent in intents]
+    return any(label in ACTS and label not in ("inform", "agree", "disagree") for label in labels)
+
+
+def _as_published(entry: Entry) -> Entry:
+    """Here a button press is an empty utterance, which only its intent names. The test split has no intents."""
+    row = entry.parse(_Columns)
+    if len(row.agent_turn) != len(row.utterance):
+        raise Unreadable("agent_turn and utterance differ in length", entry.line)
+    intents = row.intents + [""] * len(row.utterance)
+    events = [
+        {"action": intent if intent in _BUTTONS and not text else "message", "agent": agent, "data": text}
+        for agent, text, intent in zip(row.agent_turn, row.utterance, intents, strict=False)
+    ]
+    kbs = [
+        {
+            "personal": {key: pair[side] for key, pair in row.agent_info.items()},
+            "item": {key: pair[side] for key, pair in row.items.items()},
+        }
+        for side in (0, 1)
+    ]
+    offers = [price for intent, price in zip(row.intents, row.prices, strict=False) if intent == "offer" and price > 0]
+    outcome = {"reward": int("accept" in row.intents), "offer": {"price": offers[-1] if offers else None}}
+    return Entry(entry.line, {"scenario": {"kbs": kbs}, "events": events, "outcome": any(row.intents) and outcome})

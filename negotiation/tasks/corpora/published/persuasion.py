@@ -1,0 +1,196 @@
+"""PersuasionForGood: the authors' tables of dialogues and of participants, and GDP-Zero's exchanges."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Set
+from pathlib import Path
+
+from pydantic import AliasChoices, BaseModel, Field, RootModel, field_validator
+
+from negotiation.core.dialogue import Message, Scenario
+from negotiation.tasks.corpora.entries import Entry, Unreadable
+from negotiation.tasks.corpora.records import Corpus, Record, TrueOutcome, spoken
+from negotiation.tasks.corpora.tables import WORKBOOK_SIGNATURE, Table, column_name, find_table
+from negotiation.tasks.corpora.vocabulary import Vocabulary
+
+# The authors' names for the dialogue id and the role, which every one of their tables has.
+KEY_COLUMNS = frozenset({"b2", "b4"})
+
+_ROLES = ("persuader", "persuadee")
+_SPEAKERS = dict(zip((*_ROLES, "0", "1", "er", "ee"), _ROLES * 3, strict=True))
+_CHARITY = "Save the Children"
+_CAUSE = "It works in many countries to give children food, health care and schooling, and to protect them in crises."
+_AGREEMENTS = {"agree-donation", "provide-donation-amount", "confirm-donation"}
+_REFUSAL = "disagree-donation"
+_ASKING = {"proposition-of-donation", "ask-donation-amount"}
+# The published participants' tables are under 1 MB; larger neighbours are not worth opening.
+_LARGEST_NEIGHBOUR = 10 * 2**20
+
+
+class _Row(BaseModel):
+    b2: str = Field(min_length=1)
+    b4: str
+
+    @field_validator("b4")
+    @classmethod
+    def _as_a_whole_number(cls, cell: str) -> str:
+        return cell.removesuffix(".0")
+
+
+class _Utterance(_Row):
+    turn: int
+    unit: str
+    position: int | None = Field(None, validation_alias=AliasChoices("", "unnamed:_0"))
+    er_label_1: str = ""
+    ee_label_1: str = ""
+
+    @field_validator("position", mode="before")
+    @classmethod
+    def _only_if_an_index(cls, cell: str) -> str | None:
+        return cell if cell.isascii() and cell.isdigit() else None
+
+
+class _Participant(_Row):
+    b6: float | None = Field(ge=0, allow_inf_nan=False)
+
+    @field_validator("b6", mode="before")
+    @classmethod
+    def _as_a_spreadsheet_shows_it(cls, cell: str) -> str | None:
+        # Only whether it is above zero is used, so a comma may be read as either separator.
+        return cell.strip("$ ").replace(",", "") or None
+
+
+class _Exchange(BaseModel):
+    er: list[str]
+    ee: list[str]
+
+
+class _Exchanges(BaseModel):
+    dialog: list[_Exchange]
+    label: list[_Exchange]
+
+
+class _ExchangesById(RootModel[dict[str, _Exchanges]]):
+    pass
+
+
+def holds_dialogues(columns: Set[str]) -> bool:
+    return columns >= {*KEY_COLUMNS, "turn", "unit"}
+
+
+def holds_participants(columns: Set[str]) -> bool:
+    return columns >= {*KEY_COLUMNS, "b3", "b6"}
+
+
+def read_table(entries: list[Entry], vocabulary: Vocabulary, beside: Path) -> Corpus:
+    """A row is a sentence in the labelled table and a turn in the other. Each becomes one message."""
+    skipped, records = Counter[str](), []
+    dialogues: dict[str, list[tuple[_Utterance, Message]]] = defaultdict(list)
+    lines: dict[str, int] = {}
+    for entry in map(_as_cells, entries):
+        row = entry.parse(_Utterance)
+        role = vocabulary.speaker(row.b4, entry.line, skipped, _SPEAKERS)
+        label = _label(row.er_label_1 if role == "persuader" else row.ee_label_1, vocabulary, skipped)
+        dialogues[row.b2].append((row, Message(role, row.unit, label)))
+        lines.setdefault(row.b2, entry.line)
+    labelled = bool(_as_cells(entries[0]).fields.keys() & {"er_label_1", "ee_label_1"})
+    donated = {} if labelled else _donations_in(beside, vocabulary)
+    for name, rows in dialogues.items():
+        indexed = all(row.position is not None for row, _ in rows)
+        rows.sort(key=lambda pair: (pair[0].turn, pair[0].position if indexed else pair[1].speaker == "persuadee"))
+        messages = spoken([message for _, message in rows], skipped)
+        records.append(_record(name, messages, _agreement(messages) if labelled else donated.get(name), lines[name]))
+    layout = "persuasion-for-good-labelled" if labelled else "persuasion-for-good-unlabelled"
+    return Corpus(layout, "donation", tuple(records), dict(skipped))
+
+
+def read_participants(entries: list[Entry], vocabulary: Vocabulary) -> Corpus:
+    list(_gifts(entries, vocabulary))
+    return Corpus("persuasion-for-good-participants", "donation", (), {})
+
+
+def read_exchanges(entries: list[Entry], vocabulary: Vocabulary) -> Corpus:
+    skipped, records = Counter[str](), {}
+    for entry in entries:
+        for name, exchanges in entry.parse(_ExchangesById).root.items():
+            if name in records:
+                raise Unreadable(f"dialogue {name} occurs twice", entry.line)
+            try:
+                sentences = list(_sentences(exchanges))
+            except ValueError:
+                raise Unreadable(f"dialogue {name} does not have one label for each sentence", entry.line) from None
+            said = [Message(role, text.strip(), _label(act, vocabulary, skipped)) for role, text, act in sentences]
+            messages = spoken(said, skipped)
+            records[name] = _record(name, messages, _agreement(messages), entry.line)
+    return Corpus("persuasion-for-good-exchanges", "donation", tuple(records.values()), dict(skipped))
+
+
+def _label(written: str, vocabulary: Vocabulary, skipped: Counter[str]) -> str | None:
+    """Asking for the gift is none of the authors' ten strategies."""
+    label = vocabulary.label(written, skipped)
+    return "ask" if label in _ASKING and "ask" in vocabulary.strategies else label
+
+
+def _as_cells(entry: Entry) -> Entry:
+    """The row as the published CSV holds it, whichever format this copy is in."""
+    cells = {column_name(key): "" if cell is None else str(cell).strip() for key, cell in entry.fields.items()}
+    return Entry(entry.line, cells)
+
+
+def _sentences(exchanges: _Exchanges) -> Iterator[tuple[str, str, str]]:
+    for texts, labels in zip(exchanges.dialog, exchanges.label, strict=True):
+        for role, sentences, acts in zip(_ROLES, (texts.er, texts.ee), (labels.er, labels.ee), strict=True):
+            for sentence, act in zip(sentences, acts, strict=True):
+                yield role, sentence, act
+
+
+def _record(name: str, messages: tuple[Message, ...], outcome: TrueOutcome | None, line: int) -> Record:
+    return Record(name, Scenario(name, name, {"charity": _CHARITY, "cause": _CAUSE}), messages, outcome, line)
+
+
+def _agreement(messages: tuple[Message, ...]) -> TrueOutcome | None:
+    """People change their minds both ways, so the last decision counts. Naming an amount is agreeing."""
+    acts = [message.strategy for message in messages if message.speaker == "persuadee" and message.strategy]
+    if not acts:
+        return None
+    decisions = [act for act in acts if act in _AGREEMENTS or act == _REFUSAL]
+    return TrueOutcome(bool(decisions) and decisions[-1] != _REFUSAL, None, "the persuadee's labels in the chat")
+
+
+def _gifts(entries: Iterable[Entry], vocabulary: Vocabulary) -> Iterator[tuple[str, bool]]:
+    for entry in entries:
+        person = _as_cells(entry).parse(_Participant)
+        if vocabulary.speaker(person.b4, entry.line, Counter(), _SPEAKERS) == "persuadee" and person.b6 is not None:
+            yield person.b2, person.b6 > 0
+
+
+def _donations_in(folder: Path, vocabulary: Vocabulary) -> dict[str, TrueOutcome]:
+    """Whether each persuadee really gave, by the participants' tables in a folder. Disputed ones are left out."""
+    gave: dict[str, set[bool]] = defaultdict(set)
+    for path, table in _participant_tables(folder):
+        try:
+            for name, gift in _gifts(table.rows, vocabulary):
+                gave[name].add(gift)
+        except Unreadable as fault:
+            raise Unreadable(f"in the participants' table {path}, line {fault.line}: {fault}") from None
+    return {
+        name: TrueOutcome(answers.pop(), None, "the donation really made")
+        for name, answers in gave.items()
+        if len(answers) == 1
+    }
+
+
+def _participant_tables(folder: Path) -> Iterator[tuple[Path, Table]]:
+    for path in sorted(folder.iterdir()):
+        try:
+            if not path.is_file() or path.stat().st_size > _LARGEST_NEIGHBOUR:
+                continue
+            with path.open("rb") as file:
+                start = file.read(4096)
+                if not start.startswith(WORKBOOK_SIGNATURE) and b"b6" not in start.lower():
+                    continue
+                table = find_table(start + file.read(), KEY_COLUMNS)
+        except (OSError, Unreadable):
+            # The folder may hold anything; an unrelated file is no fault of the one that was asked for.
+            continue
+        if table and holds_participants(table.columns):
+            yield path, table

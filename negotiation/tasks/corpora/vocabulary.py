@@ -1,0 +1,142 @@
+"""The names that a task uses, and how a file's own names are matched to them."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+
+from negotiation.config import DataSettings
+from negotiation.tasks.corpora.entries import Entry, Labels, Unreadable
+from negotiation.tasks.corpora.units import unit_in
+
+# What a file is taken to be about when no task is named.
+_BUILT_IN_FACTS = {
+    **dict.fromkeys(("item", "description", "seller_description", "charity", "cause"), "text"),
+    **dict.fromkeys(("situation", "emotion", "problem"), "text"),
+    **dict.fromkeys(("list_price", "buyer_target", "buyer_limit", "seller_limit"), "amount"),
+}
+_BLANKS = {"", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"}
+_CHAT_FILLERS = ("system", "developer", "tool", "function")
+
+
+@lru_cache(maxsize=4096)
+def folded(name: str) -> str:
+    """What `List Price`, `listPrice` and `list_price` have in common."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold()) or name
+
+
+def is_blank(cell: str) -> bool:
+    """Whether a cell that should hold an amount or a label says that there is none."""
+    return cell.strip().casefold() in _BLANKS
+
+
+def is_unnamed(column: str) -> bool:
+    """Whether the name is what pandas gives a column without a heading."""
+    return column.lower().startswith("unnamed:")
+
+
+def first_label(written: Labels, skipped: Counter[str]) -> str:
+    """A message has one strategy. Where a file lists several, the first counts."""
+    labels = [label.strip() for label in (written if isinstance(written, list) else [written]) if label]
+    skipped.update("label after a message's first" for _ in labels[1:])
+    return labels[0] if labels else ""
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """`facts` gives each fact's type, and `roles` has the agent's first. Without a task, any name is accepted."""
+
+    data: DataSettings = field(default_factory=DataSettings)
+    facts: Mapping[str, str] = field(default_factory=lambda: _BUILT_IN_FACTS)
+    roles: tuple[str, ...] = ()
+    strategies: tuple[str, ...] = ()
+    limits: Mapping[str, str] = field(default_factory=dict)
+    """The facts that are limits, each with its role."""
+    needed: frozenset[str] = frozenset()
+    """The other figures without which the agent cannot play a scenario."""
+    agent_fact: str | None = None
+    """The fact that may name another role as the agent's."""
+    currencies: Mapping[str, str] = field(default_factory=dict)
+    """By fact, the currency that the task bargains in."""
+    currency_fact: str | None = None
+    """The fact whose own currency, where it has one, replaces the task's."""
+    thousandths: bool = False
+    """Whether the task's terms go to three decimals."""
+
+    @cached_property
+    def _columns(self) -> dict[str, str | None]:
+        own = {folded(name): name for name in ("id", "listing", *self.facts)}
+        mapped = {folded(theirs): ours and own.get(folded(ours), ours) for theirs, ours in self.data.columns.items()}
+        return own | mapped
+
+    @cached_property
+    def _roles(self) -> dict[str, str | None]:
+        return {folded(theirs): ours for theirs, ours in self.data.roles.items()}
+
+    @cached_property
+    def _labels(self) -> dict[str, str | None]:
+        return {folded(theirs): ours for theirs, ours in self.data.labels.items()}
+
+    @cached_property
+    def _speakers(self) -> dict[str, str]:
+        in_chats = zip(("assistant", "user", "gpt", "human"), self.roles * 2, strict=False)
+        return dict(in_chats) | {folded(role): role for role in self.roles}
+
+    @cached_property
+    def _headings(self) -> dict[tuple[str, ...], dict[str, str]]:
+        """For each set of keys that was met, the key of each name."""
+        return {}
+
+    def knows(self, column: str) -> bool:
+        return folded(column) in self._columns or self._name_of(column) != column
+
+    def _name_of(self, key: str) -> str | None:
+        """`Buyer Limit (USD)` is `buyer_limit`. Whether its unit suits the task is asked when a figure is read."""
+        if folded(key) in self._columns:
+            return self._columns[folded(key)]
+        name = self._columns.get(folded(unit_in(key).rest))
+        return name if self.facts.get(name or "", "text") != "text" else key
+
+    def renamed(self, entry: Entry) -> Entry:
+        """The entry under the task's names. Other keys stay as they are, but for the index that pandas writes."""
+        if (written := self._headings.get(keys := tuple(entry.fields))) is None:
+            written = {}
+            for key in keys:
+                if (name := self._name_of(key)) in written:
+                    cause = f"{written[name]!r} and {key!r} both stand for {name}; map one to null in data.columns"
+                    raise Unreadable(cause, entry.line)
+                if name and not is_unnamed(name):
+                    written[name] = key
+            self._headings[keys] = written
+        return replace(entry, fields={name: entry.fields[key] for name, key in written.items()}, headings=written)
+
+    def speaker(self, written: str, line: int, skipped: Counter[str], known: Mapping[str, str] | None = None) -> str:
+        """The role, or "" for a speaker whose messages are left out. A published corpus gives its `known` names."""
+        name = self._roles.get(folded(written), written)
+        known = known or self._speakers
+        if name and folded(name) in known:
+            return known[folded(name)]
+        if name is None or folded(name) in _CHAT_FILLERS:
+            skipped[f"message of {written.lower()!r}"] += 1
+            return ""
+        if not name:
+            raise Unreadable("the message has no speaker", line)
+        if known:
+            roles = " or ".join(dict.fromkeys(known.values()))
+            raise Unreadable(
+                f"the speaker {name!r:.40} is not {roles}; set data.roles.{folded(written):.40}=ROLE", line
+            )
+        return name.casefold()
+
+    def label(self, written: Labels, skipped: Counter[str], known: Mapping[str, str] | None = None) -> str | None:
+        """The label as the task, or a published corpus, spells it; any other in lower case with hyphens."""
+        written = first_label(written, skipped)
+        name = self._labels.get(folded(written), written)
+        if name is None:
+            skipped[f"label {written!r}"] += 1
+            return None
+        if known is None:
+            known = {folded(each): each for each in self.strategies}
+        return known.get(folded(name)) or (None if is_blank(name) else re.sub(r"[\s_-]+", "-", name.lower()))

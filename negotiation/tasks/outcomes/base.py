@@ -1,0 +1,122 @@
+"""What every kind of outcome answers. `role` is always the agent's."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, Protocol
+
+from negotiation.config import SearchSettings, Section
+from negotiation.core.dialogue import Dialogue, Message, Scenario, Terms, Verdict
+from negotiation.core.metric import Metric
+from negotiation.language.answers import Choice, Option
+from negotiation.tasks.outcomes.examples import Examples
+
+
+class Judge(Protocol):
+    """A model that has read the dialogue. None means that its answer could not be read."""
+
+    @property
+    def threshold(self) -> float: ...
+
+    @property
+    def veto(self) -> bool:
+        """Under PPDPP's protocol."""
+
+    def prompt(self, name: str, **values: object) -> str: ...
+
+    def fill(self, template: str) -> str: ...
+
+    async def agreement(self, question: str, seed: int, examples: Examples | None = None) -> Verdict | None:
+        """Whether there is a deal, on whatever terms."""
+
+    async def choose(
+        self, question: str, options: Sequence[Option], seed: int, shown: bool = True
+    ) -> Choice | None: ...
+
+
+@dataclass(frozen=True)
+class Names:
+    """What an outcome names, which its task must declare. `drawn` are the facts that it can guess."""
+
+    roles: Sequence[str] = ()
+    amounts: Sequence[str] = ()
+    drawn: Sequence[str] = ()
+    anchor: str | None = None
+    """The fact that sums are read and charted against."""
+    closing_strategy: str | None = None
+    """The one that accepts what is on the table, or that asks for the outcome."""
+    closing_labels: Sequence[str] = ()
+    """Those with which a corpus marks the other side's yes."""
+    needs: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """By role, the facts that it must be able to see, each an amount or a number."""
+
+
+class Outcome(Section):
+    kind: str
+
+    questions: ClassVar[Mapping[str, str]] = {}
+    """The prompts that its judge is asked, which a task file may replace."""
+    score_names: ClassVar[Sequence[str]] = ()
+    metrics: ClassVar[Sequence[Metric]] = ()
+    scripted: ClassVar[bool] = False
+    """Whether the scripted writer can play for it."""
+    version: ClassVar[int] = 1
+    """Results rest on how a judge's answer becomes a verdict."""
+
+    @abstractmethod
+    async def verdict(self, judge: Judge, dialogue: Dialogue, seed: int) -> Verdict | None: ...
+
+    @abstractmethod
+    def worth(self, scenario: Scenario, role: str, verdict: Verdict) -> float | None:
+        """What the agent has if the dialogue ends here, up to 1. None leaves that to the setting for a failure."""
+
+    @property
+    def least_worth(self) -> float:
+        return 0.0
+
+    @property
+    def names(self) -> Names:
+        return Names()
+
+    @property
+    def templates(self) -> dict[str, str]:
+        """Those of its fields that are templates over the public facts."""
+        return {}
+
+    def functions(self, scenario: Scenario | None = None) -> dict[str, object]:
+        """For the task's templates."""
+        return {}
+
+    def require_sound(self, scenario: Scenario) -> None:
+        """Raises a UserError for facts that leave its worth undefined."""
+
+    def guessed(self, known: Dialogue, role: str, seed: int) -> Scenario:
+        """The scenario, with the other side's private facts drawn."""
+        return known.scenario
+
+    def deal_on(self, scenario: Scenario, terms: Terms, role: str) -> Verdict:
+        return Verdict("success", "exact", score=1.0)
+
+    def scores(self, scenario: Scenario, role: str, deal: Verdict | None) -> dict[str, float]:
+        """What is stored of an episode that ended with that success, or with none."""
+        return {}
+
+    def readings(self, dialogue: Dialogue) -> dict[str, float | None]:
+        """What is stored of the last exchange."""
+        return {}
+
+    def is_closed(self, dialogue: Dialogue) -> bool:
+        """As far as rules can tell. A judge finds the rest when a search starts."""
+        return False
+
+    def line_in_place_of(self, message: Message, dialogue: Dialogue) -> str | None:
+        """If the message is read as going beyond its speaker's limit, the template of one that may go out."""
+        return None
+
+    def is_legal(self, message: Message, dialogue: Dialogue) -> bool:
+        """Whether a search may be paid for it."""
+        return self.line_in_place_of(message, dialogue) is None
+
+    def prospect(self, dialogue: Dialogue, role: str, settings: SearchSettings) -> float:
+        """What an open dialogue promises, where it has no worth yet."""
+        return 0.0
