@@ -74,6 +74,11 @@ class Task:
         return self.spec.outcome
 
     @property
+    def acts(self) -> str:
+        """The protocol's name, as records and the setting `acts` have it."""
+        return "binding" if self.binding else "text"
+
+    @property
     def has_a_deal(self) -> bool:
         return isinstance(self.outcome, Deal)
 
@@ -98,7 +103,7 @@ class Task:
     def fingerprint(self) -> Fingerprint:
         parts = ("roles", "facts", "setting", "opening", "strategies", "outcome", *sorted(self.parts_read))
         prompts = sorted(self.spec.prompts if self.prompts_read is None else self.prompts_read)
-        found: Fingerprint = {"acts": "binding" if self.binding else "text"} if self.has_a_deal else {}
+        found: Fingerprint = {"acts": self.acts} if self.has_a_deal else {}
         if self.outcome.version > 1:
             found[RULES_OF_THE_OUTCOME] = self.outcome.version
         if self.binding:
