@@ -8,7 +8,7 @@ from negotiation.methods.dmna.search_job import Root
 from negotiation.runtime.items import Failed
 from negotiation.stages.endpoints import serving
 from negotiation.stages.fan_out import pool_for
-from negotiation.stages.scripted import scripted_episodes
+from negotiation.stages.lessons import scripted_episodes
 from negotiation.stages.workspace import Workspace
 
 # As many as mining has in flight by default.

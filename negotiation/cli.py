@@ -218,7 +218,7 @@ def sweep(arguments: Arguments = None, dry_run: DryRun = False) -> None:
 @app.command()
 def serve(arguments: Arguments = None, dry_run: DryRun = False) -> None:
     """Put agents behind an endpoint that keeps conversations, with pages for people and for the operator."""
-    from negotiation.commands import remembered
+    from negotiation.commands import defaults as remembered
     from negotiation.commands import serve as service
 
     settings = _settings("serve", arguments, remembered.settings_for_a_run)
@@ -231,7 +231,7 @@ def serve(arguments: Arguments = None, dry_run: DryRun = False) -> None:
 @app.command()
 def chat(arguments: Arguments = None, dry_run: DryRun = False) -> None:
     """Talk to an agent in the terminal."""
-    from negotiation.commands import remembered
+    from negotiation.commands import defaults as remembered
     from negotiation.commands import serve as service
 
     settings = _settings("chat", arguments, remembered.settings_for_a_run)

@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from negotiation import Settings, UserError, load_settings
-from negotiation.commands.remembered import over_run
+from negotiation.commands.defaults import over_run
 from negotiation.commands.sweep.space import require_space
 from negotiation.config.documents import keys_of
 from negotiation.config.recipes import with_values

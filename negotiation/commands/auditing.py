@@ -13,8 +13,8 @@ from negotiation.evaluation.audit.people import ask_people
 from negotiation.runtime.progress import say
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.formats import FORMAT_VERSION
+from negotiation.stages.base import begin
 from negotiation.stages.endpoints import serving
-from negotiation.stages.records import begin
 from negotiation.stages.setup import Setup
 from negotiation.stages.workspace import Workspace
 

@@ -5,8 +5,7 @@ from typing import Any
 
 from negotiation.config import Settings
 from negotiation.core.errors import UserError
-from negotiation.stages.data import usable_records
-from negotiation.stages.vocabulary import vocabulary_of
+from negotiation.stages.data import usable_records, vocabulary_of
 from negotiation.tasks import load_task
 from negotiation.tasks.corpora import Vocabulary, describe, read_corpus
 from negotiation.tasks.corpora.layouts import HoldsPairs

@@ -1,21 +1,135 @@
-"""From the names in the settings to the task, the counterparts, the agents and the training that they need."""
+"""Resolves the names in the settings to the task, the opponents, the agents and the training that they need."""
 
+import re
 from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
 
 from negotiation.agents.counterparts import population_named
 from negotiation.agents.counterparts.league import League
+from negotiation.agents.counterparts.mixture import Mixture
 from negotiation.agents.counterparts.population import Population
-from negotiation.commands.defaults import settled
-from negotiation.commands.opponents import Opponents, outputs_in
+from negotiation.agents.plugins import load_plugins
+from negotiation.commands.defaults import over_run, parts_named, settled
 from negotiation.config import Settings
+from negotiation.config.recipes import with_values
 from negotiation.core.errors import UserError
+from negotiation.game.schedules import Script
 from negotiation.llm.client.endpoint import Ledger
+from negotiation.llm.engines.weights import identity_of
 from negotiation.methods import METHODS, Method
+from negotiation.methods.prodsp.networks.tiny import NAME as TINY
+from negotiation.methods.prodsp.networks.tiny import config_in
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.stages.base import Stage
+from negotiation.stages.opponents import (
+    EARLIER,
+    PREFIX,
+    AgentPopulation,
+    EarlierUpdates,
+    OwnOpponents,
+    makes_an_opponent,
+)
+from negotiation.stages.participants import Participant
 from negotiation.stages.setup import Setup
 from negotiation.stages.workspace import Workspace
-from negotiation.tasks import load_task
+from negotiation.tasks import Task, load_task
+
+_OF_ITS_OWN_RUN = ("designs", "models", "generation", "votes", "reflexion", "search")
+
+
+def outputs_in(folder: RunFolder) -> frozenset[str]:
+    return frozenset(method.output.folder for method in METHODS.values() if folder.has(method.output.folder))
+
+
+@dataclass(frozen=True)
+class Opponents:
+    """The opponents that a `setting` names. Those of training may rest on the outputs that the command is `making`."""
+
+    setting: str
+    settings: Settings
+    task: Task
+    making: frozenset[str] | None = None
+
+    def population(self) -> Population:
+        mixture = getattr(self.settings, self.setting)
+        parts = [self._part(name) for name in parts_named(mixture, self.settings)]
+        return Mixture(mixture, parts) if len(parts) > 1 else parts[0]
+
+    def _part(self, name: str) -> Population:
+        if kind := population_named(name):
+            return kind.of(self.settings.model_copy(update={"counterpart": name}), self.task)
+        if re.search("[/#]", name) and not re.match("https?://", name, re.I):
+            return self._of_another_run(name)
+        if name == EARLIER and name not in self.settings.designs:
+            return EarlierUpdates(**vars(replace(self._agent("prodsp"), counterpart=name)))
+        if ":" in name and "://" not in name:
+            (plugin,) = load_plugins({self.setting: name}, {}, self.setting).values()
+            if makes_an_opponent(plugin):
+                if reason := OwnOpponents.misfit(self.task):
+                    raise UserError(f"{self.setting}={name} {reason}. The factory of a whole agent takes a context.")
+                return OwnOpponents(name, plugin)
+        return self._agent(name)
+
+    def _agent(self, name: str) -> AgentPopulation:
+        in_training, folder = self.making is not None, RunFolder(self.settings.out)
+        # The opponent of a test is part of it, and must not change with the seed of training.
+        seed = self.settings.seed if in_training else self.settings.eval.seed
+        settings, task = with_values(self.settings, {"agents": [name], "seed": seed}), self.task
+        outputs = {method: each.output_in(settings, folder) for method, each in METHODS.items()}
+        there = outputs_in(folder)
+        # As an opponent, `script` is the one that the league tunes for the other seat.
+        alone = Setup(settings, task.played_by(task.counterpart), League("league"), outputs, self.making or there)
+        design = alone.designs[name]
+        if design.tags and not task.has_a_deal and task.counterpart not in task.spec.sides:
+            raise UserError(f"{name} plans with the {task.agent}'s strategies, so it cannot be the {task.counterpart}.")
+        trained = [each for each in alone.rests_on(design) if each.folder != "warmup" or each.folder in alone.made]
+        if lacking := [each.folder for each in trained if each.folder not in alone.made]:
+            raise UserError(f"{self.setting}={name} needs {folder.name}/{lacking[0]}. Train that agent there first.")
+        is_tiny = False
+        if (planner := design.planner) and planner.folder in there:
+            is_tiny = not planner.advised and config_in(folder.place(planner.folder).on_disk()) is not None
+        elif planner:
+            is_tiny = "planner" in planner.stages and settings.planner.name == TINY
+        return AgentPopulation(
+            name,
+            Participant.of(design, alone.arena, folder),
+            models={role: alone.role(role) for role in design.roles},
+            tuning=alone.script_tuning if design.parts.plan == "script" else None,
+            weights="" if in_training else ", ".join(identity_of(str(folder.place(each.folder))) for each in trained),
+            outputs=trained,
+            is_tiny=is_tiny,
+            prefix=PREFIX,
+        )
+
+    def _of_another_run(self, name: str) -> AgentPopulation:
+        """`FOLDER#agent`, or else the last of that folder's agents, with its models and its parts as they are there."""
+        out, _, agent = name.partition("#")
+        if not (out and (folder := RunFolder(out)).has("run.json") and folder.manifest["settings"]):
+            raise UserError(f"{self.setting}={name}: {out!r} is neither a run folder nor an exported agent.")
+        stored = folder.manifest["settings"]
+        agent = agent or stored["agents"][-1]
+        record: dict[str, Any] = folder.stages.get(f"eval/{agent}", {})
+        theirs = over_run(Settings(out=out), record.get("design"))
+        settings = self.settings.model_copy(update={each: getattr(theirs, each) for each in (*_OF_ITS_OWN_RUN, "out")})
+        found = replace(self, settings=settings, making=None)._agent(agent)
+        # Moves carry over to any deal. Strategies and prose do not.
+        held = {"acts": "binding"} if self.task.binding else {"acts": "text", "task": self.task.spec.name}
+        for stage in {stage for each in found.outputs for stage in each.stages} & folder.stages.keys():
+            made_with = {"acts": "text"} | folder.stages[stage]["fingerprint"]
+            if differing := [f"{key}={made_with[key]}" for key in held if made_with.get(key, held[key]) != held[key]]:
+                raise UserError(f"{self.setting}={name} was trained with {differing[0]}, and cannot play here.")
+        if numbers := record.get("script"):
+            participant = replace(found.participant, script=Script(**numbers))
+            found = replace(found, participant=participant, tuning=None, weights=repr(participant.script))
+        # Its models are no outputs of this run, and may differ from this run's of the same role.
+        models = {
+            role: replace(
+                each, section=f"{out}/{each.section}", named=each.located(folder), output=None, nameless=False
+            )
+            for role, each in found.models.items()
+        }
+        return replace(found, counterpart=name, models=models, outputs=(), prefix=f"{PREFIX}{name}/")
 
 
 def resolve(settings: Settings, making: Iterable[Method] = (), served: bool = False) -> Setup:

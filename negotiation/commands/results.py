@@ -26,10 +26,8 @@ from negotiation.evaluation.stage.stage import EvaluationResult
 from negotiation.evaluation.stage.stored import read_episodes
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.formats import FORMAT_VERSION
-from negotiation.stages.base import Result
-from negotiation.stages.checks import failure_of
-from negotiation.stages.records import untold_warning
-from negotiation.stages.tuning import validation_note
+from negotiation.stages.base import Result, untold_warning, validation_note
+from negotiation.stages.endpoints import failure_of
 from negotiation.tasks import load_task
 
 _FEW_EPISODES = 100

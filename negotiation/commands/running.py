@@ -7,28 +7,81 @@ from typing import Any
 
 from negotiation.commands.borrowing import borrow
 from negotiation.commands.comparing import compare, seeds_in
+from negotiation.commands.defaults import over_run
 from negotiation.commands.ignored_settings import require_same_judge
-from negotiation.commands.preflight import read_data, require_models
-from negotiation.commands.remembered import over_run
 from negotiation.commands.resolve import require_usable, resolve, resolve_for_training, training_stages, workspace_for
 from negotiation.commands.results import published
-from negotiation.commands.showing import record_a_dialogue
 from negotiation.commands.tabling import tabulated
 from negotiation.config import Settings
 from negotiation.config.recipes import with_values
+from negotiation.core.episode import Episode
 from negotiation.core.errors import UserError
 from negotiation.evaluation.own_code import own_metrics
+from negotiation.evaluation.stage.agent import AgentResult, table_of
 from negotiation.evaluation.stage.borrowed import Borrowed
+from negotiation.evaluation.stage.cases import case_at
+from negotiation.evaluation.stage.episode_job import EpisodeJob, EpisodeSpec
 from negotiation.evaluation.stage.judged import Rejudging
 from negotiation.evaluation.stage.stage import Evaluation
 from negotiation.evaluation.stage.stored import read_episodes
+from negotiation.llm.client.chat import connect
+from negotiation.llm.client.endpoint import Endpoint
+from negotiation.llm.engines.weights import require_weights
 from negotiation.methods import METHODS
 from negotiation.runtime.curves import require_trackers
 from negotiation.runtime.progress import say
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.stages.base import Stage
+from negotiation.stages.data import stable_order
+from negotiation.stages.endpoints import finish, probe_servers, serving
+from negotiation.stages.roles import Roles
 from negotiation.stages.setup import Setup
 from negotiation.stages.workspace import Workspace
+
+
+def record_a_dialogue(settings: Settings, agent: str, workspace: Workspace) -> None:
+    """It goes into the agent's record, and into no figure."""
+    folder = workspace.folder
+    if AgentResult.of(folder, f"eval/{agent}").shown:
+        return
+    worded = {"agents": [agent], "wording": "model", "eval.quality": False}
+    evaluation = Evaluation.of(resolve(with_values(settings, worded)))
+    played = folder.shards(table_of(agent)).rows(["index", "success"])
+    index = min(played, key=lambda row: (not row["success"], row["index"]), default={"index": 0})["index"]
+    scenarios = stable_order(evaluation.data.split.scenarios, evaluation.eval_seed)
+    case = case_at(agent, index, scenarios, evaluation.eval_seed, evaluation.split == "test")
+    with serving(workspace, evaluation.called) as endpoints:
+        episode = finish(_played(evaluation.job(folder), case, endpoints))
+    task = evaluation.arena.task.seated(episode.opening.scenario)
+    lines = [task.fill(task.spec.setting, episode.opening.scenario, None).strip()]
+    for message in episode.dialogues(task.agent, task.counterpart)[-1].messages:
+        lines.append(f"{message.speaker.capitalize()}{f' ({agent})' * (message.speaker == task.agent)}: {message.text}")
+    folder.record(f"eval/{agent}", shown=lines)
+
+
+async def _played(job: EpisodeJob, case: EpisodeSpec, endpoints: dict[str, Endpoint]) -> Episode:
+    async with connect(endpoints) as models:
+        return (await job(case, models))[0]
+
+
+def read_data(stages: Sequence[Stage]) -> None:
+    for stage in stages:
+        _ = stage.fingerprint, stage.extent
+
+
+def require_models(workspace: Workspace, stages: Sequence[Stage]) -> None:
+    """A last stage finds its own soon enough."""
+    left = [stage for stage in stages[:-1] if not workspace.folder.has(stage.outputs[-1])]
+    if not left:
+        return
+    roles, names = Roles(), []
+    for stage in (*left, stages[-1]):
+        roles |= stage.called
+        names += [stage.weights_to_tune] if not workspace.folder.has(stage.outputs[-1]) else []
+    probe_servers(workspace, roles)
+    names += [role.model.name for role in roles.by_name.values() if not (role.output or role.model.base_url)]
+    for name in dict.fromkeys(filter(None, names)):
+        require_weights(name)
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,7 @@ from negotiation.core.dialogue import Scenario
 from negotiation.core.errors import UserError
 from negotiation.runtime.progress import say
 from negotiation.serving.scene import SAMPLE, Chosen, Scene
-from negotiation.stages.data import load_split, stable_order
-from negotiation.stages.vocabulary import vocabulary_of
+from negotiation.stages.data import load_split, stable_order, vocabulary_of
 from negotiation.tasks import Task
 from negotiation.tasks.corpora import read_corpus
 from negotiation.tasks.drawing import SameDirections

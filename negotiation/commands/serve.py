@@ -8,8 +8,8 @@ from functools import partial
 from typing import Any, Literal
 
 from negotiation.agents.acts.reader import needs_a_model
+from negotiation.commands.defaults import over_run, settings_for_a_run
 from negotiation.commands.keeping import remarks, with_keys_and_database
-from negotiation.commands.remembered import over_run, settings_for_a_run
 from negotiation.commands.resolve import require_usable
 from negotiation.commands.scenes import scene_of
 from negotiation.commands.trained import as_evaluated, served_settings

@@ -6,8 +6,7 @@ from typing import Any
 from urllib.parse import quote
 
 from negotiation.commands.comparing import publish_pooled, seeds_in
-from negotiation.commands.defaults import met_the_league
-from negotiation.commands.remembered import over_run
+from negotiation.commands.defaults import met_the_league, over_run
 from negotiation.commands.resolve import resolve, workspace_for
 from negotiation.commands.results import PlayedAgent
 from negotiation.config import Settings

@@ -1,7 +1,6 @@
 """A folder's agents as they were evaluated, to be served, exported or evaluated elsewhere."""
 
-from negotiation.commands.defaults import settled
-from negotiation.commands.remembered import over_run
+from negotiation.commands.defaults import over_run, settled
 from negotiation.commands.resolve import require_usable, resolve
 from negotiation.config import Settings
 from negotiation.config.recipes import leaves, with_values

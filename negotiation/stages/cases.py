@@ -1,4 +1,4 @@
-"""The cases that an agent is trained, tuned or validated on, and how it meets opponents that cannot play in batches."""
+"""The cases that agents are trained and validated on, and the tuning of `script` on them."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -13,18 +13,21 @@ from negotiation.agents.counterparts.cases import Cases
 from negotiation.agents.counterparts.league import League
 from negotiation.agents.counterparts.population import Population
 from negotiation.agents.episodes.play import play
+from negotiation.agents.script import DIALOGUES, SCRIPT_VERSION, tuned_in_dialogues, tuned_script
 from negotiation.core.dialogue import Scenario
 from negotiation.core.episode import Episode
 from negotiation.core.errors import UserError
 from negotiation.core.protocols import Models
 from negotiation.core.spec import Fingerprint, Spec, labelled, unkeyed
 from negotiation.game.personas import Persona
+from negotiation.game.schedules import Script
 from negotiation.game.seats import Rule
 from negotiation.llm.client.chat import connect
 from negotiation.llm.client.endpoint import Endpoint
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.stages.base import Calls
 from negotiation.stages.data import NoScenarios, Source, stable_order
+from negotiation.stages.endpoints import finish
 from negotiation.stages.roles import Roles
 from negotiation.tasks import Task
 
@@ -101,3 +104,34 @@ async def dialogues_of(
 def se_of(episode: Episode) -> float:
     """A dialogue that the opponent could not finish counts as one without a deal."""
     return episode.scores.get("se") or 0.0
+
+
+@dataclass(frozen=True)
+class ScriptTuning(Spec):
+    source: CaseSource
+
+    def also_rests_on(self) -> Fingerprint:
+        return {"the version of the script": SCRIPT_VERSION}
+
+    @property
+    def has_cases(self) -> bool:
+        return self.source.cases is not None
+
+    def estimate(self) -> list[Calls]:
+        return self.source.estimate("tune script", DIALOGUES)
+
+    @cached_property
+    def script(self) -> Script:
+        """The result, where the opponents call no model."""
+        return self.tuned({})
+
+    def tuned(self, endpoints: Mapping[str, Endpoint]) -> Script:
+        if not (cases := self.source.cases):
+            return Script()
+        if cases.opponents.plays_games:
+            return tuned_script(cases)
+
+        def rewards(scripts: Sequence[Script], places: range) -> list[list[float]]:
+            return [list(map(se_of, own)) for own in finish(dialogues_of(scripts, cases, places, 0, endpoints))]
+
+        return tuned_in_dialogues(cases.task.max_turns, rewards)

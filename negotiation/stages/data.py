@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import product
@@ -16,12 +16,52 @@ from negotiation.core.spec import Fingerprint
 from negotiation.core.stored_form import stored_repr
 from negotiation.runtime.progress import say
 from negotiation.runtime.store.folder import RunFolder
-from negotiation.stages.vocabulary import vocabulary_of as vocabulary_of
 from negotiation.tasks import Task, haggle, terms_bench
-from negotiation.tasks.corpora import Corpus, Record, read_corpus
+from negotiation.tasks.corpora import Corpus, Record, Vocabulary, read_corpus
 from negotiation.tasks.corpora.published import dialograph
 from negotiation.tasks.drawing import SameDirections
 from negotiation.tasks.listings import generate_listings
+from negotiation.tasks.outcomes.terms import TermsOutcome
+
+
+def vocabulary_of(task: Task, data: DataSettings) -> Vocabulary:
+    spec, outcome = task.spec, task.outcome
+    priced = task.deal.priced_issues if task.has_a_deal else {}
+    if isinstance(outcome, TermsOutcome):
+        ends = list(_ends(outcome))
+        limits = [fact for fact, _, is_limit in ends if is_limit]
+        currencies = {fact: priced[issue] for fact, issue, _ in ends if issue in priced}
+        steps = [step for each in outcome.issues.values() for step in (each.step, *each.options)]
+        thousandths = any(isinstance(step, float) and round(step, 2) != step for step in steps)
+    else:
+        limits = [fact for fact in (*outcome.names.amounts, *outcome.names.drawn) if spec.facts[fact].optional]
+        currencies = {fact: currency for fact in outcome.names.amounts for currency in priced.values()}
+        thousandths = False
+    figures = {name: fact for name, fact in spec.facts.items() if fact.type != "text" and name not in limits}
+    needed = [name for name, fact in figures.items() if not fact.optional and fact.private_to != task.counterpart]
+    return Vocabulary(
+        data,
+        {name: fact.type for name, fact in spec.facts.items()},
+        (task.agent, task.counterpart),
+        task.strategies,
+        limits={fact: role for fact in limits if (role := spec.facts[fact].private_to)},
+        needed=frozenset(needed),
+        agent_fact=spec.agent_fact,
+        currencies=currencies,
+        # A built-in task has no file in which its user could name a currency.
+        currency_fact=outcome.names.anchor if task.is_built_in else None,
+        thousandths=thousandths,
+    )
+
+
+def _ends(outcome: TermsOutcome) -> Iterator[tuple[str, str, bool]]:
+    """Each fact that is a best or a limit, with its issue, and whether it is a limit."""
+    for own in outcome.interests.values():
+        for issue, interest in own.by_issue.items():
+            for figure, is_limit in ((interest.best, False), (interest.limit, True)):
+                if isinstance(figure, str):
+                    yield figure, issue, is_limit
+
 
 _GENERATORS = {terms_bench.SOURCE: terms_bench.terms_bench_cases, haggle.SOURCE: haggle.haggle_cases}
 # Where a file serves several splits, its listings are ranked by digest and cut at these shares, whatever the seed.

@@ -13,10 +13,9 @@ from negotiation.config import Settings
 from negotiation.config.models import ModelRoles, over
 from negotiation.core.errors import UserError
 from negotiation.stages.base import Seat
-from negotiation.stages.cases import CaseSource
+from negotiation.stages.cases import CaseSource, ScriptTuning
 from negotiation.stages.data import Source
 from negotiation.stages.roles import Role, Roles
-from negotiation.stages.script import ScriptTuning
 from negotiation.tasks import Task
 from negotiation.tasks.task import BOTH
 

@@ -15,8 +15,8 @@ import pytest
 import negotiation
 from negotiation import UserError, load_settings
 from negotiation.core.seeds import random_for
-from negotiation.runtime.pool import ActorPool
 from negotiation.runtime.items import Failed
+from negotiation.runtime.pool import ActorPool
 from negotiation.runtime.progress import Progress
 from negotiation.runtime.store.storage import Place
 from negotiation.stages.fan_out import Work, fan_out

@@ -57,7 +57,7 @@ def watched(on_server, server, monkeypatch, short_tuning):
 
         return InProcess(connected)
 
-    for module in ("stages.endpoints", "commands.preflight"):
+    for module in ("stages.endpoints", "commands.running"):
         monkeypatch.setattr(f"negotiation.{module}.probe_servers", probing)
     monkeypatch.setattr(fan_out, "pool_for", pool_for)
     monkeypatch.setattr(Workspace, "start_ray", lambda self: setattr(watch, "starts_ray", True))

@@ -4,7 +4,7 @@ import pytest
 
 import negotiation
 from negotiation import load_settings
-from negotiation.commands.remembered import over_run
+from negotiation.commands.defaults import over_run
 from negotiation.commands.serve import open_service
 from negotiation.stages.workspace import Workspace
 from tests.fake_server import fake_server

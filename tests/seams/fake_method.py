@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from negotiation.agents.catalogue import Trained
 from negotiation.config.planner import PlannerSettings
 from negotiation.methods import Method
-from negotiation.stages.base import Seat
+from negotiation.stages.base import Seat, Tuning
 from negotiation.stages.roles import Roles
-from negotiation.stages.tuning import Tuning
 
 
 @dataclass(frozen=True, kw_only=True)

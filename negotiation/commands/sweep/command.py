@@ -8,11 +8,10 @@ from typing import Any
 import yaml
 
 from negotiation.commands.defaults import spelled_out
-from negotiation.commands.preflight import read_data, require_models
 from negotiation.commands.resolve import resolve, workspace_for
+from negotiation.commands.running import read_data, require_models
 from negotiation.commands.sweep.space import Values, corners, covers, listed_points, optuna_search, require_space
-from negotiation.commands.sweep.trial import Trial
-from negotiation.commands.sweep.tuner import Result, Trainable, run_trials, sharing_servers, trials_at_once
+from negotiation.commands.sweep.trial import Trainable, Trial, TrialRow, run_trials, sharing_servers, trials_at_once
 from negotiation.config import Settings
 from negotiation.config.recipes import with_values
 from negotiation.core.errors import UserError
@@ -21,9 +20,8 @@ from negotiation.evaluation.metrics import all_metrics, metric_named
 from negotiation.evaluation.report.labels import figure
 from negotiation.evaluation.report.sweep import trials_csv, trials_plot
 from negotiation.runtime.progress import say
-from negotiation.stages.base import Recorded
+from negotiation.stages.base import Recorded, begin, note_servers
 from negotiation.stages.endpoints import probe_servers
-from negotiation.stages.records import begin, note_servers
 from negotiation.stages.roles import Roles
 from negotiation.stages.workspace import Workspace
 
@@ -109,7 +107,7 @@ def _require_sound(settings: Settings) -> None:
         raise UserError(f"sweep.metric must be one of {', '.join(known)}.")
 
 
-def _score(metric: str | None, result: Result) -> float | None:
+def _score(metric: str | None, result: TrialRow) -> float | None:
     """Higher is better."""
     name = metric or result.get("headline", "")
     mean: float | None = result.get("figures", {}).get(name, {}).get("mean")
@@ -122,7 +120,7 @@ def _words(values: Any) -> str:
     )
 
 
-def _all_trials(settings: Settings, workspace: Workspace) -> list[Result]:
+def _all_trials(settings: Settings, workspace: Workspace) -> list[TrialRow]:
     space, first = settings.sweep, Trial(settings, corners(settings.sweep)[0])
     roles = reduce(or_, (stage.called for stage in first.schedule.stages))
     fixed = roles.only(name for name, role in roles.by_name.items() if role.model.base_url not in first.addresses)
@@ -132,7 +130,7 @@ def _all_trials(settings: Settings, workspace: Workspace) -> list[Result]:
     score, guided = partial(_score, space.metric), space.method == "optuna"
     points: list[Values] = [] if guided else listed_points(space, settings.seed)
     points = [each for place, each in enumerate(points) if each not in points[:place]]
-    log: list[Result] = workspace.folder.stages["sweep"].get("trials", [])
+    log: list[TrialRow] = workspace.folder.stages["sweep"].get("trials", [])
     # A trial of an earlier run counts if these settings would lead to the same folder.
     results = [
         Trial(settings, each["values"]).scored_again(each)
@@ -145,7 +143,7 @@ def _all_trials(settings: Settings, workspace: Workspace) -> list[Result]:
     if results:
         say(f"Already done: {len(results)} of {total} trials.")
 
-    def keep(result: Result) -> None:
+    def keep(result: TrialRow) -> None:
         results.append(result)
         log.append(result)
         workspace.folder.record("sweep", trials=log)

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from negotiation.agents.episodes.protocol import Judging
 from negotiation.core.spec import keyed, unkeyed
 from negotiation.llm.client.endpoint import Endpoint
-from negotiation.stages.base import Recorded
-from negotiation.stages.checks import checked
-from negotiation.stages.records import note_servers
+from negotiation.stages.base import Recorded, note_servers
+from negotiation.stages.endpoints import checked
 from negotiation.stages.setup import Setup
 from negotiation.stages.workspace import Workspace
 from negotiation.tasks import Task

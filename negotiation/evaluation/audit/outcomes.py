@@ -19,10 +19,9 @@ from negotiation.llm.client.endpoint import Endpoint
 from negotiation.runtime.progress import Progress
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.shards import new_shard_name
-from negotiation.stages.base import Recorded
+from negotiation.stages.base import Recorded, note_servers
 from negotiation.stages.data import Split, read_records
 from negotiation.stages.fan_out import Work, fan_out
-from negotiation.stages.records import note_servers
 from negotiation.stages.setup import Setup
 from negotiation.stages.workspace import Workspace
 from negotiation.tasks import Task

@@ -21,9 +21,9 @@ from negotiation.game.schedules import Script
 from negotiation.llm.engines.weights import identity_of
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.stages.base import Recorded, Result
+from negotiation.stages.cases import ScriptTuning
 from negotiation.stages.endpoints import serving
 from negotiation.stages.roles import weights_of
-from negotiation.stages.script import ScriptTuning
 from negotiation.stages.setup import Setup
 from negotiation.stages.workspace import Workspace
 from negotiation.tasks import Task

@@ -24,11 +24,9 @@ from negotiation.runtime.progress import Progress, say
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.shards import new_shard_name
 from negotiation.runtime.store.tables import encoded, episodes_with
-from negotiation.stages.base import Calls, Stage
-from negotiation.stages.checks import check_judge_once
-from negotiation.stages.endpoints import serving
+from negotiation.stages.base import Calls, Stage, begin, note_servers
+from negotiation.stages.endpoints import check_judge_once, serving
 from negotiation.stages.fan_out import Work, fan_out
-from negotiation.stages.records import begin, note_servers
 from negotiation.stages.setup import Setup
 from negotiation.stages.workspace import Workspace
 from negotiation.tasks import Task

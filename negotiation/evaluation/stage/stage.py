@@ -26,13 +26,11 @@ from negotiation.runtime.progress import Progress, say
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.shards import new_shard_name
 from negotiation.runtime.store.tables import encoded, episodes_with
-from negotiation.stages.base import Calls, Result, Seat, Stage
-from negotiation.stages.checks import check_judge_once, checked
+from negotiation.stages.base import Calls, Result, Seat, Stage, begin, note_servers
 from negotiation.stages.data import Source, stable_order
-from negotiation.stages.endpoints import serving
+from negotiation.stages.endpoints import check_judge_once, checked, serving
 from negotiation.stages.fan_out import Work, fan_out
 from negotiation.stages.participants import Participant
-from negotiation.stages.records import begin, note_servers
 from negotiation.stages.roles import Roles
 from negotiation.stages.setup import Setup
 from negotiation.stages.workspace import Workspace

@@ -21,13 +21,11 @@ from negotiation.runtime.progress import Progress, say
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.shards import Row, new_shard_name
 from negotiation.runtime.store.storage import Place
-from negotiation.stages.base import Calls, Seat, Stage
+from negotiation.stages.base import NOT_FOR_A_PLANNER, Calls, Seat, Stage, Tuning, begin, note_servers
 from negotiation.stages.data import Source
 from negotiation.stages.endpoints import serving
 from negotiation.stages.fan_out import Work, fan_out
 from negotiation.stages.lessons import account_for, share_of, turns_fingerprint
-from negotiation.stages.records import begin, note_servers
-from negotiation.stages.tuning import NOT_FOR_A_PLANNER, Tuning
 from negotiation.stages.workspace import Workspace
 from negotiation.tasks import Task
 from negotiation.tasks.corpora import Record

@@ -12,11 +12,10 @@ from negotiation.runtime.progress import say
 from negotiation.runtime.resources import require_resources
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.storage import Place
-from negotiation.stages.base import Calls, Seat
+from negotiation.stages.base import Calls, Seat, Tuning
 from negotiation.stages.cases import CaseSource
 from negotiation.stages.endpoints import hosting_for, serving
 from negotiation.stages.roles import Role, Roles, weights_of
-from negotiation.stages.tuning import Tuning
 from negotiation.stages.workspace import Workspace
 
 

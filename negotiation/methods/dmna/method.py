@@ -13,8 +13,8 @@ from negotiation.methods.dmna.pairs import are_prose, pairs_in
 from negotiation.methods.warmup.method import WARMUP
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.stages.base import Stage
+from negotiation.stages.cases import ScriptTuning
 from negotiation.stages.roles import Roles, weights_of
-from negotiation.stages.script import ScriptTuning
 from negotiation.stages.setup import Setup
 
 

@@ -25,14 +25,12 @@ from negotiation.runtime.progress import Progress, say
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.shards import Row, Shards, new_shard_name
 from negotiation.runtime.store.tables import PAIRS, SEARCHES, decoded, encoded
-from negotiation.stages.base import Calls, Seat, Stage
-from negotiation.stages.checks import check_judge_once
+from negotiation.stages.base import Calls, Seat, Stage, begin, note_servers
+from negotiation.stages.cases import ScriptTuning
 from negotiation.stages.data import Source, stable_order
-from negotiation.stages.endpoints import finish, serving
+from negotiation.stages.endpoints import check_judge_once, finish, serving
 from negotiation.stages.fan_out import Work, fan_out
-from negotiation.stages.records import begin, note_servers
 from negotiation.stages.roles import Roles, weights_of
-from negotiation.stages.script import ScriptTuning
 from negotiation.stages.workspace import Workspace
 
 _STATES_PER_SCENARIO = 4

@@ -30,17 +30,14 @@ from negotiation.methods.prodsp.training.jobs import Rollouts, is_validated
 from negotiation.runtime.resources import require_resources, supply
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.storage import Place
-from negotiation.stages.base import Calls, Result
+from negotiation.stages.base import NOT_FOR_A_PLANNER, Calls, Result, Tuning, note_servers
 from negotiation.stages.cases import CaseSource
-from negotiation.stages.checks import check_judge_once
 from negotiation.stages.data import Source, stable_order
-from negotiation.stages.endpoints import hosting_for, serving
+from negotiation.stages.endpoints import check_judge_once, hosting_for, serving
 from negotiation.stages.lessons import share_of
 from negotiation.stages.opponents import EARLIER, UPDATES
 from negotiation.stages.participants import planner_in
-from negotiation.stages.records import note_servers
 from negotiation.stages.roles import Roles, weights_of
-from negotiation.stages.tuning import NOT_FOR_A_PLANNER, Tuning
 from negotiation.stages.workspace import Workspace
 
 

@@ -18,11 +18,16 @@ from negotiation.core.spec import Fingerprint, keyed, unkeyed
 from negotiation.llm.engines.weights import identity_of
 from negotiation.methods.prodsp.networks.tiny import NAME as TINY
 from negotiation.runtime.store.storage import Place, handed_over
-from negotiation.stages.base import Seat
+from negotiation.stages.base import NOT_FOR_A_PLANNER, Seat, Tuning
 from negotiation.stages.data import Source
-from negotiation.stages.lessons import account_for, share_of, turns_fingerprint
-from negotiation.stages.scripted import is_scripted, scripted_episodes, scripted_fingerprint
-from negotiation.stages.tuning import NOT_FOR_A_PLANNER, Tuning
+from negotiation.stages.lessons import (
+    account_for,
+    is_scripted,
+    scripted_episodes,
+    scripted_fingerprint,
+    share_of,
+    turns_fingerprint,
+)
 from negotiation.stages.workspace import Workspace
 from negotiation.tasks import Task
 from negotiation.tasks.corpora import Record

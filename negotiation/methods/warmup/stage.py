@@ -16,12 +16,16 @@ from negotiation.language.utterances import tagged
 from negotiation.llm.engines.weights import identity_of
 from negotiation.methods.warmup.wordings import wordings
 from negotiation.runtime.store.storage import Place
-from negotiation.stages.base import Seat
+from negotiation.stages.base import Seat, Tuning
 from negotiation.stages.data import Source
-from negotiation.stages.lessons import account_for, turns_fingerprint
+from negotiation.stages.lessons import (
+    account_for,
+    is_scripted,
+    scripted_episodes,
+    scripted_fingerprint,
+    turns_fingerprint,
+)
 from negotiation.stages.roles import weights_of
-from negotiation.stages.scripted import is_scripted, scripted_episodes, scripted_fingerprint
-from negotiation.stages.tuning import Tuning
 from negotiation.stages.workspace import Workspace
 from negotiation.tasks import Task
 from negotiation.tasks.corpora import Record
