@@ -3,7 +3,7 @@ from dataclasses import dataclass, field
 from negotiation import Message
 from negotiation.core.seeds import GrowingDigest, digest
 from negotiation.core.stored_form import as_stored, stored_repr
-from negotiation.tasks.schema import FactSpec
+from negotiation.tasks.outcomes.base import FactSpec
 
 
 def test_a_field_that_a_record_gains_changes_no_digest_until_it_is_used():

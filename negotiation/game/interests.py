@@ -31,7 +31,7 @@ class Interest(Protocol):
     def span(self) -> Column: ...
     @property
     def direction(self) -> int:
-        """+1 if more is better, -1 if less is, and 0 for a table of values or a firm requirement."""
+        """+1 if more is better, -1 if less is, and 0 for a table of values or an exact requirement."""
 
     def worth(self, value: Column) -> Column: ...
 
@@ -109,23 +109,24 @@ class Listed:
 
 @dataclass(frozen=True, slots=True)
 class Firm:
-    """A requirement of exactly one value, which is worth 0. Any other falls short by its distance, as a share of the
-    `scale`."""
+    """A requirement with no range to concede in. Its `value` is worth 0, and so is any beyond it in the `direction`.
+    Any other falls short by its distance, as a share of the `scale`. A direction of 0 requires exactly the value."""
 
     issue: Issue
     value: Column
     opening: Column
     scale: Column
+    direction: Column
 
     span = 0.0
-    direction = 0
 
     @property
     def worst(self) -> Column:
         return self.opening
 
     def worth(self, value: Column) -> Column:
-        return -abs(value - self.value) / self.scale
+        gap = value - self.value
+        return -abs(gap) / self.scale * (self.direction * gap <= 0)
 
     def near(self, worth: Column) -> Column:
         return self.opening
@@ -134,11 +135,12 @@ class Firm:
         return value
 
 
-def firm(issue: Issue, value: float) -> Firm:
-    options = [float(each) for each in issue.options]
-    nearest = min(options, key=lambda each: abs(each - value)) if options else issue.nearest_valid(value, 1)
+def firm(issue: Issue, value: float, direction: int = 0) -> Firm:
+    """A firm requirement, which opens at the nearest valid value that meets it, if there is one."""
+    options = [float(each) for each in issue.options] or [issue.nearest_valid(value, direction or 1)]
+    nearest = min(options, key=lambda each: (direction * (each - value) < 0, abs(each - value)))
     low, high = issue.ends
-    return Firm(issue, value, nearest, (high - low if max(high, -low) < LARGEST else abs(value)) or 1.0)
+    return Firm(issue, value, nearest, (high - low if max(high, -low) < LARGEST else abs(value)) or 1.0, direction)
 
 
 def listed(issue: Issue, values: Mapping[Fact, float], direction: int = 0) -> Listed:

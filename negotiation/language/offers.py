@@ -98,16 +98,18 @@ def sums_not_refused(text: str, near: float) -> set[float]:
 
 @lru_cache(maxsize=4096)
 def offer_in(text: str, near: float, direction: int, against: float | None = None) -> float | None:
-    """The price that a message puts forward. `direction` is +1 if the speaker gains from a higher one, else -1.
+    """The price that a message puts forward.
 
-    A sum that would give the other side all that it asks (`against`), or an implausible one, counts only if it is
-    firm: more often it is their own figure repeated, or a fee.
+    `direction` is +1 if the speaker gains from a higher one, -1 if from a lower one, and 0 if that is not known. A sum
+    that would give the other side all that it asks (`against`), or an implausible one, counts only if it is firm: more
+    often it is their own figure repeated, or a fee.
     """
     found = list(_mentions(text, near))
     plausible = [each for each in found if is_plausible(each.amount, near)]
     if firm := [each.amount for each in plausible if each.firm]:
         return firm[-1]
-    if loose := [each.amount for each in plausible if against is None or direction * (each.amount - against) > 0]:
+    others = [each.amount for each in plausible if each.amount != against]
+    if loose := [amount for amount in others if against is None or direction * (amount - against) >= 0]:
         return max(loose, key=lambda amount: direction * amount)
     return next((each.amount for each in reversed(found) if each.firm), None)
 

@@ -1,8 +1,6 @@
 """The format of a task file. docs/data.md describes each field."""
 
-from collections.abc import Mapping
 from functools import cached_property
-from random import Random
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveFloat, StringConstraints, field_validator, model_validator
@@ -12,46 +10,10 @@ from negotiation.config.evaluation import MOST_TURNS
 from negotiation.core.dialogue import Fact
 from negotiation.language.sentences import locale_of, shipped_notices
 from negotiation.tasks.outcomes import KINDS, Outcome
+from negotiation.tasks.outcomes.base import FactSpec
 from negotiation.tasks.outcomes.deal import Deal
 
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9-]*$")]
-
-
-class Guess(Section):
-    """A figure `between` two others: by itself, `times` a fact, or that far `around` a fact on either side."""
-
-    between: tuple[float, float]
-    times: str | None = None
-    around: str | None = None
-
-    @model_validator(mode="after")
-    def _has_one_basis(self) -> Self:
-        if self.times and self.around:
-            raise ValueError("give times or around, not both")
-        return self
-
-    @property
-    def basis(self) -> str | None:
-        return self.times or self.around
-
-    def drawn(self, facts: Mapping[str, Fact], random: Random) -> float:
-        figure = random.uniform(*self.between)
-        if self.times:
-            figure *= float(facts[self.times])
-        elif self.around:
-            figure = float(facts[self.around]) + random.choice((-1, 1)) * figure
-        return float(f"{figure:.6g}")
-
-
-class FactSpec(Section):
-    """A private fact that its role may `tell` reaches that role's writer."""
-
-    type: Literal["text", "amount", "number"] = "text"
-    private_to: str | None = None
-    optional: bool = False
-    guess: Guess | None = None
-    # Out of the digest of the facts, since it means nothing under acts=text.
-    tell: bool = Field(False, repr=False)
 
 
 class RoleSpec(Section):
@@ -139,6 +101,9 @@ class TaskSpec(Section):
     opens: str | None = None
     last_word: str | None = None
     serving: Serving = Serving()
+
+    def model_post_init(self, context: Any) -> None:
+        self.outcome.declare(self.facts)
 
     @cached_property
     def owners(self) -> dict[str, str | None]:

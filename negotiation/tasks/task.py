@@ -20,9 +20,10 @@ from negotiation.core.stored_form import as_stored
 from negotiation.tasks.chats import chat_of, transcript, with_request
 from negotiation.tasks.drawing import completed
 from negotiation.tasks.outcomes import KINDS, Outcome
+from negotiation.tasks.outcomes.base import FactSpec
 from negotiation.tasks.outcomes.deal import Deal
 from negotiation.tasks.outcomes.examples import Examples
-from negotiation.tasks.schema import FactSpec, TaskSpec
+from negotiation.tasks.schema import TaskSpec
 from negotiation.tasks.templates import compiled, require_sound_templates
 
 # Beyond it, a float no longer holds every whole number.

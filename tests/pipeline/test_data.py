@@ -9,7 +9,7 @@ from negotiation.config.recipes import load_settings
 from negotiation.stages.data import load_split, read_records
 from negotiation.tasks import load_task
 from negotiation.tasks.corpora.pairs import read_pairs
-from negotiation.tasks.schema import FactSpec
+from negotiation.tasks.outcomes.base import FactSpec
 from tests.corpora.saving import as_parquet, lines
 from tests.samples import BUYER, DONATION, SUPPORT
 

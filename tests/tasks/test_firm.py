@@ -1,5 +1,6 @@
 """Firm requirements, and cases in which one side can agree to nothing."""
 
+import asyncio
 import json
 from pathlib import Path
 
@@ -9,8 +10,10 @@ import yaml
 
 import negotiation
 from negotiation import Act, UserError, load_settings
+from negotiation.agents.acts.reader import Reader
 from negotiation.config import DataSettings
-from negotiation.core.dialogue import Scenario
+from negotiation.core.dialogue import Dialogue, Message, Scenario
+from negotiation.game.position import Demands
 from negotiation.stages.data import load_split
 from negotiation.tasks import load_task
 from tests.samples import CAMPSITE, PARTS, order
@@ -24,10 +27,10 @@ def in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def task_with(*rows, only=None, **interests):
+def task_with(*rows, only=None, outcome=(), **interests):
     """The sample task with these rows, on `only` one issue, and with some of each role's interests changed."""
     task = yaml.safe_load((PARTS.folder / "task.yaml").read_text())
-    outcome = task["outcome"]
+    outcome = task["outcome"] = task["outcome"] | dict(outcome)
     for fact in task["facts"].values():
         fact["optional"] = "private_to" in fact or fact.get("optional", False)
     for role, changed in interests.items():
@@ -57,20 +60,30 @@ def played(server, side, *settings):
     return rows
 
 
+class AtMost(float):
+    def __contains__(self, value):
+        return value <= self
+
+
 FIRM_BUYER = {"price_target": 41.237, "price_limit": 41.237}
 FIRM_SUPPLIER = {"price": {"best": "supplier_floor", "limit": "supplier_floor", "weight": 0.6}}
 FIRM = {
-    "one of three issues": ("buyer", {"price": 41.237}, [FIRM_BUYER], {}),
-    "an issue with options": ("buyer", {"days": 90}, [{"days_limit": 90}], {}),
-    "the only issue": ("buyer", {"price": 41.237}, [FIRM_BUYER], {"only": "price"}),
+    "one of three issues": ("buyer", {"price": AtMost(41.237)}, [FIRM_BUYER], {}),
+    "an issue with options": ("buyer", {"days": [90]}, [{"days_limit": 90}], {}),
+    "the only issue": ("buyer", {"price": AtMost(41.237)}, [FIRM_BUYER], {"only": "price"}),
     "all issues": (
         "buyer",
-        {"price": 41.237, "days": 90, "delivery": "delivered"},
+        {"price": AtMost(41.237), "days": [90], "delivery": ["delivered"]},
         [FIRM_BUYER | {"days_limit": 90}],
         {"buyer": {"delivery": {"values": {"collected": -1, "delivered": 1}}, "no_deal": 0.3}},
     ),
-    "a figure of the task file": ("supplier", {"days": 30}, [], {"supplier": {"days": {"best": 30, "limit": 30}}}),
-    "the supplier's only issue": ("supplier", {"price": 35}, [], {"only": "price", "supplier": FIRM_SUPPLIER}),
+    "a figure of the task file": (
+        "supplier",
+        {"days": AtMost(30)},
+        [],
+        {"supplier": {"days": {"best": 30, "limit": 30}}},
+    ),
+    "the supplier's only issue": ("supplier", {"price": [35]}, [], {"only": "price", "supplier": FIRM_SUPPLIER}),
 }
 
 
@@ -80,10 +93,12 @@ def test_a_firm_requirement_is_in_every_offer_and_deal(server, short_tuning, sid
     episodes = played(server, side, *task_with(*rows, **changes))
     named = [terms for row in episodes for terms in row["named"]["agent" if side == role else "other"]]
     deals = [json.loads(row["terms"]) for row in episodes if row["success"]]
-    assert len(deals) > 10 and all(terms.items() >= required.items() for terms in named + deals)
+    assert len(deals) > 10 and all(terms[name] in met for terms in named + deals for name, met in required.items())
     assert all(row["feasible"] and not row["violation"] and 0 <= row["se"] <= 1 for row in episodes)
 
 
+FIRM_DAYS = {"days": {"best": "days_limit", "limit": "days_limit"}}
+NO_DIRECTION = {"days": {"values": {0: 0, 14: 0.5, 30: 1, 60: 0.5, 90: 0}}}
 NO_DEAL = {
     "a limit beyond every option": ("buyer", [{"days_limit": 120}], {}),
     "a best and a limit beyond them": (
@@ -94,7 +109,7 @@ NO_DEAL = {
     "a firm value that is no option": (
         "buyer",
         [{"days_limit": 45}],
-        {"only": "days", "buyer": {"days": {"best": "days_limit", "limit": "days_limit"}}},
+        {"only": "days", "buyer": FIRM_DAYS, "supplier": NO_DIRECTION},
     ),
     "no option of any worth": (
         "buyer",
@@ -115,6 +130,72 @@ def test_a_side_that_can_agree_to_nothing_names_no_terms_and_leaves(server, shor
     for row in played(server, side, *task_with(*rows, **changes)):
         assert (row["stop"], row["feasible"], row["violation"]) == ("walk_away", 0, 0)
         assert not row["named"]["agent" if side == role else "other"]
+
+
+def position_of(role, **facts):
+    return load_task("task.yaml").deal.position(Scenario("", "", ROW | facts), role)
+
+
+@pytest.mark.parametrize(
+    ("role", "changes", "facts", "direction"),
+    [
+        ("buyer", {}, FIRM_BUYER, -1),
+        ("supplier", {}, {"supplier_floor": 50}, 1),
+        ("buyer", {"supplier": {"price": {"best": "list_price", "limit": 10}}}, FIRM_BUYER, -1),
+        ("buyer", {"supplier": {"price": {"best": 10, "limit": 60}}}, FIRM_BUYER, 1),
+        ("buyer", {"supplier": FIRM_SUPPLIER}, FIRM_BUYER, 0),
+        ("supplier", {"supplier": FIRM_SUPPLIER}, {}, 0),
+    ],
+    ids=["their guess", "its own guess", "a public fact", "constants", "both are firm", "only their private facts"],
+)
+def test_a_firm_side_takes_a_better_price_where_the_task_shows_which_is_better(role, changes, facts, direction):
+    task_with(only="price", **changes)
+    position = position_of(role, **facts)
+    allowed = [position.allows({"price": position.opening["price"] + step}) for step in (-1, 0, 1)]
+    assert allowed == [direction < 0, True, direction > 0]
+
+
+@pytest.mark.parametrize(
+    ("theirs", "allowed"),
+    [({}, [60, 90]), ({"days": {"values": {0: 0, 14: 0, 30: 1, 60: 2, 90: 3}}}, [0, 14, 30]), (NO_DIRECTION, [])],
+)
+def test_a_firm_value_between_two_options_allows_those_on_the_better_side(theirs, allowed):
+    task_with(only="days", buyer=FIRM_DAYS, supplier=theirs)
+    position = position_of("buyer", days_limit=45)
+    assert [days for days in (0, 14, 30, 60, 90) if position.allows({"days": days})] == allowed
+    assert position.can_agree == bool(allowed)
+
+
+def test_on_a_shared_issue_the_other_side_shows_no_direction():
+    task_with(only="price", outcome={"issues": {"price": {"type": "amount", "shared": True}}})
+    assert not position_of("buyer", **FIRM_BUYER).allows({"price": 40})
+
+
+@pytest.mark.parametrize("only", ["price", None])
+def test_a_firm_buyer_does_not_offer_more_than_was_asked(only):
+    task_with(only=only)
+    position, asked = position_of("buyer", **FIRM_BUYER), {"price": 39, "days": 0, "delivery": "collected"}
+    assert position.package(position.top)["price"] == 41.237
+    assert position.package(position.top, Demands(True, asked, asked))["price"] == 39
+
+
+def test_a_served_buyer_who_is_firm_agrees_to_a_lower_price(server):
+    settings = task_with(FIRM_BUYER, only="price")
+    with (
+        service_of("out=run", "agents=fixed-30", f"models.default.base_url={server.url}", *settings) as running,
+        Caller(*running) as caller,
+    ):
+        answer = caller.say(caller.start(case="case-0"), kind="offer", price=39)
+        assert answer["deal"] == {"status": "agreed", "terms": {"price": 39}}
+
+
+@pytest.mark.parametrize("changes", [{}, {"supplier": FIRM_SUPPLIER}], ids=["a floor", "exact"])
+def test_a_firm_supplier_reads_a_lower_sum_as_the_buyers_offer(changes):
+    task_with(only="price", outcome={"language": "en"}, **changes)
+    asked = Message("supplier", "", act=Act("offer", {"price": 50.0}))
+    dialogue = Dialogue(Scenario("", "", ROW | {"supplier_floor": 50}), (asked,))
+    act = asyncio.run(Reader(load_task("task.yaml", "supplier")).read(dialogue, "buyer", "My budget this year: €42."))
+    assert (act.kind, act.terms) == ("offer", {"price": 42})
 
 
 def test_two_firm_requirements_that_differ_leave_no_deal(server, short_tuning):
@@ -152,7 +233,7 @@ def test_models_and_searches_hold_a_firm_requirement_and_name_nothing_where_no_d
     for row in pandas.read_parquet("run/episodes").itertuples():
         acts = [turn["act"] for turn in json.loads(row.transcript)]
         named[row.scenario_id] |= {act["terms"]["price"] for act in acts if act.get("terms")}
-    assert named == {"case-0": {41.237}, "case-1": set()}
+    assert max(named["case-0"]) == 41.237 and not named["case-1"]
     (tmp_path / "train.csv").write_text((tmp_path / "cases.csv").read_text())
     task_with({"part": "washers"})
     negotiation.mine(on_server(*asked, f"data.train={tmp_path}/train.csv", f"out={tmp_path}/mined", acts="binding"))
@@ -194,7 +275,7 @@ def test_a_row_that_is_turned_round_is_still_refused_after_a_firm_one():
 @pytest.mark.parametrize(
     ("buyer", "message"),
     [
-        ({"days": {"best": 45, "limit": 45}}, "no value of days is within the limit"),
+        ({"days": {"best": 120, "limit": 120}}, "no value of days is within the limit"),
         ({"days": {"best": 200, "limit": 120}}, "no value of days is within the limit"),
         ({"no_deal": 5}, "even its best terms do not reach no_deal"),
     ],

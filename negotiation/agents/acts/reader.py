@@ -64,9 +64,9 @@ class Reader:
     ) -> Act:
         ((name, interest, _),) = position.parts
         usual = self.task.deal.usual_price(dialogue.scenario) or (latest and float(latest[name]))
-        rising = (interest.direction > 0) == (speaker == self.task.agent)
+        direction = interest.direction if speaker == self.task.agent else -interest.direction
         near = usual or max(amounts_in(text), default=1.0)
-        return read_price(text, name, near, 1 if rising else -1, float(standing[name]) if standing else None)
+        return read_price(text, name, near, direction, float(standing[name]) if standing else None)
 
     async def _by_model(self, text: str, issues: Sequence[Issue], own: Terms | None, standing: Terms | None) -> Act:
         assert self.model

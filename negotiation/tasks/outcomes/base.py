@@ -3,13 +3,59 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Protocol
+from random import Random
+from typing import ClassVar, Literal, Protocol, Self
+
+from pydantic import Field, PrivateAttr, model_validator
 
 from negotiation.config import SearchSettings, Section
-from negotiation.core.dialogue import Dialogue, Message, Scenario, Terms, Verdict
+from negotiation.core.dialogue import Dialogue, Fact, Message, Scenario, Terms, Verdict
 from negotiation.core.metric import Metric
 from negotiation.language.answers import Choice, Option
 from negotiation.tasks.outcomes.examples import Examples
+
+
+class Guess(Section):
+    """A figure `between` two others: by itself, `times` a fact, or that far `around` a fact on either side."""
+
+    between: tuple[float, float]
+    times: str | None = None
+    around: str | None = None
+
+    @model_validator(mode="after")
+    def _has_one_basis(self) -> Self:
+        if self.times and self.around:
+            raise ValueError("give times or around, not both")
+        return self
+
+    @property
+    def basis(self) -> str | None:
+        return self.times or self.around
+
+    def drawn(self, facts: Mapping[str, Fact], random: Random) -> float:
+        figure = random.uniform(*self.between)
+        if self.times:
+            figure *= float(facts[self.times])
+        elif self.around:
+            figure = float(facts[self.around]) + random.choice((-1, 1)) * figure
+        return float(f"{figure:.6g}")
+
+    def ends(self, facts: Mapping[str, Fact]) -> list[float]:
+        """The lowest and the highest figure that can be drawn."""
+        if self.around:
+            return [float(facts[self.around]) + side * max(map(abs, self.between)) for side in (-1, 1)]
+        return sorted(each * float(facts[self.times]) if self.times else each for each in self.between)
+
+
+class FactSpec(Section):
+    """A private fact that its role may `tell` reaches that role's writer."""
+
+    type: Literal["text", "amount", "number"] = "text"
+    private_to: str | None = None
+    optional: bool = False
+    guess: Guess | None = None
+    # Out of the digest of the facts, since it means nothing under acts=text.
+    tell: bool = Field(False, repr=False)
 
 
 class Judge(Protocol):
@@ -62,6 +108,12 @@ class Outcome(Section):
     """Whether the scripted writer can play for it."""
     version: ClassVar[int] = 1
     """Results rest on how a judge's answer becomes a verdict."""
+
+    _facts: Mapping[str, FactSpec] = PrivateAttr(default_factory=dict)
+
+    def declare(self, facts: Mapping[str, FactSpec]) -> None:
+        """Tells it the facts of its task: who sees each, and how each is guessed."""
+        self._facts = facts
 
     @abstractmethod
     async def verdict(self, judge: Judge, dialogue: Dialogue, seed: int) -> Verdict | None: ...

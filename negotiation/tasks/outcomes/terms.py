@@ -1,128 +1,21 @@
 """A deal on several issues."""
 
-import math
 from collections.abc import Iterator, Mapping, Set
-from functools import cached_property, partial
+from functools import partial
 from random import Random
-from typing import Any, Literal, Self
+from typing import Any, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
-from negotiation.config import Section
 from negotiation.core.dialogue import Dialogue, Fact, Scenario, Verdict
 from negotiation.core.errors import UserError
 from negotiation.game.interests import Firm, Interest, Linear, firm, linear, listed
-from negotiation.game.issues import LARGEST, Issue, multiple
+from negotiation.game.issues import Issue
 from negotiation.game.position import Position
 from negotiation.language.sentences import locale_of, written_figure
 from negotiation.tasks.outcomes.base import Judge, Names
 from negotiation.tasks.outcomes.deal import DEAL_METRICS, DEAL_SCORES, Deal
-
-Figure = float | str
-"""A number, or the name of a fact."""
-
-
-def _has_no_truth_values(given: Any) -> Any:
-    if isinstance(given, list | dict) and any(isinstance(each, bool) for each in given):
-        raise ValueError("YAML reads yes, no, on and off as truth values: put them in quotes")
-    return given
-
-
-def _in_language(texts: Mapping[str, Any], language: str) -> Any:
-    locale = locale_of(language)
-    return next((texts[code] for code in (language, locale.language if locale else "") if code in texts), None)
-
-
-class IssueSpec(Section):
-    """`names` translates the options, by language. On a `shared` issue both sides may want the same."""
-
-    type: Literal["amount", "number", "choice"]
-    currency: str | None = None
-    step: float | None = Field(None, ge=1e-9)
-    between: tuple[float, float] | None = None
-    options: tuple[Fact, ...] = Field((), max_length=100)
-    label: str | dict[str, str] | None = None
-    names: dict[str, dict[str, str]] = Field(default_factory=dict)
-    shared: bool = False
-
-    _quoted = field_validator("options", mode="before")(_has_no_truth_values)
-
-    @model_validator(mode="after")
-    def _has_legal_values(self) -> Self:
-        if self.type == "choice" and not self.options:
-            raise ValueError("a choice needs options")
-        if "options" in self.model_fields_set and not self.options:
-            raise ValueError("options is empty, so no value is legal")
-        if self.type != "choice" and any(isinstance(each, str) for each in self.options):
-            raise ValueError("options that are words need type: choice")
-        if self.options and (self.step or self.between):
-            raise ValueError("give either options, or step and between")
-        if len(set(self.values)) < len(self.options):
-            raise ValueError("an option is given twice")
-        if self.between:
-            low, high = self.between
-            if not low <= self.issue("").nearest_valid(low, 1) <= high:
-                raise ValueError("no value is legal: between is [lowest, highest], with a multiple of step in it")
-        return self
-
-    @property
-    def values(self) -> tuple[Fact, ...]:
-        return tuple(map(self.spelt, self.options))
-
-    def spelt(self, option: Fact) -> Fact:
-        return f"{option:g}" if self.type == "choice" and not isinstance(option, str) else option
-
-    def issue(self, name: str, width: float = 0.0) -> Issue:
-        """Offers are rounded to a power of ten, of which some hundreds fit in the `width`."""
-        low, high = self.between or (0.0 if self.type == "amount" else -LARGEST, LARGEST)
-        grain = 10.0 ** (math.floor(math.log10(width)) - 2) if width else 1.0
-        if self.step:
-            grain = multiple(10 ** max(0, math.floor(math.log10(grain / self.step) + 1e-9)), self.step)
-        return Issue(name, self.values, low, high, self.step, grain)
-
-
-class InterestSpec(Section):
-    """A value below 0 puts an option beyond the limit. A best that equals the limit is a firm requirement."""
-
-    best: Figure | None = None
-    limit: Figure | None = None
-    values: dict[Fact, Figure] | None = None
-    weight: Figure = 1.0
-
-    _quoted = field_validator("values", mode="before")(_has_no_truth_values)
-
-    @model_validator(mode="after")
-    def _has_one_form(self) -> Self:
-        if (self.best is None, self.limit is None) != (self.values is not None,) * 2:
-            raise ValueError("give either best and limit, or values")
-        return self
-
-    @property
-    def figures(self) -> list[Figure]:
-        return [
-            each for each in (self.best, self.limit, self.weight, *(self.values or {}).values()) if each is not None
-        ]
-
-    @property
-    def limiting_facts(self) -> set[str]:
-        """The facts that decide which values are within the limit."""
-        return {each for each in (self.best, self.limit, *(self.values or {}).values()) if isinstance(each, str)}
-
-
-class RoleInterests(Section, extra="allow"):
-    """An interest in each issue, by its name."""
-
-    __pydantic_extra__: dict[str, InterestSpec]
-    no_deal: Figure = 0.0
-
-    @property
-    def by_issue(self) -> dict[str, InterestSpec]:
-        return self.__pydantic_extra__
-
-    @cached_property
-    def facts(self) -> list[str]:
-        figures = [self.no_deal, *(figure for each in self.by_issue.values() for figure in each.figures)]
-        return [each for each in figures if isinstance(each, str)]
+from negotiation.tasks.outcomes.issue_specs import Figure, InterestSpec, IssueSpec, RoleInterests
 
 
 class TermsOutcome(Deal):
@@ -172,8 +65,7 @@ class TermsOutcome(Deal):
         if absent := [name for name in own.facts if name not in scenario.facts]:
             raise UserError(f"it lacks {absent[0]}")
         weighted = [
-            (self._interest(name, own.by_issue[name], scenario), _figure(own.by_issue[name].weight, scenario))
-            for name in self.issues
+            (self._interest(name, role, scenario), _figure(own.by_issue[name].weight, scenario)) for name in self.issues
         ]
         if any(weight < 0 for _, weight in weighted):
             raise UserError("a weight is below 0")
@@ -185,8 +77,8 @@ class TermsOutcome(Deal):
             _require_a_cause_in_the_facts(own, position)
         return position
 
-    def _interest(self, name: str, interest: InterestSpec, scenario: Scenario) -> Interest:
-        spec = self.issues[name]
+    def _interest(self, name: str, role: str, scenario: Scenario) -> Interest:
+        spec, interest = self.issues[name], self.interests[role].by_issue[name]
         if interest.values is not None:
             values = {spec.spelt(option): _figure(each, scenario) for option, each in interest.values.items()}
             return listed(spec.issue(name), values)
@@ -197,8 +89,23 @@ class TermsOutcome(Deal):
         # Where the task itself puts the best at one end, a limit beyond that end asks for more than there is.
         only_the_limit_varies = not isinstance(interest.best, str) and isinstance(interest.limit, str)
         if only_the_limit_varies and (limit > best >= high or limit < best <= low):
-            return firm(issue, limit)
+            return firm(issue, limit, 1 if limit > best else -1)
+        if best == limit:
+            return firm(issue, limit, self._shown_direction(issue, role, scenario))
         return linear(issue, best, limit)
+
+    def _shown_direction(self, issue: Issue, role: str, scenario: Scenario) -> int:
+        """Which way is better for a role that is firm: as its own interest shows, or else against the other side's.
+        The other side's private facts are never read, since the role's acts would give them away."""
+        owners = {name: fact.private_to for name, fact in self._facts.items() if fact.type != "text"}
+        seen = {name: float(each) for name, each in scenario.facts.items() if owners.get(name, "") in (None, role)}
+        ranges = {name: [figure, figure] for name, figure in seen.items() if owners[name] is None}
+        for name, fact in self._facts.items():
+            if fact.guess and fact.guess.basis in (None, *seen):
+                ranges[name] = fact.guess.ends(seen)
+        shown = {each: own.by_issue[issue.name].direction(ranges, issue.ends) for each, own in self.interests.items()}
+        own, (other,) = shown.pop(role), shown.values()
+        return own or (0 if self.issues[issue.name].shared else -other)
 
     def require_opposed(self, own: Position, other: Position) -> None:
         """A limit that is typed on the wrong side of the best would turn a ceiling into a floor."""
@@ -294,3 +201,8 @@ def _require_a_cause_in_the_facts(own: RoleInterests, position: Position) -> Non
 
 def _figure(figure: Figure, scenario: Scenario) -> float:
     return float(scenario.facts[figure] if isinstance(figure, str) else figure)
+
+
+def _in_language(texts: Mapping[str, Any], language: str) -> Any:
+    locale = locale_of(language)
+    return next((texts[code] for code in (language, locale.language if locale else "") if code in texts), None)

@@ -55,7 +55,7 @@ outcome:
     weeks: {type: number, options: [2, 4, 6, 8, 12], label: weeks to finish}
     support: {type: choice, options: [none, included]}
   # An interest runs from 0 at its limit to 1 at its best, or is a table of values. Every limit is hard.
-  # A best that equals the limit requires exactly that value. Each figure may be the name of a fact.
+  # A best that equals the limit is firm: it concedes nothing. Each figure may be the name of a fact.
   interests:
     client:
       fee: {best: fee_target, limit: fee_limit, weight: 0.5}
