@@ -6,18 +6,16 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 import yaml
 
+import negotiation
 from negotiation.config import Settings
 from negotiation.config.recipes import load_settings
 from negotiation.core.errors import UserError
 from negotiation.runtime.signals import interrupted_by_sigterm
-
-if TYPE_CHECKING:
-    from negotiation.commands.running import Schedule
 
 app = typer.Typer(
     help="Train and evaluate dialogue agents that negotiate, persuade and support.",
@@ -37,43 +35,29 @@ To = Annotated[Path, typer.Option(help="The folder to make.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Print the settings and an estimate of the model calls.")]
 
 
-def _parted(arguments: Sequence[str] | None) -> tuple[str | None, list[str]]:
-    overrides = list(arguments or ())
-    return overrides.pop(0) if overrides and "=" not in overrides[0] else None, overrides
-
-
-def _settings(
-    command: str, arguments: Sequence[str] | None, load: Callable[[str | None, Sequence[str]], Settings] = load_settings
-) -> Settings:
+def _settings(command: str, arguments: Sequence[str] | None) -> Settings:
+    """Loads a recipe and overrides, and refuses those that the command would ignore."""
+    from negotiation.commands.defaults import settings_for_a_run
     from negotiation.commands.ignored_settings import refuse_ignored_settings
 
-    recipe, overrides = _parted(arguments)
-    settings = load(recipe, overrides)
+    overrides = list(arguments or ())
+    recipe = overrides.pop(0) if overrides and "=" not in overrides[0] else None
+    settings = (settings_for_a_run if command in ("serve", "chat") else load_settings)(recipe, overrides)
     refuse_ignored_settings(command, settings, overrides)
     return settings
 
 
-def _print_plan(settings: Settings, parts: list[tuple[str, dict[str, int]]]) -> None:
-    print(yaml.safe_dump(settings.as_recipe(), sort_keys=False))
-    # Comments, so that the whole output can be saved as a recipe.
-    for label, calls in parts:
-        print(f"# {label}: {', '.join(f'{role} {count:,}' for role, count in calls.items()) or 'no model'}")
-    print(f"# Estimated model calls: {sum(sum(calls.values()) for _, calls in parts):,}")
+def _command(work: Callable[[Settings], None]) -> None:
+    """Registers a function of settings as a command that takes a recipe, overrides and --dry-run."""
 
+    @app.command(work.__name__, help=work.__doc__)
+    def command(arguments: Arguments = None, dry_run: DryRun = False) -> None:
+        settings = _settings(work.__name__, arguments)
+        if not dry_run:
+            return work(settings)
+        from negotiation.commands.dry_run import print_plan
 
-def _print_schedule(
-    settings: Settings, schedule: Callable[[Settings], "Schedule"], runs: Sequence[Settings] = ()
-) -> None:
-    from negotiation.commands.defaults import spelled_out
-    from negotiation.commands.running import with_each_seed
-
-    parts = [
-        (f"{each.out}: " * (each.out != settings.out) + label, calls)
-        for run in runs or [settings]
-        for each in with_each_seed(run)
-        for label, calls in schedule(each).estimate()
-    ]
-    _print_plan(spelled_out(settings), parts)
+        print_plan(work.__name__, settings)
 
 
 def _show(metrics: dict[str, Any], out: str) -> None:
@@ -84,76 +68,44 @@ def _show(metrics: dict[str, Any], out: str) -> None:
     print_dialogues(metrics["shown"], out)
 
 
-@app.command()
-def run(arguments: Arguments = None, dry_run: DryRun = False) -> None:
+@_command
+def run(settings: Settings) -> None:
     """The main job: mine, train, evaluate and report."""
-    from negotiation.commands import running as commands
-    from negotiation.commands.tabling import parts_of
-
-    settings = _settings("run", arguments)
-    if dry_run:
-        return _print_schedule(settings, commands.for_run, [each.settings for each in parts_of(settings)])
-    if "table" not in (metrics := commands.run(settings)):
-        return _show(metrics, settings.out)
     from negotiation.commands.printing.results import print_beside
 
+    if "table" not in (metrics := negotiation.run(settings)):
+        return _show(metrics, settings.out)
     print_beside(metrics["table"], f"{settings.out.rstrip('/')}/tables/{settings.table.name}")
 
 
-@app.command()
-def mine(arguments: Arguments = None, dry_run: DryRun = False) -> None:
+@_command
+def mine(settings: Settings) -> None:
     """Mine preference pairs with tree search."""
-    from negotiation.commands import running as commands
-
-    settings = _settings("mine", arguments)
-    if dry_run:
-        return _print_schedule(settings, commands.for_mining)
-    print(f"Pairs: {commands.mine(settings)}")
+    print(f"Pairs: {negotiation.mine(settings)}")
 
 
-@app.command()
-def train(arguments: Arguments = None, dry_run: DryRun = False) -> None:
+@_command
+def train(settings: Settings) -> None:
     """Train what the agents need: DPO on the pairs, or a planner."""
-    from negotiation.commands import running as commands
-
-    settings = _settings("train", arguments)
-    if dry_run:
-        return _print_schedule(settings, commands.for_training)
-    commands.train(settings)
+    negotiation.train(settings)
 
 
-@app.command("eval")
-def evaluate(arguments: Arguments = None, dry_run: DryRun = False) -> None:
+@_command
+def eval(settings: Settings) -> None:
     """Play the agents against the counterpart, and report."""
-    from negotiation.commands import running as commands
-    from negotiation.commands.borrowing import with_borrowed_agents
-
-    settings = _settings("eval", arguments)
-    if dry_run:
-        return _print_schedule(with_borrowed_agents(settings), commands.for_evaluation)
-    _show(commands.evaluate(settings), settings.out)
+    _show(negotiation.evaluate(settings), settings.out)
 
 
-@app.command()
-def report(arguments: Arguments = None, dry_run: DryRun = False) -> None:
+@_command
+def report(settings: Settings) -> None:
     """Write metrics.json and report.html again from a run folder."""
-    from negotiation.commands import running as commands
-
-    settings = _settings("report", arguments)
-    if dry_run:
-        return _print_plan(settings, [])
-    _show(commands.write_report(settings), settings.out)
+    _show(negotiation.write_report(settings), settings.out)
 
 
-@app.command()
-def score(arguments: Arguments = None, dry_run: DryRun = False) -> None:
+@_command
+def score(settings: Settings) -> None:
     """Score a run's stored episodes by another judge or by your own metrics, beside the old figures."""
-    from negotiation.commands import running as commands
-
-    settings = _settings("score", arguments)
-    if dry_run:
-        return _print_schedule(settings, commands.for_scoring)
-    _show(commands.score(settings), settings.out)
+    _show(negotiation.score(settings), settings.out)
 
 
 @app.command()
@@ -162,81 +114,51 @@ def compare(
     to: Annotated[str, typer.Option(help="The folder for the tables and the report.")] = "comparison",
 ) -> None:
     """Make one table and one report from several runs, with intervals over cases and seeds."""
-    from negotiation.commands import comparing
-
     overrides = [each for each in arguments if "=" in each and not Path(each).is_dir()]
     private = _settings("compare", overrides).report.private
-    _show(comparing.compare([each for each in arguments if each not in overrides], to, private), to)
+    _show(negotiation.compare([each for each in arguments if each not in overrides], to, private), to)
 
 
-@app.command()
-def tournament(arguments: Arguments = None, dry_run: DryRun = False) -> None:
+@_command
+def tournament(settings: Settings) -> None:
     """Play the agents against each other on both sides, and rate them."""
-    from negotiation.commands import tournament as playing
-    from negotiation.evaluation.stage.stage import Evaluation
-
-    settings = _settings("tournament", arguments)
-    if dry_run:
-        rounds = playing.rounds_of(settings)
-        parts = [(each, *part) for each in rounds for part in Evaluation.of(each.setup).estimate()]
-        rounded = [
-            (f"against {each.opponent}: {label}", {role: round(count) for role, count in calls.items()})
-            for each, label, calls in parts
-        ]
-        return _print_plan(settings, rounded)
-    _show(playing.tournament(settings), f"{settings.out.rstrip('/')}/tournament")
+    _show(negotiation.tournament(settings), f"{settings.out.rstrip('/')}/tournament")
 
 
-@app.command()
-def audit(arguments: Arguments = None, dry_run: DryRun = False) -> None:
+@_command
+def audit(settings: Settings) -> None:
     """Score the judge against true outcomes or people's ratings, and run blind A/B tests."""
     from negotiation.commands import auditing
     from negotiation.commands.printing.audit_results import print_audit
 
-    settings = _settings("audit", arguments)
-    if dry_run:
-        return _print_plan(settings, auditing.audit_calls(settings))
     print_audit(auditing.audit(settings))
 
 
-@app.command()
-def sweep(arguments: Arguments = None, dry_run: DryRun = False) -> None:
+@_command
+def sweep(settings: Settings) -> None:
     """Try many settings on validation scenarios, and play the best on the test set."""
-    from negotiation.commands.defaults import spelled_out
     from negotiation.commands.printing.results import print_trials
-    from negotiation.commands.sweep import command
 
-    settings = _settings("sweep", arguments)
-    if dry_run:
-        return _print_plan(spelled_out(settings), command.sweep_calls(settings))
-    result = command.sweep(settings)
+    result = negotiation.sweep(settings)
     print_trials(result["trials"], result["metric"])
     _show(result["test"], result["test_folder"])
     print(f"Also in {settings.out}: trials.csv, trials.svg and best.yaml")
 
 
-@app.command()
-def serve(arguments: Arguments = None, dry_run: DryRun = False) -> None:
+@_command
+def serve(settings: Settings) -> None:
     """Put agents behind an endpoint that keeps conversations, with pages for people and for the operator."""
-    from negotiation.commands import defaults as remembered
     from negotiation.commands import serve as service
 
-    settings = _settings("serve", arguments, remembered.settings_for_a_run)
-    if dry_run:
-        return _print_plan(remembered.over_run(settings), [])
     with suppress(KeyboardInterrupt):
         service.serve(settings)
 
 
-@app.command()
-def chat(arguments: Arguments = None, dry_run: DryRun = False) -> None:
+@_command
+def chat(settings: Settings) -> None:
     """Talk to an agent in the terminal."""
-    from negotiation.commands import defaults as remembered
     from negotiation.commands import serve as service
 
-    settings = _settings("chat", arguments, remembered.settings_for_a_run)
-    if dry_run:
-        return _print_plan(remembered.over_run(settings), [])
     with suppress(KeyboardInterrupt):
         service.chat(settings)
 

@@ -1,1 +1,1 @@
-"""Commands as work: names are resolved here, and stages are put in order and run."""
+"""What the commands do: resolve the settings, order the stages and run them. The RL environments are here too."""

@@ -21,7 +21,7 @@ _OF_THE_NEW_FOLDER = {"weights", "out", "side", "counterpart", "data"}
 
 
 def with_borrowed_agents(asked: Settings) -> Settings:
-    """What is asked for now, over the task, the side, the designs and the models of the agents in `weights`."""
+    """Lays what is asked for now over the task, the side, the designs and the models of the agents in `weights`."""
     return _borrowing(asked, *found)[0] if (found := _source_of(asked)) else asked
 
 
@@ -98,18 +98,19 @@ def _borrowing(asked: Settings, source: RunFolder, name: str) -> tuple[Settings,
 
 
 def _making(setup: Setup, agent: str) -> object:
+    """What decides how an agent plays: its design and its models."""
     design = setup.designs[agent]
     return design.fingerprint, setup.roles(design.roles).fingerprint
 
 
 def _task_of(source: RunFolder) -> str:
-    """An export has a built-in task with one sample case, so the built-in one is played in its place."""
+    """The task of a run or an export. An export's copy of a built-in task has one case, so the original is played."""
     task: str = source.manifest["given"].get("task", Settings().task)
     return str(read_yaml(source.root.on_disk() / "task.yaml")["name"]) if source.has("sample.jsonl") else task
 
 
 def _require_playable(settings: Settings, source: RunFolder, name: str) -> None:
-    """Weights play the task that they were trained on, under the same protocol."""
+    """Refuses another task, protocol or set of strategies than the weights were trained on."""
     task = load_task(settings.task)
     made = [record.get("fingerprint", {}) for record in source.stages.values()]
     if source.is_an_export:

@@ -92,13 +92,14 @@ def _within(key: str, sections: Sequence[str]) -> bool:
 
 
 def _warms_up(command: str, key: str, settings: Settings) -> bool:
-    """`eval` makes the warmed-up model that its agents need, where the folder has none."""
+    """Whether the key is for the warm-up that `eval` makes where the folder has none."""
     has_weights = settings.weights or RunFolder(settings.out).has("warmup")
     return command == "eval" and _within(key, ("warmup", "train")) and not has_weights
 
 
 def _require_as_made(settings: Settings, keys: Sequence[str], advice: str) -> None:
-    """Repeating a run's own settings is harmless, as when one list of them is given to each command in turn."""
+    """Refuses values that differ from the run's own. Repeating those is harmless, as when each command gets one
+    list."""
     if not keys or not (folder := RunFolder(settings.out)).has("run.json"):
         return
     models = _stored_models(folder)
@@ -114,12 +115,12 @@ def _require_as_made(settings: Settings, keys: Sequence[str], advice: str) -> No
 
 
 def _stored_models(folder: RunFolder) -> ModelRoles:
-    """A folder leaves out the roles that only followed the default."""
+    """The folder's models. It leaves out the roles that only followed the default."""
     return validated(ModelRoles, folder.manifest["settings"].get("models", {}), f"{folder.name}/run.json")
 
 
 def require_same_judge(settings: Settings, folder: RunFolder) -> None:
-    """For what shows a folder's verdicts and asks no judge. Another judge is refused, even in a recipe."""
+    """Refuses another judge, even in a recipe, for a command that only shows a folder's verdicts."""
     if not folder.has("run.json"):
         return
     stored, own, judge = _stored_models(folder), settings.models.own_settings(), settings.models.of("judge")

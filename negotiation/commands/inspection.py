@@ -13,7 +13,7 @@ from negotiation.tasks.corpora.pairs import read_pairs
 
 
 def inspect_file(path: str, settings: Settings) -> dict[str, Any]:
-    """With a task named, the file has to pass what a run checks."""
+    """Describes a file of dialogues, scenarios or pairs. With a task named, it has to pass what a run checks."""
     # The default task would refuse the speakers of any other.
     task = load_task(settings.task, settings.side) if "task" in settings.model_fields_set else None
     try:

@@ -38,7 +38,72 @@ from negotiation.tasks import Task, load_task
 _OF_ITS_OWN_RUN = ("designs", "models", "generation", "votes", "reflexion", "search")
 
 
-def outputs_in(folder: RunFolder) -> frozenset[str]:
+def resolve(settings: Settings, making: Iterable[Method] = (), served: bool = False) -> Setup:
+    """Resolves the settings. `making` are the methods whose outputs the command would make, if they are missing."""
+    folder = RunFolder(settings.out)
+    settings, task = settled(settings, folder)
+    made = _outputs_in(folder) | {method.output.folder for method in making if method.is_switched_on(settings)}
+    trained = {name: method.output_in(settings, folder) for name, method in METHODS.items()}
+
+    def population(setting: str, making: frozenset[str] | None = None) -> Population | None:
+        if not (name := getattr(settings, setting)):
+            return None
+        # A served agent must not need its opponents' weights or code. Only its search would imagine them.
+        is_absent = served and not all(map(population_named, name.split("+")))
+        return League("league") if is_absent else Opponents(setting, settings, task, making).population()
+
+    counterpart, opponents = population("counterpart"), population("train_against", made)
+    validators = population("validate_against", made)
+    assert counterpart
+    if served and not (validators or opponents or counterpart).plays_games:
+        validators = League("league")
+    mined_in_dialogues = any(
+        "the version of the script" not in record["fingerprint"] and any(map(folder.has, record["outputs"]))
+        for stage, record in folder.stages.items()
+        if stage.startswith("mine")
+    )
+    return Setup(settings, task, counterpart, trained, made, served, opponents, validators, mined_in_dialogues)
+
+
+def resolve_for_judges(settings: Settings) -> Setup:
+    """Resolves only the task and the models, in prose, since a judge reads that whatever the acts of the run."""
+    return Setup(settings, load_task(settings.task, settings.side), League("league"), {}, frozenset())
+
+
+def resolve_for_training(settings: Settings) -> Setup:
+    return resolve(settings, METHODS.values())
+
+
+def training_stages(setup: Setup) -> list[Stage]:
+    """Lists the stages that train the agents and, first, their opponents: in order, and each once."""
+    parts = [each for design in setup.designs.values() for each in (design.trained_writer, design.planner) if each]
+    methods = [method for method in METHODS.values() if method.output.folder in {each.folder for each in parts}]
+    meets_opponents = methods or any(design.parts.plan == "script" for design in setup.designs.values())
+    first = [method for method in METHODS.values() if method.output.folder in setup.opponents_made and meets_opponents]
+    first.sort(key=lambda method: len(method.output.stages))
+    stages = {stage.name: stage for method in (*first, *methods) for stage in method.stages(setup.training)}
+    for place, stage in enumerate(stages.values()):
+        if later := set(stage.after) & set(list(stages)[place + 1 :]):
+            raise UserError(
+                f"The stages {stage.name} and {min(later)} each need the other's agent as an opponent. Train one of "
+                "them in another folder, and name it as FOLDER#agent."
+            )
+    return list(stages.values())
+
+
+def require_usable(setup: Setup, folder: RunFolder) -> None:
+    for name, design in setup.designs.items():
+        for method in METHODS.values():
+            if method.output in setup.rests_on(design):
+                method.require_usable(setup, folder, name)
+
+
+def workspace_for(setup: Setup, out: str | None = None, ledger: Ledger | None = None) -> Workspace:
+    settings = setup.settings.model_copy(update={"out": out or setup.settings.out})
+    return Workspace(settings, setup.code, ledger)
+
+
+def _outputs_in(folder: RunFolder) -> frozenset[str]:
     return frozenset(method.output.folder for method in METHODS.values() if folder.has(method.output.folder))
 
 
@@ -77,7 +142,7 @@ class Opponents:
         seed = self.settings.seed if in_training else self.settings.eval.seed
         settings, task = with_values(self.settings, {"agents": [name], "seed": seed}), self.task
         outputs = {method: each.output_in(settings, folder) for method, each in METHODS.items()}
-        there = outputs_in(folder)
+        there = _outputs_in(folder)
         # As an opponent, `script` is the one that the league tunes for the other seat.
         alone = Setup(settings, task.played_by(task.counterpart), League("league"), outputs, self.making or there)
         design = alone.designs[name]
@@ -86,11 +151,10 @@ class Opponents:
         trained = [each for each in alone.rests_on(design) if each.folder != "warmup" or each.folder in alone.made]
         if lacking := [each.folder for each in trained if each.folder not in alone.made]:
             raise UserError(f"{self.setting}={name} needs {folder.name}/{lacking[0]}. Train that agent there first.")
-        is_tiny = False
         if (planner := design.planner) and planner.folder in there:
             is_tiny = not planner.advised and config_in(folder.place(planner.folder).on_disk()) is not None
-        elif planner:
-            is_tiny = "planner" in planner.stages and settings.planner.name == TINY
+        else:
+            is_tiny = bool(planner and "planner" in planner.stages and settings.planner.name == TINY)
         return AgentPopulation(
             name,
             Participant.of(design, alone.arena, folder),
@@ -103,7 +167,7 @@ class Opponents:
         )
 
     def _of_another_run(self, name: str) -> AgentPopulation:
-        """`FOLDER#agent`, or else the last of that folder's agents, with its models and its parts as they are there."""
+        """Loads `FOLDER#agent`, or else that folder's last agent, with the models and parts that it has there."""
         out, _, agent = name.partition("#")
         if not (out and (folder := RunFolder(out)).has("run.json") and folder.manifest["settings"]):
             raise UserError(f"{self.setting}={name}: {out!r} is neither a run folder nor an exported agent.")
@@ -113,11 +177,11 @@ class Opponents:
         theirs = over_run(Settings(out=out), record.get("design"))
         settings = self.settings.model_copy(update={each: getattr(theirs, each) for each in (*_OF_ITS_OWN_RUN, "out")})
         found = replace(self, settings=settings, making=None)._agent(agent)
-        # Moves carry over to any deal. Strategies and prose do not.
-        held = {"acts": "binding"} if self.task.binding else {"acts": "text", "task": self.task.spec.name}
         for stage in {stage for each in found.outputs for stage in each.stages} & folder.stages.keys():
-            made_with = {"acts": "text"} | folder.stages[stage]["fingerprint"]
-            if differing := [f"{key}={made_with[key]}" for key in held if made_with.get(key, held[key]) != held[key]]:
+            made = {"acts": "text", "task": self.task.spec.name} | folder.stages[stage]["fingerprint"]
+            # Moves carry over to any deal. Strategies and prose do not.
+            held = {"acts": self.task.acts} | ({"task": self.task.spec.name} if made["acts"] == "text" else {})
+            if differing := [f"{key}={made[key]}" for key in held if made[key] != held[key]]:
                 raise UserError(f"{self.setting}={name} was trained with {differing[0]}, and cannot play here.")
         if numbers := record.get("script"):
             participant = replace(found.participant, script=Script(**numbers))
@@ -130,71 +194,3 @@ class Opponents:
             for role, each in found.models.items()
         }
         return replace(found, counterpart=name, models=models, outputs=(), prefix=f"{PREFIX}{name}/")
-
-
-def resolve(settings: Settings, making: Iterable[Method] = (), served: bool = False) -> Setup:
-    """`making` are the methods whose outputs the command would make, where the folder has none."""
-    folder = RunFolder(settings.out)
-    settings, task = settled(settings, folder)
-    made = outputs_in(folder) | {method.output.folder for method in making if method.is_switched_on(settings)}
-    trained = {name: method.output_in(settings, folder) for name, method in METHODS.items()}
-
-    def population(setting: str, making: frozenset[str] | None = None) -> Population | None:
-        if not (name := getattr(settings, setting)):
-            return None
-        # A served agent must not need its opponents' weights or code. Only its search would imagine them.
-        is_absent = served and not all(map(population_named, name.split("+")))
-        return League("league") if is_absent else Opponents(setting, settings, task, making).population()
-
-    counterpart, opponents = population("counterpart"), population("train_against", made)
-    validators = population("validate_against", made)
-    assert counterpart
-    if served and not (validators or opponents or counterpart).plays_games:
-        validators = League("league")
-    mined_in_dialogues = any(
-        "the version of the script" not in record["fingerprint"] and any(map(folder.has, record["outputs"]))
-        for stage, record in folder.stages.items()
-        if stage.startswith("mine")
-    )
-    return Setup(settings, task, counterpart, trained, made, served, opponents, validators, mined_in_dialogues)
-
-
-def resolve_for_judges(settings: Settings) -> Setup:
-    """A judge reads prose, whatever the acts of the run."""
-    task = load_task(settings.task, settings.side)
-    return Setup(settings, task, League("league"), {}, frozenset())
-
-
-def resolve_for_training(settings: Settings) -> Setup:
-    return resolve(settings, METHODS.values())
-
-
-def training_stages(setup: Setup) -> list[Stage]:
-    """In order, each once."""
-    needed = [each for design in setup.designs.values() for each in (design.trained_writer, design.planner)]
-    methods = [
-        method for method in METHODS.values() if method.output.folder in {each.folder for each in needed if each}
-    ]
-    meets_opponents = methods or any(design.parts.plan == "script" for design in setup.designs.values())
-    first = [method for method in METHODS.values() if method.output.folder in setup.opponents_made and meets_opponents]
-    first.sort(key=lambda method: len(method.output.stages))
-    stages = {stage.name: stage for method in (*first, *methods) for stage in method.stages(setup.training)}
-    for place, stage in enumerate(stages.values()):
-        if later := set(stage.after) & set(list(stages)[place + 1 :]):
-            raise UserError(
-                f"The stages {stage.name} and {min(later)} each need the other's agent as an opponent. Train one of "
-                "them in another folder, and name it as FOLDER#agent."
-            )
-    return list(stages.values())
-
-
-def require_usable(setup: Setup, folder: RunFolder) -> None:
-    for name, design in setup.designs.items():
-        for method in METHODS.values():
-            if method.output in setup.rests_on(design):
-                method.require_usable(setup, folder, name)
-
-
-def workspace_for(setup: Setup, out: str | None = None, ledger: Ledger | None = None) -> Workspace:
-    settings = setup.settings.model_copy(update={"out": out or setup.settings.out})
-    return Workspace(settings, setup.code, ledger)

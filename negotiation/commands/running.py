@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import or_
 from pathlib import Path
 from typing import Any
 
@@ -34,59 +36,13 @@ from negotiation.runtime.store.folder import RunFolder
 from negotiation.stages.base import Stage
 from negotiation.stages.data import stable_order
 from negotiation.stages.endpoints import finish, probe_servers, serving
-from negotiation.stages.roles import Roles
 from negotiation.stages.setup import Setup
 from negotiation.stages.workspace import Workspace
 
 
-def record_a_dialogue(settings: Settings, agent: str, workspace: Workspace) -> None:
-    """It goes into the agent's record, and into no figure."""
-    folder = workspace.folder
-    if AgentResult.of(folder, f"eval/{agent}").shown:
-        return
-    worded = {"agents": [agent], "wording": "model", "eval.quality": False}
-    evaluation = Evaluation.of(resolve(with_values(settings, worded)))
-    played = folder.shards(table_of(agent)).rows(["index", "success"])
-    index = min(played, key=lambda row: (not row["success"], row["index"]), default={"index": 0})["index"]
-    scenarios = stable_order(evaluation.data.split.scenarios, evaluation.eval_seed)
-    case = case_at(agent, index, scenarios, evaluation.eval_seed, evaluation.split == "test")
-    with serving(workspace, evaluation.called) as endpoints:
-        episode = finish(_played(evaluation.job(folder), case, endpoints))
-    task = evaluation.arena.task.seated(episode.opening.scenario)
-    lines = [task.fill(task.spec.setting, episode.opening.scenario, None).strip()]
-    for message in episode.dialogues(task.agent, task.counterpart)[-1].messages:
-        lines.append(f"{message.speaker.capitalize()}{f' ({agent})' * (message.speaker == task.agent)}: {message.text}")
-    folder.record(f"eval/{agent}", shown=lines)
-
-
-async def _played(job: EpisodeJob, case: EpisodeSpec, endpoints: dict[str, Endpoint]) -> Episode:
-    async with connect(endpoints) as models:
-        return (await job(case, models))[0]
-
-
-def read_data(stages: Sequence[Stage]) -> None:
-    for stage in stages:
-        _ = stage.fingerprint, stage.extent
-
-
-def require_models(workspace: Workspace, stages: Sequence[Stage]) -> None:
-    """A last stage finds its own soon enough."""
-    left = [stage for stage in stages[:-1] if not workspace.folder.has(stage.outputs[-1])]
-    if not left:
-        return
-    roles, names = Roles(), []
-    for stage in (*left, stages[-1]):
-        roles |= stage.called
-        names += [stage.weights_to_tune] if not workspace.folder.has(stage.outputs[-1]) else []
-    probe_servers(workspace, roles)
-    names += [role.model.name for role in roles.by_name.values() if not (role.output or role.model.base_url)]
-    for name in dict.fromkeys(filter(None, names)):
-        require_weights(name)
-
-
 @dataclass(frozen=True)
 class Schedule:
-    """A command's stages. `mined` are those whose results it takes as they are."""
+    """A command's stages, in order. `mined` are those whose results it takes as they are."""
 
     setup: Setup
     stages: Sequence[Stage]
@@ -98,10 +54,45 @@ class Schedule:
             raise UserError("`weights` is for `negotiate eval`, which trains nothing. Leave it out.")
 
     def estimate(self) -> list[tuple[str, dict[str, int]]]:
-        """Model calls by role, for each part of the work. A dry run refuses the files that the run would refuse."""
-        read_data(self.stages)
+        """Counts the model calls by role, for each part of the work. It refuses the files that the run would refuse."""
+        self.read_data()
         parts = [part for stage in self.stages for part in stage.estimate()]
         return [(label, {role: round(count) for role, count in calls.items() if count}) for label, calls in parts]
+
+    def read_data(self) -> None:
+        """Reads every stage's data now, so that a mistake in a file shows before any work."""
+        for stage in self.stages:
+            _ = stage.fingerprint, stage.extent
+
+    def require_models(self, workspace: Workspace) -> None:
+        """Checks every stage's servers and weights now. A last stage on its own finds them soon enough."""
+        left = [stage for stage in self.stages if not workspace.folder.has(stage.outputs[-1])]
+        if all(stage is self.stages[-1] for stage in left):
+            return
+        roles = reduce(or_, (stage.called for stage in (*left, self.stages[-1])))
+        probe_servers(workspace, roles)
+        names = [stage.weights_to_tune for stage in left]
+        names += [role.model.name for role in roles.by_name.values() if not (role.output or role.model.base_url)]
+        for name in dict.fromkeys(filter(None, names)):
+            require_weights(name)
+
+    def follow(self, workspace: Workspace) -> None:
+        """Runs the stages. Whatever would stop a later one stops the command first, before hours are spent."""
+        folder = workspace.folder
+        if self.trains:
+            if folder.links:
+                other = borrowed.name if (borrowed := Borrowed.of(folder)) else "a sweep's other trials"
+                raise UserError(f"{folder.name} shares its training with {other}. Choose another `out`.")
+            folder.require_match("warmup", {"warmup.source": self.setup.settings.warmup.source}, ["warmup"])
+        if not all(folder.has(stage.outputs[-1]) for stage in self.mined):
+            raise UserError(f"{folder.name} has no pairs. Run `negotiate mine` first, or set data.pairs.")
+        self.read_data()
+        require_trackers(workspace.curves)
+        for stage in self.stages:
+            folder.require_match(stage.name, stage.fingerprint, stage.outputs)
+        self.require_models(workspace)
+        for stage in self.stages:
+            stage.run(workspace)
 
 
 def for_run(settings: Settings) -> Schedule:
@@ -115,7 +106,7 @@ def for_run(settings: Settings) -> Schedule:
 
 
 def for_mining(settings: Settings) -> Schedule:
-    """All that comes before the last round of DPO."""
+    """Schedules all that comes before the last round of DPO."""
     setup = resolve_for_training(settings.model_copy(update={"data": settings.data.model_copy(update={"pairs": None})}))
     return Schedule(setup, METHODS["tuned"].stages(setup.training)[:-1])
 
@@ -127,7 +118,7 @@ def for_training(settings: Settings) -> Schedule:
 
 
 def for_evaluation(settings: Settings) -> Schedule:
-    """It makes the warmed-up model that its agents need, where the folder has none."""
+    """Schedules the evaluation, after the warm-up that its agents need if the folder has none."""
     if settings.weights:
         # A dry run has made no links, and reads the weights where they are.
         out = settings.out if Borrowed.of(RunFolder(settings.out)) else settings.weights
@@ -141,16 +132,17 @@ def for_evaluation(settings: Settings) -> Schedule:
 
 
 def with_each_seed(asked: Settings) -> list[Settings]:
-    """Each has a folder of its own. A folder that has such runs keeps to its seeds."""
-    settings = _with_its_seeds(asked)
-    if settings.seeds and settings.weights:
+    """Returns the settings of each seed's run, in a folder of its own. A folder of such runs keeps to its seeds."""
+    is_a_run = (folder := RunFolder(asked.out)).has("run.json")
+    seeds = asked.seeds or (() if is_a_run else seeds_in(folder))
+    if seeds and asked.weights:
         raise UserError("`weights` are those of one seed. Evaluate each into a folder of its own, and compare those.")
-    if settings.seeds and not asked.seeds and "seed" in asked.model_fields_set:
-        raise UserError(f"{settings.out} has a run for each of several seeds. Give seeds=[{settings.seed}].")
-    if settings.seeds and RunFolder(settings.out).has("run.json"):
-        raise UserError(f"{settings.out} is a run with one seed. For `seeds`, choose another `out`.")
-    each = [{"seed": seed, "seeds": (), "out": f"{settings.out.rstrip('/')}/seed-{seed}"} for seed in settings.seeds]
-    return [with_values(settings, values) for values in each] or [asked]
+    if seeds and not asked.seeds and "seed" in asked.model_fields_set:
+        raise UserError(f"{asked.out} has a run for each of several seeds. Give seeds=[{asked.seed}].")
+    if seeds and is_a_run:
+        raise UserError(f"{asked.out} is a run with one seed. For `seeds`, choose another `out`.")
+    each = [{"seed": seed, "seeds": (), "out": f"{asked.out.rstrip('/')}/seed-{seed}"} for seed in seeds]
+    return [with_values(asked, values) for values in each] or [asked]
 
 
 def _across_seeds(command: Callable[[Settings], dict[str, Any]], settings: Settings) -> dict[str, Any]:
@@ -197,12 +189,6 @@ def score(settings: Settings) -> dict[str, Any]:
     return _across_seeds(_scored, settings)
 
 
-def _with_its_seeds(settings: Settings) -> Settings:
-    if settings.seeds or RunFolder(settings.out).has("run.json"):
-        return settings
-    return with_values(settings, {"seeds": seeds_in(RunFolder(settings.out))})
-
-
 def _existing(settings: Settings) -> RunFolder:
     if not (folder := RunFolder(settings.out)).has("run.json"):
         raise UserError(f"{folder.name} is not a run folder. Set `out`.")
@@ -233,40 +219,55 @@ def for_scoring(asked: Settings) -> Schedule:
 def _scored(settings: Settings) -> dict[str, Any]:
     schedule = for_scoring(settings)
     with workspace_for(schedule.setup).working() as workspace:
-        _follow(schedule, workspace)
+        schedule.follow(workspace)
         return published(workspace.folder, settings)
 
 
 def _evaluated(schedule: Schedule) -> dict[str, Any]:
     with workspace_for(schedule.setup).working() as workspace:
         require_usable(schedule.setup, workspace.folder)
-        _follow(schedule, workspace)
+        _note_unread_words(schedule.setup, workspace.folder)
+        schedule.follow(workspace)
         if (settings := schedule.setup.settings).eval.show in settings.agents:
-            record_a_dialogue(settings, str(settings.eval.show), workspace)
+            _record_a_dialogue(settings, str(settings.eval.show), workspace)
         return published(workspace.folder, settings)
+
+
+def _note_unread_words(setup: Setup, folder: RunFolder) -> None:
+    """Tells the user why a model starts for a planner that needs none to decide."""
+    if setup.settings.wording == "auto" and not setup.population.reads_words:
+        for name, design in setup.designs.items():
+            if design.planner and design.worder and not folder.has(table_of(name)):
+                say(f"Note: no opponent reads the words that a model writes for {name}. wording=template asks none.")
 
 
 def _last_output(schedule: Schedule) -> Path | str:
     with workspace_for(schedule.setup).working() as workspace:
-        _follow(schedule, workspace)
+        schedule.follow(workspace)
         result = workspace.folder.place(schedule.stages[-1].outputs[-1])
         return result.location if result.remote else Path(result.path)
 
 
-def _follow(schedule: Schedule, workspace: Workspace) -> None:
-    """Whatever would stop a later stage stops the command now, before hours are spent."""
+def _record_a_dialogue(settings: Settings, agent: str, workspace: Workspace) -> None:
+    """Plays an agent's first success again with a model's words, for its record. It counts in no figure."""
     folder = workspace.folder
-    if schedule.trains:
-        if folder.links:
-            other = borrowed.name if (borrowed := Borrowed.of(folder)) else "a sweep's other trials"
-            raise UserError(f"{folder.name} shares its training with {other}. Choose another `out`.")
-        folder.require_match("warmup", {"warmup.source": schedule.setup.settings.warmup.source}, ["warmup"])
-    if not all(folder.has(stage.outputs[-1]) for stage in schedule.mined):
-        raise UserError(f"{folder.name} has no pairs. Run `negotiate mine` first, or set data.pairs.")
-    read_data(schedule.stages)
-    require_trackers(workspace.curves)
-    for stage in schedule.stages:
-        folder.require_match(stage.name, stage.fingerprint, stage.outputs)
-    require_models(workspace, schedule.stages)
-    for stage in schedule.stages:
-        stage.run(workspace)
+    if AgentResult.of(folder, f"eval/{agent}").shown:
+        return
+    worded = {"agents": [agent], "wording": "model", "eval.quality": False}
+    evaluation = Evaluation.of(resolve(with_values(settings, worded)))
+    played = folder.shards(table_of(agent)).rows(["index", "success"])
+    index = min(played, key=lambda row: (not row["success"], row["index"]), default={"index": 0})["index"]
+    scenarios = stable_order(evaluation.data.split.scenarios, evaluation.eval_seed)
+    case = case_at(agent, index, scenarios, evaluation.eval_seed, evaluation.split == "test")
+    with serving(workspace, evaluation.called) as endpoints:
+        episode = finish(_played(evaluation.job(folder), case, endpoints))
+    task = evaluation.arena.task.seated(episode.opening.scenario)
+    lines = [task.fill(task.spec.setting, episode.opening.scenario, None).strip()]
+    for message in episode.dialogues(task.agent, task.counterpart)[-1].messages:
+        lines.append(f"{message.speaker.capitalize()}{f' ({agent})' * (message.speaker == task.agent)}: {message.text}")
+    folder.record(f"eval/{agent}", shown=lines)
+
+
+async def _played(job: EpisodeJob, case: EpisodeSpec, endpoints: dict[str, Endpoint]) -> Episode:
+    async with connect(endpoints) as models:
+        return (await job(case, models))[0]

@@ -9,6 +9,7 @@ from negotiation.commands.comparing import publish_pooled, seeds_in
 from negotiation.commands.defaults import met_the_league, over_run
 from negotiation.commands.resolve import resolve, workspace_for
 from negotiation.commands.results import PlayedAgent
+from negotiation.commands.running import Schedule
 from negotiation.config import Settings
 from negotiation.config.recipes import with_values
 from negotiation.core.episode import Episode
@@ -34,6 +35,7 @@ class Round:
 
 
 def rounds_of(asked: Settings) -> list[Round]:
+    """Lists a round for each side and each opponent."""
     if seeds := seeds_in(RunFolder(asked.out)):
         raise UserError(f"A tournament takes one run, such as out={asked.out.rstrip('/')}/seed-{seeds[0]}.")
     first = resolve(over_run(asked))
@@ -60,8 +62,16 @@ def rounds_of(asked: Settings) -> list[Round]:
     return [round_of(side, opponent) for side in sides for opponent in agents]
 
 
+def tournament_calls(asked: Settings) -> list[tuple[str, dict[str, int]]]:
+    return [
+        (f"against {each.opponent}: {label}", calls)
+        for each in rounds_of(asked)
+        for label, calls in Schedule(each.setup, [Evaluation.of(each.setup)], trains=False).estimate()
+    ]
+
+
 def tournament(asked: Settings) -> dict[str, Any]:
-    """Returns what metrics.json in `tournament` under `out` holds. An agent's rating is its mean against them all."""
+    """Plays every round, and returns what metrics.json in `tournament` under `out` holds."""
     rounds, run = rounds_of(asked), RunFolder(asked.out)
     settings = rounds[0].setup.settings
     further = own_metrics(settings.eval)
@@ -90,13 +100,13 @@ def tournament(asked: Settings) -> dict[str, Any]:
 
 
 def _met(episode: Episode, its: Round, earlier: int) -> Episode:
-    """As one episode of the whole tournament, with the opponent in the persona's place."""
+    """Numbers an episode within the whole tournament, and puts the opponent in the persona's place."""
     role = episode.role or its.side
     return replace(episode, index=earlier + episode.index, role=role, persona_type=its.opponent, persona="")
 
 
 def _played(one: Round, run: RunFolder) -> tuple[RunFolder, int]:
-    """What was trained for one side plays the other too: the figures that it reads are the same on both."""
+    """Plays a round, and returns its folder and size. Weights for one side play the other too, by the same figures."""
     with workspace_for(one.setup, one.out).working() as workspace:
         for stage in run.trained:
             workspace.folder.borrow(run, stage)

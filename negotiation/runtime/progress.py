@@ -3,6 +3,7 @@
 import sys
 import time
 from datetime import timedelta
+from functools import cache
 from types import TracebackType
 from typing import Self
 
@@ -16,6 +17,9 @@ _SECONDS_BETWEEN_LINES = 15
 def say(text: str) -> None:
     """Tell the user how the work is going. Results go to standard output; this does not."""
     print(text, file=sys.stderr, flush=True)
+
+
+say_once = cache(say)
 
 
 class Progress:

@@ -1,1 +1,1 @@
-"""What any stage stands on: its spec and result, the models of its roles, its data, and a place to work."""
+"""What every stage uses: its spec and record, its models, its data and opponents, a workspace, and Ray Train."""

@@ -27,6 +27,11 @@ from negotiation.stages.workspace import Workspace
 
 Calls = tuple[str, Mapping[str, float]]
 """A part of the work, and its model calls by role."""
+Facts = Mapping[str, str]
+"""What a server says about the model that it serves."""
+
+_HOW_IT_IS_COMPUTED = ("device", "zero_stage", "gradient_checkpointing", "checkpoint_seconds")
+NOT_FOR_A_PLANNER = (*_HOW_IT_IS_COMPUTED, "tuning", "lora_rank", "lora_alpha", "max_length")
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,7 @@ class Recorded(Spec):
     roles: Roles
 
     def inputs(self, folder: RunFolder) -> str | None:
-        """What the stages before it gave it."""
+        """Identifies what the stages before it gave it, so that a change outdates its results."""
         return None
 
 
@@ -60,7 +65,7 @@ class Stage(Recorded, ABC):
 
     @property
     def extent(self) -> tuple[object, ...]:
-        """How much work it is. Working that out reads the data, and so finds the mistakes in them."""
+        """The sizes of its work. Working them out reads the data, and so finds the mistakes in them."""
         return ()
 
     @property
@@ -68,7 +73,7 @@ class Stage(Recorded, ABC):
         return None
 
     def estimate(self) -> list[Calls]:
-        """From a fresh start. Every dialogue is taken to reach the turn cap, and several votes to be one call."""
+        """Counts its model calls from a fresh start, if every dialogue reaches the turn cap and votes are one call."""
         return []
 
     @abstractmethod
@@ -93,11 +98,8 @@ class Result(BaseModel):
         return cls.model_validate(folder.stages[stage])
 
 
-Facts = Mapping[str, str]
-
-
 def begin(workspace: Workspace, stage: Recorded) -> None:
-    """Start or resume it. A server that has moved is asked what it serves, even if there is nothing left to do."""
+    """Opens or resumes a stage's record. A server that has moved is asked what it serves, even with nothing to do."""
     folder = workspace.folder
     folder.begin(stage.name, stage.fingerprint, stage.outputs, stage.inputs(folder), stage.after)
     _require_same_models(workspace, stage, {})
@@ -106,7 +108,7 @@ def begin(workspace: Workspace, stage: Recorded) -> None:
 def note_servers(
     workspace: Workspace, stage: Recorded, endpoints: Mapping[str, Endpoint], choosers: Iterable[str] = ()
 ) -> None:
-    """What is known only once the servers have been asked. `choosers` are the roles whose estimator matters."""
+    """Records what the servers serve, and the estimators of the `choosers`, and refuses a change in either."""
     found = {f"the estimator of {endpoints[role].section}": endpoints[role].abilities.estimator for role in choosers}
     # A steered model gets other prompts, so new items must be steered as the old ones were.
     workspace.folder.require_match(stage.name, stage.roles.steering, stage.outputs, exactly=True)
@@ -150,7 +152,7 @@ def untold_warning(section: str) -> str:
 
 
 def _same(before: Facts, now: Facts) -> bool | None:
-    """None where that cannot be told. Two machines may keep one model in different folders."""
+    """Whether two servers serve one model, or None if that cannot be told. Its folder may differ by machine."""
     pairs = [(before[name], now[name]) for name in before.keys() & now.keys()]
     if any(PurePosixPath(one).name.casefold() != PurePosixPath(other).name.casefold() for one, other in pairs):
         return False
@@ -161,12 +163,10 @@ def _words(facts: Facts) -> str:
     return ", ".join(f"{name} {value}" for name, value in facts.items())
 
 
-_HOW_IT_IS_COMPUTED = ("device", "zero_stage", "gradient_checkpointing", "checkpoint_seconds")
-NOT_FOR_A_PLANNER = (*_HOW_IT_IS_COMPUTED, "tuning", "lora_rank", "lora_alpha", "max_length")
-
-
 @dataclass(frozen=True, kw_only=True)
 class Tuning(Stage):
+    """A stage that makes one folder of weights, once."""
+
     seed: int
     train: TrainSettings = keyed(but=_HOW_IT_IS_COMPUTED)
 
@@ -181,7 +181,7 @@ class Tuning(Stage):
 
     @abstractmethod
     def tune(self, workspace: Workspace, out: Place, scratch: Place) -> dict[str, Any]:
-        """Returns its summary."""
+        """Trains, writes the weights to `out`, and returns a summary."""
 
     def run(self, workspace: Workspace) -> None:
         folder, (output,) = workspace.folder, self.outputs
@@ -203,7 +203,7 @@ class Tuning(Stage):
         if not folder.has("checkpoints"):
             folder.place("checkpoints").delete()
         say(f"Trained: {folder.name}/{output}")
-        if validation := folder.stages[self.name]["summary"].get("validation"):
+        if validation := summary.get("validation"):
             say(validation_note(output, validation))
         elif self.validates:
             say(f"There are no validation cases, so {output}/ holds the last checkpoint, and perhaps not the best.")

@@ -46,7 +46,7 @@ class CaseSource(Spec):
 
     @cached_property
     def cases(self) -> Cases | None:
-        """None where the split is empty, as when every listing is held out from it."""
+        """The cases, or None where the split is empty, as when every listing is held out from it."""
         try:
             return Cases(self.task, self.opponents, stable_order(self.data.split.scenarios, self.seed), self.seed)
         except NoScenarios:
@@ -72,7 +72,7 @@ class CaseSource(Spec):
         return replace(self, opponents=self.opponents.located(folder))
 
     def validation_size(self, wanted: int) -> int:
-        """A dialogue may cost model calls, so there are fewer of those than of games."""
+        """Caps the number of validation cases where they are dialogues, which may cost model calls."""
         return wanted if self.opponents.plays_games else min(wanted, _MOST_VALIDATION_DIALOGUES)
 
     def estimate(self, purpose: str, dialogues: int) -> list[Calls]:
@@ -86,7 +86,7 @@ class CaseSource(Spec):
 async def dialogues_of(
     rules: Sequence[Rule], cases: Cases, places: range, batch: object, endpoints: Mapping[str, Endpoint]
 ) -> list[list[Episode]]:
-    """Each rule's episode in the cases at these places of a draw. It says only the sentences that state its acts."""
+    """Plays each rule in the cases at these places of a draw, saying only the sentences that state its acts."""
     starts, opponents = cases.starts(places.stop, batch)[places.start :], cases.opponents.ready()
 
     async def played(rule: Rule, models: Models, task: Task, case: Scenario, persona: Persona, seed: int) -> Episode:
@@ -102,12 +102,14 @@ async def dialogues_of(
 
 
 def se_of(episode: Episode) -> float:
-    """A dialogue that the opponent could not finish counts as one without a deal."""
+    """An episode's `se`. A dialogue that the opponent could not finish counts as one without a deal."""
     return episode.scores.get("se") or 0.0
 
 
 @dataclass(frozen=True)
 class ScriptTuning(Spec):
+    """The tuning of `script`'s three numbers against the opponents of a source."""
+
     source: CaseSource
 
     def also_rests_on(self) -> Fingerprint:
@@ -122,7 +124,7 @@ class ScriptTuning(Spec):
 
     @cached_property
     def script(self) -> Script:
-        """The result, where the opponents call no model."""
+        """The tuned script, where the opponents call no model."""
         return self.tuned({})
 
     def tuned(self, endpoints: Mapping[str, Endpoint]) -> Script:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from negotiation.core.errors import UserError
 from negotiation.core.seeds import digest
 from negotiation.core.spec import Fingerprint
 from negotiation.core.stored_form import stored_repr
-from negotiation.runtime.progress import say
+from negotiation.runtime.progress import say_once
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.tasks import Task, haggle, terms_bench
 from negotiation.tasks.corpora import Corpus, Record, Vocabulary, read_corpus
@@ -22,46 +22,6 @@ from negotiation.tasks.corpora.published import dialograph
 from negotiation.tasks.drawing import SameDirections
 from negotiation.tasks.listings import generate_listings
 from negotiation.tasks.outcomes.terms import TermsOutcome
-
-
-def vocabulary_of(task: Task, data: DataSettings) -> Vocabulary:
-    spec, outcome = task.spec, task.outcome
-    priced = task.deal.priced_issues if task.has_a_deal else {}
-    if isinstance(outcome, TermsOutcome):
-        ends = list(_ends(outcome))
-        limits = [fact for fact, _, is_limit in ends if is_limit]
-        currencies = {fact: priced[issue] for fact, issue, _ in ends if issue in priced}
-        steps = [step for each in outcome.issues.values() for step in (each.step, *each.options)]
-        thousandths = any(isinstance(step, float) and round(step, 2) != step for step in steps)
-    else:
-        limits = [fact for fact in (*outcome.names.amounts, *outcome.names.drawn) if spec.facts[fact].optional]
-        currencies = {fact: currency for fact in outcome.names.amounts for currency in priced.values()}
-        thousandths = False
-    figures = {name: fact for name, fact in spec.facts.items() if fact.type != "text" and name not in limits}
-    needed = [name for name, fact in figures.items() if not fact.optional and fact.private_to != task.counterpart]
-    return Vocabulary(
-        data,
-        {name: fact.type for name, fact in spec.facts.items()},
-        (task.agent, task.counterpart),
-        task.strategies,
-        limits={fact: role for fact in limits if (role := spec.facts[fact].private_to)},
-        needed=frozenset(needed),
-        agent_fact=spec.agent_fact,
-        currencies=currencies,
-        # A built-in task has no file in which its user could name a currency.
-        currency_fact=outcome.names.anchor if task.is_built_in else None,
-        thousandths=thousandths,
-    )
-
-
-def _ends(outcome: TermsOutcome) -> Iterator[tuple[str, str, bool]]:
-    """Each fact that is a best or a limit, with its issue, and whether it is a limit."""
-    for own in outcome.interests.values():
-        for issue, interest in own.by_issue.items():
-            for figure, is_limit in ((interest.best, False), (interest.limit, True)):
-                if isinstance(figure, str):
-                    yield figure, issue, is_limit
-
 
 _GENERATORS = {terms_bench.SOURCE: terms_bench.terms_bench_cases, haggle.SOURCE: haggle.haggle_cases}
 # Where a file serves several splits, its listings are ranked by digest and cut at these shares, whatever the seed.
@@ -73,8 +33,6 @@ _TELLING_CHARACTERS = 60
 # Under side=both, it stands between a scenario's id and the agent's role.
 _SEAT = "#side="
 _NOT_A_LETTER = re.compile(r"[\W_]+")
-# A file is read again for every split that it is held out from.
-_say_once = cache(say)
 
 
 class NoScenarios(UserError):
@@ -83,7 +41,7 @@ class NoScenarios(UserError):
 
 @dataclass(frozen=True)
 class Split:
-    """Every record has a scenario. `dropped` counts those whose listing is also in a held-out split."""
+    """The records of one split, each with a scenario. `dropped` counts those whose listing a held-out split has."""
 
     source: str
     records: tuple[Record, ...]
@@ -125,9 +83,8 @@ def load_split(task: Task, data: DataSettings, split: str) -> Split:
         raise NoScenarios("data.pairs holds no scenarios to validate on. Set data.valid.")
     own = _read_split(task, data, split)
     held_out = {"test": (), "valid": ("test",), "train": ("test", "valid")}[split]
-    listings = _held_out_listings(
-        own.records, [record for each in held_out for record in _read_split(task, data, each).records]
-    )
+    others = [record for each in held_out for record in _read_split(task, data, each).records]
+    listings = _held_out_listings(own.records, others)
     kept = tuple(record for record in own.records if record.scenario and record.scenario.listing not in listings)
     if not kept and split == "valid" and _holds_out(data):
         raise NoScenarios(f"{data.train} has too few listings to hold any out for validation. Set data.valid.")
@@ -139,7 +96,7 @@ def load_split(task: Task, data: DataSettings, split: str) -> Split:
 
 
 def _from_both_seats(task: Task, records: Sequence[Record]) -> tuple[Record, ...]:
-    """Each record once for each role. The two keep their listing, so intervals resample them together."""
+    """Repeats each record for each role. The two keep their listing, so intervals resample them together."""
     seated = []
     for record, role in product(records, task.spec.sides):
         assert record.scenario
@@ -163,7 +120,7 @@ def _trains_on_foreign_pairs(data: DataSettings) -> bool:
 
 
 def _held_out_listings(own: Sequence[Record], held_out: Sequence[Record]) -> set[str]:
-    """Two copies of a corpus may describe a listing differently, so a dialogue that both hold gives it away too."""
+    """The listings of the held-out records, and of own records that repeat one of their dialogues."""
     dialogues = {_wording(record) for record in held_out} - {None}
     copies = [record for record in own if dialogues and _wording(record) in dialogues]
     return {record.scenario.listing for record in (*held_out, *copies) if record.scenario}
@@ -171,9 +128,8 @@ def _held_out_listings(own: Sequence[Record], held_out: Sequence[Record]) -> set
 
 def _wording(record: Record) -> str | None:
     """A digest of what was said, whatever the speakers' names, the case, the punctuation and where turns are cut."""
-    said = _NOT_A_LETTER.sub(
-        "", unicodedata.normalize("NFKC", "".join(each.text for each in record.messages)).casefold()
-    )
+    text = unicodedata.normalize("NFKC", "".join(each.text for each in record.messages))
+    said = _NOT_A_LETTER.sub("", text.casefold())
     return digest(said) if len(said) >= _TELLING_CHARACTERS else None
 
 
@@ -197,27 +153,68 @@ def _files(data: DataSettings) -> dict[str, Path]:
 def _read_named(task: Task, data: DataSettings, split: str) -> Split:
     """The split's own file, or else its share of the task's scenarios."""
     paths = _files(data)
-    if split not in paths:
-        if data.generated and "list_price" not in task.spec.facts:
-            raise UserError(f"data.generated makes adverts to bargain over, which task={task.spec.name} cannot use.")
-        if task.spec.scenarios is None:
-            raise NoScenarios(f"The task {task.spec.name} has no scenarios of its own. Set data.{split}.")
-        if cases := _GENERATORS.get(task.spec.scenarios):
-            return Split(task.spec.scenarios, tuple(Record(each.id, each, (), None) for each in cases(split)))
-        generated = [Record(each.id, each, (), None) for each in generate_listings(data.generated, seed=0)]
-        records = (*_share(read_records(task, task.folder / task.spec.scenarios), split), *_share(generated, split))
-        return Split("the built-in scenarios", _checked(task, records, "data.generated"))
-    records = read_records(task, Path(getattr(data, split)).expanduser(), data)
-    shared = list(paths.values()).count(paths[split]) > 1
-    return Split(getattr(data, split), _share(records, split) if shared else records)
+    if split in paths:
+        records = read_records(task, Path(getattr(data, split)).expanduser(), data)
+        is_shared = list(paths.values()).count(paths[split]) > 1
+        return Split(getattr(data, split), _share(records, split) if is_shared else records)
+    if data.generated and "list_price" not in task.spec.facts:
+        raise UserError(f"data.generated makes adverts to bargain over, which task={task.spec.name} cannot use.")
+    if task.spec.scenarios is None:
+        raise NoScenarios(f"The task {task.spec.name} has no scenarios of its own. Set data.{split}.")
+    if cases := _GENERATORS.get(task.spec.scenarios):
+        return Split(task.spec.scenarios, tuple(Record(each.id, each, (), None) for each in cases(split)))
+    generated = [Record(each.id, each, (), None) for each in generate_listings(data.generated, seed=0)]
+    records = (*_share(read_records(task, task.folder / task.spec.scenarios), split), *_share(generated, split))
+    return Split("the built-in scenarios", _checked(task, records, "data.generated"))
 
 
 def read_records(task: Task, path: Path, data: DataSettings | None = None) -> tuple[Record, ...]:
     """The records of a file that have a scenario, each checked against the task. `data` maps the file's names."""
     corpus = read_corpus(path, vocabulary_of(task, data or DataSettings()))
     if corpus.skipped:
-        _say_once(f"Skipped in {path}: {'; '.join(f'{count} × {why}' for why, count in corpus.skipped.items())}.")
+        # A file is read again for every split that it is held out from.
+        say_once(f"Skipped in {path}: {'; '.join(f'{count} × {why}' for why, count in corpus.skipped.items())}.")
     return usable_records(task, corpus, path)
+
+
+def vocabulary_of(task: Task, data: DataSettings) -> Vocabulary:
+    """Describes a task's facts, roles and strategies to the readers of files."""
+    spec, outcome = task.spec, task.outcome
+    priced = task.deal.priced_issues if task.has_a_deal else {}
+    if isinstance(outcome, TermsOutcome):
+        ends = list(_ends(outcome))
+        limits = [fact for fact, _, is_limit in ends if is_limit]
+        currencies = {fact: priced[issue] for fact, issue, _ in ends if issue in priced}
+        steps = [step for each in outcome.issues.values() for step in (each.step, *each.options)]
+        thousandths = any(isinstance(step, float) and round(step, 2) != step for step in steps)
+    else:
+        limits = [fact for fact in (*outcome.names.amounts, *outcome.names.drawn) if spec.facts[fact].optional]
+        currencies = {fact: currency for fact in outcome.names.amounts for currency in priced.values()}
+        thousandths = False
+    figures = {name: fact for name, fact in spec.facts.items() if fact.type != "text" and name not in limits}
+    needed = [name for name, fact in figures.items() if not fact.optional and fact.private_to != task.counterpart]
+    return Vocabulary(
+        data,
+        {name: fact.type for name, fact in spec.facts.items()},
+        (task.agent, task.counterpart),
+        task.strategies,
+        limits={fact: role for fact in limits if (role := spec.facts[fact].private_to)},
+        needed=frozenset(needed),
+        agent_fact=spec.agent_fact,
+        currencies=currencies,
+        # A built-in task has no file in which its user could name a currency.
+        currency_fact=outcome.names.anchor if task.is_built_in else None,
+        thousandths=thousandths,
+    )
+
+
+def _ends(outcome: TermsOutcome) -> Iterator[tuple[str, str, bool]]:
+    """Each fact that is a best or a limit, with its issue, and whether it is a limit."""
+    for own in outcome.interests.values():
+        for issue, interest in own.by_issue.items():
+            for figure, is_limit in ((interest.best, False), (interest.limit, True)):
+                if isinstance(figure, str):
+                    yield figure, issue, is_limit
 
 
 def usable_records(task: Task, corpus: Corpus, path: Path | str) -> tuple[Record, ...]:
@@ -255,11 +252,10 @@ def _checked(task: Task, records: Sequence[Record], source: str) -> tuple[Record
                     if not task.deal.position(whole, seated.agent).can_agree:
                         hopeless.append(scenario.id)
         except UserError as error:
-            raise UserError(
-                f"{source}, line {record.line}: {error}" if record.line else f"{source}: {error}"
-            ) from error
+            place = f"{source}, line {record.line}" if record.line else source
+            raise UserError(f"{place}: {error}") from error
     if hopeless:
-        _say_once(
+        say_once(
             f"The agent can agree to no terms in {len(hopeless)} of the scenarios in {source}, such as {hopeless[0]}."
         )
     return tuple(checked)
@@ -277,6 +273,6 @@ def _share(records: Sequence[Record], split: str) -> tuple[Record, ...]:
 
 
 def stable_order(scenarios: Sequence[Scenario], seed: int) -> list[Scenario]:
-    """Shuffled, so that a prefix is a fair sample, and the same whatever the order of the file. A case's two seats
+    """Shuffles the scenarios, whatever the order of the file, so that a prefix is a fair sample. A case's two seats
     stay side by side, in either order: personas go round in turn, and must not keep to one seat."""
     return sorted(scenarios, key=lambda each: (digest(seed, each.id.partition(_SEAT)[0]), digest(seed, each.id)))

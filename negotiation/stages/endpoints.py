@@ -64,7 +64,7 @@ def _require_countable(endpoint: Endpoint, budget: BudgetSettings) -> None:
 
 
 def hosting_for(workspace: Workspace, roles: Roles) -> "Hosting":
-    """For those that have no server."""
+    """Starts Ray, and plans an engine for each role that has no `base_url`."""
     from negotiation.llm.engines.hosting import Hosting
 
     workspace.start_ray()
@@ -128,7 +128,7 @@ def _warnings(role: str, endpoint: Endpoint) -> Iterator[str]:
 def checked(
     task: Task, judging: Judging, endpoints: Mapping[str, Endpoint], role: str, critics: int = 0, examples: bool = True
 ) -> CheckResult | None:
-    """How the "judge", or a panel of that many of the "critic", does on the task's cases. Warns if it fails."""
+    """Puts the task's known cases to the "judge", or to a panel of that many of the "critic". Warns if it fails."""
     task = replace(task, agent=task.spec.sides[0], prompts_read=None)
 
     async def ask() -> CheckResult | None:

@@ -48,8 +48,8 @@ def require_few_failures(reasons: list[str], pace: Pace) -> None:
 
 @dataclass(frozen=True)
 class Work(Generic[Item, Result]):
-    """`stage` is where the items that fail are recorded, each by `name_of`. `then` may give an item that had to wait
-    for a result."""
+    """A job for each item, and how its results are saved. An item that fails is recorded in `stage`, by `name_of`.
+    `then` may give an item that had to wait for a result."""
 
     stage: str
     job: Callable[[Item, Models], Awaitable[Result]]

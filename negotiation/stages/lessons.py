@@ -31,7 +31,7 @@ def turns_fingerprint(task: Task) -> Fingerprint:
 
 
 def share_of(records: Sequence[Record], task: Task, seed: int, fraction: float) -> list[Record]:
-    """That share of the dialogues in which the agent has a strategy or, where it has none in any, of all."""
+    """Takes a fraction of the dialogues in which the agent has a strategy or, if it has none in any, of all."""
     ordered = sorted(records, key=lambda record: digest(seed, record.id))
     labelled = [
         record

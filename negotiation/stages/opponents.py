@@ -32,7 +32,7 @@ from negotiation.stages.roles import Role
 from negotiation.tasks import Task
 
 PREFIX = "counterpart/"
-"""Its roles have this before their names, so that its calls are counted apart from the agent's."""
+"""What an opponent's roles have before their names, so that its calls are counted apart from the agent's."""
 EARLIER = "earlier"
 UPDATES = "planner-updates"
 """The folder of a run in which PPO keeps the planners that `earlier` plays, each under the number of its update."""
@@ -40,13 +40,14 @@ UPDATES = "planner-updates"
 
 @dataclass(frozen=True)
 class _Answering:
+    """An agent in the other role, whose failures count as the counterpart's."""
+
     agent: Agent
 
     async def act(self, dialogue: Dialogue, seed: int) -> Move:
         try:
             return await self.agent.act(dialogue, seed)
         except ItemStopped as stopped:
-            # Its failure is not the agent's.
             raise ItemStopped(f"counterpart_{stopped.reason.removeprefix('agent_')}") from stopped
         except UserError:
             raise
@@ -92,7 +93,7 @@ class _Following(Opponent):
 
 @dataclass(frozen=True)
 class AgentPopulation(Population):
-    """One agent. `weights` names what it plays with, unless this run has yet to make that among its `outputs`."""
+    """An agent as the opponent. `weights` names what it plays with, unless that is yet to be among `outputs`."""
 
     participant: Participant = unkeyed()
     models: Mapping[str, Role] = unkeyed()
@@ -119,7 +120,7 @@ class AgentPopulation(Population):
     def plays_games(self) -> bool:
         design = self.participant.design
         is_a_rule = self.is_tiny or design.parts.plan in ("script", *FIXED_SHARES)
-        return is_a_rule and design.binding and not (design.prose or "decider" in design.plugins)
+        return is_a_rule and not (design.prose or "decider" in design.plugins)
 
     @property
     def played_by(self) -> Mapping[str, Role]:
@@ -196,7 +197,7 @@ def updates_in(folder: Place) -> list[int]:
 
 
 def makes_an_opponent(plugin: Plugin) -> bool:
-    """An `Opponent` class does, and so does a function of no parameters. A whole agent's factory takes a context."""
+    """Whether it is an `Opponent` class or a function of no parameters. A whole agent's factory takes a context."""
     return _is_a_kind(plugin.code) or not inspect.signature(plugin.code).parameters
 
 
@@ -206,8 +207,7 @@ def _is_a_kind(code: Any) -> bool:
 
 @dataclass(frozen=True)
 class _Checked(Opponent):
-    """It hands the user's code copies, so that no change in place reaches another game or branch, and it holds that
-    code's acts to its limits."""
+    """A user's opponent, held to its limits. It gets copies, so no change in place reaches another game or branch."""
 
     plugin: Plugin
     own: Opponent

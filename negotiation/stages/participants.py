@@ -17,8 +17,7 @@ from negotiation.runtime.store.storage import Place
 
 @cache
 def planner_in(load: Callable[[Path], Any], folder: Place, learning: bool) -> Any:
-    """A planner, loaded once a process, so that all its dialogues share batches. One that is `learning` is a copy of
-    its own, since it is given new weights."""
+    """Loads a planner once a process, so that dialogues share batches. One that is `learning` is a separate copy."""
     return load(folder.on_disk())
 
 

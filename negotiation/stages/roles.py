@@ -17,8 +17,8 @@ def weights_of(model: ModelSettings) -> str:
 
 @dataclass(frozen=True)
 class Role:
-    """`section` is where its settings are, such as "models.judge". `output` is the folder of the run whose weights
-    play in place of those `named`, with `thinking` as they were tuned. A `nameless` role never has any others."""
+    """The model that plays one role, with its settings in `section`, such as "models.judge". `output` is a folder of
+    the run whose weights replace those `named`, with `thinking` as tuned. A `nameless` role never has others."""
 
     section: str
     named: ModelSettings
@@ -50,7 +50,7 @@ class Role:
 
     @property
     def fingerprint(self) -> Fingerprint:
-        """The weights that a run makes are a stage's inputs, and no part of this."""
+        """The settings that can affect an answer. Weights that a run makes count as a stage's inputs instead."""
         own = self.named.model_dump(include={"estimator", "answer_tokens", "reasoning_tokens"})
         own = ({"extra_body": self.named.extra_body} if self.nameless else {"name": self.identity}) | own
         return {f"{self.section}.{name}": value for name, value in own.items()}
@@ -58,7 +58,7 @@ class Role:
 
 @dataclass(frozen=True)
 class Roles:
-    """`tagging` is the role that writes under the policy prompt, and so gets other prompts where it is steered."""
+    """A stage's roles by name. `tagging` writes under the policy prompt, and so gets other prompts if it is steered."""
 
     by_name: Mapping[str, Role] = field(default_factory=dict)
     engine: EngineSettings = field(default_factory=EngineSettings)

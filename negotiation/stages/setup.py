@@ -22,19 +22,20 @@ from negotiation.tasks.task import BOTH
 
 @dataclass(frozen=True)
 class Setup:
-    """`trained` is what each method makes, and `made` the folders of those that are there or that will be.
-    Agents that are `served` make their deals by binding acts, however they were trained."""
+    """The task, the opponents and the agents of one command."""
 
     settings: Settings
     task: Task
     population: Population
     trained: Mapping[str, Trained]
     made: frozenset[str]
+    """The folders of the methods' outputs that are there or that will be."""
     served: bool = False
+    """Served agents make their deals by binding acts, however they were trained."""
     opponents: Population | None = None
-    """Those of training, where they are not the evaluation's."""
+    """The opponents of training, where they are not the evaluation's."""
     validators: Population | None = None
-    """Those of validation and of the script's tuning, where they are not those of training."""
+    """The opponents of validation and of the script's tuning, where they are not those of training."""
     mined_in_dialogues: bool = False
     """The folder's searches met their opponents in dialogues, so further ones do too."""
 
@@ -89,7 +90,7 @@ class Setup:
 
     @property
     def code(self) -> list[object]:
-        """The user's own."""
+        """The user's own code that the agents, opponents, search and reward run."""
         plugins = [each for design in self.designs.values() for each in design.plugins.values()]
         plugins += [each for setup in (self, self.training, self.validating) for each in setup.population.plugins]
         return [each.code for each in (*plugins, self.selection, self.reward) if each]
@@ -118,12 +119,12 @@ class Setup:
         return min((size for size in (wanted, self.settings.limit) if size), default=None)
 
     def rests_on(self, design: AgentDesign) -> list[Trained]:
-        """A writer that the user names is not the run's to make."""
+        """The trained outputs that a design needs. A writer that the user names is not the run's to make."""
         writer = None if self.is_named(design.writer) or design.writer.startswith("designs.") else design.trained_writer
         return [each for each in (writer, design.planner) if each]
 
     def is_untuned(self, design: AgentDesign) -> bool:
-        """Another trained writer stands in for its own."""
+        """Whether a design's trained writer is missing, so that another trained writer speaks for it."""
         return any(
             each.stand_in not in (None, "actor") and each.folder not in self.made for each in self.rests_on(design)
         )
@@ -136,7 +137,7 @@ class Setup:
         return Roles({name: self.role(name) for name in names}, self.settings.engine, tagging)
 
     def role(self, name: str) -> Role:
-        """A trained writer without a section of its own has the actor's settings."""
+        """Finds the model of a role. A trained writer without a section of its own has the actor's settings."""
         if isinstance(of_an_opponent := self.population.played_by.get(name), Role):
             return of_an_opponent
         if name.startswith("designs.") and name.endswith(".model"):

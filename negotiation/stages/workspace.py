@@ -23,10 +23,10 @@ class Pace:
 
 
 class Workspace:
-    """It shows a stage only those settings that cannot affect a result."""
+    """The run folder, Ray and the budget. It shows a stage only those settings that cannot affect a result."""
 
     def __init__(self, settings: Settings, code: Sequence[object] = (), ledger: Ledger | None = None) -> None:
-        """`code` is the user's own. The trials of a sweep share its `ledger`."""
+        """Ray sends the user's `code` to its workers. The trials of a sweep share its `ledger`."""
         self.folder, self.budget = RunFolder(settings.out), settings.budget
         self.curves, self._cache = settings.curves, settings.cache
         self.pace = Pace(settings.workers, settings.in_flight, settings.max_failures)
@@ -44,7 +44,7 @@ class Workspace:
 
     @property
     def reply_cache(self) -> ReplyCache | None:
-        """Not for a command that only reads the folder: what people say to a served agent is not to be kept there."""
+        """The cache of servers' replies. A command that only reads has none, so that people's words stay out of it."""
         is_on = self.writes and self._cache.enabled and os.environ.get("NEGOTIATION_CACHE") != "0"
         return ReplyCache(self._cache.gigabytes) if is_on else None
 
@@ -54,7 +54,7 @@ class Workspace:
             say(f"Warning: {text}")
 
     def start_ray(self) -> None:
-        """Ray stays up until the command ends. A command with nothing left to do never starts it."""
+        """Starts Ray once, until the command ends. A command with nothing left to do never calls this."""
         if self._has_ray:
             return
         self._resources.enter_context(ray_session())
@@ -81,6 +81,6 @@ class Workspace:
 
     @contextmanager
     def reading(self) -> Iterator[Self]:
-        """For a command that leaves the folder as it is."""
+        """Opens the workspace without a lock, for a command that leaves the folder as it is."""
         with self._resources:
             yield self

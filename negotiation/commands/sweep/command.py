@@ -3,15 +3,22 @@
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import or_
+from pathlib import Path
 from typing import Any
 
 import yaml
 
 from negotiation.commands.defaults import spelled_out
 from negotiation.commands.resolve import resolve, workspace_for
-from negotiation.commands.running import read_data, require_models
 from negotiation.commands.sweep.space import Values, corners, covers, listed_points, optuna_search, require_space
-from negotiation.commands.sweep.trial import Trainable, Trial, TrialRow, run_trials, sharing_servers, trials_at_once
+from negotiation.commands.sweep.trial import (
+    Trial,
+    TrialRow,
+    played_on_tune,
+    run_trials,
+    sharing_servers,
+    trials_at_once,
+)
 from negotiation.config import Settings
 from negotiation.config.recipes import with_values
 from negotiation.core.errors import UserError
@@ -28,15 +35,14 @@ from negotiation.stages.workspace import Workspace
 
 @dataclass(frozen=True, kw_only=True)
 class _Sweep(Recorded):
-    """Its trials have fingerprints of their own. It only holds them all to the same models."""
+    """A sweep's own record, which holds all its trials to the same models."""
 
     roles: Roles = unkeyed()
 
 
 def sweep(settings: Settings) -> dict[str, Any]:
-    """Returns the `trials`, best first, the `metric` that ranks them, and the winner's `test` metrics and folder."""
-    settings = _as_its_folder_was_made(settings)
-    _require_sound(settings)
+    """Runs a sweep. Returns the `trials`, best first, the `metric`, and the winner's `test` metrics and folder."""
+    settings = _checked(settings)
     with workspace_for(resolve(settings)).working() as workspace:
         if set(workspace.folder.stages) - {"sweep"}:
             raise UserError(f"{workspace.folder.name} holds a run. Choose another `out` for the sweep.")
@@ -58,9 +64,8 @@ def sweep(settings: Settings) -> dict[str, Any]:
         winner = Trial(settings, scored[0]["values"], "test")
         elsewhere = {"out": f"{settings.out.rstrip('/')}-best"}
         best = spelled_out(with_values(settings, {**winner.values, **elsewhere})).as_recipe()
-        workspace.folder.write_text(
-            "best.yaml", yaml.safe_dump({name: best[name] for name in best if name != "sweep"}, sort_keys=False)
-        )
+        del best["sweep"]
+        workspace.folder.write_text("best.yaml", yaml.safe_dump(best, sort_keys=False))
         say(f"Playing the best trial on the test set: {_words(winner.values)}")
         test = winner.play(workspace.ledger)
         return {
@@ -72,27 +77,22 @@ def sweep(settings: Settings) -> dict[str, Any]:
 
 
 def sweep_calls(settings: Settings) -> list[tuple[str, dict[str, int]]]:
-    """With each shared stage counted once. Optuna's trials are taken to be like random ones."""
-    settings = _as_its_folder_was_made(settings)
-    _require_sound(settings)
+    """Estimates a sweep's model calls, with each shared stage once. Optuna's trials count as random ones."""
+    settings = _checked(settings)
     seen, parts = set[str](), []
     for values in listed_points(settings.sweep, settings.seed):
         trial = Trial(settings, values)
         stages = [stage for stage in trial.schedule.stages if trial.folders[stage.name] not in seen]
         seen |= {*trial.folders.values()}
-        parts += [
-            (f"{label} ({_words(values)})", calls) for label, calls in replace(trial.schedule, stages=stages).estimate()
-        ]
+        estimate = replace(trial.schedule, stages=stages).estimate()
+        parts += [(f"{label} ({_words(values)})", calls) for label, calls in estimate]
     return parts
 
 
-def _as_its_folder_was_made(settings: Settings) -> Settings:
-    """With the acts and the splits of the sweep's folder, since each trial has a folder of its own."""
-    found = resolve(settings).settings
-    return settings.model_copy(update={"acts": found.acts, "data": found.data})
-
-
-def _require_sound(settings: Settings) -> None:
+def _checked(asked: Settings) -> Settings:
+    """Refuses an unsound sweep, and adds the acts and the splits of its folder, which no trial's own folder knows."""
+    found = resolve(asked).settings
+    settings = asked.model_copy(update={"acts": found.acts, "data": found.data})
     require_space(settings.sweep)
     for values in corners(settings.sweep):
         setup = Trial(settings, values).schedule.setup
@@ -105,10 +105,11 @@ def _require_sound(settings: Settings) -> None:
     known = all_metrics(task.spec.quality)
     if settings.sweep.metric not in (None, *known):
         raise UserError(f"sweep.metric must be one of {', '.join(known)}.")
+    return settings
 
 
 def _score(metric: str | None, result: TrialRow) -> float | None:
-    """Higher is better."""
+    """A trial's mean on the metric, signed so that higher is better."""
     name = metric or result.get("headline", "")
     mean: float | None = result.get("figures", {}).get(name, {}).get("mean")
     return None if mean is None else metric_named(name).merit(mean)
@@ -152,8 +153,8 @@ def _all_trials(settings: Settings, workspace: Workspace) -> list[TrialRow]:
         say(f"Trial {len(results)}/{total}: {_words(result['values'])}: {found}")
 
     if len(results) < total:
-        read_data(first.schedule.stages)
-        require_models(workspace, first.schedule.stages)
+        first.schedule.read_data()
+        first.schedule.require_models(workspace)
         note_servers(workspace, record, probe_servers(workspace, fixed))
         at_once = trials_at_once(workspace, first)
         say(f"Running {total - len(results)} trials, {at_once} at a time.")
@@ -161,7 +162,10 @@ def _all_trials(settings: Settings, workspace: Workspace) -> list[TrialRow]:
         search = optuna_search(space, settings.seed, known) if guided else None
         left = [each for each in points if each not in [result["values"] for result in results]]
         shared = with_values(sharing_servers(settings, at_once), {"out": workspace.folder.root.location})
-        trainable, storage = Trainable(shared, workspace.ledger, score), workspace.folder.place("tune")
-        run_trials(trainable, left, search, total - len(results), at_once, str(storage), keep)
+        play, storage = (
+            partial(played_on_tune, shared, workspace.ledger, score, Path.cwd()),
+            workspace.folder.place("tune"),
+        )
+        run_trials(play, left, search, total - len(results), at_once, str(storage), keep)
         storage.delete()
     return results

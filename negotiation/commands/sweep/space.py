@@ -28,14 +28,14 @@ def require_space(sweep: SweepSettings) -> None:
 
 
 def listed_points(sweep: SweepSettings, seed: int) -> list[Values]:
-    """The whole grid, or the seeded draws. A sweep with more trials starts with those of one with fewer."""
+    """Lists the whole grid, or the seeded draws. A sweep with more trials starts with those of one with fewer."""
     if sweep.method == "grid":
         return [dict(zip(sweep.grid, values, strict=True)) for values in product(*sweep.grid.values())]
     return [_drawn(sweep, derive_seed(seed, "sweep", number)) for number in range(sweep.trials)]
 
 
 def corners(sweep: SweepSettings) -> list[Values]:
-    """Every listed value and both ends of every range, one at a time: a wrong one should show before any trial."""
+    """Lists each value and both ends of each range, one at a time, so that a wrong one shows before any trial."""
     options = {**sweep.grid, **{name: [each.low, each.high] for name, each in sweep.ranges.items()}}
     first = {name: values[0] for name, values in options.items()}
     return [first | {name: value} for name, values in options.items() for value in values]

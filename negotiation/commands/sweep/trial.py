@@ -6,7 +6,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import chdir
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
@@ -34,10 +34,22 @@ from negotiation.stages.endpoints import hosting_for
 from negotiation.stages.roles import Roles
 from negotiation.stages.workspace import Workspace
 
+TrialRow = dict[str, Any]
+
+_QUIET_TUNE = {
+    # A trial reads the recipe's relative paths.
+    "RAY_CHDIR_TO_TRIAL_DIR": "0",
+    # The newer reporter prints its own tables whatever the verbosity.
+    "RAY_AIR_NEW_OUTPUT": "0",
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
+}
+
 
 @dataclass(frozen=True)
 class Trial:
-    """`base` has the sweep's folder as its `out`. Folders are named by all that decides their content."""
+    """One run with some `values` changed. `base` has the sweep's folder as its `out`."""
 
     base: Settings
     values: Mapping[str, Any]
@@ -50,9 +62,8 @@ class Trial:
     @cached_property
     def schedule(self) -> Schedule:
         own = {"out": self._path("trials"), "eval.split": self.split}
-        return for_run(
-            with_values(self.base, {**self.values, **own} | ({"agents": [self.agent]} if self.split == "valid" else {}))
-        )
+        agents = {"agents": [self.agent]} if self.split == "valid" else {}
+        return for_run(with_values(self.base, {**self.values, **own, **agents}))
 
     @property
     def evaluation(self) -> Evaluation:
@@ -60,53 +71,34 @@ class Trial:
 
     @cached_property
     def folders(self) -> dict[str, str]:
-        """By stage."""
+        """Each stage's folder. One that format 1 named keeps that name, if it holds the same work."""
         found: dict[str, str] = {}
-        for stage in self.schedule.stages[:-1]:
-            found[stage.name] = self._stage_folder(stage, [found[name] for name in stage.after if name in found])
-        evaluation, entrants = self.evaluation, self.evaluation.entrants
-
-        def content(of: Callable[[Recorded], Fingerprint]) -> tuple[object, ...]:
-            return list(found.values()), of(evaluation), [(of(each), each.code) for each in entrants], evaluation.count
-
-        return found | {
-            "eval": self._named("trials/" if self.split == "valid" else "test/", [evaluation, *entrants], content)
-        }
+        for stage in self.schedule.stages:
+            old = self._name(stage, found, lambda each: as_in_format_1(each.name, each.fingerprint))
+            earlier = RunFolder(self._path(old))
+            is_there = all(earlier.holds(each.name, each.fingerprint) for each in self._records(stage))
+            found[stage.name] = old if is_there else self._name(stage, found, lambda each: each.fingerprint)
+        return found
 
     @property
     def folder(self) -> str:
         return self.folders["eval"]
 
-    def _stage_folder(self, stage: Stage, before: Sequence[str]) -> str:
-        return self._named(
-            f"stages/{stage.name}-",
-            [stage],
-            lambda of: ((of(stage), *stage.extent) if stage.extent else of(stage), before),
-        )
+    def _records(self, stage: Stage) -> list[Recorded]:
+        return [stage, *self.evaluation.entrants] if stage is self.evaluation else [stage]
 
-    def _named(
-        self,
-        prefix: str,
-        parts: Sequence[Recorded],
-        content: Callable[[Callable[[Recorded], Fingerprint]], tuple[object, ...]],
-    ) -> str:
-        """An address is in no fingerprint, but one that is swept stands for another model."""
-        addresses = sorted(
-            (role.section, role.model.base_url)
-            for each in parts
-            for role in each.roles.by_name.values()
-            if role.model.base_url in self.addresses
-        )
-
-        def name(of: Callable[[Recorded], Fingerprint]) -> str:
-            return prefix + digest(*content(of), *addresses)[:10]
-
-        earlier = RunFolder(self._path(old := name(lambda each: as_in_format_1(each.name, each.fingerprint))))
-        return (
-            old
-            if all(earlier.holds(each.name, each.fingerprint) for each in parts)
-            else name(lambda each: each.fingerprint)
-        )
+    def _name(self, stage: Stage, before: Mapping[str, str], of: Callable[[Recorded], Fingerprint]) -> str:
+        """Names a stage's folder by a digest of all that decides its content."""
+        # An address is in no fingerprint, but one that is swept stands for another model.
+        roles = [role for each in self._records(stage) for role in each.roles.by_name.values()]
+        swept = sorted((role.section, role.model.base_url) for role in roles if role.model.base_url in self.addresses)
+        if stage is self.evaluation:
+            agents = [(of(each), each.code) for each in self.evaluation.entrants]
+            content = digest(list(before.values()), of(stage), agents, self.evaluation.count, *swept)
+            return f"{'trials' if self.split == 'valid' else 'test'}/{content[:10]}"
+        own = (of(stage), *stage.extent) if stage.extent else of(stage)
+        content = digest(own, [before[name] for name in stage.after if name in before], *swept)
+        return f"stages/{stage.name}-{content[:10]}"
 
     @property
     def addresses(self) -> set[str]:
@@ -116,12 +108,11 @@ class Trial:
         return f"{self.base.out.rstrip('/')}/{folder}"
 
     def play(self, ledger: Ledger | None) -> dict[str, Any]:
-        """Returns what its metrics.json holds. A trial that needs a stage under way in another waits for it."""
+        """Runs the trial, and returns what its metrics.json holds. It waits for a stage under way in another trial."""
         made: dict[str, RunFolder] = {}
         for stage in self.schedule.stages:
-            with workspace_for(self.schedule.setup, self._path(self.folders[stage.name]), ledger).working(
-                wait=True
-            ) as own:
+            workspace = workspace_for(self.schedule.setup, self._path(self.folders[stage.name]), ledger)
+            with workspace.working(wait=True) as own:
                 for name, folder in made.items():
                     if stage is self.evaluation or name in stage.after:
                         own.folder.borrow(folder, name)
@@ -131,7 +122,7 @@ class Trial:
         return metrics
 
     def result(self, metrics: Mapping[str, Any]) -> dict[str, Any]:
-        """Its row in the table. Training is counted in full, whether or not other trials shared it."""
+        """Makes the trial's row of the table. Training is counted in full, even if other trials shared it."""
         folder = RunFolder(self._path(self.folder))
         results = [Result.of(folder, stage) for stage in folder.stages]
         mining = sum(used["calls"] for each in results for used in each.summary.get("usage", {}).values())
@@ -146,7 +137,7 @@ class Trial:
         }
 
     def scored_again(self, result: dict[str, Any]) -> dict[str, Any]:
-        """An earlier result with the figures of its episodes, so that all trials are scored by the same rules."""
+        """Scores an earlier row again from its episodes, so that all trials are scored by the same rules."""
         folder = RunFolder(self._path(result["folder"]))
         if not folder.has("episodes"):
             return result
@@ -154,21 +145,8 @@ class Trial:
         return result | {"headline": headline(agents), "figures": agents[self.agent]}
 
 
-TrialRow = dict[str, Any]
-
-_QUIET_TUNE = {
-    # A trial reads the recipe's relative paths.
-    "RAY_CHDIR_TO_TRIAL_DIR": "0",
-    # The newer reporter prints its own tables whatever the verbosity.
-    "RAY_AIR_NEW_OUTPUT": "0",
-    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
-    "TUNE_DISABLE_SIGINT_HANDLER": "1",
-    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
-}
-
-
 def trials_at_once(workspace: Workspace, trial: Trial) -> int:
-    """As many of `sweep.concurrent` as fit. With more, their engines, trainers and actors would starve each other."""
+    """Counts how many of `sweep.concurrent` trials fit. With more, they would starve each other."""
     from negotiation.stages.training.ray_train import training_demand
 
     settings, trains = trial.schedule.setup.settings, len(trial.schedule.stages) > 1
@@ -195,43 +173,33 @@ def trials_at_once(workspace: Workspace, trial: Trial) -> int:
 
 
 def sharing_servers(settings: Settings, trials: int) -> Settings:
-    """A server's limit holds across the trials."""
-    roles = {role: settings.models.of(role) for role, own in settings.models if own}
-    limits = {role: model.concurrency for role, model in roles.items()}
+    """Divides each server's `concurrency` among the trials, so that its limit holds across them."""
+    models = {role: settings.models.of(role) for role, own in settings.models if own}
     shares = {
-        f"models.{role}.concurrency": max(1, limit // trials) if roles[role].base_url else limit
-        for role, limit in limits.items()
+        f"models.{role}.concurrency": max(1, model.concurrency // trials) if model.base_url else model.concurrency
+        for role, model in models.items()
     }
     return with_values(settings, shares)
 
 
-@dataclass(frozen=True)
-class Trainable:
-    settings: Settings
-    ledger: Ledger | None
-    score: Callable[[TrialRow], float | None]
-    folder: Path = field(default_factory=Path.cwd)
-    """The command's working folder, where relative paths start. A Ray that was already running has another."""
-
-    def __call__(self, config: dict[str, Any]) -> dict[str, Any]:
-        # A node that lacks it has the job's uploaded files as its working folder.
-        with chdir(self.folder if self.folder.is_dir() else Path.cwd()):
-            return self._played(config)
-
-    def _played(self, config: dict[str, Any]) -> dict[str, Any]:
-        trial = Trial(self.settings, config.get("values", config))
+def played_on_tune(
+    settings: Settings, ledger: Ledger | None, score: Callable[[TrialRow], float | None], cwd: Path, config: Values
+) -> dict[str, Any]:
+    """Plays one trial in Tune's worker. Relative paths start at `cwd`, since a running Ray may have another folder."""
+    # A node that lacks it has the job's uploaded files as its working folder.
+    with chdir(cwd if cwd.is_dir() else Path.cwd()):
+        trial = Trial(settings, config.get("values", config))
         try:
-            result = trial.result(trial.play(self.ledger))
+            row = trial.result(trial.play(ledger))
         except UserError as error:
-            result = {"values": trial.values, "folder": trial.folder, "error": str(error)}
-            result["complete"] = isinstance(error, NoPairs)
-        score = self.score(result)
-        # As text, since Tune would flatten it.
-        return {"result": json.dumps(result), "score": float("nan") if score is None else score}
+            row = {"values": trial.values, "folder": trial.folder, "error": str(error)}
+            row["complete"] = isinstance(error, NoPairs)
+    # As text, since Tune would flatten it.
+    return {"result": json.dumps(row), "score": float("nan") if (value := score(row)) is None else value}
 
 
 def run_trials(
-    trainable: Trainable,
+    trainable: Callable[[Values], dict[str, Any]],
     points: Sequence[Values],
     search: Any,
     count: int,
@@ -239,7 +207,7 @@ def run_trials(
     storage: str,
     keep: Callable[[TrialRow], None],
 ) -> None:
-    """Either the listed `points`, or `count` of the searcher's."""
+    """Runs the listed `points`, or else `count` of the searcher's, and gives each row to `keep`."""
     from ray import tune
 
     from negotiation.runtime.applications import start_serve
