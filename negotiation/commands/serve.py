@@ -110,8 +110,7 @@ def last_lessons(folder: RunFolder, name: str) -> list[str]:
 @contextmanager
 def served(asked: Settings) -> Iterator[str]:
     """The agent endpoint, running. Yields its address."""
-    from negotiation.runtime.applications import deployed
-    from negotiation.runtime.orphans import current_job
+    from negotiation.runtime.applications import current_job, deployed
     from negotiation.runtime.relay import relayed
     from negotiation.serving.agent_app import agent_application
 

@@ -5,7 +5,7 @@ from importlib.resources import files
 
 import numpy as np
 
-from negotiation.llm.engines.hub import loading, local_source
+from negotiation.llm.engines.weights import loading, local_source
 
 
 def bert_scores(replies: Sequence[str], references: Sequence[str], model: str) -> dict[str, list[float]]:

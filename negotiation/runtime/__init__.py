@@ -1,1 +1,1 @@
-"""Ray start-up, the actor pool, the run folder and progress."""
+"""Ray's start-up, resources, actor pool and Serve applications; the run folder, budgets, progress and downloads."""

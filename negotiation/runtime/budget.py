@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import ray
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from negotiation.config.budget import BudgetSettings
 from negotiation.core.errors import UserError
+from negotiation.runtime.relay import actor_beside_the_driver
 from negotiation.runtime.store.storage import Place
 
 _SECONDS_BETWEEN_SAVES = 1.0
@@ -51,11 +51,8 @@ class SharedLedger:
 
 @contextmanager
 def open_ledger(budget: BudgetSettings, file: Place) -> Iterator[SharedLedger]:
-    """It goes on from what `file` holds, and keeps that up to date."""
+    """A ledger for all the actors of a run. It goes on from what `file` holds, and keeps that up to date."""
     spent = json.loads(file.read()) if file.exists() else {"calls": 0, "tokens": 0, "money": 0.0}
-    # Beside the driver, so that the loss of another node does not lose the count.
-    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-    accounts = ray.remote(num_cpus=0, scheduling_strategy=here)(_Accounts).remote(budget.caps, spent)
     ended = threading.Event()
 
     def save() -> None:
@@ -67,12 +64,11 @@ def open_ledger(budget: BudgetSettings, file: Place) -> Iterator[SharedLedger]:
             with suppress(UserError):
                 save()
 
-    saving = threading.Thread(target=keep_saving, daemon=True)
-    saving.start()
-    try:
-        yield SharedLedger(accounts)
-    finally:
-        ended.set()
-        saving.join()
-        save()
-        ray.kill(accounts)
+    with actor_beside_the_driver(_Accounts, budget.caps, spent) as accounts:
+        (saving := threading.Thread(target=keep_saving, daemon=True)).start()
+        try:
+            yield SharedLedger(accounts)
+        finally:
+            ended.set()
+            saving.join()
+            save()

@@ -18,8 +18,8 @@ _LOGICAL_CPUS = 32
 _BOOTSTRAP = "ray_bootstrap_config.yaml"
 
 BRIEF_SPINNING = {"OMP_WAIT_POLICY": "PASSIVE", "GOMP_SPINCOUNT": "5000"}
-"""OpenMP reads these when torch is imported. Threads that spin for long make it many times slower on cores that it
-shares with Ray's other processes, and threads that sleep at once must be woken for every small operation."""
+"""Makes OpenMP's threads spin briefly, if set before torch is imported. Long spinning makes torch many times slower on
+cores that it shares with Ray's other processes, and threads that sleep at once must be woken for each operation."""
 
 _LOCAL_ONLY = {
     "RAY_USAGE_STATS_ENABLED": "0",

@@ -1,5 +1,4 @@
-"""Training curves, to TensorBoard, W&B or MLflow through accelerate's trackers. They are written by the driver, so that
-a worker needs neither their keys nor their folder."""
+"""Training curves, sent to TensorBoard, W&B or MLflow by the driver, so that no worker needs their keys or folder."""
 
 import math
 import os
@@ -40,7 +39,7 @@ _CURRENT: ContextVar[_Curves | None] = ContextVar("curves", default=None)
 
 
 def add_to_curves(rows: Iterable[Row]) -> None:
-    """A figure that has been sent for its step is not sent again."""
+    """Sends rows of a history to the stage's trackers. A figure that was sent for its step is not sent again."""
     if curves := _CURRENT.get():
         for row in rows:
             curves.add(row)
@@ -53,7 +52,7 @@ def require_trackers(names: Sequence[str]) -> None:
 
 @contextmanager
 def recording(names: Sequence[str], run: str, stage: str, place: Place) -> Iterator[None]:
-    """A stage that resumes sends its whole history again, so its folder starts empty."""
+    """Opens a stage's trackers. Their folder starts empty, since a stage that resumes sends its whole history."""
     place.delete()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()) if place.remote else place.path)

@@ -12,7 +12,7 @@ _TIMEOUT_SECONDS = 60
 
 @dataclass(frozen=True)
 class RemoteFile:
-    """`sha256` is given only where it is known to be that of the publisher's own file."""
+    """One file of a corpus. `sha256` is given only where it is known to be that of the publisher's own file."""
 
     name: str
     url: str

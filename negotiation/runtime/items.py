@@ -27,7 +27,7 @@ class Failed(Generic[Item]):
 async def attempted(
     job: Callable[[Item, Models], Awaitable[Result]], item: Item, models: Models
 ) -> tuple[Result | None, str | None]:
-    """The result, or why this item failed. What would stop every item is raised."""
+    """Runs the job on one item, and returns its result or why it failed. What would stop every item is raised."""
     AFFINITY.set(uuid.uuid4().hex)
     try:
         return await job(item, models), None
@@ -40,7 +40,7 @@ async def attempted(
 
 
 class InProcess(Generic[Item, Result]):
-    """It stands in for an `ActorPool`. It has a thread of its own, since a notebook's already has an event loop."""
+    """An `ActorPool` without actors. It works in a thread of its own, since a notebook's has an event loop."""
 
     unstarted = 0
 

@@ -36,7 +36,7 @@ class _Attempt(Generic[Item]):
         return self.deaths >= _DEATHS_BEFORE_SUSPICION
 
 
-class _Worker:
+class _PoolActor:
     def __init__(self, job: Callable[[Any, Models], Awaitable[Any]], connect: Connect, index: int, count: int) -> None:
         self._job, self._connection = job, connect(index, count)
         self._open, self._opening = AsyncExitStack(), asyncio.Lock()
@@ -55,14 +55,17 @@ class _Worker:
 
 
 class ActorPool(Generic[Item, Result]):
-    """A context manager. An actor gets work once it has started, so one that waits for a node holds nothing up, and
-    one that dies is started again, on any node."""
+    """Ray actors that run `job` on items. Use it as a context manager.
+
+    An actor gets work only once it has started, so one that waits for a node holds nothing up. One that dies is started
+    again, on any node.
+    """
 
     def __init__(
         self, job: Callable[[Item, Models], Awaitable[Result]], connect: Connect, workers: int, in_flight: int
     ) -> None:
         require_resources("A worker", {"CPU": 1})
-        remote = ray.remote(_Worker).options(
+        remote = ray.remote(_PoolActor).options(
             num_cpus=1, max_concurrency=in_flight + 1, max_restarts=-1, scheduling_strategy="SPREAD"
         )
         self._actors = [remote.remote(job, connect, index, workers) for index in range(workers)]
@@ -89,7 +92,7 @@ class ActorPool(Generic[Item, Result]):
         return len(self._starting)
 
     def add(self, item: Item) -> None:
-        """One more item for the `map` that is under way, such as the next of a chain."""
+        """Adds an item to the `map` that is under way, such as the next of a chain."""
         self._again.append(_Attempt(item))
 
     def map(self, items: Iterable[Item]) -> Iterator[list[Result | Failed[Item]]]:

@@ -1,15 +1,14 @@
 """Progress of a long stage: a bar on a terminal, plain lines elsewhere."""
 
-import sys
-import time
 from datetime import timedelta
 from functools import cache
-from types import TracebackType
-from typing import Self
-
 from rich.console import Console
-from rich.progress import BarColumn, TextColumn
+from rich.progress import BarColumn
 from rich.progress import Progress as Bar
+from rich.progress import TextColumn
+from typing import Self
+import sys
+import time
 
 _SECONDS_BETWEEN_LINES = 15
 
@@ -27,7 +26,7 @@ class Progress:
 
     def __init__(self, label: str, total: int, unit: str, done: int = 0) -> None:
         self._label, self._total, self._unit = label, total, unit
-        self._done = self._done_before = done
+        self.done = self._done_before = done
         self._started = self._last_line = time.monotonic()
         self._bar: Bar | None = None
 
@@ -35,25 +34,21 @@ class Progress:
         if sys.stderr.isatty():
             columns = TextColumn(self._label, markup=False), BarColumn(), TextColumn("{task.description}")
             self._bar = Bar(*columns, console=Console(stderr=True))
-            self._bar.add_task(self._status(), total=self._total, completed=self._done)
+            self._bar.add_task(self._status(), total=self._total, completed=self.done)
             self._bar.start()
         else:
             self._print_line()
         return self
 
-    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+    def __exit__(self, *error: object) -> None:
         if self._bar:
             self._bar.stop()
 
-    @property
-    def done(self) -> int:
-        return self._done
-
     def advance(self, count: int = 1) -> None:
-        self._done += count
+        self.done += count
         if self._bar:
-            self._bar.update(self._bar.task_ids[0], completed=self._done, description=self._status())
-        elif self._done >= self._total or time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
+            self._bar.update(self._bar.task_ids[0], completed=self.done, description=self._status())
+        elif self.done >= self._total or time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
             self._print_line()
 
     def _print_line(self) -> None:
@@ -61,11 +56,11 @@ class Progress:
         say(f"{self._label}: {self._status()}")
 
     def _status(self) -> str:
-        status = f"{self._done}/{self._total} {self._unit}"
-        if self._done == self._done_before:
+        status = f"{self.done}/{self._total} {self._unit}"
+        if self.done == self._done_before:
             return status
         elapsed = time.monotonic() - self._started
-        rate = (self._done - self._done_before) / elapsed
-        if self._done >= self._total:
+        rate = (self.done - self._done_before) / elapsed
+        if self.done >= self._total:
             return f"{status}, {rate * 60:.1f}/min, took {timedelta(seconds=round(elapsed))}"
-        return f"{status}, {rate * 60:.1f}/min, {timedelta(seconds=round((self._total - self._done) / rate))} left"
+        return f"{status}, {rate * 60:.1f}/min, {timedelta(seconds=round((self._total - self.done) / rate))} left"

@@ -13,8 +13,10 @@ from unittest.mock import patch
 
 
 def connect(**options: Any) -> None:
-    """Ray would answer SIGTERM with a native stack dump and then `sys.exit`, which aborts a process that is waiting
-    inside Ray. `ray.init` has no option for either."""
+    """Calls `ray.init` without Ray's handlers of SIGTERM, which it has no option for.
+
+    They would print a native stack dump and call `sys.exit`, which aborts a process that is waiting inside Ray.
+    """
     import ray
 
     with (
@@ -25,7 +27,10 @@ def connect(**options: Any) -> None:
 
 
 def without_idle_services() -> AbstractContextManager[Any]:
-    """A private Ray neither scales nor relays logs, and a second one would spend seconds on the agent's fixed port."""
+    """Leaves the autoscaler and log monitor out of a private Ray, and frees its agent from a fixed port.
+
+    A second Ray on the machine would spend seconds waiting for that port.
+    """
     from ray._private.parameter import RayParams
 
     lean = partial(RayParams, no_monitor=True, include_log_monitor=False, dashboard_agent_listen_port=0)
@@ -33,14 +38,14 @@ def without_idle_services() -> AbstractContextManager[Any]:
 
 
 def keep_driver_on_loopback() -> None:
-    """Ray read its switch from the environment when it was imported."""
+    """Keeps this process's Ray to loopback. Ray read its switch from the environment when it was imported."""
     from ray._private import ray_constants
 
     ray_constants.ENABLE_RAY_CLUSTER = False
 
 
 def launch_node(head: bool, **options: Any) -> Any:
-    """As `ray start` does, which itself refuses to join a cluster that is kept to loopback."""
+    """Starts a node as `ray start` does. That command itself refuses to join a cluster that is kept to loopback."""
     from ray._private import node, parameter, utils
 
     started = node.Node(parameter.RayParams(**options), head=head)
@@ -56,7 +61,7 @@ def cpus_in_quota() -> float:
 
 
 def free_memory() -> int:
-    """In bytes, and within a container's limit."""
+    """The free memory in bytes, within a container's limit."""
     from ray._common.utils import get_system_memory
     from ray._private.utils import get_used_memory
 
@@ -77,14 +82,14 @@ def has_ended(job: str) -> bool:
 
 
 def serve_client(required: bool = False) -> Any:
-    """None if Serve is not running. Only the client tells Serve's address, and the node of each replica."""
+    """Serve's client, or None if Serve is not running. Only it tells Serve's address, and each replica's node."""
     from ray.serve.context import _get_global_client
 
     return _get_global_client(raise_if_no_controller_running=required)
 
 
 def delete_in_haste(applications: list[str]) -> None:
-    """A scheduler's signal may have ended Ray too, and `serve.delete` would wait until Ray aborts the process."""
+    """Deletes applications, waiting 5 s at most. If a signal has ended Ray too, `serve.delete` would hang."""
     import ray
 
     with suppress(ray.exceptions.RayError):
@@ -93,8 +98,10 @@ def delete_in_haste(applications: list[str]) -> None:
 
 
 def keep_replica_on_loopback() -> None:
-    """Every replica listens for its peers on all interfaces, even on a Ray that is confined to loopback, and Serve has
-    no setting for it. Called in a replica's constructor, which runs before Serve opens that port."""
+    """Binds a replica's port for its peers to loopback, if Ray is confined to it. Call it in the constructor.
+
+    Serve opens that port after the constructor, on all interfaces, and has no setting for it.
+    """
     import ray
     from ray.serve._private import replica
 
@@ -109,8 +116,13 @@ def found_no_room(training_error: Exception) -> bool:
     return isinstance(getattr(training_error, "controller_failure", None), WorkerGroupStartupTimeoutError)
 
 
-def backend_meeting_in_a_file() -> type:
+def torch_config(backend: str) -> Any:
+    """How Ray Train's workers find each other: through a file, on a Ray that is confined to loopback.
+
+    torch's TCP store listens on every interface whatever its address, and asks the name server who its peers are.
+    """
     import ray
+    from ray.train.torch import TorchConfig
     from ray.train.torch.config import _set_torch_distributed_env_vars, _setup_torch_process_group, _TorchBackend
 
     class FileBackend(_TorchBackend):
@@ -125,7 +137,11 @@ def backend_meeting_in_a_file() -> type:
             super().on_shutdown(worker_group, backend_config)
             self._folder.cleanup()
 
-    return FileBackend
+    class FileConfig(TorchConfig):
+        backend_cls = FileBackend
+
+    confined = ipaddress.ip_address(ray.util.get_node_ip_address()).is_loopback
+    return (FileConfig if confined else TorchConfig)(backend=backend)
 
 
 @dataclass(frozen=True)
@@ -140,7 +156,7 @@ class Autoscaling:
 
 
 def autoscaling() -> Autoscaling:
-    """Read where `ray status` reads it. Ray does not tell a job how far it may grow."""
+    """The autoscaler's state, read where `ray status` reads it. Ray does not tell a job how far it may grow."""
     from ray.autoscaler.v2.utils import is_autoscaler_v2
 
     return _autoscaler_v2() if is_autoscaler_v2(fetch_from_server=True) else _autoscaler_v1()

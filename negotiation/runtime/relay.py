@@ -1,9 +1,9 @@
-"""Lines from Ray's processes to the terminal of the command that started them. Ray itself relays no log."""
+"""Actors beside the driver, through which Ray's other processes reach it. Ray itself relays no log."""
 
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from typing import Any
 
 import ray
@@ -12,31 +12,34 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 _SECONDS_BETWEEN_LOOKS = 0.5
 
 
-class _Lines:
+@contextmanager
+def actor_beside_the_driver(kind: type, *arguments: Any, **options: Any) -> Iterator[Any]:
+    """An actor on this process's node, where it outlives any other node. It is killed on the way out."""
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    actor = ray.remote(num_cpus=0, scheduling_strategy=here, **options)(kind).remote(*arguments)
+    try:
+        yield actor
+    finally:
+        ray.kill(actor)
+
+
+class Mailbox:
+    """An actor that keeps what it is sent until the driver takes it."""
+
     def __init__(self) -> None:
-        self._lines: list[str] = []
+        self._messages: deque[Any] = deque()
 
-    def add(self, line: str) -> None:
-        self._lines.append(line)
+    def add(self, message: Any) -> None:
+        self._messages.append(message)
 
-    def taken(self) -> list[str]:
-        taken, self._lines = self._lines, []
-        return taken
-
-
-@dataclass(frozen=True)
-class Relay:
-    lines: Any
-
-    def __call__(self, line: str) -> None:
-        self.lines.add.remote(line)
+    def taken(self) -> list[Any]:
+        return [self._messages.popleft() for _ in range(len(self._messages))]
 
 
 @contextmanager
-def relayed(show: Callable[[str], None]) -> Iterator[Relay]:
-    """The same line from many requests at once is shown once."""
-    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-    lines, ended = ray.remote(num_cpus=0, scheduling_strategy=here)(_Lines).remote(), threading.Event()
+def relayed(show: Callable[[str], None]) -> Iterator[Callable[[str], None]]:
+    """A function by which any Ray process has a line shown here. One line from many requests at once is shown once."""
+    ended = threading.Event()
 
     def keep_showing() -> None:
         with suppress(ray.exceptions.RayError):
@@ -45,10 +48,10 @@ def relayed(show: Callable[[str], None]) -> Iterator[Relay]:
                     show(line)
 
     showing = threading.Thread(target=keep_showing, daemon=True)
-    showing.start()
-    try:
-        yield Relay(lines)
-    finally:
-        ended.set()
-        ray.kill(lines)
-        showing.join(5)
+    with actor_beside_the_driver(Mailbox) as lines:
+        showing.start()
+        try:
+            yield lambda line: lines.add.remote(line)
+        finally:
+            ended.set()
+            showing.join(5)

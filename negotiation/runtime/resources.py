@@ -15,7 +15,7 @@ SECONDS_FOR_ROOM = 180.0
 SECONDS_FOR_AN_AUTOSCALER = 1200.0
 
 _limits: dict[tuple[str, str], float] = {}
-"""By cluster and resource, where growth has stopped. Each stage would otherwise wait to find that out again."""
+"""Where growth has stopped, by cluster and resource. Each stage would otherwise wait to find that out again."""
 
 
 def supply() -> dict[str, float]:
@@ -64,7 +64,7 @@ def require_resources(purpose: str, demand: Mapping[str, float]) -> None:
 
 
 def _gpus_first(demand: Mapping[str, float]) -> list[tuple[str, float]]:
-    """Their nodes bring CPUs too."""
+    """The demand with GPUs first, since their nodes bring CPUs too."""
     return sorted(demand.items(), key=lambda entry: entry[0] != "GPU")
 
 
@@ -91,8 +91,10 @@ def _ask_for(name: str, amount: float) -> bool:
 
 
 def _grows_to(name: str, amount: float, groups: set[str]) -> bool:
-    """It does not once no node has been on its way for a while. Nodes that never arrive are an error, so that work
-    meant for GPUs does not slip onto CPUs."""
+    """Waits for the cluster to hold `amount`. Returns False once no node has been on its way for a while.
+
+    Nodes that never arrive are an error, so that work meant for GPUs does not slip onto CPUs.
+    """
     began = last_sign = time.monotonic()
     earlier = autoscaling().failures
     while (has := supply().get(name, 0)) < amount:
@@ -121,7 +123,7 @@ def times_that_fit(demand: Mapping[str, float]) -> int:
 
 
 def no_room(purpose: str, demand: Mapping[str, float]) -> UserError:
-    """For work that the cluster could hold, and that other work has kept out."""
+    """The error for work that the cluster could hold, and that other work has kept out."""
     import ray
 
     free, total = ray.available_resources(), ray.cluster_resources()
@@ -134,7 +136,7 @@ def no_room(purpose: str, demand: Mapping[str, float]) -> UserError:
 
 
 def require_visible(folder: Place) -> None:
-    """Training, the engine and the planners read and write the run folder on whichever node they land."""
+    """Fails unless every node sees the run folder, which training, engines and planners use wherever they land."""
     import ray
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 

@@ -1,4 +1,4 @@
-"""Schedulers stop a job with SIGTERM, which here means what Ctrl-C means."""
+"""Treating SIGTERM, with which schedulers stop a job, as Ctrl-C."""
 
 import signal
 import threading
@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def interrupted_by_sigterm() -> Iterator[None]:
-    """A program that has a handler of its own keeps it."""
+    """Makes SIGTERM raise KeyboardInterrupt. A program that has a handler of its own keeps it."""
     if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
         yield
         return

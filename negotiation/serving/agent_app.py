@@ -4,8 +4,7 @@ from typing import Any
 
 from ray import serve
 
-from negotiation.runtime.applications import LIFECYCLE
-from negotiation.runtime.orphans import end_with
+from negotiation.runtime.applications import LIFECYCLE, end_with
 from negotiation.runtime.ray_private import keep_replica_on_loopback
 from negotiation.serving.agent_api import create_app
 from negotiation.serving.service import Service

@@ -17,7 +17,7 @@ from pydantic import BaseModel, model_validator
 
 from negotiation.core.dialogue import Act, Message, Scenario
 from negotiation.core.seeds import digest
-from negotiation.llm.client.meter import Meter
+from negotiation.llm.client.chat import Meter
 from negotiation.llm.engines.schema import ApiError, WireMessage, require_model
 from negotiation.serving.answer import Answer
 from negotiation.serving.conduct.confirmation import without_asides

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from fastapi.responses import Response
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 
-from negotiation.llm.client.meter import Meter
+from negotiation.llm.client.chat import Meter
 
 _SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 16, 32, 64)
 

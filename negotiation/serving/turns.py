@@ -11,7 +11,7 @@ from negotiation.core.dialogue import Dialogue
 from negotiation.core.errors import ItemStopped, UserError, with_its_place
 from negotiation.core.protocols import Models
 from negotiation.core.seeds import digest
-from negotiation.llm.client.meter import Meter
+from negotiation.llm.client.chat import Meter
 from negotiation.llm.engines.schema import ApiError
 from negotiation.serving.answer import Answer
 from negotiation.serving.conduct.standing import Standing

@@ -17,8 +17,7 @@ from negotiation.config.budget import BudgetSettings
 from negotiation.core.errors import ItemStopped, UserError
 from negotiation.core.protocols import Abilities
 from negotiation.llm.client.chat import connect
-from negotiation.llm.client.dialect import HOSTED
-from negotiation.llm.client.endpoint import Endpoint
+from negotiation.llm.client.endpoint import HOSTED, Endpoint
 from negotiation.llm.client.probe import AGENT_FIELDS, MODEL_FIELDS, probed
 from negotiation.runtime.progress import say
 from negotiation.stages.roles import Roles

@@ -11,9 +11,8 @@ from negotiation import UserError
 from negotiation.config import ModelSettings
 from negotiation.core.errors import ItemStopped, ServerFault
 from negotiation.core.protocols import Request
-from negotiation.llm.client.chat import connect
+from negotiation.llm.client.chat import Meter, connect
 from negotiation.llm.client.endpoint import Endpoint
-from negotiation.llm.client.meter import Meter
 from negotiation.llm.client.probe import probed
 from negotiation.runtime.items import attempted
 from tests.fake_server import DROPPED, completion, failure

@@ -11,10 +11,9 @@ from negotiation import UserError
 from negotiation.config import ModelSettings
 from negotiation.core.errors import ItemStopped, ServerFault
 from negotiation.core.protocols import Request
-from negotiation.llm.client.answers import Completion, read_completion
-from negotiation.llm.client.chat import connect
-from negotiation.llm.client.meter import Meter
+from negotiation.llm.client.chat import Meter, connect
 from negotiation.llm.client.probe import probed
+from negotiation.llm.client.wire import Completion, read_completion
 from tests.fake_providers import (
     CLAUDE_SPEND_LIMITS,
     PROVIDERS,

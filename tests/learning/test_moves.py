@@ -29,7 +29,7 @@ from negotiation.methods.dmna.loss import dpo_sums, share_of_reference
 from negotiation.methods.dmna.pairs import pairs_in
 from negotiation.methods.dmna.tree_pairs import ranked_moves
 from negotiation.runtime.store.folder import RunFolder
-from negotiation.stages.training.choices import next_token_log_probs
+from negotiation.stages.training.packing import next_token_log_probs
 from negotiation.stages.workspace import Workspace
 from tests.adapters import change_from_base
 from tests.samples import BOUND_BUYER, acted, bike, offer, setup_of

@@ -9,9 +9,8 @@ from peft import PeftModel
 from transformers import AutoModelForCausalLM
 
 from negotiation.llm.engines.local.batching import Engine
-from negotiation.llm.engines.local.generation import Generation
+from negotiation.llm.engines.local.generation import Generation, Sampling
 from negotiation.llm.engines.local.model import PackedModel
-from negotiation.llm.engines.local.sampling import Sampling
 
 GREEDY = Sampling(temperature=0, top_logprobs=3)
 END = 1

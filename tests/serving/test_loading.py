@@ -9,11 +9,11 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
+from negotiation.config import EngineSettings
 from negotiation.core.errors import UserError
-from negotiation.llm.engines.families import ModelFamily, group_by_base
-from negotiation.llm.engines.hub import local_source
 from negotiation.llm.engines.local.attention import Chunk
-from negotiation.llm.engines.local.loading import choose_dtype, load
+from negotiation.llm.engines.local.chat import LocalModel, choose_dtype
+from negotiation.llm.engines.weights import ModelFamily, group_by_base, local_source
 
 SMALL = {"vocab_size": 400, "hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4}
 GROUPED = {**SMALL, "intermediate_size": 64, "num_key_value_heads": 2}
@@ -21,7 +21,7 @@ GROUPED = {**SMALL, "intermediate_size": 64, "num_key_value_heads": 2}
 
 def load_source(source, dtype="float32"):
     (family,) = group_by_base({"m": str(source)})
-    return load(family, "cpu", dtype)
+    return LocalModel(family, EngineSettings(dtype=dtype), "cpu")
 
 
 def save(architecture, options, tokenizer, folder):

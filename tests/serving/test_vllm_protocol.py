@@ -3,9 +3,9 @@
 from negotiation.config import EngineSettings
 from negotiation.llm.engines.chat_format import ChatFormat
 from negotiation.llm.engines.exchange import Exchange
-from negotiation.llm.engines.families import ModelFamily
 from negotiation.llm.engines.schema import ChatRequest
 from negotiation.llm.engines.vllm_protocol import chat_answer, completion_fields, llm_config
+from negotiation.llm.engines.weights import ModelFamily
 
 
 def config(base, **settings):
@@ -41,3 +41,15 @@ def test_its_tokens_become_a_chat_answer_without_the_thought(tokenizer):
     answer = chat_answer({"choices": [choice], "usage": {}}, request, Exchange(ChatFormat(tokenizer), request))
     assert answer["choices"][0]["message"]["content"] == "I can do $300."
     assert answer["usage"]["completion_tokens"] == len(tokens)
+
+
+def test_its_log_probabilities_come_likeliest_first_and_no_more_than_were_asked_for(tokenizer):
+    request = ChatRequest(model="m", messages=[{"role": "user", "content": "Well?"}], logprobs=True, top_logprobs=2)
+    a, b, c = tokenizer.convert_tokens_to_ids(["A", "B", "C"])
+    others = {f"token_id:{c}": -3.0, f"token_id:{b}": -2.0, f"token_id:{a}": -1.0}
+    logprobs = {"token_logprobs": [-3.0], "top_logprobs": [others]}
+    choice = {"token_ids": [c], "finish_reason": "length", "logprobs": logprobs}
+    answer = chat_answer({"choices": [choice], "usage": {}}, request, Exchange(ChatFormat(tokenizer), request))
+    (position,) = answer["choices"][0]["logprobs"]["content"]
+    assert (position["token"], position["logprob"]) == ("C", -3.0)
+    assert [(each["token"], each["logprob"]) for each in position["top_logprobs"]] == [("A", -1.0), ("B", -2.0)]

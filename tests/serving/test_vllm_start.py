@@ -17,8 +17,8 @@ from ray import serve
 from negotiation import UserError
 from negotiation.config import EngineSettings
 from negotiation.llm.engines import hosting
-from negotiation.llm.engines.families import ModelFamily
 from negotiation.llm.engines.hosting import Hosting
+from negotiation.llm.engines.weights import ModelFamily
 from negotiation.runtime.applications import LIFECYCLE, deployed, start_serve
 from tests.conftest import ROOT
 from tests.test_private_names import PROJECT

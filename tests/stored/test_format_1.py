@@ -128,7 +128,7 @@ def test_training_looks_for_its_checkpoints_where_format_1_left_them(
         raise KeyboardInterrupt
 
     shutil.rmtree(stored / name / unfinished)
-    monkeypatch.setattr(ray_train, "NodeAffinitySchedulingStrategy", stop)
+    monkeypatch.setattr(ray_train, "actor_beside_the_driver", stop)
     with pytest.raises(KeyboardInterrupt):
         negotiation.train(load_settings(None, [*settings_of(name, server), f"agents={agent}"]))
     assert [mark.parent for mark in stored.rglob(ray_train.SEEN_BY_ALL)] == [

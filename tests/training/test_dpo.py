@@ -8,9 +8,9 @@ from negotiation.llm.engines.weights import find_weights
 from negotiation.methods.dmna.launch import group_by_prompt
 from negotiation.methods.dmna.loss import dpo_sums
 from negotiation.methods.dmna.trainer import EncodedState, OnePassTrainer, StockTrainer
-from negotiation.stages.training.attention import use_banded_attention
-from negotiation.stages.training.policy import load_policy
+from negotiation.stages.training.packing import use_banded_attention
 from negotiation.stages.training.tokens import encode
+from negotiation.stages.training.trainer import load_policy
 from tests.training.samples import PAIRS, dpo_config, gradients, relative_error, save_adapter, stock_loss, trainable
 
 

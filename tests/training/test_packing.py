@@ -3,10 +3,8 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from negotiation.llm.engines.chat_format import ChatFormat
-from negotiation.stages.training.attention import use_banded_attention
-from negotiation.stages.training.chats import as_chat
-from negotiation.stages.training.packing import pack, reply_log_probs, takes_block_mask
-from negotiation.stages.training.tokens import Example, encode
+from negotiation.stages.training.packing import pack, reply_log_probs, takes_block_mask, use_banded_attention
+from negotiation.stages.training.tokens import TokenExample, as_chat, encode
 from tests.training.samples import dialogue, gradients, plain_token_log_probs, relative_error
 
 # The last one has a turn from elsewhere, whose prompt is no prefix of the others.
@@ -44,7 +42,7 @@ def test_a_dialogue_is_one_row_and_a_stray_turn_another(tiny_model):
 
 
 def test_very_many_replies_take_several_rows():
-    rows = pack([[Example((1, 2, 3), (reply,) * 100) for reply in range(25)]])
+    rows = pack([[TokenExample((1, 2, 3), (reply,) * 100) for reply in range(25)]])
     assert [len(row.branches) for row in rows] == [10, 10, 5]
 
 

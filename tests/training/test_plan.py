@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from negotiation.stages.training.plan import Steps
+from negotiation.stages.training.schedule import Steps
 
 SMALL = st.integers(1, 4)
 

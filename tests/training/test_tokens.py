@@ -3,8 +3,7 @@ from transformers import AutoTokenizer
 
 from negotiation.core.errors import UserError
 from negotiation.llm.engines.chat_format import ChatFormat
-from negotiation.stages.training.chats import as_chat
-from negotiation.stages.training.tokens import encode
+from negotiation.stages.training.tokens import as_chat, encode
 from tests.tiny_model import CHAT_TEMPLATE
 from tests.training.samples import prompt, said
 

@@ -18,7 +18,7 @@ from negotiation.evaluation.audit.verdict_job import OTHER, OWN, VERDICTS, Verdi
 from negotiation.llm.client.endpoint import Endpoint
 from negotiation.runtime.progress import Progress
 from negotiation.runtime.store.folder import RunFolder
-from negotiation.runtime.store.shards import new_shard_name
+from negotiation.runtime.store.tables import new_shard_name
 from negotiation.stages.base import Recorded, note_servers
 from negotiation.stages.data import Split, read_records
 from negotiation.stages.fan_out import Work, fan_out

@@ -10,8 +10,7 @@ from negotiation.core.stored_form import as_stored
 from negotiation.game.seats import MOVES
 from negotiation.language.answers import LETTERS
 from negotiation.runtime.store.folder import RunFolder
-from negotiation.runtime.store.shards import Row, Shards
-from negotiation.runtime.store.tables import decoded
+from negotiation.runtime.store.tables import Row, Shards, decoded
 
 MOST_TRANSCRIPTS = 400
 MOST_TRANSCRIPT_CHARACTERS = 2_000_000

@@ -19,7 +19,7 @@ from negotiation.core.protocols import Agent, Models, Move
 from negotiation.core.seeds import derive_seed
 from negotiation.evaluation.stage.agent_errors import ErrorCatcher
 from negotiation.game.personas import Persona
-from negotiation.llm.client.meter import Meter
+from negotiation.llm.client.chat import Meter
 from negotiation.runtime.cluster import node_id
 from negotiation.stages.participants import Participant
 

@@ -22,8 +22,7 @@ from negotiation.evaluation.stage.further import JUDGED
 from negotiation.evaluation.stage.stage import EvaluationResult
 from negotiation.runtime.progress import Progress, say
 from negotiation.runtime.store.folder import RunFolder
-from negotiation.runtime.store.shards import new_shard_name
-from negotiation.runtime.store.tables import encoded, episodes_with
+from negotiation.runtime.store.tables import encoded, episodes_with, new_shard_name
 from negotiation.stages.base import Calls, Stage, begin, note_servers
 from negotiation.stages.endpoints import check_judge_once, serving
 from negotiation.stages.fan_out import Work, fan_out

@@ -21,8 +21,7 @@ from negotiation.evaluation.stage.agent_errors import ErrorCatcher
 from negotiation.llm.client.endpoint import Endpoint
 from negotiation.runtime.progress import Progress
 from negotiation.runtime.store.folder import RunFolder
-from negotiation.runtime.store.shards import Row, new_shard_name
-from negotiation.runtime.store.tables import PREDICTIONS
+from negotiation.runtime.store.tables import PREDICTIONS, Row, new_shard_name
 from negotiation.stages.data import Source
 from negotiation.stages.fan_out import Work, fan_out
 from negotiation.stages.participants import Participant

@@ -24,8 +24,7 @@ from negotiation.evaluation.stage.predictions import Predictions
 from negotiation.llm.client.endpoint import Endpoint
 from negotiation.runtime.progress import Progress, say
 from negotiation.runtime.store.folder import RunFolder
-from negotiation.runtime.store.shards import new_shard_name
-from negotiation.runtime.store.tables import encoded, episodes_with
+from negotiation.runtime.store.tables import encoded, episodes_with, new_shard_name
 from negotiation.stages.base import Calls, Result, Seat, Stage, begin, note_servers
 from negotiation.stages.data import Source, stable_order
 from negotiation.stages.endpoints import check_judge_once, checked, serving

@@ -10,8 +10,7 @@ from negotiation.evaluation.rows import from_row
 from negotiation.evaluation.stage.agent import AgentResult, table_of
 from negotiation.evaluation.stage.stage import EvaluationResult
 from negotiation.runtime.store.folder import RunFolder
-from negotiation.runtime.store.shards import Row
-from negotiation.runtime.store.tables import decoded
+from negotiation.runtime.store.tables import Row, decoded
 from negotiation.tasks import load_task
 
 

@@ -31,11 +31,11 @@ def _opened(gigabytes: float, folder: Path, process: int) -> Cache:
 
 @dataclass(frozen=True)
 class ReplyCache:
-    """`model` stands for the model behind an address. Each machine has a cache of its own. One that is full, busy or
-    damaged only misses."""
+    """This machine's cache of one model's replies. One that is full, busy or damaged only misses."""
 
     gigabytes: float
     model: str = ""
+    """Identifies the model behind an address."""
 
     @property
     def _disk(self) -> Cache:
@@ -55,8 +55,11 @@ class ReplyCache:
         return hashlib.sha256(json.dumps([self.model, request], sort_keys=True).encode()).hexdigest()
 
     def of_model(self, named: object, text: str, odds: Mapping[str, float]) -> Self:
-        """A name may come to stand for other weights, and a server need not say so. So a model is one that was met
-        before only if it is `named` alike, and has just given the same `text` and the same `odds` of first tokens."""
+        """The cache for the model that is `named` so, and has just given this `text` and these `odds` of first tokens.
+
+        A name may come to stand for other weights, and a server need not say so. So all three must match an earlier
+        model's.
+        """
         met: list[Any] = json.loads(self.get(named) or "[]")
         for name, its_text, its_odds in met:
             gaps = (abs(odds.get(token, 0) - its_odds.get(token, 0)) for token in {*odds, *its_odds})

@@ -1,28 +1,27 @@
-"""A model behind an OpenAI-compatible endpoint."""
+"""The models behind OpenAI-compatible endpoints, and a meter of the calls and tokens that they take."""
 
 import asyncio
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import httpx2
 import openai
 
 from negotiation.core.errors import ItemStopped, UserError
-from negotiation.core.protocols import Abilities, Model, Request, Response
+from negotiation.core.protocols import Abilities, Model, Models, Request, Response
 from negotiation.core.seeds import derive_seed
-from negotiation.llm.client.answers import Completion, read_completion
-from negotiation.llm.client.connection import open_client
+from negotiation.llm.client.connection import explained, is_refusal, open_client
 from negotiation.llm.client.endpoint import Endpoint
-from negotiation.llm.client.failures import explained, is_refusal
-from negotiation.llm.client.requests import request_body
+from negotiation.llm.client.wire import Completion, read_completion, request_body
 
 Key = TypeVar("Key")
 
 
 class Filtered(ItemStopped):
-    """The model answered, and was paid for it, but a filter held all of it back."""
+    """A content filter held back the whole of an answer that was paid for."""
 
     def __init__(self, response: Response) -> None:
         super().__init__("content_filter")
@@ -30,10 +29,10 @@ class Filtered(ItemStopped):
 
 
 class _Cached(Completion):
-    pass
+    """A completion that came from the reply cache."""
 
 
-class ChatModel:
+class EndpointModel:
     def __init__(self, endpoint: Endpoint, client: openai.AsyncOpenAI, slots: asyncio.Semaphore) -> None:
         self._endpoint, self._client, self._slots = endpoint, client, slots
         self._takes_n = True
@@ -65,7 +64,7 @@ class ChatModel:
         return response
 
     async def _all_samples(self, request: Request) -> list[Completion]:
-        """Some servers ignore `n` and some reject it. Ten votes must never become one."""
+        """Completions that hold `request.n` samples in all, even from a server that ignores or rejects `n`."""
         try:
             first = await self.send(request if self._takes_n else replace(request, n=1))
         except UserError as error:
@@ -77,7 +76,7 @@ class ChatModel:
         return [first, *await asyncio.gather(*(self.send(replace(request, n=1, seed=seed)) for seed in seeds))]
 
     async def send(self, request: Request) -> Completion:
-        """One call, with the `openai` package's own retries."""
+        """Makes one call, with the `openai` package's own retries, unless the cache has its answer."""
         endpoint, body = self._endpoint, request_body(request, self._endpoint)
         # With the seed, also where the server takes none: samples must not all become the first.
         if endpoint.cache and (kept := endpoint.cache.get([body, request.seed])):
@@ -112,13 +111,49 @@ def server_limits(endpoints: Mapping[Any, Endpoint]) -> dict[str | None, int]:
 async def connect(
     endpoints: Mapping[Key, Endpoint], worker: int = 0, workers: int = 1
 ) -> AsyncIterator[Mapping[Key, Model]]:
-    """Models by role. Each of the `workers` takes its share of a server's limit, so the limit holds across them."""
+    """Opens a model for each role. Each of the `workers` takes its share of a server's limit, so the limit holds."""
     shares = {url: len(range(worker, limit, workers)) for url, limit in server_limits(endpoints).items()}
     slots = {url: asyncio.Semaphore(share) for url, share in shares.items()}
     async with AsyncExitStack() as clients:
         yield {
-            role: ChatModel(
+            role: EndpointModel(
                 endpoint, await clients.enter_async_context(open_client(endpoint)), slots[endpoint.settings.base_url]
             )
             for role, endpoint in endpoints.items()
         }
+
+
+class Meter:
+    """Counts calls and tokens by role. Use `models` in place of the originals; `usage` then holds what they cost."""
+
+    def __init__(self, models: Models) -> None:
+        self._counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self.models: Models = {role: _Metered(model, self._counts[role]) for role, model in models.items()}
+
+    @property
+    def usage(self) -> dict[str, dict[str, int]]:
+        return {role: dict(counts) for role, counts in self._counts.items() if counts}
+
+
+@dataclass(frozen=True)
+class _Metered:
+    model: Model
+    counts: Counter[str]
+
+    @property
+    def abilities(self) -> Abilities:
+        return self.model.abilities
+
+    async def complete(self, request: Request) -> Response:
+        try:
+            return self._counted(await self.model.complete(request))
+        except Filtered as filtered:
+            self._counted(filtered.response)
+            raise
+
+    def _counted(self, response: Response) -> Response:
+        self.counts.update(
+            calls=response.calls, prompt_tokens=response.prompt_tokens, completion_tokens=response.completion_tokens
+        )
+        self.counts.update({"cached": response.cached} if response.cached else {})
+        return response

@@ -1,9 +1,10 @@
-"""The `openai` client for an endpoint: what it may send, how long it waits, and what it tries again."""
+"""The `openai` client for an endpoint: what it may send, how long it waits, what it retries, and what errors mean."""
 
 import asyncio
 import json
 import os
 import re
+from collections.abc import Mapping
 from contextvars import ContextVar
 from typing import Any
 
@@ -11,22 +12,94 @@ import httpx2
 import openai
 
 from negotiation.core.affinity import AFFINITY
-from negotiation.core.errors import UserError
-from negotiation.llm.client.answers import read_completion
+from negotiation.core.errors import ItemStopped, ServerFault, UserError
 from negotiation.llm.client.endpoint import Endpoint
-from negotiation.llm.client.failures import OUT_OF_CREDIT, status_of
+from negotiation.llm.client.wire import read_completion
 
-# The product's own engine has no address: a name that no resolver knows stands in for one.
+# The product's own engine has no address: it is given a name that no resolver knows.
 _ENGINE_URL = "http://engine.invalid/v1"
 _SECONDS_TO_CONNECT = 10
 # Gemini sends no Retry-After. Its `RetryInfo` is in the body, which a router may quote as a string.
 _RETRY_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
 
+_OUT_OF_CREDIT = re.compile(
+    r"insufficient[ _](?:quota|credit|balance|funds)|credit balance|out of credit|API usage limits|spend_limit_reached",
+    re.I,
+)
+_CONTEXT = re.compile(
+    r"context[ _](?:length|size|window|limit)|maximum (?:model |prompt |input )?length|too many (?:input )?tokens"
+    r"|(?:prompt|input|request) (?:is )?too (?:long|large)|token count.{0,40}exceeds|model token limit"
+    r"|reduce the length of the messages|range of input length|`inputs` (?:tokens \+|must have less than)",
+    re.I,
+)
+_FILTER = re.compile(
+    r"content[ _](?:filter|policy|management)|moderation|flagged|guardrail|prohibited_content|data_?inspection", re.I
+)
+_WRONG_KEY = re.compile(r"api[ _]key (?:is )?(?:not valid|invalid|expired)|(?:invalid|incorrect)[ _]api[ _]key", re.I)
+_NO_MODEL = re.compile(r"model_not_found|(?:invalid|unknown)[ _]model\b|not a valid model", re.I)
+_NOT_FOR_REASONING = re.compile(
+    r"(?=.*\b(?:max_tokens|temperature)\b).*(?:unsupported|not support|deprecated|only 1 is allowed)", re.I | re.S
+)
+_BY_WORDS = ((_OUT_OF_CREDIT, 402), (_CONTEXT, 400), (_FILTER, 400), (_WRONG_KEY, 401), (_NO_MODEL, 404))
+
 _has_stalled: ContextVar[bool] = ContextVar("has_stalled", default=False)
 
 
+def status_of(error: Mapping[str, Any]) -> int:
+    """The HTTP status for an error that came without one: its code, what its words mean, or else a passing fault."""
+    if re.fullmatch(r"[45]\d\d", code := str(error.get("code"))):
+        return int(code)
+    return next((status for words, status in _BY_WORDS if words.search(str(error))), 502)
+
+
+def is_refusal(error: BaseException | None) -> bool:
+    """Whether the server refused the request itself, which a busy server or a spent account has not done."""
+    return (
+        isinstance(error, openai.APIStatusError)
+        and error.status_code in (400, 403, 422, 501)
+        and not _OUT_OF_CREDIT.search(error.response.text)
+    )
+
+
+def explained(error: openai.OpenAIError, endpoint: Endpoint) -> Exception:
+    """What an error means once retries are spent: the end of one item, a passing fault, or the end of the job."""
+    section, settings, api_key = endpoint.section, endpoint.settings, endpoint.api_key
+    server = f"The server of {section} ({settings.base_url or 'the embedded engine'})"
+    # The package's own text leaves out any answer that is not shaped as OpenAI's, such as Gemini's list.
+    cause = f"{error.status_code} {error.response.text}" if isinstance(error, openai.APIStatusError) else str(error)
+    # Some servers repeat the key that they refuse.
+    detail = " ".join((cause.replace(api_key, "...") if api_key else cause).split())[:300]
+    if isinstance(error, openai.APITimeoutError):
+        return ServerFault(f"{server} did not answer in time. Check it, or raise {section}.timeout.")
+    if isinstance(error, openai.APIConnectionError):
+        return ServerFault(f"{server} cannot be reached. Check that it is running, and {section}.base_url.")
+    if not isinstance(error, openai.APIStatusError):
+        return ServerFault(f"{server} does not speak OpenAI's protocol: {detail}. A base_url usually ends in /v1.")
+    status = error.status_code
+    if status in (400, 413, 422) and _CONTEXT.search(cause):
+        return ItemStopped("context_length")
+    if status in (400, 403, 422) and _FILTER.search(cause):
+        return ItemStopped("content_filter")
+    if status == 402 and "retry-after" in error.response.headers:
+        return ServerFault(f"{server} keeps asking to wait for credit. Lower {section}.concurrency. {detail}")
+    if status == 402 or _OUT_OF_CREDIT.search(cause):
+        return UserError(
+            f"{server} says that the account has no credit left, or has reached its spend limit. "
+            f"Add credit or raise the limit, and run again. {detail}"
+        )
+    if status in (400, 422) and _NOT_FOR_REASONING.match(cause):
+        return UserError(f"{server} refuses a sampling field. Set {section}.reasoning_tokens, to 2000 say. {detail}")
+    if status in (401, 403) or (status == 400 and _WRONG_KEY.search(cause)):
+        return UserError(f"{server} wants another key. Name its variable in {section}.api_key_env. {detail}")
+    if status == 404 or (status == 400 and _NO_MODEL.search(cause)):
+        return UserError(f"{server} has no model {settings.name!r}, or the base_url lacks its /v1. {detail}")
+    if status in (400, 422) and settings.extra_body:
+        return ServerFault(f"{server} refuses the request. Check {section}.extra_body. {detail}")
+    return ServerFault(f"{server} failed: {detail}")
+
+
 class _EngineTransport(httpx2.AsyncBaseTransport):
-    """Ray carries the request, so the engine needs no open port, and a node that joins later reaches it too."""
+    """Carries requests to a hosted engine over Ray, so that it needs no open port and every node reaches it."""
 
     def __init__(self, handle: Any) -> None:
         self._handle = handle
@@ -48,7 +121,7 @@ class _EngineTransport(httpx2.AsyncBaseTransport):
 
 
 class _Http(openai.DefaultAsyncHttpxClient):
-    """Every attempt passes through here, below the `openai` package's retries."""
+    """The HTTP client below the `openai` package's retries. It times, checks and classifies each attempt."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
@@ -81,13 +154,16 @@ class _Http(openai.DefaultAsyncHttpxClient):
         if response.status_code == 402 and "retry-after" in response.headers:
             response.headers["x-should-retry"] = "true"
         # The status is that of a busy server, which the package would wait for.
-        if response.status_code == 429 and OUT_OF_CREDIT.search(response.text):
+        if response.status_code == 429 and _OUT_OF_CREDIT.search(response.text):
             response.headers["x-should-retry"] = "false"
         return response
 
     def _with_own_headers(self, request: httpx2.Request) -> httpx2.Request:
-        """The package adds OPENAI_ORG_ID, OPENAI_PROJECT_ID and OPENAI_CUSTOM_HEADERS for any server. They were given
-        for one: that of OPENAI_BASE_URL, or else OpenAI's."""
+        """The request without the headers that were meant for another server.
+
+        The package adds OPENAI_ORG_ID, OPENAI_PROJECT_ID and OPENAI_CUSTOM_HEADERS for any server. They were given for
+        one: that of OPENAI_BASE_URL, or else OpenAI's.
+        """
         meant = os.environ.get("OPENAI_BASE_URL", "https://api.openai.com/v1").rstrip("/")
         own = {"accept": "application/json", "content-type": "application/json"}
         own["authorization"] = f"Bearer {self._endpoint.api_key or 'none'}"

@@ -13,14 +13,11 @@ from negotiation.config import ModelSettings
 from negotiation.core.dialogue import TALK
 from negotiation.core.errors import ItemStopped, ServerFault, UserError
 from negotiation.core.protocols import Abilities, Request
-from negotiation.llm.client.answers import Choice, Completion
 from negotiation.llm.client.cache import ReplyCache
-from negotiation.llm.client.chat import ChatModel
-from negotiation.llm.client.connection import open_client
-from negotiation.llm.client.dialect import Dialect
+from negotiation.llm.client.chat import EndpointModel
+from negotiation.llm.client.connection import is_refusal, open_client
 from negotiation.llm.client.endpoint import Endpoint
-from negotiation.llm.client.failures import is_refusal
-from negotiation.llm.client.requests import NEUTRAL_SAMPLING
+from negotiation.llm.client.wire import NEUTRAL_SAMPLING, Completion, CompletionChoice
 
 MODEL_FIELDS = ("seed", *NEUTRAL_SAMPLING, "chat_template_kwargs")
 AGENT_FIELDS = ("seed", "top_p", "scenario", "act")
@@ -36,7 +33,7 @@ _SECONDS_TO_LIST = 10
 async def probed(
     section: str, settings: ModelSettings, fields: tuple[str, ...] = MODEL_FIELDS, cache: ReplyCache | None = None
 ) -> Endpoint:
-    """`fields` are those to send wherever they are taken."""
+    """The endpoint of a user's server, with what trial calls show of it. `fields` are sent wherever they are taken."""
     endpoint = Endpoint(section, settings, api_key=key_in(settings.api_key_env, section))
     async with open_client(endpoint) as client:
         probe = _Probe(endpoint, client)
@@ -53,7 +50,7 @@ async def probed(
         repeats_itself = not has_logprobs and fields == MODEL_FIELDS and await probe.repeats_itself()
         if cache:
             named = [settings.base_url, settings.name, settings.extra_body, endpoint.api_key, serves]
-            text, odds = await probe.handwriting()
+            text, odds = await probe.signature()
             # Without either, one model could not be told from the next.
             cache = cache.of_model(named, text, odds) if text.strip() or odds else None
     abilities = Abilities("logprobs" if has_logprobs else "votes", settings.steered, settings.answer_tokens)
@@ -62,8 +59,10 @@ async def probed(
 
 @dataclass
 class _Probe:
-    """Each step adds what it finds to the endpoint's dialect. No step reads the words of a refusal, since every
-    provider has its own."""
+    """Trial calls to one server. Each step adds what it finds to the endpoint's dialect.
+
+    No step reads the words of a refusal, since every provider has its own.
+    """
 
     endpoint: Endpoint
     client: openai.AsyncOpenAI
@@ -84,7 +83,7 @@ class _Probe:
         return answer
 
     async def _without_reasoning(self) -> Completion | None:
-        """GPT-5.1 and later refuse `max_tokens`, but at the effort `none` they sample as any other model does."""
+        """Tries the effort `none`, at which GPT-5.1 and later sample as others do, though they refuse `max_tokens`."""
         settings = self.endpoint.settings
         if settings.thinks or settings.reasoning_tokens is not None:
             return None
@@ -93,7 +92,7 @@ class _Probe:
         return await self._takes(replace(_QUESTION, temperature=0.5), fields=fields)
 
     async def what_it_serves(self, answer: Completion) -> dict[str, str]:
-        """vLLM lists a model's `root`, llama.cpp its file and size, and OpenAI answers with an alias's dated name."""
+        """What is behind the model's name: vLLM's `root`, llama.cpp's file and size, or OpenAI's dated name."""
         name = self.endpoint.settings.name
         facts: dict[str, object] = {"answering as": answer.model != name and answer.model}
         # Many servers have no list, or one of another shape.
@@ -120,7 +119,7 @@ class _Probe:
             self._note(max_temperature=1.0)
 
     async def find_schema(self) -> None:
-        """In a call of its own, since a schema would hide from the other steps that the model thinks."""
+        """Tries a JSON schema, in a call of its own: it would hide from the other steps that the model thinks."""
         fields = self.endpoint.dialect.fields | {"response_format"}
         try:
             answer = await self._takes(replace(_QUESTION, schema=_ANSWER), fields=fields)
@@ -142,28 +141,31 @@ class _Probe:
 
     async def repeats_itself(self) -> bool:
         try:
-            texts = (await ChatModel(self.endpoint, self.client, asyncio.Semaphore()).complete(_OPEN_QUESTION)).texts
+            texts = (await self._model().complete(_OPEN_QUESTION)).texts
         except ItemStopped:
             return False
         return len(set(texts)) == 1
 
-    async def handwriting(self) -> tuple[str, dict[str, float]]:
-        """Its likeliest answer to an open question, and the odds of its first token where the server gives them."""
+    async def signature(self) -> tuple[str, dict[str, float]]:
+        """The model's likeliest answer to an open question, and its first token's odds if the server gives them."""
         request = replace(_OPEN_QUESTION, n=1, temperature=0.0)
         answer = await self._takes(replace(request, logprobs=True)) if not self.endpoint.thinks else None
-        (choice, *_) = (answer or await self._takes(request) or Completion()).choices or [Choice()]
+        (choice, *_) = (answer or await self._takes(request) or Completion()).choices or [CompletionChoice()]
         return choice.written, {token: math.exp(each) for token, each in choice.first_token.items()}
 
+    def _with(self, **traits: Any) -> Endpoint:
+        return replace(self.endpoint, dialect=replace(self.endpoint.dialect, **traits))
+
     def _note(self, **found: Any) -> None:
-        self.endpoint = replace(self.endpoint, dialect=replace(self.endpoint.dialect, **found))
+        self.endpoint = self._with(**found)
+
+    def _model(self, **tried: Any) -> EndpointModel:
+        return EndpointModel(self._with(**tried), self.client, asyncio.Semaphore())
 
     async def _ask(self, request: Request, **tried: Any) -> Completion:
-        """What is `tried` is noted if the server takes it."""
-        dialect: Dialect = replace(self.endpoint.dialect, **tried)
+        """Sends a request under a `tried` change of dialect, and keeps that change if the server takes it."""
         try:
-            answer = await ChatModel(replace(self.endpoint, dialect=dialect), self.client, asyncio.Semaphore()).send(
-                request
-            )
+            answer = await self._model(**tried).send(request)
         except ItemStopped:
             # It answered, though with no text.
             answer = Completion()

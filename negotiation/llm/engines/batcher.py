@@ -1,4 +1,4 @@
-"""Requests that arrive during a forward pass make up the next one."""
+"""Batching for small networks: the requests that arrive during one forward pass make up the next."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -11,7 +11,7 @@ MAX_BATCH = 32
 
 
 class Batcher(Generic[Asked, Answer]):
-    """`work` runs in a thread. It serves one event loop at a time."""
+    """Gathers requests into batches for `work`, which runs in a thread. It serves one event loop at a time."""
 
     def __init__(self, work: Callable[[Sequence[Asked]], Sequence[Answer]]) -> None:
         self._work = work

@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import TemplateError
 
 from negotiation.language.markup import open_thought, without_reasoning
-from negotiation.llm.engines.hub import local_source
+from negotiation.llm.engines.weights import local_source
 
 Chat = Sequence[Mapping[str, str]]
 
@@ -25,11 +25,11 @@ class TemplateRefusal(ValueError):
 
 
 @dataclass(frozen=True)
-class Marks:
+class TurnMarks:
     """What a template puts around a reply that is still to be written."""
 
     lead: str
-    """Between the generation prompt and the words of a reply without a thought."""
+    """The text between the generation prompt and the words of a reply without a thought."""
     is_thinking: bool
     """Whether the generation prompt leaves a thought open."""
     endings: tuple[str, ...]
@@ -84,7 +84,7 @@ class ChatFormat:
         return prompt, self._ids(turn.lead * thinking + words)
 
     def end_tokens(self, thinking: bool = False) -> frozenset[int]:
-        """The template's, which the model's configuration may not declare, and the tokenizer's."""
+        """The tokens that end a turn: the tokenizer's, and the template's, which the model may not declare."""
         marks = [ending for ending in self._turns[thinking].endings if self._control.fullmatch(ending)]
         return frozenset({*self.tokenizer.convert_tokens_to_ids(marks), self.tokenizer.eos_token_id} - {None})
 
@@ -98,7 +98,7 @@ class ChatFormat:
         # A continued reply keeps the space that it starts with. What follows any other special token is no reply.
         return self._special.split(written if words == written.strip() else words, maxsplit=1)[0]
 
-    def _turn(self, thinking: bool) -> Marks:
+    def _turn(self, thinking: bool) -> TurnMarks:
         answered = [*_ASKED, {"role": "assistant", "content": _WORDS}]
         asked, finished = self._render(_ASKED, thinking, asking=True), self._render(answered, thinking)
         if _WORDS not in finished:
@@ -112,10 +112,10 @@ class ChatFormat:
         tails = (after, followed.partition(_WORDS)[2].partition(_NEXT)[0])
         inner = self._after_a_thought() if thinking else ""
         endings = dict.fromkeys(filter(None, (self._ending(tail, inner) for tail in tails)))
-        return Marks(lead, open_thought(opening) is not None, tuple(endings))
+        return TurnMarks(lead, open_thought(opening) is not None, tuple(endings))
 
     def _after_a_thought(self) -> str:
-        """Some templates end a thought with the token that ends a turn."""
+        """What the template puts between a thought and the words. Some put the token that ends a turn."""
         reply = {"role": "assistant", "content": _WORDS, "reasoning_content": _THOUGHT, "thinking": _THOUGHT}
         return self._render([*_ASKED, reply], thinking=True).partition(_THOUGHT)[2].partition(_WORDS)[0]
 
@@ -130,7 +130,7 @@ class ChatFormat:
         return [{"role": message["role"], "content": self._cut(message["content"])} for message in chat]
 
     def _cut(self, text: str) -> str:
-        """With a cut in each control token, which the template and the tokenizer then take for plain text."""
+        """The text with a cut in each control token, which the template and the tokenizer then take for plain text."""
         while (cut := self._control.sub(lambda mark: f"{mark[0][0]}{_CUT}{mark[0][1:]}", text)) != text:
             text = cut
         return text
@@ -156,7 +156,7 @@ def _any_of(marks: Sequence[str]) -> re.Pattern[str]:
 
 
 def _closing(mark: str, opened: str) -> str:
-    """For a template that opens a thought whatever it is told."""
+    """The text that closes a thought, for a template that opens one whatever it is told."""
     if not re.fullmatch(r"[<\[◁][\w:]+[>\]▷]", mark):
         raise TemplateRefusal(f"its chat template opens a thought with {mark.strip()}, and shows no way to close it")
     closing = f"{mark[0]}/{mark[1:]}"

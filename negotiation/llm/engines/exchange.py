@@ -16,12 +16,12 @@ _LOWEST_LOGPROB = -9999.0
 
 
 @dataclass(frozen=True)
-class Written:
-    """One sample. Each of its `positions` is a token's log-probability, and the likeliest tokens with theirs."""
+class Drawn:
+    """One generated token, its log-probability, and the likeliest tokens at its position with theirs."""
 
-    tokens: Sequence[int]
-    finish_reason: str | None
-    positions: Sequence[tuple[float, Sequence[tuple[int, float]]]] = ()
+    token: int
+    logprob: float = 0.0
+    alternatives: Sequence[tuple[int, float]] = ()
 
 
 class Exchange:
@@ -67,14 +67,15 @@ class Exchange:
         text = self.codec.decode(tokens)
         return any(stop in text for stop in self.stop)
 
-    def answer(self, samples: Sequence[Written], cached_tokens: int) -> dict[str, Any]:
-        written = sum(len(sample.tokens) for sample in samples)
+    def answer(self, samples: Sequence[tuple[Sequence[Drawn], str | None]], cached_tokens: int) -> dict[str, Any]:
+        """The chat completion that holds these samples, each given as its tokens and its finish reason."""
+        written = sum(len(drawn) for drawn, _ in samples)
         return {
             "id": f"chatcmpl-{uuid.uuid4().hex}",
             "object": "chat.completion",
             "created": int(time.time()),
             "model": self._request.model,
-            "choices": [self._choice(index, sample) for index, sample in enumerate(samples)],
+            "choices": [self._choice(index, *sample) for index, sample in enumerate(samples)],
             "usage": {
                 "prompt_tokens": len(self.prompt),
                 "completion_tokens": written,
@@ -83,19 +84,19 @@ class Exchange:
             },
         }
 
-    def _choice(self, index: int, sample: Written) -> dict[str, Any]:
-        text = self.codec.decode([token for token in sample.tokens if token not in self.end_tokens])
+    def _choice(self, index: int, drawn: Sequence[Drawn], finish_reason: str | None) -> dict[str, Any]:
+        text = self.codec.decode([each.token for each in drawn if each.token not in self.end_tokens])
         end = min((text.index(stop) for stop in self.stop if stop in text), default=len(text))
-        positions = [
-            self._described(token, logprob) | {"top_logprobs": [self._described(*each) for each in likeliest]}
-            for token, (logprob, likeliest) in zip(sample.tokens, sample.positions, strict=False)
-        ]
         return {
             "index": index,
             "message": {"role": "assistant", "content": self._format.said(text[:end], self._thinks)},
-            "finish_reason": sample.finish_reason,
-            "logprobs": {"content": positions} if self._request.logprobs else None,
+            "finish_reason": finish_reason,
+            "logprobs": {"content": list(map(self._position, drawn))} if self._request.logprobs else None,
         }
+
+    def _position(self, drawn: Drawn) -> dict[str, Any]:
+        likeliest = [self._described(*each) for each in drawn.alternatives]
+        return self._described(drawn.token, drawn.logprob) | {"top_logprobs": likeliest}
 
     def _described(self, token: int, logprob: float) -> dict[str, Any]:
         text = self.codec.decode([token])
@@ -103,7 +104,7 @@ class Exchange:
 
 
 class ReplyCodec:
-    """Text and tokens of what follows one prompt, special tokens included."""
+    """Converts between the text and the tokens of what follows one prompt, special tokens included."""
 
     def __init__(self, tokenizer: Any, prompt: Sequence[int]) -> None:
         self._tokenizer = tokenizer

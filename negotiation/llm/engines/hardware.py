@@ -8,7 +8,7 @@ from negotiation.runtime.ray_private import cpus_in_quota, free_memory
 
 
 def usable_cores() -> int:
-    """Ray's count respects a container's quota, but not the affinity that Slurm or taskset gives."""
+    """The physical cores that this process may use. Ray's count ignores the affinity that Slurm or taskset gives."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     physical = torch.cpu.get_capabilities().get("num_physical_cores") or allowed
     return max(1, int(min(cpus_in_quota(), allowed, physical)))
@@ -26,5 +26,5 @@ def has_fast_bfloat16(gpu: bool) -> bool:
 
 
 def expect_varied_lengths() -> None:
-    """On an H100 torch prefers cuDNN's attention, which plans for 150 ms for each new shape. Nearly all are new."""
+    """Turns off cuDNN's attention, which torch prefers on an H100 and which plans for 150 ms for each new shape."""
     torch.backends.cuda.enable_cudnn_sdp(False)

@@ -1,6 +1,9 @@
-"""The models that the product hosts itself: which engine runs them, on what, and a handle to each."""
+"""Hosting models on Ray Serve: which engine runs them, on what, and the replica of the transformers engine."""
 
+import json
+import logging
 import math
+import os
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,12 +15,16 @@ from ray.serve.config import RequestRouterConfig
 
 from negotiation.config import EngineSettings
 from negotiation.core.errors import UserError
-from negotiation.llm.engines.families import ModelFamily, group_by_base
-from negotiation.llm.engines.replica import ModelReplica
+from negotiation.llm.engines.schema import ApiError, parse_request
 from negotiation.llm.engines.vllm_protocol import has_float32_adapters
-from negotiation.runtime.applications import LIFECYCLE, deployed, start_serve
-from negotiation.runtime.orphans import current_job
+from negotiation.llm.engines.weights import ModelFamily, group_by_base
+from negotiation.runtime.applications import LIFECYCLE, current_job, deployed, end_with, start_serve
+from negotiation.runtime.cluster import BRIEF_SPINNING
+from negotiation.runtime.ray_private import keep_replica_on_loopback
 from negotiation.runtime.resources import gpus_for, require_resources
+
+logger = logging.getLogger(__name__)
+
 
 # An engine keeps its own queue, and shares prefixes only among the requests that it can see.
 _MAX_ONGOING_REQUESTS = 1024
@@ -32,14 +39,14 @@ class Hosting:
     gpu: bool
     vllm: bool
     gpu_share: float
-    """Of one GPU, for a replica of the transformers engine."""
+    """The share of one GPU that a replica of the transformers engine takes."""
     least_replicas: int = 1
 
     @classmethod
     def planned(cls, weights: Mapping[str, str], settings: EngineSettings, plain: Collection[str] = ()) -> "Hosting":
-        """`weights` gives each name's hub model, model folder or LoRA folder. `plain` names are not chat models.
+        """Chooses the engine and the device. Under an autoscaler it first waits for the GPUs that it may get.
 
-        Under an autoscaler, this waits for the GPUs that it may get: they decide the engine and the device.
+        `weights` gives each name's hub model, model folder or LoRA folder. `plain` names are not chat models.
         """
         families, installed = group_by_base(weights, plain), bool(find_spec("vllm"))
         if settings.kind == "vllm" and not installed:
@@ -66,18 +73,14 @@ class Hosting:
 
     @property
     def demand(self) -> dict[str, float]:
-        """With one replica of each model."""
-        return {name: amount * len(self.families) for name, amount in self._replica_demand.items()}
-
-    @property
-    def _replica_demand(self) -> dict[str, float]:
+        """The CPUs and GPUs that one replica of each model family takes."""
+        cpus, gpus, parts = 1, self.gpu_share, self.settings.tensor_parallel
         if self.vllm:
-            parts = self.settings.tensor_parallel
-            return {"CPU": 1, "GPU": parts} if self.gpu else {"CPU": 1 + 2 * parts, "GPU": 0}
-        return {"CPU": 1, "GPU": self.gpu_share}
+            cpus, gpus = (1, parts) if self.gpu else (1 + 2 * parts, 0)
+        return {"CPU": cpus * len(self.families), "GPU": gpus * len(self.families)}
 
     def applications(self, job: str | None) -> list[Any]:
-        """One for each family. They end with the Ray job, if one is given."""
+        """A Serve application for each model family. They end with the Ray job, if one is given."""
         # A Serve config deploys these by itself, and would wait for ever for nodes that cannot come.
         require_resources("The model engine", self.demand)
         return [self._application(f"model-{index}", family, job) for index, family in enumerate(self.families)]
@@ -102,10 +105,53 @@ class Hosting:
 
     @contextmanager
     def running(self) -> Iterator[dict[str, Any]]:
-        """A handle for each name, on the running Ray."""
+        """Starts the engines on the running Ray, and yields a handle for each served name."""
         applications = self.applications(current_job())
         start_serve()
         with deployed(applications, "The model engine", self.demand) as handles:
             if errors := [error for handle in handles if (error := handle.load_error.remote().result())]:
                 raise UserError("\n".join(errors))
             yield self.by_name(handles)
+
+
+class ModelReplica:
+    """The Serve replica that holds one model family on the transformers engine."""
+
+    def __init__(self, family: ModelFamily, settings: EngineSettings, device: str, job: str | None) -> None:
+        self._names = list(family.adapters)
+        self._load_error: str | None = None
+        end_with(job)
+        keep_replica_on_loopback()
+        _use_the_cores()
+        from negotiation.llm.engines.local.chat import LocalModel
+
+        # Serve answers a failed constructor with retries and a traceback, so the cause is kept for the caller.
+        try:
+            self._model = LocalModel(family, settings, device)
+        except UserError as error:
+            self._load_error = str(error)
+
+    async def load_error(self) -> str | None:
+        return self._load_error
+
+    async def answer(self, body: bytes) -> tuple[int, str]:
+        """The status and the JSON that answer a chat completions request."""
+        try:
+            return 200, json.dumps(await self._model.complete(parse_request(body, self._names)))
+        except ApiError as error:
+            return error.status, json.dumps(error.body)
+        except Exception as error:
+            logger.exception("A completion failed")
+            failure = ApiError(500, self._load_error or f"The engine failed on this request: {error}")
+            return 500, json.dumps(failure.body)
+
+
+def _use_the_cores() -> None:
+    """Lets torch use every core. Ray limits an actor's threads to the CPUs that it reserved, here one."""
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.update(BRIEF_SPINNING)
+    import torch
+
+    from negotiation.llm.engines.hardware import usable_cores
+
+    torch.set_num_threads(usable_cores())

@@ -5,10 +5,9 @@ from typing import Any
 
 from negotiation.config import EngineSettings
 from negotiation.core.seeds import digest
-from negotiation.llm.engines.exchange import Exchange, Written
-from negotiation.llm.engines.families import ModelFamily
+from negotiation.llm.engines.exchange import Drawn, Exchange
 from negotiation.llm.engines.schema import ChatRequest
-from negotiation.llm.engines.weights import identity_of
+from negotiation.llm.engines.weights import ModelFamily, identity_of
 from negotiation.runtime.store.storage import Place, is_remote
 
 _LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
@@ -17,7 +16,7 @@ _NO_OTHER_HOSTS = {"VLLM_NO_USAGE_STATS": "1", "HF_HUB_DISABLE_TELEMETRY": "1", 
 
 
 def base_name(family: ModelFamily) -> str:
-    """Ray downloads a model from a bucket to a folder of this name, and takes whatever it finds there."""
+    """A unique name for the base model. Ray downloads it to a folder of this name, and trusts what it finds there."""
     return f"base-{digest(family.base, identity_of(family.base) if is_remote(family.base) else None)}"
 
 
@@ -28,7 +27,7 @@ def adapter_names(family: ModelFamily) -> dict[str, str]:
 
 
 def has_float32_adapters(family: ModelFamily, settings: EngineSettings) -> bool:
-    """vLLM's LoRA kernels for a GPU take only 16-bit numbers."""
+    """Whether adapters would run in float32. vLLM's LoRA kernels for a GPU take only 16-bit numbers."""
     return bool(adapter_names(family)) and settings.vllm.get("dtype", settings.dtype) in ("float32", "float")
 
 
@@ -58,7 +57,7 @@ def llm_config(family: ModelFamily, settings: EngineSettings, gpu: bool) -> dict
 
 
 def completion_fields(request: ChatRequest, exchange: Exchange) -> dict[str, Any]:
-    """Tokens go in and come out. On its chat route, vLLM would take a control token in a message for the real thing."""
+    """A vLLM completion request, in tokens. vLLM's chat route would obey a control token in a message's text."""
     return request.model_dump(include={"temperature", "top_p", "n", "seed", "structured_outputs"}) | {
         "prompt": exchange.prompt,
         "max_tokens": request.max_completion_tokens or request.max_tokens,
@@ -71,16 +70,14 @@ def completion_fields(request: ChatRequest, exchange: Exchange) -> dict[str, Any
 
 
 def chat_answer(completion: dict[str, Any], request: ChatRequest, exchange: Exchange) -> dict[str, Any]:
-    def written(choice: dict[str, Any]) -> Written:
-        logprobs = choice["logprobs"] or {"token_logprobs": [], "top_logprobs": []}
-        positions = [
-            (own, _likeliest(others)[: request.top_logprobs])
-            for own, others in zip(logprobs["token_logprobs"], logprobs["top_logprobs"], strict=True)
-        ]
-        return Written(choice["token_ids"], choice["finish_reason"], positions)
+    def drawn(choice: dict[str, Any]) -> list[Drawn]:
+        if not (logprobs := choice["logprobs"]):
+            return list(map(Drawn, choice["token_ids"]))
+        positions = zip(choice["token_ids"], logprobs["token_logprobs"], logprobs["top_logprobs"], strict=False)
+        return [Drawn(token, own, _likeliest(others)[: request.top_logprobs]) for token, own, others in positions]
 
     cached = (completion["usage"].get("prompt_tokens_details") or {}).get("cached_tokens") or 0
-    return exchange.answer([written(choice) for choice in completion["choices"]], cached)
+    return exchange.answer([(drawn(choice), choice["finish_reason"]) for choice in completion["choices"]], cached)
 
 
 def _likeliest(logprobs: dict[str, float]) -> list[tuple[int, float]]:

@@ -13,12 +13,9 @@ from negotiation.config import EngineSettings
 from negotiation.llm.engines import vllm_protocol
 from negotiation.llm.engines.chat_format import load_chat_format
 from negotiation.llm.engines.exchange import Exchange
-from negotiation.llm.engines.families import ModelFamily
-from negotiation.llm.engines.hub import loading, local_source
 from negotiation.llm.engines.schema import ApiError, parse_request
-from negotiation.llm.engines.weights import on_disk
-from negotiation.runtime.causes import with_logged_cause
-from negotiation.runtime.orphans import end_with
+from negotiation.llm.engines.weights import ModelFamily, loading, local_source, on_disk
+from negotiation.runtime.applications import end_with, with_logged_cause
 from negotiation.runtime.ray_private import keep_replica_on_loopback
 from negotiation.runtime.store.storage import is_remote
 
@@ -64,7 +61,7 @@ class VllmReplica(LLMServer):
             self._format = load_chat_format(engine.actual_hf_model_id, family.template)
 
     async def load_error(self) -> None:
-        """vLLM's failures end the constructor, and Serve reports them."""
+        """Reports no error: vLLM's failures end the constructor, and Serve reports those."""
 
     async def answer(self, body: bytes) -> tuple[int, str]:
         try:

@@ -1,7 +1,9 @@
-"""Where a model's weights are: a hub id, a model folder, or a LoRA folder over one of those."""
+"""Finding a model's weights: a hub id, a model folder, or a LoRA folder over one of those."""
 
 import hashlib
 import json
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,19 +11,30 @@ from negotiation.core.errors import UserError
 from negotiation.runtime.store.storage import Place, is_remote
 
 _ADAPTER_CONFIG = "adapter_config.json"
+_TURNS_JOINED = "{% for message in messages %}{{ message['content'] }}{{ eos_token }}{% endfor %}"
 _SAMPLES, _SAMPLE_BYTES = 64, 65536
 
 
 @dataclass(frozen=True)
 class Weights:
-    """Folders are absolute, since Ray's workers have another working directory and home."""
+    """A base model and any LoRA adapter. Folders are absolute: Ray's workers have another directory and home."""
 
     base: str
     adapter: str | None = None
 
 
+@dataclass(frozen=True)
+class ModelFamily:
+    """One base model, and for each name served from it the adapter's folder, or None for the base itself. A
+    `template` replaces the tokenizer's own."""
+
+    base: str
+    adapters: dict[str, str | None]
+    template: str | None = None
+
+
 def on_disk(name: str) -> str:
-    """What transformers can load: a folder on object storage is fetched first."""
+    """A name that transformers can load. A folder on object storage is fetched first."""
     return str(Place(name).on_disk()) if is_remote(name) else name
 
 
@@ -55,6 +68,16 @@ def find_weights(name: str) -> Weights:
     return Weights(base, location)
 
 
+def group_by_base(weights: Mapping[str, str], plain: Collection[str] = ()) -> list[ModelFamily]:
+    """Groups served names by base model. A `plain` one, such as DialoGPT, reads turns joined by its end token."""
+    families: dict[tuple[str, str | None], ModelFamily] = {}
+    for name, source in weights.items():
+        found, template = find_weights(source), _TURNS_JOINED if name in plain else None
+        family = families.setdefault((found.base, template), ModelFamily(found.base, {}, template))
+        family.adapters[name] = found.adapter
+    return list(families.values())
+
+
 def with_base(adapter: Path, base: str) -> None:
     config = json.loads((adapter / _ADAPTER_CONFIG).read_bytes()) | {"base_model_name_or_path": base}
     (adapter / _ADAPTER_CONFIG).write_text(json.dumps(config, indent=2))
@@ -86,8 +109,6 @@ def require_weights(name: str) -> None:
     """Fail now if a model that will be trained or served here later cannot be had. A cached one needs no network."""
     from huggingface_hub import hf_hub_download
 
-    from negotiation.llm.engines.hub import local_source
-
     base = find_weights(name).base
     if _folder(base):
         if not _holds(base, "config.json"):
@@ -101,3 +122,27 @@ def require_weights(name: str) -> None:
             f"Cannot load the model {name}: it is not a folder, and Hugging Face does not give it "
             f"({type(error).__name__}). A model that is trained needs open weights, even if a server also hosts it."
         ) from error
+
+
+def local_source(name: str) -> str:
+    """The folder of a hub model that is cached whole, else `name`. Given a name, transformers always asks the hub."""
+    from huggingface_hub import snapshot_download
+
+    with suppress(OSError, ValueError):
+        # The hub's own check passes any snapshot that it has no listing of, and with a listing wants even the README.
+        folder = Path(snapshot_download(name, local_files_only=True, allow_patterns="config.json"))
+        index = folder / "model.safetensors.index.json"
+        shards = json.loads(index.read_text())["weight_map"].values() if index.exists() else ["model.safetensors"]
+        has_weights = all((folder / shard).exists() for shard in shards) or (folder / "pytorch_model.bin").exists()
+        if has_weights and (folder / "config.json").exists() and any(folder.glob("tokenizer*")):
+            return name if Path(name).is_dir() else str(folder)
+    return name
+
+
+@contextmanager
+def loading(what: str) -> Iterator[None]:
+    # The libraries report a bad folder through a dozen unrelated exception types.
+    try:
+        yield
+    except Exception as error:
+        raise UserError(f"Cannot load {what}: {' '.join(str(error).split()):.400}") from error

@@ -19,8 +19,8 @@ from negotiation.llm.engines.weights import identity_of
 from negotiation.methods.baselines.launch import train_responder
 from negotiation.runtime.progress import Progress, say
 from negotiation.runtime.store.folder import RunFolder
-from negotiation.runtime.store.shards import Row, new_shard_name
 from negotiation.runtime.store.storage import Place
+from negotiation.runtime.store.tables import Row, new_shard_name
 from negotiation.stages.base import NOT_FOR_A_PLANNER, Calls, Seat, Stage, Tuning, begin, note_servers
 from negotiation.stages.data import Source
 from negotiation.stages.endpoints import serving

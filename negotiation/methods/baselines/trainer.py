@@ -13,7 +13,7 @@ from negotiation.methods.baselines.networks.parts import Blueprint
 from negotiation.methods.baselines.networks.storage import KINDS, new_responder, save_responder
 from negotiation.stages.training.learner import Learner
 from negotiation.stages.training.schedule import batches_of, class_weights
-from negotiation.stages.training.steps import relative_rates
+from negotiation.stages.training.tunable import relative_rates
 from negotiation.stages.training.worker import Worker
 
 

@@ -11,8 +11,8 @@ from negotiation.llm.client.endpoint import Endpoint
 from negotiation.llm.engines.weights import Weights, find_weights
 from negotiation.methods.dmna.pairs import are_prose
 from negotiation.runtime.store.storage import Place
-from negotiation.stages.training.chats import Chat, as_chat
 from negotiation.stages.training.ray_train import run_on_workers
+from negotiation.stages.training.tokens import Chat, as_chat
 
 
 @dataclass(frozen=True)

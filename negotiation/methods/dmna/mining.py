@@ -23,8 +23,7 @@ from negotiation.methods.dmna.onward import ASKED_DIALOGUES, onward_rule, surrog
 from negotiation.methods.dmna.search_job import Root, SearchJob
 from negotiation.runtime.progress import Progress, say
 from negotiation.runtime.store.folder import RunFolder
-from negotiation.runtime.store.shards import Row, Shards, new_shard_name
-from negotiation.runtime.store.tables import PAIRS, SEARCHES, decoded, encoded
+from negotiation.runtime.store.tables import PAIRS, SEARCHES, Row, Shards, decoded, encoded, new_shard_name
 from negotiation.stages.base import Calls, Seat, Stage, begin, note_servers
 from negotiation.stages.cases import ScriptTuning
 from negotiation.stages.data import Source, stable_order

@@ -22,12 +22,10 @@ from negotiation.methods.dmna.launch import DpoJob, PolicyValidation
 from negotiation.methods.dmna.loss import share_of_reference
 from negotiation.methods.dmna.trainer import EncodedState, OnePassTrainer, dpo_arguments
 from negotiation.stages.cases import dialogues_of, se_of
-from negotiation.stages.training.attention import use_banded_attention
-from negotiation.stages.training.choices import Letters, next_token_log_probs
-from negotiation.stages.training.packing import takes_block_mask
-from negotiation.stages.training.plan import Steps
-from negotiation.stages.training.policy import chat_format_of, load_policy, save_policy
-from negotiation.stages.training.tokens import Example, Tokens
+from negotiation.stages.training.packing import next_token_log_probs, takes_block_mask, use_banded_attention
+from negotiation.stages.training.schedule import Steps
+from negotiation.stages.training.tokens import Letters, TokenExample, Tokens
+from negotiation.stages.training.trainer import chat_format_of, load_policy, save_policy
 from negotiation.stages.training.worker import Worker
 
 _PROMPTS_A_PASS = 24
@@ -40,7 +38,7 @@ def train(job: DpoJob, worker: Worker) -> dict[str, Any]:
     letters, states = Letters(chat_format := chat_format_of(job.start), job.thinking), []
     for state in job.states:
         prompt = letters.prompt([{"role": role, "content": content} for role, content in state.prompt])
-        replies = [Example(prompt, (letters.tokens[reply[0][1].strip()],)) for reply in state.replies]
+        replies = [TokenExample(prompt, (letters.tokens[reply[0][1].strip()],)) for reply in state.replies]
         states.append(EncodedState(replies, state.pairs, weights=state.gaps or [1.0] * len(state.pairs)))
     plan = Steps(
         [sum(state.weights) for state in states], job.dpo.batch_size, job.dpo.accumulation, worker.count, job.seed

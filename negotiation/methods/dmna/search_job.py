@@ -28,10 +28,10 @@ from negotiation.game.personas import Persona
 from negotiation.game.schedules import exploring
 from negotiation.game.seats import Rule
 from negotiation.language.utterances import tagged
-from negotiation.llm.client.meter import Meter
+from negotiation.llm.client.chat import Meter
 from negotiation.methods.dmna.tree_pairs import Pair, mined, ranked_moves
 from negotiation.runtime.cluster import node_id
-from negotiation.runtime.store.shards import Row
+from negotiation.runtime.store.tables import Row
 
 Searched = DialogueWorld | MoveWorld | GameWorld
 

@@ -13,12 +13,10 @@ from trl import DPOConfig, DPOTrainer
 
 from negotiation.methods.dmna.launch import DpoJob
 from negotiation.methods.dmna.loss import dpo_sums
-from negotiation.stages.training.attention import use_banded_attention
-from negotiation.stages.training.packing import reply_log_probs, takes_block_mask
-from negotiation.stages.training.plan import Steps
-from negotiation.stages.training.policy import chat_format_of, load_policy
-from negotiation.stages.training.tokens import FILLER, Example, encode
-from negotiation.stages.training.trainer import PlannedTrainer, plan_for, trainer_arguments
+from negotiation.stages.training.packing import reply_log_probs, takes_block_mask, use_banded_attention
+from negotiation.stages.training.schedule import Steps
+from negotiation.stages.training.tokens import FILLER, TokenExample, encode
+from negotiation.stages.training.trainer import PlannedTrainer, chat_format_of, load_policy, plan_for, trainer_arguments
 from negotiation.stages.training.worker import Worker
 
 
@@ -27,7 +25,7 @@ class EncodedState:
     """`pairs` index into `replies`, and `reference` holds the starting policy's log-probability of each reply. Each
     pair weighs 1 unless there are `weights`."""
 
-    replies: Sequence[Example]
+    replies: Sequence[TokenExample]
     pairs: Sequence[tuple[int, int]]
     reference: Sequence[float] = ()
     weights: Sequence[float] = ()

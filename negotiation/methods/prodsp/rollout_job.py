@@ -21,7 +21,7 @@ from negotiation.evaluation.corpus_metrics import rouge_l
 from negotiation.evaluation.own_code import OwnReward
 from negotiation.evaluation.reward import Pay, Played, by_plan, final_outcome, turn_quality
 from negotiation.game.personas import Persona
-from negotiation.llm.client.meter import Meter
+from negotiation.llm.client.chat import Meter
 from negotiation.methods.prodsp.networks import load_planner
 from negotiation.runtime.cluster import node_id
 from negotiation.runtime.store.storage import Place

@@ -8,7 +8,7 @@ from negotiation.stages.opponents import updates_in
 from negotiation.stages.participants import planner_in
 
 if TYPE_CHECKING:
-    from negotiation.stages.training.steps import Weights
+    from negotiation.stages.training.tunable import Weights
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from negotiation.config import TrainSettings, WarmupSettings
 from negotiation.core.errors import UserError
 from negotiation.llm.engines.weights import Weights, find_weights
 from negotiation.runtime.store.storage import Place
-from negotiation.stages.training.chats import Chat, as_chat
 from negotiation.stages.training.ray_train import run_on_workers
+from negotiation.stages.training.tokens import Chat, as_chat
 
 
 @dataclass(frozen=True)

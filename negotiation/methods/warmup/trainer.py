@@ -7,11 +7,9 @@ import torch
 from transformers import TrainingArguments
 
 from negotiation.methods.warmup.launch import SupervisedJob
-from negotiation.stages.training.attention import use_banded_attention
-from negotiation.stages.training.packing import reply_log_probs, takes_block_mask
-from negotiation.stages.training.policy import chat_format_of, load_policy
-from negotiation.stages.training.tokens import FILLER, Example, encode
-from negotiation.stages.training.trainer import PlannedTrainer, plan_for, trainer_arguments
+from negotiation.stages.training.packing import reply_log_probs, takes_block_mask, use_banded_attention
+from negotiation.stages.training.tokens import FILLER, TokenExample, encode
+from negotiation.stages.training.trainer import PlannedTrainer, chat_format_of, load_policy, plan_for, trainer_arguments
 from negotiation.stages.training.worker import Worker
 
 
@@ -45,7 +43,7 @@ def train(job: SupervisedJob, worker: Worker) -> dict[str, Any]:
 class SupervisedTrainer(PlannedTrainer):
     label = "Supervised tuning"
 
-    def __init__(self, dialogues: Sequence[Sequence[Example]], one_pass: bool, **arguments: Any) -> None:
+    def __init__(self, dialogues: Sequence[Sequence[TokenExample]], one_pass: bool, **arguments: Any) -> None:
         super().__init__(**arguments)
         self._dialogues, self._one_pass = dialogues, one_pass
 

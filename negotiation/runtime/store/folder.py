@@ -13,8 +13,8 @@ from negotiation.core.errors import UserError
 from negotiation.runtime.progress import say
 from negotiation.runtime.store.formats import FORMAT_VERSION, WHERE_ABSENT, upgraded
 from negotiation.runtime.store.locks import Taken, holding
-from negotiation.runtime.store.shards import Shards
 from negotiation.runtime.store.storage import Place, is_remote
+from negotiation.runtime.store.tables import Shards
 from negotiation.tasks.task import RULES_OF_THE_OUTCOME
 
 _PACKAGES = ("negotiation", "ray", "torch", "transformers", "trl", "peft", "deepspeed", "openai", "pyarrow")
@@ -53,7 +53,7 @@ class RunFolder:
 
     @contextmanager
     def locked(self, wait: bool = False) -> Iterator[None]:
-        """Only one process writes to a run."""
+        """Makes this process the only one that writes to the run."""
         if self.is_an_export:
             raise UserError(
                 f"{self.name} is an exported agent, for `negotiate serve` and `chat`. To evaluate it, give "
@@ -71,7 +71,7 @@ class RunFolder:
             yield
 
     def keep_from_uploads(self) -> None:
-        """So that `ray job submit --working-dir` does not upload a new run, wherever it is."""
+        """Marks a new run, so that `ray job submit --working-dir` does not upload it, wherever it is."""
         if not self.root.remote and {entry.base_name for entry in self.root.entries()} <= {".lock"}:
             self.write_text(".rayignore", "*\n")
 
@@ -108,7 +108,7 @@ class RunFolder:
         self._save()
 
     def link(self, places: Mapping[str, Place]) -> None:
-        """Links within one file system are relative, so that both folders can move together."""
+        """Points outputs at other places. Links within one file system are relative, so both folders can move."""
         scheme = self.root.location.rpartition("://")[0]
         self.manifest["links"] = self.links | {
             name: posixpath.relpath(each.path, self.root.path)
@@ -204,7 +204,7 @@ class RunFolder:
         self._save()
 
     def record_estimators(self, stage: str, found: Mapping[str, str]) -> None:
-        """They are part of how results were made, and are known only once the servers have been asked."""
+        """Records the estimators that the servers allow, and refuses any that differ from those of stored results."""
         record = self.stages[stage]
         known = record.get("estimators", {})
         for key in (key for key, value in found.items() if known.get(key, value) != value):
@@ -218,7 +218,7 @@ class RunFolder:
         self._save()
 
     def record_settings(self, settings: Mapping[str, Any], given: Mapping[str, Any]) -> None:
-        """Of what users have `given`, each section and each design stays until a later command gives it anew."""
+        """Records a command's settings. Each section and design that was `given` stays until it is given anew."""
         before = self.manifest["given"]
         given = before | given | {"designs": before.get("designs", {}) | given.get("designs", {})}
         given |= {name: settings[name] for name in ("task", "side")}
@@ -230,7 +230,7 @@ class RunFolder:
         self._save()
 
     def outdate_after(self, stage: str) -> None:
-        """A stage is about to make its first result: what was made without it, and would use it, is kept aside."""
+        """Sets aside the results that were made without this stage and would use it, before it makes its first."""
         self._set_aside([later for later, record in self.stages.items() if stage in record["after"]])
         self._save()
 

@@ -49,14 +49,14 @@ _OF_A_DESIGN = re.compile(r"(designs\.[\w-]+|reflexion|search|eval)\.(\w+)")
 
 
 def as_in_format_1(stage: str, fingerprint: Mapping[str, Any]) -> dict[str, Any]:
-    """A sweep's folders of that format are named by this."""
+    """The fingerprint as format 1 wrote it. A sweep's folders of that format are named by it."""
     later = {*WHERE_ABSENT, "eval.seed"} - ({"eval.guard_rewrites"} if stage.startswith("eval/") else set())
     retired = {f"search.{name}": value for name, value in _RETIRED.items() if stage.startswith("mine")}
     return retired | {key: each for key, each in fingerprint.items() if key not in later and not key.endswith(".steer")}
 
 
 def upgraded(manifest: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 kept only the last command's settings, so those are the best evidence of what a stage left unsaid."""
+    """The manifest in the current format. What a stage of format 1 left unsaid comes from the last settings."""
     if evaluation := manifest["stages"].get("eval", {}).get("fingerprint"):
         # Until the evaluation had a seed of its own, it had the run's.
         evaluation.setdefault("eval.seed", evaluation["seed"])
@@ -109,7 +109,7 @@ def _unsaid(stage: str, record: Mapping[str, Any], settings: Mapping[str, Any], 
 
 
 def _served(used: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Format 1 did not ask a server what it serves."""
+    """A stage's record of its models, without facts: format 1 did not ask a server what it serves."""
     models = {role: _model(role, settings) for key in used for role in re.findall(r"^models\.(\w+)\.name$", key)}
     return {
         f"models.{role}": {"name": model.get("name"), "address": model["base_url"], "facts": {}}

@@ -28,7 +28,7 @@ class Taken(Exception):
 
 @contextmanager
 def holding(folder: Place, wait: bool) -> Iterator[Callable[[], bool]]:
-    """Yields a function that says whether the folder is still this process's."""
+    """Locks a folder for writing, and yields a function that says whether it is still this process's."""
     _require_lasting(folder)
     with (_leased if folder.remote else _locked)(folder / ".lock", wait) as held:
         yield held
@@ -91,7 +91,7 @@ def _cannot_lock(file: Place, cause: str) -> UserError:
 
 
 class _Lease:
-    """A file that is only ever written on condition that it is as this process last saw it."""
+    """A lock on object storage: a file that is written only on condition that it is as this process last saw it."""
 
     def __init__(self, file: Place) -> None:
         self._file, self._owner = file, uuid.uuid4().hex
@@ -99,7 +99,7 @@ class _Lease:
         self._seen: Any = "create"
 
     def claim(self) -> bool:
-        """A lease is dead once it has stood still for its whole term, so no two clocks need to agree."""
+        """Tries to take the lease. One is dead once it has stood still for its term, so no two clocks need agree."""
         if first := self._read():
             say(f"{self._file} is there. Waiting up to {LEASE_SECONDS:g} s to see whether its owner is alive.")
             deadline, latest = time.monotonic() + LEASE_SECONDS, first
@@ -120,7 +120,7 @@ class _Lease:
         return True
 
     def write(self) -> bool:
-        """Whether the lease is now ours. A write that was sent again is refused though its first attempt arrived."""
+        """Renews the lease, and says whether it is ours. A resent write is refused though its first attempt arrived."""
         return self._put(self._seen) or self._read().startswith(self._owner.encode())
 
     def _put(self, condition: Any) -> bool:
@@ -146,7 +146,7 @@ class _Lease:
 
 
 def _conditional_store(file: Place) -> Any:
-    """pyarrow cannot write on a condition, and obstore does not read AWS's files, so botocore finds the keys."""
+    """A store that writes on a condition, as pyarrow cannot. botocore finds the keys, as obstore cannot."""
     from botocore.session import Session
     from obstore.auth.boto3 import Boto3CredentialProvider
 
@@ -165,7 +165,7 @@ def _conditional_store(file: Place) -> Any:
 
 
 def _require_lasting(folder: Place) -> None:
-    """`ray job submit --working-dir` runs a job in a copy of that folder, on one node, and deletes it afterwards."""
+    """Refuses a folder inside a job's `--working-dir`, which Ray copies to one node and deletes afterwards."""
     if not folder.remote and "working_dir_files" in Path(folder.path).parts:
         raise UserError(
             "A relative `out` would be deleted with the job's working directory. Give an absolute path that every "

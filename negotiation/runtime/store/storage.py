@@ -74,7 +74,7 @@ class Place:
             raise UserError(f"Cannot read {self}: {error}") from error
 
     def exists(self) -> bool:
-        """An empty folder does not count, and nor does one that is still being uploaded."""
+        """Whether anything is here. An empty folder does not count, nor does one that is still being uploaded."""
         if (kind := self._type()) != FileType.Directory:
             return bool(kind != FileType.NotFound)
         names = [entry.base_name for entry in self.entries()]
@@ -89,7 +89,7 @@ class Place:
             return bytes(stream.read())
 
     def write(self, content: bytes) -> None:
-        """All or nothing. An object appears whole by itself; a file is renamed into place."""
+        """Writes the file whole or not at all. An object appears whole by itself; a file is renamed into place."""
         # Readers of Parquet folders skip names that start with a dot.
         draft = self if self.remote else self / f"../.{self.name}.{uuid.uuid4().hex[:8]}"
         try:

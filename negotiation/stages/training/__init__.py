@@ -1,1 +1,1 @@
-"""Tuning under Ray Train. `launch` is the entry point, and the driver's side of it imports no torch."""
+"""What all trainers share on Ray Train. `ray_train` is the entry point, and the driver imports no torch for it."""

@@ -12,7 +12,7 @@ from deepspeed.runtime.zero import GatheredParameters
 from negotiation.core.errors import UserError
 from negotiation.core.seeds import derive_seed
 from negotiation.stages.training.schedule import pace_at
-from negotiation.stages.training.steps import MAX_GRAD_NORM, Figures, Tunable, Weights
+from negotiation.stages.training.tunable import Figures, Tunable, Weights
 from negotiation.stages.training.worker import Worker
 
 T = TypeVar("T")
@@ -20,14 +20,14 @@ Network = TypeVar("Network", bound=Tunable)
 
 
 class Learner:
-    """Every worker must make the same calls with the same items; each then works on its own share of them."""
+    """Trains a network on all workers. Each must make the same calls with the same items, and takes its share."""
 
     def __init__(self, module: torch.nn.Module, groups: Sequence[dict[str, Any]], worker: Worker) -> None:
         self._worker, self._steps_kept = worker, 0
         self._rates = [group["lr"] for group in groups]
         optimizer = torch.optim.AdamW(groups, weight_decay=0.0, fused=True)
         # Batches are made here, so DeepSpeed's idea of their size does not matter.
-        config = worker.deepspeed_config(batch_size=1, accumulation=1, max_grad_norm=MAX_GRAD_NORM)
+        config = worker.deepspeed_config(batch_size=1, accumulation=1)
         self.engine = deepspeed.initialize(model=module, optimizer=optimizer, config=config)[0]
         self.device = self.engine.device
 
@@ -101,7 +101,7 @@ class Learner:
             self.checkpoint(history)
 
     def checkpoint(self, history: Sequence[Mapping[str, float]]) -> None:
-        """Every random choice derives from the seed and the step, so the history's length is the random state."""
+        """Saves a checkpoint. It needs no random state, since every random choice derives from the seed and step."""
         if len(history) > self._steps_kept:
             folder = self._worker.run.folder / f"checkpoint-{len(history)}"
             self.engine.save_checkpoint(str(folder), client_state={"history": history}, exclude_frozen_parameters=True)
@@ -109,13 +109,13 @@ class Learner:
             self._steps_kept = len(history)
 
     def weights_of(self, network: Tunable) -> Weights:
-        """Whole on the first worker, and empty on the others."""
+        """The network's tuned weights: whole on the first worker, and empty on the others."""
         # Under ZeRO-3 each worker holds only a slice of each weight.
         with GatheredParameters(list(network.parameters())):
             return network.weights() if self._worker.rank == 0 else {}
 
     def save(self, network: Network, load_start: Callable[[], Network], write: Callable[[Network, Path], None]) -> None:
-        """Through a fresh copy, which is in float32 and whole whatever DeepSpeed has made of `network`."""
+        """Saves the network through a fresh copy, which is whole and in float32 whatever DeepSpeed has done."""
         weights = self.weights_of(network)
         if self._worker.rank == 0:
             copy = load_start()

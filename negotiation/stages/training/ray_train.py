@@ -2,17 +2,14 @@
 
 import math
 import pkgutil
-import queue
 import re
 import shutil
-import tempfile
 import time
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import ray
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from negotiation.config import TrainSettings
 from negotiation.core.errors import UserError
@@ -21,15 +18,17 @@ from negotiation.core.stored_form import stored_repr
 from negotiation.runtime.cluster import node_id
 from negotiation.runtime.curves import add_to_curves
 from negotiation.runtime.progress import Progress
-from negotiation.runtime.ray_private import found_no_room
+from negotiation.runtime.ray_private import found_no_room, torch_config
+from negotiation.runtime.relay import Mailbox, actor_beside_the_driver
 from negotiation.runtime.resources import no_room, require_resources, seconds_to_find_room, uses_gpu
 from negotiation.runtime.store.formats import LOOP_NAMES
-from negotiation.runtime.store.storage import Place
-from negotiation.stages.training.launch import SEEN_BY_ALL, Launch, Update
+from negotiation.runtime.store.storage import Place, handed_over
+from negotiation.stages.training.launch import SEEN_BY_ALL, Launch
 
 # Ray Train gives each attempt to place its workers this long, and by default never stops trying.
 _SECONDS_PER_PLACEMENT = 60
 _RESTARTS = 2
+_SECONDS_BETWEEN_LOOKS = 0.1
 _DISK_FULL = re.compile(r"No space left on device|Disk quota exceeded|file write failed|unexpected pos \d+")
 
 
@@ -46,22 +45,21 @@ def run_on_workers(loop: str, job: object, out: Place, work: Place, train: Train
     require_resources(f"Training with train.workers={train.workers}", training_demand(train))
     storage = work / digest(stored_repr((LOOP_NAMES.get(loop, loop), job, gpu)))
     (storage / SEEN_BY_ALL).write(b"")
-    # Beside the driver, so that it outlives any other node.
-    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-    coordinator = ray.remote(num_cpus=0, max_concurrency=3, scheduling_strategy=here)(_Coordinator).remote()
-    run = Launch(storage, out, train, gpu, coordinator)
-    shutil.rmtree(run.saved, ignore_errors=True)
-    try:
-        outcome = _follow(coordinator.fit.remote(loop, job, run), coordinator)
-    except ray.exceptions.RayActorError as error:
-        raise UserError("The process that led the training died. Run the same command to go on.") from error
-    finally:
-        # Ray Train's controller and workers belong to the coordinator, so after an interrupt they end with it.
-        ray.kill(coordinator)
+    # Ray Train's controller and workers belong to the coordinator, so after an interrupt they end with it.
+    with actor_beside_the_driver(_Coordinator, max_concurrency=3) as coordinator:
+        run = Launch(storage, out, train, gpu, coordinator)
+        shutil.rmtree(run.saved, ignore_errors=True)
+        try:
+            outcome = _follow(coordinator.fit.remote(loop, job, run), coordinator)
+        except ray.exceptions.RayActorError as error:
+            raise UserError("The process that led the training died. Run the same command to go on.") from error
     if isinstance(outcome, UserError):
         raise outcome
     if not out.remote:
-        _publish(run.saved, Path(out.path))
+        Path(out.path).parent.mkdir(parents=True, exist_ok=True)
+        # From another file system a move is a copy, which a kill could leave half done.
+        with handed_over(out) as folder:
+            shutil.move(run.saved, folder)
     return {**outcome, "workers": train.workers, "seconds": round(time.monotonic() - started, 1)}
 
 
@@ -74,47 +72,25 @@ def _worker_resources(gpu: bool) -> dict[str, int]:
 
 
 def _follow(fitting: Any, coordinator: Any) -> Any:
-    last: Update | None = None
+    """Shows the workers' updates until the training ends, and returns its outcome."""
+    label, finished = None, False
     with ExitStack() as showing:
-        while True:
+        while not finished:
             # Looked at first, so that the updates sent just before the end are still shown.
-            finished = bool(ray.wait([fitting], timeout=0)[0])
-            update = ray.get(coordinator.next_update.remote(patience=0 if finished else 0.5))
-            if update is None:
-                if finished:
-                    return ray.get(fitting)
-                continue
-            if last is None or update.label != last.label:
-                showing.close()
-                progress = showing.enter_context(Progress(update.label, update.total, update.unit, update.done))
-            else:
-                progress.advance(update.done - last.done)
-            last = update
-            add_to_curves(update.rows)
+            finished = bool(ray.wait([fitting], timeout=_SECONDS_BETWEEN_LOOKS)[0])
+            for update in ray.get(coordinator.taken.remote()):
+                if update.label != label:
+                    showing.close()
+                    label = update.label
+                    progress = showing.enter_context(Progress(label, update.total, update.unit, update.done))
+                else:
+                    progress.advance(update.done - progress.done)
+                add_to_curves(update.rows)
+    return ray.get(fitting)
 
 
-def _publish(saved: Path, out: Path) -> None:
-    """`saved` may be on another file system, where a move is a copy that a kill could leave half done."""
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f".{out.name}-", dir=out.parent) as beside:
-        Path(shutil.move(saved, beside)).rename(out)
-
-
-class _Coordinator:
-    """Stands in for the driver towards Ray Train, which would import torch there, log to its terminal and take over
-    its Ctrl-C."""
-
-    def __init__(self) -> None:
-        self._updates: queue.SimpleQueue[Update] = queue.SimpleQueue()
-
-    def add_update(self, update: Update) -> None:
-        self._updates.put(update)
-
-    def next_update(self, patience: float) -> Update | None:
-        try:
-            return self._updates.get(timeout=patience)
-        except queue.Empty:
-            return None
+class _Coordinator(Mailbox):
+    """Runs Ray Train for the driver, where it would import torch, log to the terminal and take over Ctrl-C."""
 
     def fit(self, loop: str, job: object, run: Launch) -> Any:
         """The loop's summary, or a UserError as a value: raised, it would reach the driver inside a traceback."""
@@ -135,12 +111,10 @@ def _trainer(loop: str, job: object, run: Launch) -> Any:
     from ray.train import CheckpointConfig, FailureConfig, RunConfig, ScalingConfig
     from ray.train.torch import TorchTrainer
 
-    from negotiation.stages.training.rendezvous import LoopbackTorchConfig
-
     placements = math.ceil(seconds_to_find_room() / _SECONDS_PER_PLACEMENT)
     return TorchTrainer(
         lambda: _work(loop, job, run),
-        torch_config=LoopbackTorchConfig(backend="nccl" if run.gpu else "gloo"),
+        torch_config=torch_config("nccl" if run.gpu else "gloo"),
         scaling_config=ScalingConfig(
             num_workers=run.train.workers, use_gpu=run.gpu, resources_per_worker=_worker_resources(run.gpu)
         ),
@@ -172,9 +146,9 @@ def _users_mistake(error: Exception, run: Launch) -> UserError | None:
 
 
 def _work(loop: str, job: object, run: Launch) -> Any:
-    from negotiation.stages.training.worker import join
+    from negotiation.stages.training.worker import Worker
 
-    worker = join(run)
+    worker = Worker(run)
     summary = pkgutil.resolve_name(loop)(job, worker)
     worker.leave()
     return {**summary, "dtype": worker.dtype_name, "nodes": sorted(set(worker.gather(node_id() or "")))}

@@ -1,4 +1,4 @@
-"""What the warm-up and DPO change in transformers' trainer: batches from a plan, and checkpoints by the clock."""
+"""Tuning a language model with transformers' trainer: loading it, planned batches, checkpoints, and saving it."""
 
 import time
 from collections import defaultdict
@@ -7,15 +7,87 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from deepspeed.runtime.zero import GatheredParameters
+from peft import LoraConfig, PeftModel, get_peft_model
+from peft.tuners.tuners_utils import BaseTunerLayer
 from torch.utils.data import DataLoader
-from transformers import Trainer, TrainerCallback
+from transformers import AutoModelForCausalLM, Trainer, TrainerCallback
 
-from negotiation.config import DpoSettings, WarmupSettings
-from negotiation.stages.training.plan import Batch, Steps
-from negotiation.stages.training.policy import save_policy
+from negotiation.config import DpoSettings, TrainSettings, WarmupSettings
+from negotiation.llm.engines.chat_format import ChatFormat, load_chat_format
+from negotiation.llm.engines.weights import Weights, loading, local_source, on_disk
+from negotiation.stages.training.schedule import Batch, Steps
+from negotiation.stages.training.tunable import MAX_GRAD_NORM
 from negotiation.stages.training.worker import Worker
 
-_MAX_GRAD_NORM = 1.0
+
+def chat_format_of(start: Weights) -> ChatFormat:
+    adapter = start.adapter and on_disk(start.adapter)
+    name = adapter if adapter and Path(adapter, "tokenizer_config.json").is_file() else on_disk(start.base)
+    with loading(f"the model {name}"):
+        return load_chat_format(name)
+
+
+def load_policy(start: Weights, train: TrainSettings, dtype: torch.dtype, seed: int) -> Any:
+    """The starting policy without dropout, with gradients on for the weights that `train.tuning` changes."""
+    with loading(f"the model {start.base}"):
+        model = AutoModelForCausalLM.from_pretrained(local_source(on_disk(start.base)), dtype=dtype)
+    # ZeRO-3 cannot gather weights of mixed types, and DeepSpeed keeps its own float32 copy of those that it tunes.
+    if adapter := start.adapter and on_disk(start.adapter):
+        with loading(f"the model {adapter}"):
+            model = PeftModel.from_pretrained(
+                model, adapter, is_trainable=True, autocast_adapter_dtype=False, torch_device="cpu"
+            )
+        model.peft_config["default"].base_model_name_or_path = start.base
+        if train.tuning == "full":
+            model = _merged(model)
+    elif train.tuning == "lora":
+        torch.manual_seed(seed % 2**64)
+        lora = LoraConfig(
+            r=train.lora_rank, lora_alpha=train.lora_alpha, target_modules="all-linear", task_type="CAUSAL_LM"
+        )
+        model = get_peft_model(model, lora, autocast_adapter_dtype=False)
+        model.peft_config["default"].base_model_name_or_path = start.base
+    _disable_dropout(model)
+    return model
+
+
+def _merged(model: Any) -> Any:
+    for layer in model.modules():
+        if isinstance(layer, BaseTunerLayer):
+            # Under ZeRO-3 each worker holds only a slice of the base weight.
+            with GatheredParameters(list(layer.get_base_layer().parameters()), modifier_rank=0):
+                layer.merge()
+    return model.unload().requires_grad_(True)
+
+
+def _disable_dropout(model: Any) -> None:
+    for module in model.modules():
+        if isinstance(module, torch.nn.Dropout):
+            module.p = 0.0
+        # Attention keeps its rate as a number, not as a module.
+        elif isinstance(getattr(module, "attention_dropout", None), float):
+            module.attention_dropout = 0.0
+
+
+def save_policy(engine: Any, tokenizer: Any, folder: Path) -> None:
+    """Saves the policy for plain peft or transformers. Every worker must call this: under ZeRO-3 each has a part."""
+    model = engine.module
+    is_adapter = isinstance(model, PeftModel)
+    if engine.zero_optimization_partition_weights():
+        weights = engine._zero3_consolidated_16bit_state_dict(exclude_frozen_parameters=is_adapter)
+    else:
+        weights = model.state_dict()
+    if engine.global_rank != 0:
+        return
+    if is_adapter:
+        # Left to decide about the embeddings, peft asks the hub for the base model's configuration.
+        model.save_pretrained(folder, state_dict=weights, save_embedding_layers=False)
+    else:
+        # The trainer turned the cache off, and generation needs it.
+        model.config.use_cache = True
+        model.save_pretrained(folder, state_dict=weights)
+    tokenizer.save_pretrained(folder)
 
 
 def plan_for(weights: Sequence[int], settings: DpoSettings | WarmupSettings, worker: Worker, seed: int) -> Steps:
@@ -26,12 +98,12 @@ def plan_for(weights: Sequence[int], settings: DpoSettings | WarmupSettings, wor
 
 
 def trainer_arguments(plan: Steps, learning_rate: float, worker: Worker) -> dict[str, Any]:
-    """Make the arguments before loading the model: under ZeRO-3 it is then split as it loads."""
+    """The arguments of transformers' trainer. Make them before loading the model, so that ZeRO-3 splits it."""
     return {
         "output_dir": str(worker.run.folder),
         "use_cpu": not worker.run.gpu,
         "bf16": worker.dtype == torch.bfloat16,
-        "deepspeed": worker.deepspeed_config(plan.batch_size, plan.accumulation, _MAX_GRAD_NORM),
+        "deepspeed": worker.deepspeed_config(plan.batch_size, plan.accumulation),
         "per_device_train_batch_size": plan.batch_size,
         "gradient_accumulation_steps": plan.accumulation,
         "gradient_checkpointing": worker.run.train.gradient_checkpointing,
@@ -40,7 +112,7 @@ def trainer_arguments(plan: Steps, learning_rate: float, worker: Worker) -> dict
         "optim": "adamw_torch_fused" if worker.run.gpu else "adamw_torch",
         "learning_rate": learning_rate,
         "lr_scheduler_type": "cosine",
-        "max_grad_norm": _MAX_GRAD_NORM,
+        "max_grad_norm": MAX_GRAD_NORM,
         "seed": plan.seed % 2**32,
         "logging_steps": 1,
         "save_strategy": "no",
@@ -50,8 +122,11 @@ def trainer_arguments(plan: Steps, learning_rate: float, worker: Worker) -> dict
 
 
 class PlannedTrainer(Trainer):
-    """A subclass gives `batch_sums`. Each step's loss is their total over all workers and passes, divided by the
-    step's weight: a mean of means would favour the items with few pairs or tokens."""
+    """A trainer that reads the batches of a plan. A subclass gives `batch_sums`.
+
+    Each step's loss is their total over all workers and passes, divided by the step's weight: a mean of means would
+    favour the items with few pairs or tokens.
+    """
 
     loss_is_scaled_for_ga = True
     label: str
@@ -63,14 +138,14 @@ class PlannedTrainer(Trainer):
         raise NotImplementedError
 
     def checkpoint_to_resume(self) -> str | None:
-        """Every worker must call this."""
+        """The checkpoint to go on from, if any. Every worker must call this."""
         return self.worker.latest_checkpoint()
 
     def before_first_step(self) -> None:
-        """Called once DeepSpeed holds the model, with the checkpoint's weights when resuming."""
+        """A hook, called once DeepSpeed holds the model, with the checkpoint's weights when resuming."""
 
     def after_step(self) -> None:
-        """Called on every worker, before any checkpoint."""
+        """A hook, called on every worker after each step and before any checkpoint."""
 
     def fit(self, plan: Steps, epochs: int, worker: Worker) -> dict[str, Any]:
         """Train, from the latest checkpoint if there is one, and save the policy."""
@@ -106,7 +181,7 @@ class PlannedTrainer(Trainer):
         self.state.log_history.append({"step": self.state.global_step} | figures)
 
     def save_model(self, output_dir: str, _internal_call: bool = False) -> None:
-        """Called for checkpoints, where DeepSpeed's own files already hold the weights."""
+        """Only makes a checkpoint's folder, since DeepSpeed's own files already hold the weights."""
         Path(output_dir).mkdir(parents=True, exist_ok=True)
 
 

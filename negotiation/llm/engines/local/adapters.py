@@ -47,7 +47,7 @@ class Adapters:
 
 
 def _read_factors(model: Any, folder: str) -> dict[torch.nn.Module, tuple[Tensor, Tensor]]:
-    """peft settles which layers are adapted and at what scale. Its wrappers, which are slow, are then taken off."""
+    """An adapter's two matrices for each layer. peft finds the layers and scales; its slow wrappers are taken off."""
     from peft import LoraConfig, PeftConfig, PeftModel
     from peft.tuners.lora import Linear, LoraLayer
 

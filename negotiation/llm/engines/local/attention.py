@@ -64,7 +64,7 @@ class PackedPass:
             self._decode_mask = _mask(self.positions[self._place_of_row], longest, states.dtype)[:, None, None]
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float | None) -> Tensor:
-        """Each of the three, and the result, is [token, head, feature]."""
+        """One layer's attention. Query, key, value and the result are each [token, head, feature]."""
         keys, values = next(self._layers)
         keys[self._rows, :, self.positions] = key
         values[self._rows, :, self.positions] = value

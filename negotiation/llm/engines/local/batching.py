@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from negotiation.llm.engines.local.attention import Chunk
-from negotiation.llm.engines.local.generation import Generation, Result, Sample
+from negotiation.llm.engines.local.generation import Generated, Generation, Sample
 from negotiation.llm.engines.local.model import PackedModel, row_length
 from negotiation.llm.engines.local.prefix_cache import PrefixCache
 
@@ -26,10 +26,10 @@ _SHARED_TOKENS_WORTH_A_WAIT = 16
 
 
 @dataclass(eq=False)
-class _Request:
+class _Submission:
     generation: Generation
     samples: list[Sample]
-    future: Future[Result]
+    future: Future[Generated]
     cached_tokens: int = 0
 
     def settle(self, error: Exception | None = None) -> None:
@@ -37,16 +37,16 @@ class _Request:
         if self.future.done() or not self.future.set_running_or_notify_cancel():
             return
         if error is None:
-            self.future.set_result(Result(self.samples, self.cached_tokens))
+            self.future.set_result(Generated(self.samples, self.cached_tokens))
         else:
             self.future.set_exception(error)
 
 
 @dataclass(eq=False)
 class _Sequence:
-    """A request starts as one sequence, and forks into one for each sample once its prompt is computed."""
+    """A sample as it runs. A request starts as one, and forks into one for each sample once its prompt is computed."""
 
-    request: _Request
+    request: _Submission
     sample: Sample
     forked: bool = False
     inherited: Tensor | None = None
@@ -73,16 +73,16 @@ class Engine:
         self._max_batch = max_batch
         self._row_tokens = min(max_batch * _TOKENS_PER_ROW, share)
         self._cache = PrefixCache(min(cache_tokens, share))
-        self._arrivals: SimpleQueue[_Request | None] = SimpleQueue()
+        self._arrivals: SimpleQueue[_Submission | None] = SimpleQueue()
         self._waiting: deque[_Sequence] = deque()
         # A running sequence's index is its row in the model.
         self._running: list[_Sequence] = []
         self._thread = threading.Thread(target=self._serve, name="engine", daemon=True)
         self._thread.start()
 
-    def submit(self, generation: Generation) -> Future[Result]:
-        """Cancelling the future drops the request before the next forward pass."""
-        request = _Request(generation, [Sample(generation, index) for index in range(generation.n)], Future())
+    def submit(self, generation: Generation) -> Future[Generated]:
+        """Queues a generation. Cancelling the future drops it before the next forward pass."""
+        request = _Submission(generation, [Sample(generation, index) for index in range(generation.n)], Future())
         if request.samples[0].finish_reason is None:
             self._arrivals.put(request)
         else:
@@ -109,7 +109,7 @@ class Engine:
             sequence.request.future.cancel()
 
     def _take_arrivals(self) -> bool:
-        """Sleeps while there is nothing to do. False once the engine is closed."""
+        """Takes in new requests, and sleeps while there is nothing to do. Returns False once the engine is closed."""
         while not (self._running or self._waiting) or not self._arrivals.empty():
             request = self._arrivals.get()
             if request is None:
@@ -118,7 +118,7 @@ class Engine:
         return True
 
     def _retire(self) -> None:
-        """The last sequence fills each gap, so that the rows in use stay one block."""
+        """Drops finished sequences. The last sequence fills each gap, so that the rows in use stay one block."""
         for row in reversed(range(len(self._running))):
             if self._running[row].over:
                 last = self._running.pop()
@@ -229,7 +229,7 @@ def _longest(sequences: list[_Sequence]) -> int:
 
 
 @contextmanager
-def _failing_only(request: _Request) -> Iterator[None]:
+def _failing_only(request: _Submission) -> Iterator[None]:
     try:
         yield
     except Exception as error:

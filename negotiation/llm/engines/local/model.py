@@ -1,6 +1,7 @@
 """A causal language model that runs on packed chunks, and the rows that hold its sequences' keys and values."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import accumulate, groupby
 from typing import Any
 
@@ -9,11 +10,14 @@ from torch import Tensor
 
 from negotiation.llm.engines.local.adapters import Adapters
 from negotiation.llm.engines.local.attention import PACKED_ATTENTION, Chunk, PackedPass, ProbePass, current_pass
-from negotiation.llm.engines.local.cpu_layout import prepack_linear_layers
 
 _LENGTH_STEP = 256
 _ROW_STEP = 8
 _WINDOWS = ("sliding_window", "attention_chunk_size")
+_TYPICAL_TOKENS = 32
+# In float32 the plain product is the faster one for a few tokens, and a large model's second copy costs too much.
+_FEWEST_FLOAT32_TOKENS = 4
+_MOST_FLOAT32_WEIGHTS = 600_000_000
 
 
 class PackedModel:
@@ -21,7 +25,7 @@ class PackedModel:
         self._model = model
         self._device = model.device
         config = model.config.get_text_config()
-        prepack_linear_layers(model)
+        _prepack_linear_layers(model)
         self._adapters = Adapters(model, adapter_folders)
         model.set_attn_implementation(PACKED_ATTENTION)
         (query_heads, _), (heads, features) = self._attention_shapes(config.num_hidden_layers)
@@ -108,3 +112,27 @@ def _context_length(config: Any) -> int:
     if not any(limits):
         raise ValueError("its configuration gives no max_position_embeddings")
     return int(min(limit for limit in limits if limit))
+
+
+def _prepack_linear_layers(model: Any) -> None:
+    """Puts weights in the layout of the CPU's kernels. Reordering at each call costs as much as a decoding step."""
+    if model.device.type != "cpu" or not torch.backends.mkldnn.is_available():
+        return
+    if model.dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported():
+        fewest = 1
+    elif model.dtype == torch.float32 and model.num_parameters() <= _MOST_FLOAT32_WEIGHTS:
+        fewest = _FEWEST_FLOAT32_TOKENS
+    else:
+        return
+    for layer in model.modules():
+        if type(layer) is torch.nn.Linear and layer.weight.dtype == model.dtype:
+            packed = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), _TYPICAL_TOKENS)
+            layer.forward = partial(_linear, layer.forward, fewest, packed, layer.bias)
+
+
+def _linear(
+    plain: Callable[[Tensor], Tensor], fewest: int, packed: Tensor, bias: Tensor | None, inputs: Tensor
+) -> Tensor:
+    if inputs.numel() < fewest * inputs.shape[-1]:
+        return plain(inputs)
+    return torch.ops.mkldnn._linear_pointwise(inputs, packed, bias, "none", [], "")

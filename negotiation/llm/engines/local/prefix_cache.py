@@ -16,7 +16,7 @@ class _Node:
 
 
 class PrefixCache:
-    """In every tensor of states, the last dimension but one runs over tokens."""
+    """The cached states of up to `capacity` tokens. In a tensor of states, the last dimension but one is tokens."""
 
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity

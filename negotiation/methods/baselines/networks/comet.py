@@ -6,7 +6,7 @@ import torch
 import transformers
 
 from negotiation.agents.plans import as_words
-from negotiation.llm.engines.hub import loading, local_source
+from negotiation.llm.engines.weights import loading, local_source
 
 _RELATIONS = ("xIntent", "xNeed", "xWant", "xReact")
 _TEXTS_AT_ONCE, _TOKENS_READ, _TOKENS_WRITTEN = 8, 64, 8

@@ -10,7 +10,7 @@ from transformers.modeling_outputs import BaseModelOutput
 
 from negotiation.agents.responding import Context, Example, Reply
 from negotiation.methods.baselines.networks.parts import Blueprint, Conditioner, States
-from negotiation.stages.training.steps import Tunable
+from negotiation.stages.training.tunable import Tunable
 
 _IGNORED = -100
 

@@ -13,7 +13,7 @@ from safetensors.torch import load_file, save_file
 
 from negotiation.agents.responding import Context, Reply
 from negotiation.llm.engines.batcher import Batcher
-from negotiation.llm.engines.hub import loading, local_source
+from negotiation.llm.engines.weights import loading, local_source
 from negotiation.methods.baselines.networks.comet import Comet
 from negotiation.methods.baselines.networks.dialograph import DialoGraph
 from negotiation.methods.baselines.networks.fehed import Fehed

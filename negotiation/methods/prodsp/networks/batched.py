@@ -10,7 +10,7 @@ from negotiation.agents.acts.figures import in_words
 from negotiation.core.protocols import Plan
 from negotiation.llm.engines.batcher import MAX_BATCH, Batcher
 from negotiation.methods.prodsp.networks.storage import load_planner
-from negotiation.stages.training.steps import Weights
+from negotiation.stages.training.tunable import Weights
 
 
 class BatchedPlanner:

@@ -11,7 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from negotiation.agents.acts.figures import in_words
 from negotiation.game.seats import Figures
-from negotiation.stages.training.steps import Tunable
+from negotiation.stages.training.tunable import Tunable
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import torch
 import transformers
 
 from negotiation.core.errors import UserError
-from negotiation.llm.engines.hub import loading, local_source
+from negotiation.llm.engines.weights import loading, local_source
 from negotiation.methods.prodsp.networks import tiny
 from negotiation.methods.prodsp.networks.encoder import EncoderNetwork
 from negotiation.methods.prodsp.networks.network import Layout, PlannerNetwork

@@ -6,7 +6,7 @@ from io import BytesIO
 import numpy as np
 
 from negotiation.runtime.store.storage import Place
-from negotiation.stages.training.steps import Weights
+from negotiation.stages.training.tunable import Weights
 
 
 class Best:

@@ -27,7 +27,7 @@ from negotiation.methods.prodsp.training.objective import (
 )
 from negotiation.methods.prodsp.training.solo import Solo, SoloLearner
 from negotiation.runtime.store.storage import Place
-from negotiation.stages.training.steps import Figures, relative_rates
+from negotiation.stages.training.tunable import Figures, relative_rates
 
 if TYPE_CHECKING:
     from negotiation.stages.training.learner import Learner

@@ -11,7 +11,7 @@ from negotiation.core.errors import UserError
 from negotiation.methods.prodsp.networks.network import PlannerNetwork
 from negotiation.runtime.curves import Row, add_to_curves
 from negotiation.runtime.progress import Progress
-from negotiation.stages.training.steps import MAX_GRAD_NORM, Figures, Weights
+from negotiation.stages.training.tunable import MAX_GRAD_NORM, Figures, Weights
 
 T = TypeVar("T")
 

@@ -15,7 +15,7 @@ from negotiation.methods.prodsp.networks.storage import new_planner, save_planne
 from negotiation.methods.prodsp.training.jobs import SupervisedJob
 from negotiation.stages.training.learner import Learner
 from negotiation.stages.training.schedule import batches_of, class_weights
-from negotiation.stages.training.steps import Figures, relative_rates
+from negotiation.stages.training.tunable import Figures, relative_rates
 from negotiation.stages.training.worker import Worker
 
 

@@ -1,4 +1,4 @@
-"""What a small network's steps share, with DeepSpeed or without."""
+"""A small network that can be tuned, with DeepSpeed or without: its weights, and its learning rates."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -14,6 +14,7 @@ Figures = Mapping[str, torch.Tensor]
 """Named vectors with one number for each item of a batch."""
 
 MAX_GRAD_NORM = 1.0
+_SMALLEST_SIZE = 1e-3
 
 
 class Tunable(torch.nn.Module):
@@ -36,9 +37,6 @@ class Tunable(torch.nn.Module):
             for name, parameter in parameters.items():
                 # torch.from_numpy would warn about the read-only arrays that Ray hands out.
                 parameter.copy_(torch.tensor(weights[name]))
-
-
-_SMALLEST_SIZE = 1e-3
 
 
 def relative_rates(parameters: Iterable[torch.nn.Parameter], rate: float) -> list[dict[str, Any]]:
