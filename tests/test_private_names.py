@@ -21,6 +21,8 @@ ATTRIBUTES = {
     "_controller": "ray",
     "_compute_loss": "trl",
     "_metrics": "trl",
+    "_accumulate_rewards": "pettingzoo",
+    "_was_dead_step": "pettingzoo",
     "_zero3_consolidated_16bit_state_dict": "deepspeed",
 }
 # No part of Ray's API, though no underscore says so.

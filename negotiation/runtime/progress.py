@@ -1,14 +1,14 @@
 """Progress of a long stage: a bar on a terminal, plain lines elsewhere."""
 
-from datetime import timedelta
-from functools import cache
-from rich.console import Console
-from rich.progress import BarColumn
-from rich.progress import Progress as Bar
-from rich.progress import TextColumn
-from typing import Self
 import sys
 import time
+from datetime import timedelta
+from functools import cache
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, TextColumn
+from rich.progress import Progress as Bar
 
 _SECONDS_BETWEEN_LINES = 15
 
