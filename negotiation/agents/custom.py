@@ -1,12 +1,12 @@
 """A user's own agent: made by their function, or behind their address."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from negotiation.agents.actor import Actor
 from negotiation.core.dialogue import TALK, Act, Dialogue
 from negotiation.core.errors import ItemStopped, UserError
-from negotiation.core.protocols import Agent, ChatMessage, Move, Request
+from negotiation.core.protocols import Agent, ChatMessage, Move, Request, Response
 from negotiation.core.seeds import attempt_seeds
 from negotiation.language.utterances import read_utterance
 from negotiation.tasks import Task
@@ -37,47 +37,36 @@ class AgentContext:
 
 
 @dataclass(frozen=True)
-class Checked:
+class OwnAgent:
+    """A user's Python agent. It cannot follow a refiner's advice, so `models.actor` writes the drafts that have any."""
+
     agent: Agent
-    written: Sequence[Move]
-    """What its context has written so far."""
-    binding: bool
+    context: AgentContext
+
+    @property
+    def task(self) -> Task:
+        return self.context._actor.task
 
     @property
     def has_used_the_brief(self) -> bool:
-        """Then any of its words may come from a model that has seen a private fact."""
-        return bool(self.written)
+        """Whether any of its words may come from a model that has seen a private fact."""
+        return bool(self.context._written)
 
     async def act(self, dialogue: Dialogue, seed: int) -> Move:
         move = await self.agent.act(dialogue, seed)
         if not (isinstance(move, Move) and isinstance(move.text, str)):
             raise UserError(f"{type(self.agent).__name__}.act must return a Move with some text, not {move!r:.60}.")
-        if not move.text.strip() and not (move.act and self.binding):
+        if not (move.text.strip() or move.act):
             raise ItemStopped("agent_silent")
         return move
 
-
-@dataclass(frozen=True)
-class Redrafted:
-    """A Python agent under a refiner. It cannot follow advice, so the `writer` makes the drafts that come with some."""
-
-    agent: Agent
-    writer: Actor
-
-    @property
-    def task(self) -> Task:
-        return self.writer.task
-
-    async def act(self, dialogue: Dialogue, seed: int) -> Move:
-        return await self.agent.act(dialogue, seed)
-
     async def draft(self, dialogue: Dialogue, seed: int, note: str = "") -> Move:
-        return await (self.writer.draft(dialogue, seed, note) if note else self.agent.act(dialogue, seed))
+        return await (self.context._actor.draft(dialogue, seed, note) if note else self.act(dialogue, seed))
 
 
 @dataclass(frozen=True)
 class Remote(Actor):
-    """It is told its part in a system message, and the rest of the chat is the dialogue alone."""
+    """An agent behind an address. It is told its part in a system message, and the rest is the dialogue alone."""
 
     def prompt(self, dialogue: Dialogue) -> list[ChatMessage]:
         (instructions,) = self.task.speaking("standard", Dialogue(dialogue.scenario), self.task.agent)
@@ -91,18 +80,33 @@ class Remote(Actor):
         facts = {**dialogue.scenario.facts, **({task.spec.agent_fact: task.agent} if task.spec.agent_fact else {})}
         # A served agent makes up no limit, so it is told the one that it is held to here.
         facts |= task.deal.stated_limits(dialogue.scenario, task.agent) if task.has_a_deal else {}
-        # An opening line without an act would be read on the other side, at a call a turn and perhaps wrongly.
-        acts = [None, *(message.act or TALK for message in dialogue.messages)] if task.binding else []
         for attempt in attempt_seeds(seed):
             request = Request(self.prompt(dialogue), attempt, generation.max_tokens, generation.temperature)
             response = await self.model.complete(
-                replace(request, scenario=facts, acts=acts, opening=1 + dialogue.opening)
+                replace(request, scenario=facts, acts=self._acts(dialogue), opening=1 + dialogue.opening)
             )
             _, text = read_utterance(response.message, task.agent, task.counterpart, task.strategies)
-            if task.binding and (sent := response.act) is not None:
-                # Whatever it is, the check of every act will see to it.
-                kind, terms = (sent.get("kind"), sent.get("terms") or {}) if isinstance(sent, dict) else (None, {})
-                return Move("" if response.cut_off else text, act=Act(kind, terms))  # type: ignore[arg-type]
-            if text:
-                return Move(text)
+            if (move := self._move(text, response)).text or move.act:
+                return move
         raise ItemStopped("agent_silent")
+
+    def _acts(self, dialogue: Dialogue) -> list[Act | None]:
+        return []
+
+    def _move(self, text: str, response: Response) -> Move:
+        return Move(text)
+
+
+class RemotePlayer(Remote):
+    """An agent behind an address that is sent the acts, and may answer with one."""
+
+    def _acts(self, dialogue: Dialogue) -> list[Act | None]:
+        # An opening line without an act would be read on the other side, at a call a turn and perhaps wrongly.
+        return [None, *(message.act or TALK for message in dialogue.messages)]
+
+    def _move(self, text: str, response: Response) -> Move:
+        if (sent := response.act) is None:
+            return Move(text)
+        # Whatever it is, the check of every act will see to it.
+        kind, terms = (sent.get("kind"), sent.get("terms") or {}) if isinstance(sent, dict) else (None, {})
+        return Move("" if response.cut_off else text, act=Act(kind, terms))  # type: ignore[arg-type]

@@ -1,37 +1,28 @@
-"""Each design's way to an act: by advice, a planner, a search, chance, or by reading its own prose."""
+"""Each design's way to an act: by advice, a planner, chance, or by reading its own prose."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from random import Random
 
-from negotiation.agents.acts.deciders import Choosing, Decision, Naming
-from negotiation.agents.acts.player import Voice
+from negotiation.agents.acts.deciders import Choosing, Decision, NamingTerms
 from negotiation.agents.acts.reader import Reader
 from negotiation.agents.acts.seat import parts_of, strategies_for
-from negotiation.agents.counterparts.arena import Arena
-from negotiation.agents.guidance import Adviser, Guide
-from negotiation.agents.plans import as_words
-from negotiation.agents.search.mcts import best_move
-from negotiation.agents.search.moves import MoveWorld
-from negotiation.agents.search.selection import SelectionRule
-from negotiation.config import SearchSettings
+from negotiation.agents.guidance import Guide, Planning
 from negotiation.core.dialogue import Act, Dialogue
-from negotiation.core.errors import ItemStopped
-from negotiation.core.protocols import Agent, Models, Planner
-from negotiation.core.seeds import derive_seed
+from negotiation.core.protocols import Agent
 from negotiation.game.menu import View
 from negotiation.game.schedules import random_move
 from negotiation.tasks import Task
 
 
 def planned_move(view: View, label: str) -> tuple[str, Act]:
-    """A planner knows no menu: its plan to accept holds its last offer for as long as theirs is beyond its limit."""
+    """A label's move and act. A plan to accept holds the last offer for as long as theirs is beyond the limit."""
     move = parts_of(label)[0]
     return (move, act) if (act := view.act_of(move)) else ("offer-0", view.seats.closing(0).act)
 
 
-def _decision(task: Task, view: View, label: str, seed: int) -> Decision:
-    """Where the label names no strategy, any that fits the act will do."""
+def labelled_decision(task: Task, view: View, label: str, seed: int) -> Decision:
+    """The decision that a label names. Where it names no strategy, any that fits the act will do."""
     (move, act), strategy = planned_move(view, label), parts_of(label)[1]
     if strategy not in (fitting := strategies_for(task, act, view)):
         strategy = Random(seed).choice(fitting) if fitting else None
@@ -43,14 +34,14 @@ class AtRandom:
     task: Task
 
     async def decide(self, dialogue: Dialogue, view: View, seed: int) -> Decision:
-        return _decision(self.task, view, random_move(view, Random(seed)), seed)
+        return labelled_decision(self.task, view, random_move(view, Random(seed)), seed)
 
 
 @dataclass(frozen=True)
 class Advised:
-    """What a guide or a coach has to say may rest on private facts, so it goes to the decider alone."""
+    """A model that decides with a guide's or a coach's advice. That may rest on private facts, so no writer sees it."""
 
-    decider: Choosing | Naming
+    decider: Choosing | NamingTerms
     guide: Guide | None
     lessons: Sequence[str]
     instructions: str
@@ -65,45 +56,13 @@ class Advised:
 
 @dataclass(frozen=True)
 class Planned:
-    task: Task
-    planner: Planner
-    adviser: Adviser | None
+    """A planner that reads the table's figures picks the move."""
+
+    planning: Planning
 
     async def decide(self, dialogue: Dialogue, view: View, seed: int) -> Decision:
-        history, mind = self.planner.input_of(view.figures), ""
-        if self.adviser:
-            chat = self.adviser.briefed(dialogue, self.task.prompt("mind"))
-            mind = " ".join((await self.adviser.ask(chat, derive_seed(seed, "mind"))).split())
-            history = f"{history} mind: {as_words(mind)}" if isinstance(history, str) else history
-        plan = (await self.planner.plan(history, derive_seed(seed, "plan"), greedy=True)).strategies
-        return replace(_decision(self.task, view, plan[0], seed), plan=plan, thoughts=mind)
-
-
-@dataclass(frozen=True)
-class Searched:
-    """GDP-Zero. It imagines its own words only where the counterpart would read them."""
-
-    decider: Choosing
-    voice: Voice
-    arena: Arena
-    settings: SearchSettings
-    models: Models
-    selection: SelectionRule | None = None
-
-    async def decide(self, dialogue: Dialogue, view: View, seed: int) -> Decision:
-        plain = self.settings.model_copy(update={"expand_root": not self.settings.simulations})
-        voice = Voice(
-            self.voice.task, self.voice.reader, self.voice.writer if self.arena.population.reads_words else None
-        )
-        world = MoveWorld(self.arena, self.models, dialogue, plain, self.decider, voice, selection=self.selection)
-        try:
-            tree = await world.searched(await world.root_value(seed), seed)
-        except ItemStopped:
-            tree = None
-        if tree is None or (found := best_move(tree)) is None:
-            return await self.decider.decide(dialogue, view, seed)
-        tried = ", ".join(f"{child.path[-1]} {child.visits}× {child.q:.2f}" for child in tree.visited())
-        return replace(_decision(voice.task, view, found[0], seed), thoughts=f"Visits and values: {tried}")
+        plan, mind = await self.planning.plan(dialogue, self.planning.planner.input_of(view.figures), seed)
+        return replace(labelled_decision(self.planning.task, view, plan[0], seed), plan=plan, thoughts=mind)
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,18 @@
-"""Under acts=text, a message that the rules read as going beyond the agent's limit is written again. Prose can
-commit in ways that they miss: only binding acts are safe."""
+"""The guard of an agent's limit under acts=text. It can miss a commitment in prose: only binding acts are safe."""
 
 from dataclasses import dataclass, replace
 
 from negotiation.agents.actor import Actor
 from negotiation.core.dialogue import Dialogue, Message
+from negotiation.core.errors import ItemStopped
 from negotiation.core.protocols import Agent, Move
 from negotiation.core.seeds import derive_seed
 
 
 @dataclass(frozen=True)
 class Guarded:
+    """An agent whose message is written again where the rules read it as going beyond its limit."""
+
     agent: Agent
     rewriter: Actor
     rewrites: int
@@ -18,6 +20,8 @@ class Guarded:
     async def act(self, dialogue: Dialogue, seed: int) -> Move:
         task = self.rewriter.task
         first = move = await self.agent.act(dialogue, seed)
+        if not move.text.strip():
+            raise ItemStopped("agent_silent")
         blocked: list[str] = []
         while (
             line := task.outcome.line_in_place_of(Message(task.agent, move.text, move.strategy), dialogue)
@@ -28,4 +32,6 @@ class Guarded:
                 break
             note = task.prompt("over_limit", draft=move.text)
             move = await self.rewriter.draft(dialogue, derive_seed(seed, "guard", len(blocked)), note)
-        return replace(move, drafts=first.drafts, plan=first.plan, thoughts=first.thoughts, blocked=tuple(blocked))
+        return replace(
+            move, act=None, drafts=first.drafts, plan=first.plan, thoughts=first.thoughts, blocked=tuple(blocked)
+        )

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Any, Protocol
 
 from negotiation.agents.actor import Actor, Guidance
 from negotiation.agents.plans import as_words, planner_input
+from negotiation.agents.reflexion import Refiner
 from negotiation.core.dialogue import Dialogue
-from negotiation.core.protocols import ChatMessage, Model, Planner, Request
+from negotiation.core.protocols import ChatMessage, Model, Move, Planner, Request
 from negotiation.core.seeds import derive_seed
 from negotiation.language.markup import without_reasoning
 from negotiation.language.utterances import read_utterance
@@ -25,6 +26,26 @@ _MESSAGES_BESIDE_AN_INFERENCE = 5
 
 class Guide(Protocol):
     async def guide(self, dialogue: Dialogue, seed: int) -> Guidance: ...
+
+
+@dataclass(frozen=True)
+class Guided:
+    """An agent in prose: its guide thinks, and its writer drafts under that and the design's `instructions`."""
+
+    guide: Guide | None
+    writer: Actor
+    refined: Refiner | None
+    instructions: str
+
+    async def act(self, dialogue: Dialogue, seed: int) -> Move:
+        task = self.writer.task
+        found = await self.guide.guide(dialogue, seed) if self.guide else Guidance()
+        if self.instructions:
+            own = task.fill(self.instructions, dialogue.scenario, task.agent)
+            found = replace(found, note=f"({own})\n\n{found.note}".strip())
+        writer = replace(self.writer, guidance=found)
+        move = await (self.refined(writer) if self.refined else writer).act(dialogue, seed)
+        return replace(move, plan=found.plan, thoughts=found.thoughts)
 
 
 @dataclass(frozen=True)
@@ -94,20 +115,24 @@ class Planning:
     adviser: Adviser | None = None
 
     async def guide(self, dialogue: Dialogue, seed: int) -> Guidance:
-        task, mind = self.task, ""
-        history = planner_input(dialogue.messages, task)
+        shown = _MESSAGES_BESIDE_AN_INFERENCE if self.adviser else None
+        plan, mind = await self.plan(dialogue, planner_input(dialogue.messages, self.task, shown), seed)
+        return Guidance(self.task.prompt("plan", plan=plan) if len(plan) > 1 else "", plan[0], plan=plan, thoughts=mind)
+
+    async def plan(self, dialogue: Dialogue, seen: Any, seed: int) -> tuple[tuple[str, ...], str]:
+        """The plan for what the planner has `seen`, and the adviser's inference."""
+        mind = ""
         if self.adviser:
-            chat = self.adviser.briefed(dialogue, task.prompt("mind"))
+            chat = self.adviser.briefed(dialogue, self.task.prompt("mind"))
             mind = " ".join((await self.adviser.ask(chat, derive_seed(seed, "mind"))).split())
-            latest = planner_input(dialogue.messages, task, _MESSAGES_BESIDE_AN_INFERENCE)
-            history = f"{latest} mind: {as_words(mind)}"
-        plan = (await self.planner.plan(history, derive_seed(seed, "plan"), greedy=True)).strategies
-        guidance = Guidance(strategy=plan[0], plan=plan, thoughts=mind)
-        return replace(guidance, note=task.prompt("plan", plan=plan)) if len(plan) > 1 else guidance
+            seen = f"{seen} mind: {as_words(mind)}" if isinstance(seen, str) else seen
+        return (await self.planner.plan(seen, derive_seed(seed, "plan"), greedy=True)).strategies, mind
 
 
 @dataclass(frozen=True)
 class Insisting:
+    """The same strategy at every turn."""
+
     strategy: str
 
     async def guide(self, dialogue: Dialogue, seed: int) -> Guidance:

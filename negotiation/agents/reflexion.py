@@ -1,12 +1,13 @@
 """What refines: DMNA's multifaceted reflexion (draft, vote, advise, rewrite), and its control."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Protocol
 
 from negotiation.agents.judges.critics import Panel, rejected
 from negotiation.core.dialogue import Dialogue, Message
-from negotiation.core.protocols import Critique, Draft, Move
+from negotiation.core.protocols import Agent, Critique, Draft, Move
 from negotiation.core.seeds import derive_seed
 from negotiation.tasks import Task
 
@@ -20,8 +21,13 @@ class Drafter(Protocol):
     async def draft(self, dialogue: Dialogue, seed: int, note: str = "") -> Move: ...
 
 
+Refiner = Callable[[Drafter], Agent]
+
+
 @dataclass(frozen=True)
 class Reflexion:
+    """Critics vote on each draft, and the actor rewrites with their advice, for at most so many `rounds`."""
+
     actor: Drafter
     panel: Panel
     rounds: int

@@ -2,10 +2,9 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
-from negotiation.agents.actor import Actor
 from negotiation.agents.plans import as_words, planner_input
 from negotiation.core.dialogue import Dialogue, Message
 from negotiation.core.errors import ItemStopped
@@ -75,7 +74,7 @@ class Reply:
     probabilities: Mapping[str, float]
 
 
-class Responder(Protocol):
+class Responds(Protocol):
     async def respond(self, context: Context) -> Reply: ...
 
 
@@ -117,20 +116,22 @@ async def inference_on(text: str, task: Task, model: Model) -> str:
 
 
 @dataclass(frozen=True)
-class Responding(Actor):
-    """Its `model`, if it has one, is only asked for commonsense."""
+class Responding:
+    """A baseline as an agent. Its `model`, if it has one, is only asked for commonsense."""
 
-    responder: Responder = field(kw_only=True)
+    task: Task
+    model: Model | None
+    responder: Responds
 
     async def reply(self, dialogue: Dialogue) -> Reply:
         context = Context.of(self.task, dialogue)
-        if self.model:
+        if model := self.model:
             texts = context.to_infer_from
-            found = await asyncio.gather(*(inference_on(each, self.task, self.model) for each in texts))
+            found = await asyncio.gather(*(inference_on(each, self.task, model) for each in texts))
             context = context.with_inferences(dict(zip(texts, found, strict=True)))
         return await self.responder.respond(context)
 
-    async def draft(self, dialogue: Dialogue, seed: int, note: str = "") -> Move:
+    async def act(self, dialogue: Dialogue, seed: int) -> Move:
         if not (reply := await self.reply(dialogue)).text:
             raise ItemStopped("agent_silent")
         return Move(reply.text, reply.strategies[0], plan=reply.strategies)

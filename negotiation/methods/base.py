@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 
-from negotiation.agents.catalogue import Trained
+from negotiation.agents.design import Trained
 from negotiation.config import Settings
 from negotiation.core.errors import UserError
 from negotiation.core.spec import Fingerprint
@@ -35,7 +35,7 @@ class Method(ABC):
     def require_usable(self, setup: Setup, folder: RunFolder, agent: str) -> None:
         """Its weights must be there, and be for this task and side."""
         output = self.output
-        if output.folder not in setup.made and not output.stand_in:
+        if output.folder not in setup.made and not output.fallback:
             raise UserError(f"{agent} needs {folder.name}/{output.folder}. Run `negotiate train` with this agent.")
         folder.require_match(output.stages[-1], seat_to_match(setup, folder, output.stages[-1]), [output.folder])
         for stage in folder.stages.keys() & output.stages:

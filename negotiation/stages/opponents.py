@@ -8,9 +8,9 @@ from functools import partial
 from random import Random
 from typing import Any, Self
 
-from negotiation.agents.catalogue import FIXED_SHARES, Trained
 from negotiation.agents.counterparts.league import League
 from negotiation.agents.counterparts.population import Population
+from negotiation.agents.design import FIXED_SHARES, Trained
 from negotiation.agents.plugins import Plugin
 from negotiation.core.dialogue import Act, Dialogue, Scenario
 from negotiation.core.errors import ItemStopped, ServerFault, UserError, with_its_place

@@ -6,9 +6,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
-from negotiation.agents.catalogue import AgentDesign
+from negotiation.agents.builder import build_agent
 from negotiation.agents.counterparts.arena import Arena
-from negotiation.agents.players import build_agent
+from negotiation.agents.design import AgentDesign
 from negotiation.core.protocols import Agent, Models
 from negotiation.game.schedules import Script
 from negotiation.runtime.store.folder import RunFolder

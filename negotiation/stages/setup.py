@@ -4,9 +4,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from negotiation.agents.catalogue import AgentDesign, Trained, design_of, saying_lines, under_binding_acts
+from negotiation.agents.catalogue import design_of, saying_lines, under_binding_acts
 from negotiation.agents.counterparts.arena import Arena
 from negotiation.agents.counterparts.population import Population
+from negotiation.agents.design import AgentDesign, Trained
 from negotiation.agents.episodes.protocol import with_turn_cap
 from negotiation.agents.plugins import Plugin, load_plugin
 from negotiation.config import Settings
@@ -81,7 +82,7 @@ class Setup:
         """A split of the data, against this setup's `population`."""
         roles = self.roles(() if self.population.plays_games else self.population.roles)
         data = self.training_data if split == "train" else self.data(split)
-        return CaseSource(replace(self.task, binding=True), self.population, roles, data, self.settings.seed)
+        return CaseSource(self.task.by_acts(), self.population, roles, data, self.settings.seed)
 
     @cached_property
     def script_tuning(self) -> ScriptTuning:
@@ -126,7 +127,7 @@ class Setup:
     def is_untuned(self, design: AgentDesign) -> bool:
         """Whether a design's trained writer is missing, so that another trained writer speaks for it."""
         return any(
-            each.stand_in not in (None, "actor") and each.folder not in self.made for each in self.rests_on(design)
+            each.fallback not in (None, "actor") and each.folder not in self.made for each in self.rests_on(design)
         )
 
     def is_named(self, role: str) -> bool:
@@ -152,6 +153,6 @@ class Setup:
         trained = next((each for each in self.trained.values() if each.role == name), None)
         if trained is None or self.is_named(name):
             return role
-        if trained.folder not in self.made and trained.stand_in:
-            return replace(self.role(trained.stand_in), section=role.section, nameless=has_section)
+        if trained.folder not in self.made and trained.fallback:
+            return replace(self.role(trained.fallback), section=role.section, nameless=has_section)
         return replace(role, output=trained.folder, nameless=has_section)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from jinja2 import TemplateError
 
@@ -37,7 +37,10 @@ BOTH = "both"
 
 @dataclass(frozen=True)
 class Task:
-    """One that is part of a spec has only the prompts that it is `reading`, so none can be missed in a fingerprint."""
+    """A task file as one role plays it, in prose.
+
+    One that is part of a spec has only the prompts that it is `reading`, so none can be missed in a fingerprint.
+    """
 
     spec: TaskSpec
     file: Path
@@ -45,9 +48,19 @@ class Task:
     max_turns: int
     prompts_read: frozenset[str] | None = None
     parts_read: frozenset[str] = frozenset()
-    binding: bool = False
     both_seats: bool = False
     """Whether each scenario is played from both seats. The fact `spec.agent_fact` then says which."""
+
+    binding: ClassVar[bool] = False
+    acts: ClassVar[str] = "text"
+    """The protocol's name, as records and the setting `acts` have it."""
+
+    def by_acts(self) -> "Task":
+        """The same task under binding acts, if it has a deal."""
+        return BindingTask(**vars(self)) if self.has_a_deal else self
+
+    def in_prose(self) -> "Task":
+        return Task(**vars(self))
 
     @property
     def counterpart(self) -> str:
@@ -75,11 +88,6 @@ class Task:
         return self.spec.outcome
 
     @property
-    def acts(self) -> str:
-        """The protocol's name, as records and the setting `acts` have it."""
-        return "binding" if self.binding else "text"
-
-    @property
     def has_a_deal(self) -> bool:
         return isinstance(self.outcome, Deal)
 
@@ -102,17 +110,17 @@ class Task:
 
     @property
     def fingerprint(self) -> Fingerprint:
-        parts = ("roles", "facts", "setting", "opening", "strategies", "outcome", *sorted(self.parts_read))
         prompts = sorted(self.spec.prompts if self.prompts_read is None else self.prompts_read)
         found: Fingerprint = {"acts": self.acts} if self.has_a_deal else {}
         if self.outcome.version > 1:
             found[RULES_OF_THE_OUTCOME] = self.outcome.version
-        if self.binding:
-            parts += ("agent_fact", "opener_fact", "script")
-            parts += tuple(name for name in ("opens", "last_word") if getattr(self.spec, name))
-            found["task file: facts to tell"] = [name for name, fact in self.spec.facts.items() if fact.tell]
-        found |= {f"task file: {part}": digest(str(as_stored(getattr(self.spec, part)))) for part in parts}
+        found |= self._digests(
+            "roles", "facts", "setting", "opening", "strategies", "outcome", *sorted(self.parts_read)
+        )
         return found | {f"task file: prompts.{name}": digest(self.spec.prompts[name]) for name in prompts}
+
+    def _digests(self, *parts: str) -> Fingerprint:
+        return {f"task file: {part}": digest(str(as_stored(getattr(self.spec, part)))) for part in parts}
 
     def checked(self, scenario: Scenario, agent_only: bool = False) -> Scenario:
         """The scenario with the facts that this task declares, each of its type. A real person keeps their own
@@ -139,18 +147,18 @@ class Task:
             facts[name] = _figure(scenario, name, scenario.facts[name], "amount")
         scenario = replace(scenario, facts=facts)
         self.outcome.require_sound(scenario)
-        if self.binding:
-            completed(self.spec, scenario, seated.agent, seed=0, own_too=not agent_only)
         return scenario
 
     def completed(self, scenario: Scenario, seed: int) -> Scenario:
-        """Under binding acts, with every private fact drawn that it lacks."""
-        return completed(self.spec, scenario, self.agent, seed) if self.binding else scenario
+        """The scenario as it is played. In prose, nothing is drawn for it."""
+        return scenario
+
+    def guessed(self, known: Dialogue, seed: int) -> Scenario:
+        """The scenario that the agent knows, with a fresh guess at the other side's private facts."""
+        return self.outcome.guessed(known, self.agent, seed)
 
     def opening(self, scenario: Scenario) -> Dialogue:
         lines = tuple(Message(line.speaker, self.fill(line.text, scenario, line.speaker)) for line in self.spec.opening)
-        if self.binding:
-            lines = tuple(replace(line, act=self.deal.opening_act(line, scenario)) for line in lines)
         return Dialogue(scenario, lines, opening=len(lines))
 
     def counterpart_opens(self, dialogue: Dialogue) -> bool:
@@ -252,6 +260,36 @@ class Task:
         return with_request(chat, f"{shown}\n{examples.question}")
 
 
+class BindingTask(Task):
+    """A task with a deal, played by binding acts."""
+
+    binding = True
+    acts = "binding"
+
+    @property
+    def fingerprint(self) -> Fingerprint:
+        turns = [name for name in ("opens", "last_word") if getattr(self.spec, name)]
+        told = {"task file: facts to tell": [name for name, fact in self.spec.facts.items() if fact.tell]}
+        return super().fingerprint | told | self._digests("agent_fact", "opener_fact", "script", *turns)
+
+    def checked(self, scenario: Scenario, agent_only: bool = False) -> Scenario:
+        scenario = super().checked(scenario, agent_only)
+        completed(self.spec, scenario, self.seated(scenario).agent, seed=0, own_too=not agent_only)
+        return scenario
+
+    def completed(self, scenario: Scenario, seed: int) -> Scenario:
+        """The scenario with every private fact drawn that it lacks."""
+        return completed(self.spec, scenario, self.agent, seed)
+
+    def guessed(self, known: Dialogue, seed: int) -> Scenario:
+        return self.completed(known.scenario, seed)
+
+    def opening(self, scenario: Scenario) -> Dialogue:
+        opening = super().opening(scenario)
+        lines = tuple(replace(line, act=self.deal.opening_act(line, scenario)) for line in opening.messages)
+        return replace(opening, messages=lines)
+
+
 def _resembles(name: str, fact: str) -> bool:
     name = name.lower().replace(" ", "_")
     return fact.endswith(f"_{name}") or difflib.SequenceMatcher(None, name, fact).ratio() >= 0.85
@@ -290,9 +328,9 @@ def load_task(task: str, side: str | None = None, max_turns: int | None = None, 
     if side is not None and side not in spec.sides and not both_seats:
         needs = " side=both needs a task with a deal, whose `sides` has both roles." * (side == BOTH)
         raise UserError(f"side={side}: in the task {spec.name} the agent can be {' or '.join(spec.sides)}.{needs}")
-    binding = isinstance(spec.outcome, Deal) and (binding or spec.outcome.only_binding)
     file, agent = path.parent.resolve() / path.name, side if side in spec.sides else spec.sides[0]
-    return Task(spec, file, agent, max_turns or spec.max_turns, binding=binding, both_seats=both_seats)
+    loaded = Task(spec, file, agent, max_turns or spec.max_turns, both_seats=both_seats)
+    return loaded.by_acts() if binding or (loaded.has_a_deal and loaded.deal.only_binding) else loaded
 
 
 def _with_a_fact_for_the_seat(spec: TaskSpec) -> dict[str, object]:

@@ -13,6 +13,7 @@ from negotiation.agents.acts.player import Player, Voice
 from negotiation.agents.acts.reader import Reader
 from negotiation.agents.acts.seat import table_in
 from negotiation.agents.acts.writer import Writer
+from negotiation.config import GenerationSettings
 from negotiation.core.dialogue import LEAVE, TALK
 from negotiation.tasks import load_task
 from tests.fake_model import FakeModel
@@ -132,7 +133,11 @@ def player(task, decider):
     reader = FakeModel(
         lambda request, sample: Random(request.seed).choice(['{"act": "accept"}', '{"act": "talk"}', "?"])
     )
-    voice = Voice(task, Reader(task, None if task.deal.is_read_by_rule else reader), Writer(task, writer, 1.0, 20))
+    voice = Voice(
+        task,
+        Reader(task, None if task.deal.is_read_by_rule else reader),
+        Writer(task, writer, GenerationSettings(temperature=1.0, max_tokens=20)),
+    )
     return Player(decider, voice), writer
 
 

@@ -13,6 +13,7 @@ from negotiation.agents.acts.reader import Reader
 from negotiation.agents.acts.seat import view_in
 from negotiation.agents.acts.writer import Writer
 from negotiation.agents.counterparts.rules import RuleCounterpart
+from negotiation.config import GenerationSettings
 from negotiation.core.dialogue import LEAVE, TALK
 from negotiation.core.errors import ItemStopped
 from negotiation.core.protocols import Response
@@ -140,7 +141,7 @@ async def test_a_models_reading_is_held_to_what_the_message_says(text, answer, a
 def wording(model, act, task=BOUND_BUYER):
     return Player(
         ByRule(lambda seats: Acts(act.terms, act.offers, act.accepts, act.leaves)),
-        Voice(task, Reader(task), Writer(task, model, 1.0, 20)),
+        Voice(task, Reader(task), Writer(task, model, GenerationSettings(temperature=1.0, max_tokens=20))),
     )
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from negotiation.agents.catalogue import Trained
+from negotiation.agents.design import Trained
 from negotiation.config.planner import PlannerSettings
 from negotiation.methods import Method
 from negotiation.stages.base import Seat, Tuning

@@ -9,9 +9,9 @@ import pytest
 
 import negotiation
 from negotiation import UserError, load_settings
-from negotiation.agents.catalogue import AgentDesign
 from negotiation.agents.counterparts import rules
 from negotiation.agents.counterparts.arena import Arena
+from negotiation.agents.design import AgentDesign
 from negotiation.commands.resolve import resolve
 from negotiation.commands.serve import open_service
 from negotiation.methods import METHODS

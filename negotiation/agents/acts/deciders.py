@@ -138,7 +138,7 @@ class Choosing(Prompted):
 
 
 @dataclass(frozen=True)
-class Naming(Prompted):
+class NamingTerms(Prompted):
     """It names terms of its own, as JSON."""
 
     argues: bool = False

@@ -4,6 +4,7 @@ import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
+from negotiation.config import GenerationSettings
 from negotiation.core.dialogue import Act, Dialogue, Scenario, Terms
 from negotiation.core.errors import ItemStopped
 from negotiation.core.protocols import ChatMessage, Model, Move, Request
@@ -81,23 +82,40 @@ def _written(scenario: Scenario) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Writer:
-    """`instructions` is a template over the public facts, and `advice` is plain text."""
+    """A model that words acts. `instructions` is a template over the public facts, and `advice` is plain text."""
 
     task: Task
     model: Model
-    temperature: float
-    max_tokens: int
+    generation: GenerationSettings
     persona: str = ""
     instructions: str = ""
     advice: str = ""
 
+    async def write(self, known: Dialogue, statement: Statement, strategy: str | None, note: str, seed: int) -> Move:
+        task, generation = self.task, self.generation
+        advice = task.fill(self.instructions, known.scenario, None) + self.advice
+        chat = wording_prompt(task, known, statement, strategy, self.persona, advice)
+        request = Request(
+            with_request(chat, note) if note else chat, seed, generation.max_tokens, generation.temperature
+        )
+        try:
+            response = await self.model.complete(request)
+        except ItemStopped as stopped:
+            return Move(statement.sentence, act=statement.act, wording=stopped.reason)
+        said = _STAGE_DIRECTION.sub("", response.texts[0])
+        _, words = read_utterance(said, task.agent, task.counterpart, task.strategies)
+        return await statement.after(words, known, 0 in response.cut_off)
+
 
 @dataclass(frozen=True)
 class OwnWriter:
-    """A user's. Its `words` come from the dialogue as it is `told`, the act, the strategy, any advice and a seed."""
+    """A user's function that words acts, from the dialogue as `told`, the act, the strategy, advice and a seed."""
 
     task: Task
     words: Callable[[Dialogue, Act, str | None, str, int], Awaitable[str]]
+
+    async def write(self, known: Dialogue, statement: Statement, strategy: str | None, note: str, seed: int) -> Move:
+        return await statement.after(await self.words(known, statement.act, strategy, note, seed), known)
 
 
 def wording_prompt(
@@ -134,18 +152,5 @@ class Wording:
         return await (self.statement.after(self.first, dialogue) if self.first else self.draft(dialogue, seed))
 
     async def draft(self, dialogue: Dialogue, seed: int, note: str = "") -> Move:
-        writer, task = self.writer, self.task
-        if isinstance(writer, OwnWriter):
-            own = await writer.words(dialogue, self.statement.act, self.strategy, note, seed)
-            return replace(await self.statement.after(own, dialogue), strategy=self.strategy)
-        advice = task.fill(writer.instructions, dialogue.scenario, None) + writer.advice
-        chat = wording_prompt(task, dialogue, self.statement, self.strategy, writer.persona, advice)
-        request = Request(with_request(chat, note) if note else chat, seed, writer.max_tokens, writer.temperature)
-        try:
-            response = await writer.model.complete(request)
-        except ItemStopped as stopped:
-            return Move(self.statement.sentence, self.strategy, act=self.statement.act, wording=stopped.reason)
-        _, words = read_utterance(
-            _STAGE_DIRECTION.sub("", response.texts[0]), task.agent, task.counterpart, task.strategies
-        )
-        return replace(await self.statement.after(words, dialogue, 0 in response.cut_off), strategy=self.strategy)
+        move = await self.writer.write(dialogue, self.statement, self.strategy, note, seed)
+        return replace(move, strategy=self.strategy)

@@ -78,9 +78,7 @@ class LlmPopulation(Population):
         task = task.played_by(task.counterpart)
         ways = task.fill_each(task.spec.resistance, scenario, None).values()
         pushback = task.prompt("pushback", ways=ways) if ways else ""
-        writer = Writer(
-            task, model, generation.temperature, generation.max_tokens, persona.description, advice=pushback
-        )
+        writer = Writer(task, model, generation, persona.description, advice=pushback)
         decider = Choosing(task, model, generation.temperature, persona=persona.description)
         return Player(decider, Voice(task, Reader(task, models["reader"] if self.has_a_reader else None), writer))
 

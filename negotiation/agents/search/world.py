@@ -17,7 +17,7 @@ from negotiation.core.seeds import derive_seed
 from negotiation.tasks import Task
 
 
-class Writer(Protocol):
+class Policy(Protocol):
     async def prior(self, dialogue: Dialogue, seed: int) -> Mapping[str, float] | None: ...
 
     async def write(self, dialogue: Dialogue, strategy: str, seed: int) -> str | None: ...
@@ -46,6 +46,10 @@ class PlayedWorld(World[Imagined]):
     @abstractmethod
     def legal(self, state: Imagined) -> Sequence[str]: ...
 
+    @abstractmethod
+    async def root_value(self, seed: int) -> float:
+        """What the root's unvisited moves start at."""
+
     async def searched(self, root_value: float, seed: int) -> Node[Imagined]:
         select = self.selection or Puct(self.settings.c_p, self.settings.initial_q)
         return await search(self, root_value, self.settings, seed, select=select, legal=self.legal)
@@ -56,7 +60,7 @@ class PlayedWorld(World[Imagined]):
 
 @dataclass(frozen=True)
 class DialogueWorld(PlayedWorld):
-    writer: Writer
+    writer: Policy
 
     def legal(self, state: Imagined) -> Sequence[str]:
         return self.task.strategies
@@ -87,7 +91,6 @@ class DialogueWorld(PlayedWorld):
         return Continuation(after, utterance, dialogue.messages[-1].text, value, terminal, verdict.estimator)
 
     async def root_value(self, seed: int) -> float:
-        """What the root's unvisited strategies start at."""
         dialogue = self.draw(derive_seed(seed, "draw", 0)).dialogue
         verdict: Verdict | None = Verdict("open", "exact", score=0.0)
         if self.task.turns(dialogue):

@@ -9,10 +9,9 @@ from urllib.parse import quote
 
 from pydantic import Field
 
-from negotiation.agents.catalogue import AgentDesign
 from negotiation.agents.counterparts.arena import Arena
+from negotiation.agents.design import AgentDesign
 from negotiation.agents.judges.checks import CheckResult
-from negotiation.agents.search.mcts import PRIORS_PER_SIMULATION, STEPS_PER_SIMULATION
 from negotiation.config import Settings
 from negotiation.core.seeds import digest
 from negotiation.core.spec import keyed, unkeyed
@@ -116,29 +115,10 @@ class Entrant(Recorded):
         return AgentResult.of(folder, self.name).script if self.tuning else None
 
     def calls_a_turn(self, arena: Arena) -> dict[str, float]:
-        """Its own. Every second draft is taken to be rewritten."""
-        design, plan = self.design, self.design.parts.plan
-        rewrites = sum(0.5**round for round in range(1, (design.rounds or 0) + 1))
-        drafts = design.drafts or 1 + rewrites
-        simulations = design.search.simulations if design.search else 0
-        steps, priors = simulations * STEPS_PER_SIMULATION, simulations * PRIORS_PER_SIMULATION
-        calls: defaultdict[str, float] = defaultdict(float)
-        if design.writer in self.roles.by_name:
-            writer = self.roles[design.writer]
-            # A model that is steered is asked for its tag first.
-            asks_for_a_tag = design.tags and plan in ("none", "prompt", "experts", "coach") and writer.model.steered
-            in_prose = (1 if design.binding else drafts) * (1 + asks_for_a_tag) + steps + priors
-            deciding = 1 + (plan == "analysis") + bool(design.tags and design.worder) + priors
-            calls[writer.section.removeprefix("models.")] += in_prose if design.prose else deciding
-        if design.worder:
-            calls[self.roles[design.worder].section.removeprefix("models.")] += (
-                drafts + steps * arena.population.reads_words
-            )
-        return calls | {
-            "critic": design.critics * (drafts + rewrites),
-            "moderator": rewrites * (design.critics > 1),
-            "adviser": {"experts": 3, "coach": 1 / arena.task.max_turns}.get(plan, "adviser" in design.roles),
-            "commonsense": 2 * ("commonsense" in design.roles),
-            "reader": design.has_a_reader * (drafts * bool(design.worder) + design.prose),
-            **dict.fromkeys(design.imagined, steps),
-        }
+        """An estimate of the agent's own calls, by the section of `models` that pays for them."""
+        design, calls = self.design, defaultdict[str, float](float)
+        is_steered = design.writer in self.roles.by_name and bool(self.roles[design.writer].model.steered)
+        for role, count in design.calls_a_turn(arena, is_steered).items():
+            speaks = role in (design.writer, design.worder) and role in self.roles.by_name
+            calls[self.roles[role].section.removeprefix("models.") if speaks else role] += count
+        return calls

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import openai
 
-from negotiation.agents.catalogue import AgentDesign
+from negotiation.agents.design import AgentDesign
 from negotiation.core.dialogue import Dialogue
 from negotiation.core.errors import ItemStopped, ServerFault, UserError, with_its_place
 from negotiation.core.protocols import Agent, Move

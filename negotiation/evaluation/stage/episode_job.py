@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from negotiation.agents.assembly import adviser_of
+from negotiation.agents.builder import Builder
 from negotiation.agents.coach import lessons_after
 from negotiation.agents.counterparts.arena import Arena
 from negotiation.agents.episodes.play import play
@@ -60,7 +60,7 @@ class EpisodeJob:
             turns = await asyncio.gather(*(rated(arena, turn, before, others.models, seed) for turn, before in stood))
         if participant.design.chains:
             with suppress(ItemStopped):
-                coach = adviser_of(participant.design, arena, own.models)
+                coach = Builder(participant.design, arena, own.models).adviser()
                 lessons = tuple(await lessons_after(episode, lessons, coach, derive_seed(seed, "coach")))
         kind, persona = arena.population.described(case.persona, seed)
         episode = replace(episode, turns=tuple(turns), agent=case.agent, index=case.index, lessons=lessons)

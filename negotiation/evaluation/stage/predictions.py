@@ -7,7 +7,7 @@ from functools import cached_property
 from statistics import fmean
 from typing import Any
 
-from negotiation.agents.assembly import responding
+from negotiation.agents.builder import Builder
 from negotiation.agents.judges.choice import Chooser
 from negotiation.agents.judges.quality import strategy_in
 from negotiation.agents.plans import planner_input
@@ -55,7 +55,7 @@ class PredictionJob:
         arena, design, planner = participant.arena, participant.design, participant.planner
         task, known = arena.task, arena.task.view(turn.before, arena.task.agent)
         if design.speaks:
-            reply = await responding(design, arena, models, planner).reply(known)
+            reply = await Builder(design, arena, models, planner).responder().reply(known)
             return reply.text, [reply.probabilities[name] for name in task.strategies]
         move = await ErrorCatcher(participant.agent(models), design).act(known, seed)
         if planner:

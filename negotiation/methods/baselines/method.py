@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from negotiation.agents.catalogue import Trained
+from negotiation.agents.design import Trained
 from negotiation.config import Settings
 from negotiation.methods.base import Method
 from negotiation.methods.baselines.networks import load_responder
@@ -30,7 +30,7 @@ class Responder(Method):
         )
 
     def stages(self, setup: Setup) -> list[Stage]:
-        settings, task, name = setup.settings, replace(setup.task, binding=False), self.output.folder
+        settings, task, name = setup.settings, setup.task.in_prose(), self.output.folder
         own = settings.responder if self.reads_commonsense else settings.responder.model_copy(update={"comet": None})
         turns = Turns(task.reading(), Source(task, settings.data, "train"), settings.seed, own.fraction)
         inferring = Inferring(

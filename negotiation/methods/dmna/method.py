@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from negotiation.agents.catalogue import Trained
+from negotiation.agents.design import Trained
 from negotiation.config import Settings
 from negotiation.core.errors import UserError
 from negotiation.methods.base import Method
@@ -19,7 +19,7 @@ from negotiation.stages.setup import Setup
 
 
 class Dmna(Method):
-    output = Trained("policy", ["warmup", "train"], role="policy", stand_in="reference")
+    output = Trained("policy", ["warmup", "train"], role="policy", fallback="reference")
 
     def output_in(self, settings: Settings, folder: RunFolder) -> Trained:
         if settings.acts == "binding" and settings.data.pairs:

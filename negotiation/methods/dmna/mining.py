@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from negotiation.agents.catalogue import AgentDesign
 from negotiation.agents.counterparts.arena import Arena
+from negotiation.agents.design import AgentDesign
 from negotiation.agents.episodes.protocol import Judging
 from negotiation.agents.own_parts import OwnSelection
 from negotiation.agents.plugins import Plugin
@@ -196,7 +196,7 @@ class Mining(Stage):
             return self.job
         if "stand_in" not in folder.stages[self.name]:
             cases = replace(cases, task=self.arena.task, seed=self.own_seed)
-            folder.record(self.name, stand_in=finish(surrogate_for(endpoints["reference"], cases, self.tuning.script)))
+            folder.record(self.name, fallback=finish(surrogate_for(endpoints["reference"], cases, self.tuning.script)))
         return replace(self.job, onward=onward_rule(folder.stages[self.name]["stand_in"], self.tuning.script))
 
     def _summarise(self, workspace: Workspace, reused: bool) -> None:

@@ -8,11 +8,11 @@ from negotiation.agents.actor import LineActor, PolicyActor, policy_prompt
 from negotiation.agents.acts.deciders import ByRule, Choosing
 from negotiation.agents.acts.player import Player, Voice
 from negotiation.agents.acts.reader import Reader
-from negotiation.agents.catalogue import AgentDesign
+from negotiation.agents.builder import Builder
 from negotiation.agents.counterparts.arena import Arena
 from negotiation.agents.counterparts.league import as_an_agent
+from negotiation.agents.design import AgentDesign
 from negotiation.agents.episodes.play import play
-from negotiation.agents.players import voice_of
 from negotiation.agents.search.moves import MoveWorld
 from negotiation.agents.search.rollouts import GameWorld
 from negotiation.agents.search.selection import SelectionRule
@@ -98,7 +98,7 @@ class SearchJob:
             return replace(world, selection=self.selection)
         model = models["reference"]
         if self.design:
-            voice = voice_of(self.design, arena, models)
+            voice = Builder(self.design, arena, models).voice()
             decider = Choosing(task, model, temperature, argues=voice.writer is not None, figures_only=True)
             state = await _state(arena, root, Player(decider, voice), models, seed)
             return MoveWorld(arena, models, state, self.search, decider, voice, selection=self.selection)

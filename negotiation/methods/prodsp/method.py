@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from negotiation.agents.acts.seat import all_labels
-from negotiation.agents.catalogue import Trained
+from negotiation.agents.design import Trained
 from negotiation.config import RewardSettings, Settings
 from negotiation.config.planner import PlannerSettings, PpoSettings
 from negotiation.evaluation.reward import PPDPP_TURN_REWARD

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
-from negotiation.agents.catalogue import AgentDesign
 from negotiation.agents.counterparts.arena import Arena
 from negotiation.agents.counterparts.cases import Cases
+from negotiation.agents.design import AgentDesign
 from negotiation.agents.episodes.protocol import Judging
 from negotiation.agents.plugins import Plugin
 from negotiation.agents.search.roots import agent_turns, as_dialogue

@@ -6,12 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from negotiation.agents.catalogue import AgentDesign
+from negotiation.agents.builder import build_agent
 from negotiation.agents.counterparts.arena import Arena
+from negotiation.agents.design import AgentDesign
 from negotiation.agents.episodes.play import play
 from negotiation.agents.judges.choice import Chooser
 from negotiation.agents.judges.quality import rate
-from negotiation.agents.players import build_agent
 from negotiation.config import RewardSettings
 from negotiation.core.dialogue import Dialogue, Message
 from negotiation.core.errors import ItemStopped

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from negotiation.agents.acts.writer import WORDING_PROMPTS
-from negotiation.agents.catalogue import Trained
+from negotiation.agents.design import Trained
 from negotiation.config import Settings, WarmupSettings
 from negotiation.methods.base import Method, seat_to_match
 from negotiation.methods.warmup.stage import Imitation
@@ -31,7 +31,7 @@ def _imitation(name: str, setup: Setup, own: WarmupSettings) -> Imitation:
 
 
 class Warmup(Method):
-    output = Trained("warmup", ["warmup"], role="reference", stand_in="actor")
+    output = Trained("warmup", ["warmup"], role="reference", fallback="actor")
 
     def is_switched_on(self, settings: Settings) -> bool:
         return settings.warmup.source != "none"
@@ -52,7 +52,7 @@ class Joint(Method):
     output = Trained("joint", ["joint"], role="joint", prose=True)
 
     def stages(self, setup: Setup) -> list[Stage]:
-        return [_imitation("joint", replace(setup, task=replace(setup.task, binding=False)), setup.settings.joint)]
+        return [_imitation("joint", replace(setup, task=setup.task.in_prose()), setup.settings.joint)]
 
 
 WARMUP = Warmup()
