@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold, cross_val_predict
 
 from negotiation.agents.counterparts.fitted import features_of, kind_of
-from negotiation.evaluation.audit.agreement import auc
+from negotiation.evaluation.intervals import auc
 from negotiation.stages.data import read_records
 from negotiation.tasks import load_task
 

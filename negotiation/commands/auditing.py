@@ -7,8 +7,7 @@ from negotiation.commands.ignored_settings import require_same_judge
 from negotiation.commands.resolve import resolve_for_judges
 from negotiation.config import Settings
 from negotiation.core.errors import UserError
-from negotiation.evaluation.audit.known_cases import Check, checks_of
-from negotiation.evaluation.audit.outcomes import OutcomeAudit
+from negotiation.evaluation.audit.models import Check, OutcomeAudit, checks_of
 from negotiation.evaluation.audit.people import ask_people
 from negotiation.runtime.progress import say
 from negotiation.runtime.store.folder import RunFolder

@@ -22,8 +22,7 @@ from negotiation.evaluation.comparison import compare as figures_of
 from negotiation.evaluation.metrics import use_metrics
 from negotiation.evaluation.report.page import ReportSource
 from negotiation.evaluation.stage.further import remembered_metrics, with_other_judges
-from negotiation.evaluation.stage.stage import EvaluationResult
-from negotiation.evaluation.stage.stored import read_episodes
+from negotiation.evaluation.stage.stored import EvaluationResult, read_episodes
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.formats import FORMAT_VERSION
 

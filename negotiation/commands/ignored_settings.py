@@ -12,7 +12,7 @@ from negotiation.config.documents import validated
 from negotiation.config.models import ModelRoles
 from negotiation.config.recipes import leaves
 from negotiation.core.errors import UserError
-from negotiation.evaluation.stage.stage import EvaluationResult
+from negotiation.evaluation.stage.stored import EvaluationResult
 from negotiation.llm.engines.weights import identity_of
 from negotiation.runtime.store.folder import RunFolder
 

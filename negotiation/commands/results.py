@@ -16,14 +16,12 @@ from negotiation.evaluation.comparison import compare
 from negotiation.evaluation.metrics import metric_named, use_metrics
 from negotiation.evaluation.report.leaderboard import exports
 from negotiation.evaluation.report.page import ReportSource, render_report
-from negotiation.evaluation.report.redaction import Redaction
-from negotiation.evaluation.report.subject import Subject
+from negotiation.evaluation.report.redaction import Redaction, Subject
 from negotiation.evaluation.report.summary import about, finding, on_training
 from negotiation.evaluation.stage.agent import AgentResult
 from negotiation.evaluation.stage.borrowed import Borrowed
 from negotiation.evaluation.stage.further import judges_in, remember_metrics, remembered_metrics, with_other_judges
-from negotiation.evaluation.stage.stage import EvaluationResult
-from negotiation.evaluation.stage.stored import read_episodes
+from negotiation.evaluation.stage.stored import EvaluationResult, read_episodes
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.formats import FORMAT_VERSION
 from negotiation.stages.base import Result, untold_warning, validation_note

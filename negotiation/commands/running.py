@@ -21,9 +21,8 @@ from negotiation.core.errors import UserError
 from negotiation.evaluation.own_code import own_metrics
 from negotiation.evaluation.stage.agent import AgentResult, table_of
 from negotiation.evaluation.stage.borrowed import Borrowed
-from negotiation.evaluation.stage.cases import case_at
-from negotiation.evaluation.stage.episode_job import EpisodeJob, EpisodeSpec
-from negotiation.evaluation.stage.judged import Rejudging
+from negotiation.evaluation.stage.episode_job import EpisodeJob, EpisodeSpec, case_at
+from negotiation.evaluation.stage.further import Rejudging
 from negotiation.evaluation.stage.stage import Evaluation
 from negotiation.evaluation.stage.stored import read_episodes
 from negotiation.llm.client.chat import connect

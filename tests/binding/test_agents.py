@@ -10,8 +10,8 @@ from negotiation.agents.catalogue import built_in_designs
 from negotiation.agents.responding import Reply
 from negotiation.core.errors import UserError
 from negotiation.core.protocols import Plan
-from negotiation.evaluation.rows import as_row, from_row
 from negotiation.evaluation.stage.episode_job import EpisodeSpec
+from negotiation.evaluation.stage.stored import as_row, from_row
 from negotiation.game.personas import random_persona
 from negotiation.game.seats import MOVES
 from negotiation.methods.dmna.search_job import Root

@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import spearmanr
 from sklearn.metrics import roc_auc_score
 
-from negotiation.evaluation.audit.agreement import auc, spearman
+from negotiation.evaluation.intervals import auc, spearman
 
 
 def names(count):

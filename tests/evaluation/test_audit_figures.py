@@ -2,7 +2,7 @@ import pytest
 
 from negotiation.core.dialogue import Dialogue, Message, Scenario, Verdict
 from negotiation.evaluation.audit.outcome_figures import Judged, estimator_agreement, last_number, score_verdicts
-from negotiation.evaluation.audit.people_figures import Pair, tally_choices
+from negotiation.evaluation.audit.people import Pair, tally_choices
 from negotiation.tasks.corpora import TrueOutcome
 from negotiation.tasks.corpora.sheets import Filled
 

@@ -5,8 +5,7 @@ from dataclasses import replace
 import pytest
 
 from negotiation import load_settings
-from negotiation.evaluation.comparison import compare
-from negotiation.evaluation.ranking import beyond_noise
+from negotiation.evaluation.comparison import beyond_noise, compare
 from negotiation.evaluation.stage.episode_job import EpisodeSpec
 from negotiation.game.personas import random_persona
 from tests.evaluation.test_metrics import episode, turn

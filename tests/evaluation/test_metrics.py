@@ -11,8 +11,7 @@ from negotiation.config import VoteSettings
 from negotiation.core.dialogue import Dialogue, Scenario, Verdict
 from negotiation.core.episode import Episode, Turn
 from negotiation.core.protocols import Draft
-from negotiation.evaluation.comparison import compare
-from negotiation.evaluation.ranking import beyond_noise
+from negotiation.evaluation.comparison import beyond_noise, compare
 from negotiation.evaluation.stage.stored import priced
 from tests.fake_model import FakeModel, saying
 from tests.samples import BUYER, DONATION, SUPPORT

@@ -5,7 +5,7 @@ import openai
 import pytest
 
 from negotiation.core.errors import ItemStopped, ServerFault, UserError
-from negotiation.evaluation.stage.agent_errors import ErrorCatcher
+from negotiation.evaluation.stage.episode_job import ErrorCatcher
 
 
 def raising(error, factory=None, server=None):

@@ -1,8 +1,8 @@
 import pytest
 
 from negotiation import load_settings
-from negotiation.evaluation.rows import as_row, from_row
 from negotiation.evaluation.stage.episode_job import EpisodeSpec
+from negotiation.evaluation.stage.stored import as_row, from_row
 from negotiation.game.personas import random_persona
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.tables import decoded, encoded, episodes_with

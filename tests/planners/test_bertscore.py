@@ -7,7 +7,7 @@ from bert_score.utils import model2layers
 from transformers import BertConfig, BertModel, BertTokenizer
 
 from negotiation.core.errors import UserError
-from negotiation.evaluation.bertscore import bert_scores
+from negotiation.evaluation.corpus_metrics import bert_scores
 
 
 def bert_score_f1(*given):

@@ -13,14 +13,13 @@ from markupsafe import Markup
 
 from negotiation import Dialogue, Scenario, load_settings
 from negotiation.evaluation.comparison import compare
-from negotiation.evaluation.report import breakdowns, charts, excerpts
+from negotiation.evaluation.report import charts, excerpts, figures
 from negotiation.evaluation.report.labels import figure
 from negotiation.evaluation.report.page import ReportSource, render_report
-from negotiation.evaluation.report.redaction import Redaction
-from negotiation.evaluation.report.subject import Subject
+from negotiation.evaluation.report.redaction import Redaction, Subject
 from negotiation.evaluation.report.summary import finding
-from negotiation.evaluation.rows import as_row, from_row
 from negotiation.evaluation.stage.episode_job import EpisodeSpec
+from negotiation.evaluation.stage.stored import as_row, from_row
 from negotiation.game.personas import assigned_persona
 from negotiation.methods.dmna.search_job import Root
 from negotiation.runtime.store.folder import RunFolder
@@ -371,22 +370,22 @@ def test_offers_are_shares_of_each_listing_and_stand_until_the_next():
         return replace(played, opening=Dialogue(Scenario("", "", {"ask": ask})))
 
     cheap, dear = bargain(10, 5, None, 8), bargain(1000, None, 700)
-    assert breakdowns.offers_by_turn([cheap, dear], "offer", "ask") == pytest.approx({1: 0.5, 2: 0.6, 3: 0.8})
+    assert figures.offers_by_turn([cheap, dear], "offer", "ask") == pytest.approx({1: 0.5, 2: 0.6, 3: 0.8})
 
 
 def test_a_missing_rating_is_not_a_zero():
     episodes = [episode(0, True, 0, *map(turn, own)) for own in ([4, None], [None], [2])]
-    assert breakdowns.rating_by_turn(episodes, "empathy") == {1: 3}
-    assert breakdowns.episodes_by_turn(episodes) == {1: 3, 2: 1}
+    assert figures.rating_by_turn(episodes, "empathy") == {1: 3}
+    assert figures.episodes_by_turn(episodes) == {1: 3, 2: 1}
 
 
 def test_persona_types_are_pooled_by_trait_and_by_style():
     outcomes = [("calm/blunt", True), ("calm/wordy", False), ("keen/blunt", True), ("keen/blunt", None)]
     played = [episode(index, success, None, persona=kind) for index, (kind, success) in enumerate(outcomes)]
-    found = breakdowns.by_persona(played)
+    found = figures.by_persona(played)
     rates = {group: (each["sr"]["mean"], each["sr"]["n"]) for facet in found.values() for group, each in facet.items()}
     assert rates == {"calm": (0.5, 2), "keen": (1, 1), "blunt": (1, 2), "wordy": (0, 1)}
 
 
 def test_a_long_series_is_averaged_in_runs():
-    assert breakdowns.averaged({1: 0, 2: 2, 3: 4, 4: 8, 5: 3}, 2) == {1.5: 1, 4: 5}
+    assert figures.averaged({1: 0, 2: 2, 3: 4, 4: 8, 5: 3}, 2) == {1.5: 1, 4: 5}

@@ -1,8 +1,7 @@
 from dataclasses import replace
 
 from negotiation.core.protocols import Draft
-from negotiation.evaluation.report.redaction import Redaction
-from negotiation.evaluation.report.subject import Subject
+from negotiation.evaluation.report.redaction import Redaction, Subject
 from tests.evaluation.test_metrics import episode, turn
 
 

@@ -15,7 +15,7 @@ from negotiation.config.recipes import with_values
 from negotiation.core.errors import UserError
 from negotiation.evaluation.own_code import OwnReward
 from negotiation.evaluation.stage import episode_job
-from negotiation.evaluation.stage.cases import case_at
+from negotiation.evaluation.stage.episode_job import case_at
 from negotiation.game.columns import Column
 from negotiation.game.game import Case
 from negotiation.game.seats import Seats, is_known, known_or

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from negotiation.commands.printing.results import print_table
-from negotiation.evaluation.ranking import beyond_noise
+from negotiation.evaluation.comparison import beyond_noise
 from negotiation.evaluation.report.labels import figure, label
 
 _LABELS = {

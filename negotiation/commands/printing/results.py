@@ -10,8 +10,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from negotiation.evaluation.ranking import beyond_noise
-from negotiation.evaluation.report.beside import CAVEAT
+from negotiation.commands.tabling import CAVEAT
+from negotiation.evaluation.comparison import beyond_noise
 from negotiation.evaluation.report.labels import (
     PARTIAL,
     any_partial,

@@ -20,7 +20,7 @@ from negotiation.config.recipes import with_values
 from negotiation.core.errors import UserError
 from negotiation.core.seeds import digest
 from negotiation.core.spec import Fingerprint
-from negotiation.evaluation.ranking import headline
+from negotiation.evaluation.comparison import headline
 from negotiation.evaluation.stage.stage import Evaluation
 from negotiation.evaluation.stage.stored import read_episodes
 from negotiation.llm.client.endpoint import Ledger

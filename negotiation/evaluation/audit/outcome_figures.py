@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from negotiation.core.dialogue import Dialogue, Message, Verdict
-from negotiation.evaluation.audit.agreement import auc
-from negotiation.evaluation.intervals import Estimate, difference, estimate
+from negotiation.evaluation.intervals import Estimate, auc, difference, estimate
 from negotiation.language.offers import latest_amounts
 from negotiation.tasks.corpora import TrueOutcome
 

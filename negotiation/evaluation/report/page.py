@@ -11,11 +11,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from negotiation.config.recipes import leaves
+from negotiation.evaluation.comparison import beyond_noise
 from negotiation.evaluation.metrics import all_metrics
-from negotiation.evaluation.ranking import beyond_noise
-from negotiation.evaluation.report import breakdowns, charts, deal_charts, excerpts, figures, labels
-from negotiation.evaluation.report.redaction import Redaction
-from negotiation.evaluation.report.subject import Subject
+from negotiation.evaluation.report import charts, deal_charts, excerpts, figures, labels
+from negotiation.evaluation.report.redaction import Redaction, Subject
 from negotiation.runtime.store.folder import RunFolder
 
 _LONGEST_TEXT = 3000
@@ -104,7 +103,7 @@ def _results(metrics: Mapping[str, Any], episodes: figures.Episodes, looks: figu
     facets = _persona_facets(metrics, episodes)
     lengths: dict[int, dict[str, Any]] = {}
     for name, played in episodes.items():
-        for length, estimates in breakdowns.by_length(played).items():
+        for length, estimates in figures.by_length(played).items():
             lengths.setdefault(length, {})[name] = estimates
     return {
         "cost_figures": list(figures.quality_against_cost(metrics, looks)),
@@ -129,7 +128,7 @@ def _persona_facets(metrics: Mapping[str, Any], episodes: figures.Episodes) -> d
     """Estimates by facet (trait, style, type), group, agent and metric."""
     facets: dict[str, dict[str, Any]] = {"trait": {}, "style": {}, "type": {}}
     for name, played in episodes.items():
-        for facet, groups in (breakdowns.by_persona(played) | {"type": metrics["personas"][name]}).items():
+        for facet, groups in (figures.by_persona(played) | {"type": metrics["personas"][name]}).items():
             for group, estimates in groups.items():
                 facets[facet].setdefault(group, {})[name] = estimates
     return {facet: dict(sorted(groups.items())) for facet, groups in facets.items()}

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from negotiation.config.design import DesignSettings
+from negotiation.evaluation.comparison import beyond_noise
 from negotiation.evaluation.metrics import metric_named
-from negotiation.evaluation.ranking import beyond_noise
 from negotiation.evaluation.report.labels import label, mean_and_interval
 
 _PLANS = {

@@ -1,27 +1,74 @@
 """What an evaluation actor does with one case: play it and rate it."""
 
-import asyncio
+from collections.abc import Iterator
 from collections.abc import Mapping
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-
+from dataclasses import dataclass
+from dataclasses import replace
 from negotiation.agents.builder import Builder
+from negotiation.agents.catalogue import AgentDesign
 from negotiation.agents.coach import lessons_after
 from negotiation.agents.counterparts.arena import Arena
 from negotiation.agents.episodes.play import play
 from negotiation.agents.episodes.protocol import Judging
 from negotiation.agents.judges.choice import Chooser
 from negotiation.agents.judges.quality import rate
-from negotiation.core.dialogue import Dialogue, Message, Scenario
-from negotiation.core.episode import Episode, Turn
+from negotiation.core.dialogue import Dialogue
+from negotiation.core.dialogue import Message
+from negotiation.core.dialogue import Scenario
+from negotiation.core.episode import Episode
+from negotiation.core.episode import Turn
 from negotiation.core.errors import ItemStopped
-from negotiation.core.protocols import Agent, Models, Move
+from negotiation.core.errors import ServerFault
+from negotiation.core.errors import UserError
+from negotiation.core.errors import with_its_place
+from negotiation.core.protocols import Agent
+from negotiation.core.protocols import Models
+from negotiation.core.protocols import Move
 from negotiation.core.seeds import derive_seed
+from negotiation.evaluation.stage.agent import table_of
 from negotiation.evaluation.stage.agent_errors import ErrorCatcher
 from negotiation.game.personas import Persona
+from negotiation.game.personas import assigned_persona
 from negotiation.llm.client.chat import Meter
 from negotiation.runtime.cluster import node_id
+from negotiation.runtime.store.folder import RunFolder
 from negotiation.stages.participants import Participant
+import asyncio
+import openai
+
+
+@dataclass
+class ErrorCatcher:
+    """An agent whose errors end the episode, and are kept in `error`. Those of a built-in agent are bugs, and pass."""
+
+    agent: Agent
+    design: AgentDesign
+    error: str | None = None
+
+    async def act(self, dialogue: Dialogue, seed: int) -> Move:
+        try:
+            return await self.agent.act(dialogue, seed)
+        except ServerFault as fault:
+            if not (self.design.parts.server and _is_the_agents_answer(fault.__cause__)):
+                raise
+            self.error = str(fault)
+        except (ItemStopped, UserError):
+            raise
+        except Exception as error:
+            if not self.design.plugins:
+                raise
+            self.error = with_its_place(error)
+        raise ItemStopped("agent_error")
+
+
+def _is_the_agents_answer(cause: BaseException | None) -> bool:
+    """A 500 says that the code behind the address raised, and `negotiate serve` names its agent's failures. Any other
+    fault, such as a gateway's or a lost connection, may be the network's."""
+    return isinstance(cause, openai.APIStatusError) and (
+        cause.status_code == 500 or str(cause.code).startswith("agent_")
+    )
 
 
 @dataclass(frozen=True)
@@ -104,3 +151,47 @@ async def rated(arena: Arena, turn: Turn, before: Dialogue, models: Models, seed
         return replace(turn, quality=await rate(judge, said, derive_seed(seed, task.turns(said)), task.spec.quality))
     except ItemStopped:
         return replace(turn, quality=dict.fromkeys(task.spec.quality))
+
+
+class EpisodeQueue:
+    def __init__(
+        self,
+        folder: RunFolder,
+        chains: Mapping[str, int | None],
+        scenarios: Sequence[Scenario],
+        count: int,
+        seed: int,
+        held_out: bool,
+    ) -> None:
+        """`chains` has every agent, and None for one without a coach."""
+        self._chains, self._scenarios, self._seed, self._held_out = chains, scenarios, seed, held_out
+        self._lessons: dict[tuple[str, int], list[str]] = {}
+        for name in chains:
+            played = folder.shards(table_of(name))
+            played.set_damaged_aside()
+            self._lessons |= {(name, row["index"]): row["lessons"] for row in played.rows(["index", "lessons"])}
+        every = ((name, index) for index in range(count) for name in chains)
+        self.todo = dict.fromkeys(each for each in every if each not in self._lessons)
+
+    def ready(self) -> Iterator[EpisodeSpec]:
+        for name, index in self.todo:
+            if (chains := self._chains[name]) is None or index < chains:
+                yield self._case(name, index, [])
+            elif (name, index - chains) not in self.todo:
+                yield self._case(name, index, self._lessons[name, index - chains])
+
+    def after(self, played: tuple[Episode, str | None]) -> EpisodeSpec | None:
+        episode, chains = played[0], self._chains[played[0].agent]
+        if chains and (episode.agent, episode.index + chains) in self.todo:
+            return self._case(episode.agent, episode.index + chains, episode.lessons)
+        return None
+
+    def _case(self, name: str, index: int, lessons: Sequence[str]) -> EpisodeSpec:
+        return case_at(name, index, self._scenarios, self._seed, self._held_out, lessons)
+
+
+def case_at(
+    agent: str, index: int, scenarios: Sequence[Scenario], seed: int, held_out: bool, lessons: Sequence[str] = ()
+) -> EpisodeSpec:
+    persona = assigned_persona(index, len(scenarios), seed, held_out)
+    return EpisodeSpec(agent, index, scenarios[index % len(scenarios)], persona, tuple(lessons))

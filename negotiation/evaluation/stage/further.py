@@ -1,21 +1,38 @@
 """A run's further metrics: the user's own, and those of other judges. Their values join each episode's scores."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from pathlib import PurePosixPath
+from typing import Self
 
+from negotiation.agents.counterparts.arena import Arena
+from negotiation.agents.episodes.protocol import Judging
+from negotiation.agents.episodes.scoring import scored
+from negotiation.agents.judges.outcome import verdict_prompts
 from negotiation.config.evaluation import EvalSettings
-from negotiation.core.episode import Episode
-from negotiation.core.errors import UserError
+from negotiation.core.episode import Episode, Turn
+from negotiation.core.errors import ItemStopped, UserError
 from negotiation.core.metric import Metric
+from negotiation.core.protocols import Models
+from negotiation.core.seeds import derive_seed, digest
+from negotiation.core.spec import keyed, unkeyed
 from negotiation.evaluation.metrics import built_in_metrics, rating_of
 from negotiation.evaluation.own_code import own_metrics
-from negotiation.evaluation.rows import from_row
 from negotiation.evaluation.stage.agent import table_of
-from negotiation.runtime.progress import say
+from negotiation.evaluation.stage.episode_job import rated
+from negotiation.evaluation.stage.stored import EvaluationResult, as_row, from_row
+from negotiation.runtime.progress import Progress, say
 from negotiation.runtime.store.folder import RunFolder
-from negotiation.runtime.store.tables import decoded
+from negotiation.runtime.store.tables import decoded, encoded, episodes_with, new_shard_name
+from negotiation.stages.base import Calls, Stage, begin, note_servers
+from negotiation.stages.endpoints import check_judge_once, serving
+from negotiation.stages.fan_out import Work, fan_out
+from negotiation.stages.setup import Setup
+from negotiation.stages.workspace import Workspace
+from negotiation.tasks import Task
 
 Episodes = Mapping[str, Sequence[Episode]]
 JUDGED = "judged/"
@@ -90,3 +107,105 @@ def _beside(metric: Metric, name: str, judge: str) -> Metric:
         # Which episodes it applies to is this judge's to say.
         applies=lambda episode: name in episode.scores or (metric.name != "at_success" and metric.applies(episode)),
     )
+
+
+@dataclass(frozen=True)
+class JudgingJob:
+    arena: Arena
+    judging: Judging
+    decides: bool
+    rates: bool
+    seed: int
+
+    async def __call__(self, episode: Episode, models: Models) -> Episode:
+        """With the seeds that the first judge had."""
+        arena, seed = self.arena.seated(episode.opening.scenario), derive_seed(self.seed, "episode", episode.index)
+        task = arena.task
+        if self.decides and episode.turns and not episode.agent_failed:
+            episode = await self._decided(arena, episode, models, seed)
+        stood = zip(episode.turns, episode.dialogues(task.agent, task.counterpart), strict=False)
+        if self.rates:
+            turns = await asyncio.gather(*(rated(arena, turn, before, models, seed) for turn, before in stood))
+        else:
+            turns = [replace(turn, quality={}) for turn in episode.turns]
+        return replace(episode, turns=tuple(turns))
+
+    async def _decided(self, arena: Arena, episode: Episode, models: Models, seed: int) -> Episode:
+        """It ends where this judge would have ended it. One that the first judge ended, and this one would not have,
+        cannot go on, and is a failure."""
+        task, judge, turns = arena.task, self.judging.judge(arena.task, models["judge"]), list[Turn]()
+        for number, (turn, after) in enumerate(
+            zip(episode.turns, episode.dialogues(task.agent, task.counterpart)[1:], strict=True)
+        ):
+            try:
+                verdict = await judge.verdict(task.view(after, None), derive_seed(derive_seed(seed, number), "judge"))
+            except ItemStopped:
+                verdict = None
+            turns.append(replace(turn, verdict=verdict))
+            if verdict and verdict.status == "success":
+                broken = task.has_a_deal and task.deal.breaks_limit(episode.opening.scenario, task.agent, verdict)
+                return scored(task, replace(episode, turns=tuple(turns), stop="violation" if broken else "success"))
+            if verdict and verdict.status == "failure":
+                return scored(task, replace(episode, turns=tuple(turns), stop="walk_away"))
+        stop = "walk_away" if episode.stop == "walk_away" else "turn_cap" if turns[-1].verdict else "verdict_unreadable"
+        was_cut_short = episode.success is None and episode.stop != "verdict_unreadable"
+        return scored(task, replace(episode, turns=tuple(turns), stop=episode.stop if was_cut_short else stop))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rejudging(Stage):
+    """It is out of date once any agent's episodes are."""
+
+    judging: Judging
+    rates: bool = keyed("eval.quality")
+    task: Task
+    job: JudgingJob = unkeyed()
+    episodes: Mapping[str, Sequence[Episode]] = unkeyed()
+
+    @classmethod
+    def of(cls, setup: Setup, folder: RunFolder, episodes: Mapping[str, Sequence[Episode]]) -> Self:
+        protocol, settings = EvaluationResult.of(folder, "eval").protocol, setup.settings
+        task = replace(setup.task, max_turns=protocol.max_turns)
+        task = task.reading([*verdict_prompts(task), "quality"], ["quality"])
+        roles, judging = setup.roles(["judge"]), Judging.of(settings)
+        decides, rates = protocol.estimator != "exact", settings.eval.quality and bool(task.spec.quality)
+        name = JUDGED + digest(roles["judge"].identity, judging.fingerprint)[:8]
+        job = JudgingJob(replace(setup.arena, task=task), judging, decides, rates, protocol.seed)
+        after = ["eval", *(f"eval/{agent}" for agent in episodes)]
+        return cls(
+            name=name,
+            outputs=[name],
+            after=after,
+            roles=roles,
+            judging=judging,
+            rates=rates,
+            task=task,
+            job=job,
+            episodes=episodes,
+        )
+
+    def estimate(self) -> list[Calls]:
+        turns = sum(len(episode.turns) for own in self.episodes.values() for episode in own)
+        return [("score", {"judge": turns * (self.job.decides + self.rates * len(self.job.arena.task.spec.quality))})]
+
+    def run(self, workspace: Workspace) -> None:
+        folder, todo = workspace.folder, list[Episode]()
+        begin(workspace, self)
+        folder.record(self.name, judge=self.roles["judge"].identity, decides=self.job.decides)
+        for agent, own in self.episodes.items():
+            (shards := folder.shards(table_of(agent, self.name))).set_damaged_aside()
+            done = {row["index"] for row in shards.rows(["index"])}
+            todo += [each for each in own if each.index not in done]
+        if not todo:
+            return say("Already judged.")
+        with serving(workspace, self.roles) as endpoints:
+            note_servers(workspace, self, endpoints, ["judge"])
+            check_judge_once(workspace, self.name, self.job.arena.task, self.judging, endpoints)
+            work = Work(self.name, self.job, partial(self._save, folder), lambda each: f"{each.agent} {each.index}")
+            fan_out(workspace, work, todo, endpoints, Progress("Judging", len(todo), "episodes"))
+
+    def _save(self, folder: RunFolder, judged: list[Episode]) -> None:
+        schema = episodes_with(self.job.arena.task.outcome.score_names)
+        for agent in {each.agent for each in judged}:
+            rows = [encoded(as_row(each)) for each in judged if each.agent == agent]
+            folder.shards(table_of(agent, self.name)).write(new_shard_name(), rows, schema)

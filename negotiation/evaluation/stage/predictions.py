@@ -15,9 +15,9 @@ from negotiation.core.dialogue import Dialogue, Message
 from negotiation.core.errors import ItemStopped
 from negotiation.core.protocols import Models
 from negotiation.core.seeds import derive_seed, digest
-from negotiation.evaluation.corpus_metrics import intervals_of, reply_metrics, strategy_metrics
+from negotiation.evaluation.corpus_metrics import bert_scores, intervals_of, reply_metrics, strategy_metrics
 from negotiation.evaluation.stage.agent import AgentResult, table_of
-from negotiation.evaluation.stage.agent_errors import ErrorCatcher
+from negotiation.evaluation.stage.episode_job import ErrorCatcher
 from negotiation.llm.client.endpoint import Endpoint
 from negotiation.runtime.progress import Progress
 from negotiation.runtime.store.folder import RunFolder
@@ -139,8 +139,6 @@ class Predictions:
         true, odds = [self.turns[row["index"]][1].strategies for row in rows], [row["probabilities"] for row in rows]
         sets, by_bert = any(len(each) > 1 for each in true), {}
         if any(replies) and self.bertscore_model:
-            from negotiation.evaluation.bertscore import bert_scores
-
             by_bert = bert_scores(replies, references, self.bertscore_model)
 
         def scores(places: Sequence[int]) -> dict[str, float]:

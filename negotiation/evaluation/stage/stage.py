@@ -8,19 +8,16 @@ from itertools import islice
 from operator import or_
 from typing import Self
 
-from pydantic import BaseModel
-
 from negotiation.agents.counterparts.arena import Arena
 from negotiation.agents.episodes.protocol import Judging, with_turn_cap
 from negotiation.core.episode import Episode
 from negotiation.core.spec import Fingerprint, keyed, unkeyed
 from negotiation.evaluation.own_code import own_metrics
-from negotiation.evaluation.report.subject import Subject
-from negotiation.evaluation.rows import as_row
+from negotiation.evaluation.report.redaction import Subject
 from negotiation.evaluation.stage.agent import AgentResult, Entrant, table_of
-from negotiation.evaluation.stage.cases import EpisodeQueue
-from negotiation.evaluation.stage.episode_job import EpisodeJob
+from negotiation.evaluation.stage.episode_job import EpisodeJob, EpisodeQueue
 from negotiation.evaluation.stage.predictions import Predictions
+from negotiation.evaluation.stage.stored import Protocol, as_row
 from negotiation.llm.client.endpoint import Endpoint
 from negotiation.runtime.progress import Progress, say
 from negotiation.runtime.store.folder import RunFolder
@@ -35,33 +32,6 @@ from negotiation.stages.setup import Setup
 from negotiation.stages.workspace import Workspace
 
 _MOST_ERRORS = 3
-
-
-class Protocol(BaseModel):
-    name: str
-    task: str
-    agent_role: str
-    counterpart_role: str
-    counterpart: str
-    judge: str | None
-    estimator: str | None
-    threshold: float
-    max_turns: int
-    split: str
-    scenarios: str
-    seed: int
-    acts: str = "text"
-
-
-class EvaluationResult(Result):
-    """`episodes` is the size of the latest evaluation, and `rated` says that the judge rated each message."""
-
-    protocol: Protocol
-    episodes: int
-    rated: bool
-    anchor: str | None
-    subject: Subject | None = None
-    """None in a folder that was made before this was recorded."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,16 +2,96 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import fields, replace
+from typing import Any
 
-from negotiation.core.episode import Episode, agents_stop, is_agents_failure
+from pydantic import BaseModel, TypeAdapter
+
+from negotiation.core.episode import Episode, Turn, agents_stop, is_agents_failure
 from negotiation.core.errors import UserError
-from negotiation.evaluation.rows import from_row
+from negotiation.core.stored_form import as_stored
+from negotiation.evaluation.report.redaction import Subject
 from negotiation.evaluation.stage.agent import AgentResult, table_of
-from negotiation.evaluation.stage.stage import EvaluationResult
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.tables import Row, decoded
+from negotiation.stages.base import Result
 from negotiation.tasks import load_task
+
+_EPISODE = TypeAdapter(Episode)
+_OF_A_TURN = {each.name for each in fields(Turn)}
+_AS_THEY_ARE = (
+    "agent",
+    "index",
+    "persona_type",
+    "persona",
+    "stop",
+    "max_turns",
+    "lessons",
+    "agent_usage",
+    "usage",
+    "node",
+    "role",
+    "limits",
+)
+_DERIVED = ("scenario_id", "listing", "facts", "success", "turns", "opening", "transcript", "terms")
+
+
+class Protocol(BaseModel):
+    name: str
+    task: str
+    agent_role: str
+    counterpart_role: str
+    counterpart: str
+    judge: str | None
+    estimator: str | None
+    threshold: float
+    max_turns: int
+    split: str
+    scenarios: str
+    seed: int
+    acts: str = "text"
+
+
+class EvaluationResult(Result):
+    """`episodes` is the size of the latest evaluation, and `rated` says that the judge rated each message."""
+
+    protocol: Protocol
+    episodes: int
+    rated: bool
+    anchor: str | None
+    subject: Subject | None = None
+    """None in a folder that was made before this was recorded."""
+
+
+def as_row(episode: Episode) -> dict[str, Any]:
+    """Each score is a column, and each reading a key of its turn."""
+    scenario, turns = episode.opening.scenario, as_stored(episode.turns)
+    for turn in turns:
+        turn |= turn.pop("readings", {})
+    derived = (
+        scenario.id,
+        scenario.listing,
+        scenario.facts,
+        episode.success,
+        len(turns),
+        episode.opening.messages,
+        turns,
+        episode.turns[-1].verdict.terms if episode.turns and episode.turns[-1].verdict else None,
+    )
+    row = {name: getattr(episode, name) for name in _AS_THEY_ARE} | dict(zip(_DERIVED, derived, strict=True))
+    return {name: as_stored(value) for name, value in (row | dict(episode.scores)).items()}
+
+
+def from_row(row: Mapping[str, Any]) -> Episode:
+    scenario = {"id": row["scenario_id"], "listing": row["listing"], "facts": row["facts"]}
+    known = {name: row[name] for name in _AS_THEY_ARE if name in row}
+    known["opening"] = {"scenario": scenario, "messages": row["opening"], "opening": len(row["opening"])}
+    known["turns"] = [
+        turn | {"readings": {name: value for name, value in turn.items() if name not in _OF_A_TURN}}
+        for turn in row["transcript"]
+    ]
+    scores = {name: value for name, value in row.items() if name not in _AS_THEY_ARE + _DERIVED and value is not None}
+    return _EPISODE.validate_python(known | {"scores": scores})
 
 
 def read_episodes(folder: RunFolder) -> dict[str, list[Episode]]:

@@ -2,30 +2,142 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+import pyarrow as pa
+
 from negotiation.agents.episodes.protocol import Judging
-from negotiation.agents.judges.outcome import verdict_prompts
+from negotiation.agents.judges.choice import Chooser
+from negotiation.agents.judges.outcome import OutcomeJudge, verdict_prompts
+from negotiation.agents.search.roots import as_dialogue
 from negotiation.config import DataSettings
-from negotiation.core.errors import UserError
-from negotiation.core.seeds import digest
-from negotiation.core.spec import Fingerprint, unkeyed
+from negotiation.core.dialogue import Dialogue, Verdict
+from negotiation.core.errors import ItemStopped, UserError
+from negotiation.core.protocols import Model, Models
+from negotiation.core.seeds import derive_seed, digest
+from negotiation.core.spec import Fingerprint, keyed, unkeyed
 from negotiation.evaluation.audit.outcome_figures import Judged, estimator_agreement, score_verdicts
-from negotiation.evaluation.audit.verdict_job import OTHER, OWN, VERDICTS, VerdictJob, as_the_judge_sees, verdict_in
 from negotiation.llm.client.endpoint import Endpoint
 from negotiation.runtime.progress import Progress
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.tables import new_shard_name
 from negotiation.stages.base import Recorded, note_servers
 from negotiation.stages.data import Split, read_records
+from negotiation.stages.endpoints import checked
 from negotiation.stages.fan_out import Work, fan_out
 from negotiation.stages.setup import Setup
 from negotiation.stages.workspace import Workspace
 from negotiation.tasks import Task
 from negotiation.tasks.corpora import Record
+
+
+@dataclass(frozen=True, kw_only=True)
+class Check(Recorded):
+    """It has no files, so a change of fingerprint drops its result instead of being refused."""
+
+    task: Task
+    judging: Judging
+    critics: int = keyed("reflexion.critics")
+    examples: bool = keyed("reflexion.examples")
+    role: str = unkeyed()
+    calls: int = unkeyed()
+
+    def ask(self, workspace: Workspace, endpoints: Mapping[str, Endpoint]) -> None:
+        role = self.role
+        note_servers(workspace, self, endpoints, [role])
+        estimator = "votes" if role == "judge" and self.judging.votes_only else endpoints[role].abilities.estimator
+        marks = checked(self.task, self.judging, endpoints, role, self.critics, self.examples)
+        assert marks
+        workspace.folder.record(self.name, result={"model": self.roles[role].identity, "estimator": estimator, **marks})
+
+
+def checks_of(setup: Setup) -> list[Check]:
+    """One for each role that has cases."""
+    cases, critics = setup.task.spec.checks, setup.settings.reflexion.critics
+    calls = {"judge": len(cases.judge), "critic": len(cases.critic) * critics} if cases else {}
+    return [
+        Check(
+            name=f"check/{role}",
+            outputs=[],
+            after=[],
+            roles=setup.roles([role]),
+            task=setup.task.reading(setup.task.spec.prompts, ["critics", "checks"]),
+            judging=Judging.of(setup.settings),
+            critics=critics * (role == "critic"),
+            examples=setup.settings.reflexion.examples and role == "critic",
+            role=role,
+            calls=count,
+        )
+        for role, count in calls.items()
+        if count
+    ]
+
+
+# Two tables, so that the second estimator can be added to an audit that has finished.
+OWN, OTHER = "verdicts", "verdicts-other-estimator"
+
+VERDICTS = pa.schema(
+    [
+        ("dialogue_id", pa.string()),
+        ("listing", pa.string()),
+        ("true_success", pa.bool_()),
+        ("true_price", pa.float64()),
+        ("stop", pa.string()),
+        ("status", pa.string()),
+        ("estimator", pa.string()),
+        ("price", pa.float64()),
+        ("score", pa.float64()),
+        ("probability", pa.float64()),
+    ]
+)
+
+
+def as_the_judge_sees(task: Task, record: Record) -> Dialogue:
+    return task.view(as_dialogue(task, record), None)
+
+
+def verdict_in(row: Mapping[str, Any]) -> Verdict | None:
+    if row["status"] is None:
+        return None
+    return Verdict(row["status"], row["estimator"], row["price"], row["score"], row["probability"])
+
+
+@dataclass(frozen=True)
+class VerdictJob:
+    task: Task
+    judging: Judging
+    seed: int
+
+    async def __call__(self, item: tuple[str, Record], models: Models) -> tuple[str, dict[str, Any]]:
+        table, record = item
+        assert record.outcome
+        dialogue = as_the_judge_sees(self.task, record)
+        # The table is not in the seed: both estimators are shown the options in the same order.
+        seed = derive_seed(self.seed, "audit", record.id)
+        try:
+            verdict = await self._judge(table, models["judge"]).verdict(dialogue, seed)
+            stop = "judged" if verdict else "verdict_unreadable"
+        except ItemStopped as stopped:
+            verdict, stop = None, stopped.reason
+        return table, {
+            "dialogue_id": record.id,
+            "listing": dialogue.scenario.listing,
+            "true_success": record.outcome.success,
+            "true_price": record.outcome.price,
+            "stop": stop,
+            **(asdict(verdict) if verdict else {}),
+        }
+
+    def _judge(self, table: str, model: Model) -> OutcomeJudge:
+        own = self.judging.judge(self.task, model)
+        if table == OWN:
+            return own
+        # Without a veto, which only votes can cast: no log-probability is ever zero.
+        chooser = Chooser(self.task, model, self.judging.votes, votes_only=not own.chooser.votes_only)
+        return OutcomeJudge(chooser, own.threshold)
 
 
 @dataclass(frozen=True, kw_only=True)
