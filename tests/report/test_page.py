@@ -331,7 +331,7 @@ def test_offers_are_drawn_without_the_task_file(run, blank_charts):
 
 
 def test_a_chart_is_the_same_whatever_matplotlib_is_set_to():
-    lines = [charts.Line({1: 2, 2: 3}, charts.NEUTRAL)]
+    lines = [charts.ChartLine({1: 2, 2: 3}, charts.NEUTRAL)]
     plain = charts.line_chart(lines, "Turn")
     with matplotlib.rc_context({"text.usetex": True, "lines.markeredgewidth": 9}):
         assert charts.line_chart(lines, "Turn") == plain

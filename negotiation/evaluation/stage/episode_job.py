@@ -1,42 +1,31 @@
 """What an evaluation actor does with one case: play it and rate it."""
 
-from collections.abc import Iterator
-from collections.abc import Mapping
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from dataclasses import replace
+from dataclasses import dataclass, replace
+
+import openai
+
 from negotiation.agents.builder import Builder
-from negotiation.agents.catalogue import AgentDesign
 from negotiation.agents.coach import lessons_after
 from negotiation.agents.counterparts.arena import Arena
+from negotiation.agents.design import AgentDesign
 from negotiation.agents.episodes.play import play
 from negotiation.agents.episodes.protocol import Judging
 from negotiation.agents.judges.choice import Chooser
 from negotiation.agents.judges.quality import rate
-from negotiation.core.dialogue import Dialogue
-from negotiation.core.dialogue import Message
-from negotiation.core.dialogue import Scenario
-from negotiation.core.episode import Episode
-from negotiation.core.episode import Turn
-from negotiation.core.errors import ItemStopped
-from negotiation.core.errors import ServerFault
-from negotiation.core.errors import UserError
-from negotiation.core.errors import with_its_place
-from negotiation.core.protocols import Agent
-from negotiation.core.protocols import Models
-from negotiation.core.protocols import Move
+from negotiation.core.dialogue import Dialogue, Message, Scenario
+from negotiation.core.episode import Episode, Turn
+from negotiation.core.errors import ItemStopped, ServerFault, UserError, with_its_place
+from negotiation.core.protocols import Agent, Models, Move
 from negotiation.core.seeds import derive_seed
 from negotiation.evaluation.stage.agent import table_of
-from negotiation.evaluation.stage.agent_errors import ErrorCatcher
-from negotiation.game.personas import Persona
-from negotiation.game.personas import assigned_persona
+from negotiation.game.personas import Persona, assigned_persona
 from negotiation.llm.client.chat import Meter
 from negotiation.runtime.cluster import node_id
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.stages.participants import Participant
-import asyncio
-import openai
 
 
 @dataclass
