@@ -16,7 +16,7 @@ from negotiation.game.schedules import Script
 from negotiation.game.seats import MOVES
 from negotiation.stages.data import load_split
 from negotiation.tasks import load_task
-from negotiation.tasks.terms_bench import terms_bench_cases
+from negotiation.tasks.generators import terms_bench_cases
 
 _CASES, _RIVALS_CASES, _IMAGINED = 1200, 300, 32
 _SCRIPTS = [Script(opening / 10, concession / 20) for opening in range(7) for concession in range(1, 8)]

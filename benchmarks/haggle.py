@@ -17,7 +17,7 @@ from negotiation.commands.environments.common import observed
 from negotiation.game.position import Position
 from negotiation.game.seats import Seats
 from negotiation.tasks import load_task
-from negotiation.tasks.haggle import haggle_cases
+from negotiation.tasks.generators import haggle_cases
 
 _INSTANCES, _RIVALS_GAMES, _BATCH, _BATCHES = 1000, 10_000, 4096, 50
 

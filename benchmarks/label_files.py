@@ -12,7 +12,7 @@ import tempfile
 from benchmarks.planner_accuracy import odds_by, with_intervals
 from negotiation.agents.responding import examples_of_labels
 from negotiation.config import TrainSettings
-from negotiation.config.responder import ResponderSettings
+from negotiation.config.training import ResponderSettings
 from negotiation.methods.baselines.launch import train_responder
 from negotiation.methods.baselines.networks import load_responder
 from negotiation.runtime.cluster import ray_session

@@ -17,8 +17,7 @@ from negotiation import Dialogue, Scenario
 from negotiation.agents.plans import plan_examples, planner_input
 from negotiation.agents.responding import Context, examples_in
 from negotiation.config import TrainSettings
-from negotiation.config.planner import PlannerSettings
-from negotiation.config.responder import ResponderSettings
+from negotiation.config.training import PlannerSettings, ResponderSettings
 from negotiation.evaluation.corpus_metrics import intervals_of, strategy_metrics
 from negotiation.llm.engines.batcher import MAX_BATCH
 from negotiation.methods.baselines.launch import train_responder

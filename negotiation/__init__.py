@@ -11,9 +11,8 @@ from negotiation.commands.environments.registry import register_with_gymnasium
 from negotiation.config import Settings
 from negotiation.config.recipes import load_settings
 from negotiation.core.dialogue import Act, Dialogue, Message, Scenario
-from negotiation.core.episode import Episode
+from negotiation.core.episode import Episode, Metric
 from negotiation.core.errors import UserError
-from negotiation.core.metric import Metric
 from negotiation.core.protocols import Agent, Move
 from negotiation.language.amounts import amounts_in
 

@@ -1,7 +1,7 @@
 import pytest
 
-from negotiation.core.cut_off import whole_sentences
-from negotiation.language.markup import without_reasoning
+from negotiation.core.protocols import Response
+from negotiation.language.utterances import without_reasoning
 
 MARKS = [
     ("<think>", "</think>"),
@@ -56,4 +56,4 @@ def test_words_about_thinking_are_words(text):
     ],
 )
 def test_what_is_left_of_a_message_that_was_cut_off(cut_off, whole):
-    assert whole_sentences(cut_off) == whole
+    assert Response((cut_off,), cut_off=frozenset({0})).message == whole

@@ -1,7 +1,6 @@
 import pytest
 
-from negotiation.language.offers import is_final, offer_in
-from negotiation.language.reading import agrees
+from negotiation.language.offers import agrees, is_final, offer_in
 
 
 @pytest.mark.parametrize(

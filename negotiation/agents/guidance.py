@@ -11,8 +11,7 @@ from negotiation.agents.reflexion import Refiner
 from negotiation.core.dialogue import Dialogue
 from negotiation.core.protocols import ChatMessage, Model, Move, Planner, Request
 from negotiation.core.seeds import derive_seed
-from negotiation.language.markup import without_reasoning
-from negotiation.language.utterances import read_utterance
+from negotiation.language.utterances import read_utterance, without_reasoning
 from negotiation.tasks.chats import with_request
 from negotiation.tasks.task import Task
 

@@ -10,7 +10,7 @@ from negotiation.core.dialogue import Dialogue, Message
 from negotiation.core.errors import ItemStopped
 from negotiation.core.protocols import ChatMessage, Model, Move, Request
 from negotiation.core.seeds import derive_seed
-from negotiation.language.markup import without_reasoning
+from negotiation.language.utterances import without_reasoning
 from negotiation.tasks import Task
 
 LOOKAHEAD = 3

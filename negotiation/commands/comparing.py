@@ -14,9 +14,8 @@ from negotiation.commands.results import (
     redaction_for,
     write_results,
 )
-from negotiation.core.episode import Episode
+from negotiation.core.episode import Episode, Metric
 from negotiation.core.errors import UserError
-from negotiation.core.metric import Metric
 from negotiation.core.seeds import digest
 from negotiation.evaluation.comparison import compare as figures_of
 from negotiation.evaluation.metrics import use_metrics

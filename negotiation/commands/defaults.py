@@ -11,8 +11,14 @@ from negotiation.agents.counterparts.league import League
 from negotiation.config import Settings
 from negotiation.config.documents import validated
 from negotiation.config.models import ModelRoles
-from negotiation.config.moves import AGAINST_CODED_OPPONENTS, FOR_AN_ADAPTER, FOR_MOVES, FOR_THE_TINY_PLANNER, SECTIONS
 from negotiation.config.recipes import leaves, load_settings, with_values
+from negotiation.config.training import (
+    AGAINST_CODED_OPPONENTS,
+    FOR_AN_ADAPTER,
+    FOR_MOVES,
+    FOR_THE_TINY_PLANNER,
+    SECTIONS,
+)
 from negotiation.core.errors import UserError
 from negotiation.methods import METHODS
 from negotiation.methods.prodsp.networks.tiny import NAME as TINY

@@ -8,8 +8,8 @@ from negotiation.commands.auditing import audit
 from negotiation.commands.comparing import runs_in
 from negotiation.commands.results import redaction_for
 from negotiation.config import Settings
+from negotiation.config.evaluation import RowSettings, TableSettings
 from negotiation.config.recipes import with_values
-from negotiation.config.table import RowSettings, TableSettings
 from negotiation.core.errors import UserError
 from negotiation.evaluation.corpus_metrics import CORPUS_METRICS
 from negotiation.evaluation.metrics import built_in_metrics, rating_of

@@ -1,10 +1,9 @@
 """Typed settings, which import nothing heavy."""
 
-from negotiation.config.data import DataSettings
+from negotiation.config.design import SearchSettings
 from negotiation.config.models import EngineSettings, ModelSettings
-from negotiation.config.search import SearchSettings
 from negotiation.config.section import Section
-from negotiation.config.settings import GenerationSettings, Settings, VoteSettings
+from negotiation.config.settings import DataSettings, GenerationSettings, Settings, VoteSettings
 from negotiation.config.training import DpoSettings, RewardSettings, TrainSettings, WarmupSettings
 
 __all__ = [

@@ -38,16 +38,10 @@ def load_settings(recipe: str | Path | None = None, overrides: Sequence[str] = (
 
 
 def _without_unused_designs(values: dict[str, Any]) -> dict[str, Any]:
-    """A row that is left out takes along the design of its name, if that was left for the user to fill in."""
-    dropped = [
-        name.removeprefix("table.rows.")
-        for name, value in leaves(values)
-        if name.startswith("table.rows.") and value is None
-    ]
-    unfilled = {
-        name.split(".")[1] for name, value in leaves(values) if name.startswith("designs.") and value == MISSING
-    }
-    if unused := unfilled & {*dropped}:
+    """Drops each design that is still to be filled in, if the table's row of that name is left out."""
+    flat = dict(leaves(values))
+    unfilled = {name.split(".")[1] for name, value in flat.items() if name.startswith("designs.") and value == MISSING}
+    if unused := {name for name in unfilled if flat.get(f"table.rows.{name}", "") is None}:
         return values | {"designs": {name: each for name, each in values["designs"].items() if name not in unused}}
     return values
 
@@ -73,15 +67,9 @@ def _with_keys_in_place(values: Any, before: Any, changes: Any) -> Any:
     """A key is a secret between the user and one server. Where `changes` move a model to another address, the key
     that it had `before` stays behind."""
     values, then, now, given = deepcopy(values), *(dict(leaves(each)) for each in (before, values, changes))
-    for name in then:
+    for name in (then.keys() & now.keys()) - given.keys():
         section, _, setting = name.rpartition(".")
-        address = _address_of(section, then)
-        if (
-            setting == "api_key_env"
-            and name in now
-            and name not in given
-            and address not in (None, _address_of(section, now))
-        ):
+        if setting == "api_key_env" and _address_of(section, then) not in (None, _address_of(section, now)):
             del reduce(getitem, section.split("."), values)[setting]
     return values
 

@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterator
 from typing import Literal, get_args, get_origin
 
-from negotiation.config import moves
+from negotiation.config import training
 from negotiation.config.design import DesignSettings
+from negotiation.config.evaluation import RowSettings, TableSettings
 from negotiation.config.models import ModelSettings
 from negotiation.config.section import Section
 from negotiation.config.settings import Settings
-from negotiation.config.table import RowSettings, TableSettings
 
 _HEAD = """# Settings
 
@@ -29,10 +29,10 @@ _BY_NAME: dict[str, tuple[str, type[Section]]] = {
     "designs": ("designs.NAME.", DesignSettings),
 }
 _OTHER_DEFAULTS = {
-    "for moves": moves.FOR_MOVES,
-    "for moves with LoRA": moves.FOR_AN_ADAPTER,
-    "for moves against coded opponents": moves.AGAINST_CODED_OPPONENTS,
-    "for `tiny`": moves.FOR_THE_TINY_PLANNER,
+    "for moves": training.FOR_MOVES,
+    "for moves with LoRA": training.FOR_AN_ADAPTER,
+    "for moves against coded opponents": training.AGAINST_CODED_OPPONENTS,
+    "for `tiny`": training.FOR_THE_TINY_PLANNER,
 }
 
 

@@ -15,6 +15,8 @@ def listed(value: object) -> object:
     return () if value is None else [value] if isinstance(value, str) else value
 
 
+Label = Annotated[str, StringConstraints(pattern=r"^[\w-]+$")]
+"""A name of the user's choice that is safe in a path."""
 PluginName = Annotated[str, StringConstraints(pattern=r"^[\w.]+:\w+$")]
 """`module:name`."""
 Names = Annotated[tuple[str, ...], BeforeValidator(listed)]

@@ -10,24 +10,65 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
-    StringConstraints,
     field_validator,
 )
 
-from negotiation.config.audit import AuditSettings
-from negotiation.config.budget import BudgetSettings
-from negotiation.config.data import DataSettings
-from negotiation.config.design import DesignSettings
-from negotiation.config.evaluation import EvalSettings, ReportSettings
+from negotiation.config.design import DesignSettings, SearchSettings
+from negotiation.config.evaluation import AuditSettings, EvalSettings, ReportSettings, SweepSettings, TableSettings
 from negotiation.config.models import EngineSettings, ModelRoles
-from negotiation.config.planner import EncoderSettings, PlannerSettings, PpoSettings
-from negotiation.config.responder import ResponderSettings
-from negotiation.config.search import SearchSettings
-from negotiation.config.section import Names, Section, listed
+from negotiation.config.section import Label, Names, Section, listed
 from negotiation.config.serve import ServeSettings
-from negotiation.config.sweep import SweepSettings
-from negotiation.config.table import TableSettings
-from negotiation.config.training import DpoSettings, JointSettings, RewardSettings, TrainSettings, WarmupSettings
+from negotiation.config.training import (
+    DpoSettings,
+    EncoderSettings,
+    JointSettings,
+    PlannerSettings,
+    PpoSettings,
+    ResponderSettings,
+    RewardSettings,
+    TrainSettings,
+    WarmupSettings,
+)
+
+
+class DataSettings(Section):
+    """Data."""
+
+    train: str | None = None
+    """A corpus or scenario file. Without one, a share of the task's own scenarios."""
+    valid: str | None = None
+    """The file that chooses checkpoints and ranks sweeps, and that `eval.split=valid` plays. Without one, 15% of the
+    listings of `data.train` are held out for it."""
+    hold_out: bool = True
+    """`false` trains on all of `data.train`, and without `data.valid` validates on the task's own scenarios. A folder
+    that was trained in that way keeps to it."""
+    test: str | None = None
+    """The file for evaluation and for the audit."""
+    pairs: str | None = None
+    """A run folder, or a file of `prompt`, `chosen` and `rejected`, to train on. `run` then skips mining."""
+    generated: NonNegativeInt = 0
+    """Generated adverts to add to the built-in ones, up to 9,600."""
+    columns: dict[str, str | None] = Field(default_factory=dict)
+    """From a column or key in your files to the task's name for it, or to null to leave it out."""
+    roles: dict[str, str | None] = Field(default_factory=dict)
+    """From a speaker's name in your files to the task's role."""
+    labels: dict[str, str | None] = Field(default_factory=dict)
+    """From a label in your files to the task's strategy."""
+
+
+class BudgetSettings(Section):
+    """Budgets."""
+
+    calls: PositiveInt | None = None
+    """Model calls, over all commands on this folder that had a budget."""
+    tokens: PositiveInt | None = None
+    """Prompt and completion tokens."""
+    money: PositiveFloat | None = None
+    """By the models' prices, which every role on a server then needs."""
+
+    @property
+    def caps(self) -> dict[str, float]:
+        return self.model_dump(exclude_none=True)
 
 
 class GenerationSettings(Section):
@@ -130,7 +171,7 @@ class Settings(Section):
     agents: Names = Field(("standard", "dmna-no-dpo", "dmna"), min_length=1)
     """Built-in names, names from `designs`, `module:factory`, or `URL#model`. Under binding acts the default has
     `script` too."""
-    designs: dict[Annotated[str, StringConstraints(pattern=r"^[\w-]+$")], DesignSettings] = Field(default_factory=dict)
+    designs: dict[Label, DesignSettings] = Field(default_factory=dict)
     protocol: Literal["default", "ppdpp"] = "default"
     """`ppdpp` selects that paper's turn cap and votes."""
     data: DataSettings = DataSettings()

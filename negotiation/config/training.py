@@ -1,15 +1,8 @@
 """The settings of tuning a chat model, and of rewards."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import (
-    Field,
-    JsonValue,
-    NonNegativeFloat,
-    PositiveFloat,
-    PositiveInt,
-    model_validator,
-)
+from pydantic import Field, JsonValue, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from negotiation.config.section import PluginName, Section
 
@@ -114,7 +107,7 @@ class RewardSettings(Section):
     """The reward for bargaining that ends without a deal."""
 
     @model_validator(mode="after")
-    def _pays_for_something(self) -> "RewardSettings":
+    def _pays_for_something(self) -> Self:
         if self.function and (self.form == "paper" or self.rouge_weight or not self.simulator):
             raise ValueError(
                 "a function is the whole reward, and takes neither form=paper, rouge_weight nor simulator=false"
@@ -122,3 +115,136 @@ class RewardSettings(Section):
         if not (self.feedback or self.rouge_weight or (self.simulator and self.form == "outcome")):
             raise ValueError("without feedback, this reward needs a rouge_weight above 0")
         return self
+
+
+class PlannerSettings(Section):
+    """ProDSP's planner."""
+
+    name: str = "google-t5/t5-small"
+    """The T5 to start from: a hub id or a folder. Under binding acts, `tiny` is a small network on the figures."""
+    lookahead: PositiveInt = 3
+    """k, the strategies in a plan."""
+    source: Literal["auto", "corpus", "scripted"] = "auto"
+    """`auto` takes the corpus if there is one, else scripted dialogues."""
+    scripted_dialogues: PositiveInt = 200
+    """How many scripted dialogues it learns from, where they are the source."""
+    fraction: float = Field(1.0, gt=0, le=1)
+    """The share of the training dialogues, sampled by seed."""
+    layers: PositiveInt | None = None
+    """Keep only the first layers of the encoder and the decoder, for speed."""
+    max_tokens: int = Field(64, ge=8)
+    """Input length. Time grows in step with it."""
+    epochs: PositiveInt = 3
+    """Passes over the examples."""
+    learning_rate: PositiveFloat = 3e-3
+    """The peak rate, relative to each tensor's size."""
+    batch_size: PositiveInt = 32
+    """Examples a step, over all workers."""
+    dropout: float = Field(0.0, ge=0, lt=1)
+    """The dropout rate in supervised tuning."""
+    balance: float = Field(0.0, ge=0, le=1)
+    """How much more a rare strategy weighs in the loss: 0 is not at all, and 1 makes all count alike."""
+
+
+class EncoderSettings(Section):
+    """PPDPP's and TRIP's planner. The rest is as for ProDSP's, so all three get the same data and episodes."""
+
+    name: str = "FacebookAI/roberta-base"
+    """The encoder to start from: a hub id or a folder."""
+    layers: PositiveInt | None = None
+    """Keep only its first layers, for speed."""
+    max_tokens: int = Field(256, ge=8)
+    """Input length."""
+    learning_rate: PositiveFloat = 4e-4
+    """The supervised peak rate, relative to each tensor's size."""
+    reinforce_rate: PositiveFloat = 4e-5
+    """The relative rate of REINFORCE."""
+
+
+class PpoSettings(Section):
+    """PPO."""
+
+    updates: PositiveInt = 50
+    """Rounds of playing and learning."""
+    episodes: PositiveInt = 64
+    """Dialogues an update."""
+    epochs: PositiveInt = 2
+    """Passes over an update's turns."""
+    batch_size: PositiveInt = 32
+    """The most turns a step, over all workers."""
+    learning_rate: PositiveFloat = 3e-4
+    """The planner's rate, relative to each tensor's size, or for `tiny` absolute. Under binding acts it falls to 0."""
+    value_learning_rate: PositiveFloat = 3e-3
+    """The value head's absolute rate."""
+    clip: PositiveFloat = 0.2
+    """The ratio is clipped to 1 ± this."""
+    discount: float = Field(1.0, ge=0, le=1)
+    """γ: the discount for each turn."""
+    gae_lambda: float = Field(0.95, ge=0, le=1)
+    """GAE's λ."""
+    kl_weight: NonNegativeFloat = 0.02
+    """The charge for each nat of log-ratio to the supervised planner."""
+    value_weight: NonNegativeFloat = 0.5
+    """The weight of the value head's squared error."""
+    entropy_weight: NonNegativeFloat = 0.0
+    """The bonus for each nat of entropy."""
+    validation_cases: PositiveInt = Field(600, repr=False)
+    """Under binding acts, the planner meets so many after each tenth of the updates, and the best one is kept."""
+    shuffled: bool = False
+    """A control: the returns are dealt out among an update's turns at random."""
+
+
+class ResponderSettings(Section):
+    """The encoder-decoder baselines. For `blenderbot-joint`, `multiesc`, `misc`, `glhg`, `fehed`, `dialograph`."""
+
+    name: str = "facebook/blenderbot_small-90M"
+    """The encoder-decoder to start from: a hub id or a folder."""
+    comet: str | None = None
+    """A COMET model for `misc` and `glhg`. Without one, the chat model `models.commonsense` is asked."""
+    fraction: float = Field(1.0, gt=0, le=1)
+    """The share of the training dialogues, sampled by seed."""
+    layers: PositiveInt | None = None
+    """Keep only the first layers of the encoder and the decoder, for speed."""
+    max_tokens: int = Field(160, ge=16)
+    """Tokens of the history that it reads."""
+    reply_tokens: PositiveInt = 40
+    """Tokens of a reply that it learns, and writes."""
+    epochs: PositiveInt = 3
+    """Passes over the turns."""
+    learning_rate: PositiveFloat = 3e-3
+    """The peak rate of the pretrained weights, relative to each tensor's size."""
+    head_learning_rate: PositiveFloat = 1e-3
+    """The peak rate of the baseline's own new layers."""
+    batch_size: PositiveInt = 16
+    """Turns a step, over all workers."""
+    balance: float = Field(0.0, ge=0, le=1)
+    """How much more a rare strategy weighs: 0 is not at all, and 1 makes all count alike."""
+
+
+# The defaults that differ under binding acts, where a choice is one token and a dialogue costs next to nothing.
+FOR_MOVES: dict[str, object] = {
+    "search.margin": 0.01,
+    "dpo.beta": 0.5,
+    "dpo.epochs": 5,
+    "dpo.batch_size": 16,
+    "dpo.accumulation": 1,
+    "planner.lookahead": 1,
+    "planner.epochs": 1,
+    "reward.turn_cost": 0.0,
+    "ppo.episodes": 128,
+    "ppo.epochs": 1,
+    "ppo.batch_size": 96,
+    "ppo.learning_rate": 3e-3,
+    "ppo.kl_weight": 0.0,
+    "ppo.entropy_weight": 0.02,
+}
+FOR_AN_ADAPTER: dict[str, object] = {"dpo.learning_rate": 5e-4}
+FOR_THE_TINY_PLANNER: dict[str, object] = {
+    "ppo.updates": 150,
+    "ppo.episodes": 384,
+    "ppo.epochs": 2,
+    "ppo.batch_size": 512,
+    "ppo.learning_rate": 5e-3,
+}
+AGAINST_CODED_OPPONENTS: dict[str, object] = {"search.states": 2000}
+SECTIONS = sorted({key.partition(".")[0] for key in FOR_MOVES})

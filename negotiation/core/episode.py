@@ -1,7 +1,8 @@
 """The record of one dialogue, which metrics, rewards and the report all read."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Literal
 
 from negotiation.core.dialogue import Act, Dialogue, Message, Verdict
 from negotiation.core.protocols import Move
@@ -98,3 +99,29 @@ class Episode:
             reply = [Message(other, turn.reply, act=turn.reply_act)] if turn.reply else []
             stood.append(stood[-1].then(Message(role, turn.text, turn.strategy, turn.act), *reply))
         return stood
+
+
+@dataclass(frozen=True)
+class Metric:
+    """`of` gives None where an episode has no value, which is then left out and counted, and never becomes a zero."""
+
+    name: str
+    label: str
+    better: Literal["higher", "lower"]
+    of: Callable[[Episode], float | None]
+    _: KW_ONLY
+    group: Literal["goal", "quality", "cost"] = "goal"
+    meaning: str = ""
+    decimals: int = 2
+    share: bool = False
+    """Each value is 0 or 1."""
+    headline: bool = False
+    """It says more about a task that has it than the share of successes does."""
+    listed: Callable[[Episode], bool] = lambda episode: False
+    """Whether it is listed even without a value."""
+    applies: Callable[[Episode], bool] = lambda episode: True
+    """Where it has nothing to measure, an episode without a value is not missed."""
+
+    def merit(self, value: float) -> float:
+        """Higher is better."""
+        return value if self.better == "higher" else -value

@@ -1,11 +1,20 @@
 """What a model, an agent, a planner and a referee are."""
 
+import re
 from collections.abc import Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, Protocol, TypedDict
 
-from negotiation.core.cut_off import whole_sentences, without_last_figure
 from negotiation.core.dialogue import Act, Dialogue, Fact, Verdict
+
+AFFINITY: ContextVar[str] = ContextVar("affinity", default="")
+"""Names the search, episode or conversation that a model call belongs to. Its calls share the starts of their prompts,
+so one replica should answer them. It decides where a call goes, and never its answer."""
+
+# "$32." may be the start of "$32.50".
+_TO_THE_LAST_STOP = re.compile(r""".*(?:[.!?…]["”')]*(?=\s)|(?:(?<!\d)\.|[!?…])["”')]*\Z|[。！？\n])""", re.S)
+_LAST_FIGURE = re.compile(r"(?<!\S)\S*\d\S*\Z")
 
 
 class ChatMessage(TypedDict):
@@ -51,13 +60,16 @@ class Response:
 
     @property
     def message(self) -> str:
-        """The first sample, as far as it can be said to the other side."""
-        return whole_sentences(self.texts[0]) if 0 in self.cut_off else self.texts[0]
+        """The first sample, to its last whole sentence if it was cut off: "I can offer you $32" was to be $320."""
+        if 0 not in self.cut_off:
+            return self.texts[0]
+        found = _TO_THE_LAST_STOP.match(self.texts[0])
+        return found[0].rstrip() if found else ""
 
     @property
     def answers(self) -> list[str]:
-        """The samples as votes or advice, of which half a sentence is still of use."""
-        return [without_last_figure(text) if place in self.cut_off else text for place, text in enumerate(self.texts)]
+        """The samples as votes or advice. One that was cut off loses only a figure at its end."""
+        return [_LAST_FIGURE.sub("", text) if at in self.cut_off else text for at, text in enumerate(self.texts)]
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,7 @@ from functools import cache
 from itertools import combinations
 from typing import Any
 
-from negotiation.core.episode import Episode, Usage
-from negotiation.core.metric import Metric
+from negotiation.core.episode import Episode, Metric, Usage
 from negotiation.evaluation import across_seeds
 from negotiation.evaluation.across_seeds import Observed
 from negotiation.evaluation.intervals import FEWEST_TO_AGREE, NO_GAP, Estimate, difference, estimate

@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
 from statistics import fmean
 
-from negotiation.core.episode import Episode
-from negotiation.core.metric import Metric
+from negotiation.core.episode import Episode, Metric
 from negotiation.tasks.outcomes import KINDS
 
 _GROUPS = ("goal", "quality", "cost")

@@ -10,9 +10,8 @@ from typing import Any
 
 from negotiation.agents.plugins import Plugin, load_plugins
 from negotiation.config.evaluation import EvalSettings
-from negotiation.core.episode import Episode
+from negotiation.core.episode import Episode, Metric
 from negotiation.core.errors import UserError
-from negotiation.core.metric import Metric
 from negotiation.evaluation.metrics import built_in_metrics, label_of
 
 

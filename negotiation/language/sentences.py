@@ -2,14 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
 from decimal import Decimal
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Self
 
 from babel import Locale, UnknownLocaleError
-from babel.lists import format_list
 from babel.numbers import format_decimal, get_currency_symbol
 from pydantic import model_validator
 
@@ -67,6 +65,10 @@ def locale_of(code: str) -> Locale | None:
         return None
 
 
+def is_english(code: str) -> bool:
+    return (locale := locale_of(code)) is not None and locale.language == "en"
+
+
 @lru_cache(maxsize=65536)
 def written_figure(figure: float, language: str, currency: str | None = None) -> str:
     """With every decimal that it has. `currency` is a code such as EUR, or a sign."""
@@ -81,10 +83,6 @@ def written_figure(figure: float, language: str, currency: str | None = None) ->
     pattern = locale.currency_formats["standard"]
     before, after = (affix[0].replace("¤", sign) for affix in (pattern.prefix, pattern.suffix))
     return f"{before}{' ' * before[-1:].isalpha()}{digits}{after}"
-
-
-def in_a_list(pieces: Sequence[str], language: str) -> str:
-    return pieces[0] if len(pieces) == 1 else format_list(pieces, locale=locale_of(language))
 
 
 def figures_in(text: str) -> list[set[float]]:

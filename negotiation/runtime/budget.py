@@ -9,7 +9,7 @@ from typing import Any
 
 import ray
 
-from negotiation.config.budget import BudgetSettings
+from negotiation.config.settings import BudgetSettings
 from negotiation.core.errors import UserError
 from negotiation.runtime.relay import actor_beside_the_driver
 from negotiation.runtime.store.storage import Place

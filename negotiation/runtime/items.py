@@ -8,9 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Generic, Self, TypeVar
 
-from negotiation.core.affinity import AFFINITY
 from negotiation.core.errors import ServerFault, UserError
-from negotiation.core.protocols import Models
+from negotiation.core.protocols import AFFINITY, Models
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

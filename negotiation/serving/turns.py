@@ -6,10 +6,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from negotiation.core.affinity import AFFINITY
 from negotiation.core.dialogue import Dialogue
 from negotiation.core.errors import ItemStopped, UserError, with_its_place
-from negotiation.core.protocols import Models
+from negotiation.core.protocols import AFFINITY, Models
 from negotiation.core.seeds import digest
 from negotiation.llm.client.chat import Meter
 from negotiation.llm.engines.schema import ApiError

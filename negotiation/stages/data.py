@@ -16,14 +16,14 @@ from negotiation.core.spec import Fingerprint
 from negotiation.core.stored_form import stored_repr
 from negotiation.runtime.progress import say_once
 from negotiation.runtime.store.folder import RunFolder
-from negotiation.tasks import Task, haggle, terms_bench
+from negotiation.tasks import Task
 from negotiation.tasks.corpora import Corpus, Record, Vocabulary, read_corpus
 from negotiation.tasks.corpora.published import dialograph
 from negotiation.tasks.drawing import SameDirections
+from negotiation.tasks.generators import GENERATORS
 from negotiation.tasks.listings import generate_listings
 from negotiation.tasks.outcomes.terms import TermsOutcome
 
-_GENERATORS = {terms_bench.SOURCE: terms_bench.terms_bench_cases, haggle.SOURCE: haggle.haggle_cases}
 # Where a file serves several splits, its listings are ranked by digest and cut at these shares, whatever the seed.
 _SHARES = {"test": (0.0, 0.3), "valid": (0.3, 0.45), "train": (0.45, 1.0)}
 # The share of a training file's listings that validates, where no file is named for that.
@@ -161,7 +161,7 @@ def _read_named(task: Task, data: DataSettings, split: str) -> Split:
         raise UserError(f"data.generated makes adverts to bargain over, which task={task.spec.name} cannot use.")
     if task.spec.scenarios is None:
         raise NoScenarios(f"The task {task.spec.name} has no scenarios of its own. Set data.{split}.")
-    if cases := _GENERATORS.get(task.spec.scenarios):
+    if cases := GENERATORS.get(task.spec.scenarios):
         return Split(task.spec.scenarios, tuple(Record(each.id, each, (), None) for each in cases(split)))
     generated = [Record(each.id, each, (), None) for each in generate_listings(data.generated, seed=0)]
     records = (*_share(read_records(task, task.folder / task.spec.scenarios), split), *_share(generated, split))

@@ -13,7 +13,7 @@ from negotiation.agents.judges.checks import CheckResult, check_critics, check_j
 from negotiation.agents.judges.choice import Chooser
 from negotiation.agents.judges.critics import Panel
 from negotiation.config import ModelSettings
-from negotiation.config.budget import BudgetSettings
+from negotiation.config.settings import BudgetSettings
 from negotiation.core.errors import ItemStopped, UserError
 from negotiation.core.protocols import Abilities
 from negotiation.llm.client.chat import connect

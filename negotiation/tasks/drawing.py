@@ -16,6 +16,7 @@ def completed(spec: TaskSpec, scenario: Scenario, role: str, seed: int, own_too:
     that meets real people must never act on a guess at its own limit, so `own_too` is then off."""
     deal, random, other = spec.outcome, Random(seed), next(each for each in spec.roles if each != role)
     assert isinstance(deal, Deal)
+    amounts = [name for name, fact in spec.facts.items() if fact.type == "amount"]
     failure = sound = None
     for _ in range(_ATTEMPTS):
         facts = dict(scenario.facts)
@@ -25,18 +26,16 @@ def completed(spec: TaskSpec, scenario: Scenario, role: str, seed: int, own_too:
                 facts[name] = fact.guess.drawn(facts, random)
         try:
             deal.sentences_of(scenario)
-            own = _position(deal, Scenario(scenario.id, scenario.listing, facts), role)
-            facts = {**deal.drawn(Scenario(scenario.id, scenario.listing, facts), role, other, random), **facts}
+            own = _position(deal, guessed := Scenario(scenario.id, scenario.listing, facts), role)
+            facts = {**deal.drawn(guessed, role, other, random), **facts}
             whole = Scenario(scenario.id, scenario.listing, facts)
-            if low := [
-                name for name, fact in spec.facts.items() if fact.type == "amount" and float(facts.get(name, 1)) <= 0
-            ]:
+            if low := [name for name in amounts if float(facts.get(name, 1)) <= 0]:
                 raise UserError(f"the guess at {low[0]} is not above zero")
             deal.require_opposed(own, _position(deal, whole, other))
         except UserError as error:
             failure = error
         else:
-            if not deal.leaves_no_room(whole, facts.keys() - scenario.facts.keys()):
+            if not deal.leaves_no_range(whole, facts.keys() - scenario.facts.keys()):
                 return whole
             sound = sound or whole
     if sound:

@@ -153,11 +153,8 @@ class TaskSpec(Section):
         if self.script and not self.outcome.scripted:
             raise ValueError("only a task whose outcome is a price can have a script")
         for name, fact in self.facts.items():
-            if (
-                fact.private_to
-                and set(self.sides) != {fact.private_to}
-                and not (fact.optional or name in drawn or fact.guess)
-            ):
+            may_be_unknown = fact.private_to and set(self.sides) != {fact.private_to}
+            if may_be_unknown and not (fact.optional or name in drawn or fact.guess):
                 raise ValueError(f"the fact {name!r} must be optional: a search plays the {fact.private_to} without it")
         declared_amounts = [name for name, fact in self.facts.items() if fact.type == "amount"]
         for kind, used, declared in (

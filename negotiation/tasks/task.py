@@ -17,12 +17,12 @@ from negotiation.core.protocols import ChatMessage
 from negotiation.core.seeds import digest
 from negotiation.core.spec import Fingerprint
 from negotiation.core.stored_form import as_stored
+from negotiation.language.answers import Examples
 from negotiation.tasks.chats import chat_of, transcript, with_request
 from negotiation.tasks.drawing import completed
 from negotiation.tasks.outcomes import KINDS, Outcome
 from negotiation.tasks.outcomes.base import FactSpec
 from negotiation.tasks.outcomes.deal import Deal
-from negotiation.tasks.outcomes.examples import Examples
 from negotiation.tasks.schema import TaskSpec
 from negotiation.tasks.templates import compiled, require_sound_templates
 

@@ -19,7 +19,7 @@ from negotiation.game.schedules import Fixed, random_move
 from negotiation.game.temperament import Temperament
 from negotiation.stages.data import load_split
 from negotiation.tasks import load_task
-from negotiation.tasks.terms_bench import terms_bench_cases
+from negotiation.tasks.generators import terms_bench_cases
 from tests.samples import BOUND_BUYER, BOUND_SELLER, CAMPSITE, PARTS, acted, bike, offer
 
 BENCH = load_task("terms-bench")

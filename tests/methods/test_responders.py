@@ -13,7 +13,7 @@ from negotiation import Dialogue, Message, Scenario, UserError, load_settings
 from negotiation.agents.responding import Context, Example, examples_in
 from negotiation.commands.running import for_training
 from negotiation.config import TrainSettings
-from negotiation.config.responder import ResponderSettings
+from negotiation.config.training import ResponderSettings
 from negotiation.core.dialogue import Marks
 from negotiation.evaluation.stage.stored import read_episodes
 from negotiation.methods.baselines.launch import ResponderJob

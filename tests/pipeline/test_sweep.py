@@ -12,7 +12,7 @@ from negotiation import UserError, load_settings
 from negotiation.commands.sweep.command import sweep_calls
 from negotiation.commands.sweep.space import listed_points
 from negotiation.commands.sweep.trial import Trial
-from negotiation.config.sweep import SweepSettings
+from negotiation.config.evaluation import SweepSettings
 from tests.conftest import ROOT
 from tests.processes import on_the_tests_ray
 

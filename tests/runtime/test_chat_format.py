@@ -7,7 +7,7 @@ from importlib.resources import files
 import pytest
 from transformers import AutoTokenizer
 
-from negotiation.language.markup import open_thought
+from negotiation.language.utterances import open_thought
 from negotiation.llm.engines.chat_format import ChatFormat, TemplateRefusal, load_chat_format
 from tests.tiny_model import CHAT_TEMPLATE
 

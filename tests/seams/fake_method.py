@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from negotiation.agents.design import Trained
-from negotiation.config.planner import PlannerSettings
+from negotiation.config.training import PlannerSettings
 from negotiation.methods import Method
 from negotiation.stages.base import Seat, Tuning
 from negotiation.stages.roles import Roles

@@ -1,6 +1,6 @@
 """A metric: how many questions the agent asked."""
 
-from negotiation.core.metric import Metric
+from negotiation.core.episode import Metric
 
 QUESTIONS = Metric(
     "questions", "Questions asked", "lower", lambda episode: sum("?" in turn.text for turn in episode.turns)

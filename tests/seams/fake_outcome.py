@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import ClassVar
 
-from negotiation.core.metric import Metric
+from negotiation.core.episode import Metric
 from negotiation.language.answers import Option
 from negotiation.tasks.outcomes import Outcome
 

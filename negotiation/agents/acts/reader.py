@@ -17,7 +17,7 @@ from negotiation.core.seeds import derive_seed
 from negotiation.game.issues import BadTerms, Issue, valid_terms
 from negotiation.game.position import Position
 from negotiation.language.amounts import amounts_in
-from negotiation.language.reading import read_price
+from negotiation.language.offers import read_price
 from negotiation.language.sentences import figures_in
 from negotiation.tasks import Task
 

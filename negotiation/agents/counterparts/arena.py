@@ -19,7 +19,7 @@ from negotiation.core.spec import Fingerprint, Spec
 from negotiation.game.issues import BadTerms, valid_terms
 from negotiation.game.personas import Persona
 from negotiation.language.amounts import amounts_in
-from negotiation.language.reading import leaves
+from negotiation.language.offers import leaves
 from negotiation.tasks import Task
 
 

@@ -14,8 +14,7 @@ from negotiation.core.spec import Fingerprint
 from negotiation.game.personas import Persona, random_persona
 from negotiation.game.temperament import Mood, Temperament
 from negotiation.language.amounts import amounts_in
-from negotiation.language.offers import is_plausible
-from negotiation.language.reading import agrees
+from negotiation.language.offers import agrees, is_plausible
 from negotiation.tasks import Task
 from negotiation.tasks.outcomes.price import PriceOutcome
 

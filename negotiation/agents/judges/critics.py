@@ -8,8 +8,8 @@ from negotiation.agents.judges.choice import Chooser
 from negotiation.core.dialogue import Dialogue
 from negotiation.core.protocols import ChatMessage, Critique, Model, Request
 from negotiation.core.seeds import derive_seed
-from negotiation.language.markup import without_reasoning
-from negotiation.tasks.outcomes.examples import OF_A_DRAFT
+from negotiation.language.answers import OF_A_DRAFT
+from negotiation.language.utterances import without_reasoning
 
 CRITICS_VERSION = 2
 

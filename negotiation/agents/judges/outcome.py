@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 from negotiation.agents.judges.choice import Chooser
 from negotiation.core.dialogue import Dialogue, Verdict
-from negotiation.language.answers import Choice, Option
-from negotiation.tasks.outcomes.examples import Examples
+from negotiation.language.answers import Choice, Examples, Option
 from negotiation.tasks.task import Task
 
 

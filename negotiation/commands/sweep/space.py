@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any
 
-from negotiation.config.sweep import Range, SweepSettings
+from negotiation.config.evaluation import Range, SweepSettings
 from negotiation.core.errors import UserError
 from negotiation.core.seeds import derive_seed, random_for
 

@@ -13,9 +13,8 @@ from negotiation.agents.episodes.protocol import Judging
 from negotiation.agents.episodes.scoring import scored
 from negotiation.agents.judges.outcome import verdict_prompts
 from negotiation.config.evaluation import EvalSettings
-from negotiation.core.episode import Episode, Turn
+from negotiation.core.episode import Episode, Metric, Turn
 from negotiation.core.errors import ItemStopped, UserError
-from negotiation.core.metric import Metric
 from negotiation.core.protocols import Models
 from negotiation.core.seeds import derive_seed, digest
 from negotiation.core.spec import keyed, unkeyed

@@ -11,8 +11,8 @@ from typing import Any
 import httpx2
 import openai
 
-from negotiation.core.affinity import AFFINITY
 from negotiation.core.errors import ItemStopped, ServerFault, UserError
+from negotiation.core.protocols import AFFINITY
 from negotiation.llm.client.endpoint import Endpoint
 from negotiation.llm.client.wire import read_completion
 

@@ -13,7 +13,7 @@ from openai.types.completion_usage import CompletionTokensDetails
 from pydantic import AliasPath, BaseModel, BeforeValidator, Field, OnErrorOmit, ValidationError
 
 from negotiation.core.protocols import Request
-from negotiation.language.markup import closes_a_thought, opens_a_thought, without_control_tokens, without_reasoning
+from negotiation.language.utterances import closes_a_thought, opens_a_thought, without_control_tokens, without_reasoning
 from negotiation.llm.client.endpoint import Endpoint, Thoughts
 
 # vLLM and llama.cpp fill in what a request leaves out from the model's own defaults.

@@ -7,7 +7,7 @@ from typing import Any
 
 from jinja2 import TemplateError
 
-from negotiation.language.markup import open_thought, without_reasoning
+from negotiation.language.utterances import open_thought, without_reasoning
 from negotiation.llm.engines.weights import local_source
 
 Chat = Sequence[Mapping[str, str]]

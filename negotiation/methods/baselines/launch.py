@@ -6,7 +6,7 @@ from typing import Any
 
 from negotiation.agents.responding import Example
 from negotiation.config import TrainSettings
-from negotiation.config.responder import ResponderSettings
+from negotiation.config.training import ResponderSettings
 from negotiation.runtime.store.storage import Place
 
 

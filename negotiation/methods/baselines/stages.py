@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from negotiation.agents.responding import Example, examples_in, inference_on
 from negotiation.config import TrainSettings
-from negotiation.config.responder import ResponderSettings
+from negotiation.config.training import ResponderSettings
 from negotiation.core.dialogue import Dialogue
 from negotiation.core.errors import ItemStopped, UserError
 from negotiation.core.protocols import Models

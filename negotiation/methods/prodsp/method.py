@@ -7,7 +7,7 @@ from typing import Any
 from negotiation.agents.acts.seat import all_labels
 from negotiation.agents.design import Trained
 from negotiation.config import RewardSettings, Settings
-from negotiation.config.planner import PlannerSettings, PpoSettings
+from negotiation.config.training import PlannerSettings, PpoSettings
 from negotiation.evaluation.reward import PPDPP_TURN_REWARD
 from negotiation.methods.base import Method
 from negotiation.methods.prodsp.networks import load_planner

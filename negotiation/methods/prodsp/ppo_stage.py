@@ -13,7 +13,7 @@ from negotiation.agents.episodes.protocol import Judging
 from negotiation.agents.plugins import Plugin
 from negotiation.agents.search.roots import agent_turns, as_dialogue
 from negotiation.config import RewardSettings, TrainSettings
-from negotiation.config.planner import PpoSettings
+from negotiation.config.training import PpoSettings
 from negotiation.core.dialogue import Dialogue
 from negotiation.core.errors import UserError
 from negotiation.core.seeds import digest, random_for

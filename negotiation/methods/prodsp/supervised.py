@@ -10,7 +10,7 @@ from negotiation.agents.acts.figures import in_words
 from negotiation.agents.acts.seat import label_of, parts_of, view_in
 from negotiation.agents.plans import PlanExample, plan_examples
 from negotiation.config import TrainSettings
-from negotiation.config.planner import EncoderSettings, PlannerSettings
+from negotiation.config.training import EncoderSettings, PlannerSettings
 from negotiation.core.dialogue import Message
 from negotiation.core.episode import Episode
 from negotiation.core.errors import UserError

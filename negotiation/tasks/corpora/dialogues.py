@@ -11,8 +11,7 @@ from negotiation.tasks.corpora.entries import Entry, Unreadable
 from negotiation.tasks.corpora.facts import FactReader
 from negotiation.tasks.corpora.numbers import read_amount
 from negotiation.tasks.corpora.records import Corpus, Record, TrueOutcome, UniqueIds, spoken
-from negotiation.tasks.corpora.scenarios import GivenIds, listing_for
-from negotiation.tasks.corpora.unused import require_limits
+from negotiation.tasks.corpora.scenarios import GivenIds, listing_for, require_limits
 from negotiation.tasks.corpora.vocabulary import Vocabulary, folded, is_blank
 
 # The names under which each part is looked for, folded and in order of preference.
@@ -138,11 +137,8 @@ def _agreed(rows: list[tuple[int, dict[str, Fact]]], ignoring: Container[str] = 
 def _message(entry: Entry, vocabulary: Vocabulary, skipped: Counter[str]) -> Message:
     if not (role := vocabulary.speaker(entry.text("speaker"), entry.line, skipped)):
         return Message("", "")
-    written = entry.labels("strategy")
-    labels = [each for each in (written if isinstance(written, list) else [written]) if each]
-    strategies = tuple(
-        dict.fromkeys(filter(None, (_strategy(each, role, entry, vocabulary, skipped) for each in labels)))
-    )
+    labels = [_strategy(each, role, entry, vocabulary, skipped) for each in entry.texts("strategy") if each]
+    strategies = tuple(dict.fromkeys(filter(None, labels)))
     text = _text(entry, skipped)
     limits.check_text(text, "a message", entry.line)
     return Message(role, text, next(iter(strategies), None), marks=Marks(strategies) if len(strategies) > 1 else None)

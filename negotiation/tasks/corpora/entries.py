@@ -43,7 +43,7 @@ class Note(NamedTuple):
     unknown: bool = False
 
 
-class Row(NamedTuple):
+class SheetRow(NamedTuple):
     """A table's row. Its `number` is what a spreadsheet shows, and trails its `line` after a cell of several lines."""
 
     line: int
@@ -72,7 +72,7 @@ class Entry:
 
     line: int
     fields: dict[str, Any]
-    row: Row | None = None
+    row: SheetRow | None = None
     header: Header = Header()
     headings: Mapping[str, str] = field(default_factory=dict)
 
@@ -85,9 +85,8 @@ class Entry:
         return self.headings.get(key, key)
 
     def note(self, key: str) -> Note | None:
-        return (
-            self.row.notes.get(self.header.columns.get(self.heading(key), -1)) if self.row and self.row.notes else None
-        )
+        notes = self.row.notes if self.row else None
+        return notes.get(self.header.columns.get(self.heading(key), -1)) if notes else None
 
     def fault(self, key: str, cause: str) -> Unreadable:
         """A fault that names the cell, if the entry is a row."""
@@ -110,10 +109,11 @@ class Entry:
             raise Unreadable(f"{key!r} must be text, not {value!r:.40}", self.line)
         return "" if value is None else str(value).strip()
 
-    def labels(self, key: str) -> Labels:
+    def texts(self, key: str) -> list[str]:
+        """The text under a key, or each of a list of them."""
         if isinstance(value := self.fields.get(key), list):
             return [Entry(self.line, {key: each}).text(key) for each in value]
-        return self.text(key)
+        return [self.text(key)]
 
     def parse(self, shape: type[Shape]) -> Shape:
         try:
@@ -127,7 +127,7 @@ class Entry:
             raise Unreadable(f"{place} is {fault['input']!r:.60}: {cause}", self.line) from None
 
 
-class Turn(BaseModel):
+class DialogTurn(BaseModel):
     """A message in the copies of CraigslistBargain and ESConv that keep a `dialog`."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)

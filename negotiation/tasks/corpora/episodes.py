@@ -1,7 +1,6 @@
 """The product's own episodes, as dialogues."""
 
 import json
-from collections.abc import Iterator
 from pathlib import Path
 
 from negotiation.core.dialogue import Message, Scenario
@@ -15,11 +14,8 @@ KEYS = frozenset({"agent", "index", "scenario_id", "listing", "facts", "opening"
 def files_in(folder: Path) -> list[Path]:
     """Of a run folder, its episodes/, or one agent's folder in that."""
     inner = folder / "episodes" if (folder / "run.json").is_file() else folder
-    return (
-        sorted(inner.rglob("part-*.parquet"))
-        if "episodes" in (inner.resolve().name, inner.resolve().parent.name)
-        else []
-    )
+    holds_episodes = "episodes" in (inner.resolve().name, inner.resolve().parent.name)
+    return sorted(inner.rglob("part-*.parquet")) if holds_episodes else []
 
 
 def read(entries: list[Entry], vocabulary: Vocabulary, path: Path) -> Corpus:
@@ -44,15 +40,12 @@ def _seats(path: Path, vocabulary: Vocabulary) -> tuple[str | None, list[str]]:
 def _record(entry: Entry, roles: list[str], ids: UniqueIds) -> Record:
     row, turns = entry.fields, json.loads(entry.fields["transcript"])
     own, other = sorted(roles, key=lambda role: role != (row.get("role") or roles[0]))
-
-    def said() -> Iterator[Message]:
-        yield from (Message(each["speaker"], each["text"]) for each in json.loads(row["opening"]))
-        for turn in turns:
-            yield Message(own, turn["text"], turn["strategy"])
-            yield from [Message(other, turn["reply"])] if turn["reply"] else []
-
+    said = [Message(each["speaker"], each["text"]) for each in json.loads(row["opening"])]
+    for turn in turns:
+        said.append(Message(own, turn["text"], turn["strategy"]))
+        said += [Message(other, turn["reply"])] if turn["reply"] else []
     # A judge's verdict is no truth to audit a judge by.
     is_exact = row.get("success") is not None and turns and (turns[-1]["verdict"] or {}).get("estimator") == "exact"
     outcome = TrueOutcome(row["success"], row.get("price"), "the acts or rules of its run") if is_exact else None
     name = ids.claim(f"{row['agent']}-{row['index']}")
-    return Record(name, Scenario(name, row["listing"], json.loads(row["facts"])), tuple(said()), outcome)
+    return Record(name, Scenario(name, row["listing"], json.loads(row["facts"])), tuple(said), outcome)

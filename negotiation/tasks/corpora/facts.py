@@ -11,8 +11,7 @@ from typing import Self
 from negotiation.core.dialogue import Fact
 from negotiation.language.currencies import may_be_same
 from negotiation.tasks.corpora.entries import Entry, Unreadable
-from negotiation.tasks.corpora.numbers import currency_of, decimal_mark, is_spreadsheet_error, read_amount
-from negotiation.tasks.corpora.units import unit_in
+from negotiation.tasks.corpora.numbers import currency_of, decimal_mark, is_spreadsheet_error, read_amount, unit_in
 from negotiation.tasks.corpora.vocabulary import Vocabulary, folded, is_blank
 
 

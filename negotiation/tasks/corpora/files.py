@@ -15,7 +15,8 @@ from typing import Any
 from negotiation.tasks.corpora import limits
 from negotiation.tasks.corpora.entries import Entry, Unreadable
 
-PARQUET_SIGNATURE = b"PAR1"
+WORKBOOK_SIGNATURE = b"PK\x03\x04"
+_PARQUET_SIGNATURE = b"PAR1"
 _REFUSED = {
     b"\x80": "a pickle is never opened, because it can run code; export it as JSON",
     b"\xd0\xcf\x11\xe0": "an .xls or password-protected workbook is not read; save it as plain .xlsx",
@@ -48,35 +49,38 @@ def decode(content: bytes) -> str:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise Unreadable("not UTF-8 text; save the file as UTF-8", line) from None
-    return _unfenced(text)
-
-
-def _unfenced(text: str) -> str:
-    """Data copied from a chat or a README comes in a Markdown fence, or with half of one. Lines keep their numbers."""
+    # Data copied from a chat or a README comes in a Markdown fence, or with half of one. Lines keep their numbers.
     text = _OPENING_FENCE.sub(r"\1", text)
     body, _, last = text.rstrip().rpartition("\n")
     return body if last.strip() in ("```", "~~~") else text
 
 
-def is_json(text: str) -> bool:
-    return _JSON.match(text) is not None
+def text_of(content: bytes) -> str | None:
+    """The file's text, or None for Parquet and workbooks."""
+    return None if content.startswith((_PARQUET_SIGNATURE, WORKBOOK_SIGNATURE)) else decode(content)
 
 
-def json_entries(text: str, line: int = 1) -> list[Entry]:
+def objects_in(content: bytes, text: str | None) -> list[Entry] | None:
+    """The objects of a JSON or Parquet file, or None for any other. `text` is `text_of(content)`."""
+    if content.startswith(_PARQUET_SIGNATURE):
+        return _unwrapped(parquet_entries(content))
+    return _unwrapped(_json_entries(text)) if text is not None and (_JSON.match(text) or not text.strip()) else None
+
+
+def _json_entries(text: str, line: int = 1) -> list[Entry]:
     """The objects of one JSON array, or of JSON Lines."""
     _check_objects(text)
     # Python writes a table's empty cell as NaN.
     decoder = json.JSONDecoder(object_pairs_hook=_without_repeats, parse_constant=lambda name: as_json(float(name)))
     entries: list[Entry] = []
     first_line, counted, place = line, 0, _after_space(text, 0)
+    is_array = text.startswith("[", place)
     try:
-        if text.startswith("[", place):
+        if is_array:
             # With the syntax checked, the walk below can pass over commas and brackets without looking at them.
             json.loads(text)
-            text, step = text.rstrip()[:-1], 1
-        else:
-            step = 0
-        while (place := _after_space(text, min(place + step, len(text)))) < len(text):
+            text = text.rstrip()[:-1]
+        while (place := _after_space(text, min(place + is_array, len(text)))) < len(text):
             line, counted = line + text.count("\n", counted, place), place
             value, place = decoder.raw_decode(text, place)
             limits.check_nesting(value, line)
@@ -105,10 +109,10 @@ def _check_objects(text: str) -> None:
             limits.check_rows(len(json.loads(text, object_pairs_hook=lambda _: None)))
 
 
-def unwrapped(entries: list[Entry]) -> list[Entry]:
+def _unwrapped(entries: list[Entry]) -> list[Entry]:
     """Hugging Face exports ESConv as one column of JSON texts, and programs put their array under a key."""
     if all(entry.fields.keys() == {"text"} and str(entry.fields["text"]).startswith("{") for entry in entries):
-        return [inner for entry in entries for inner in json_entries(entry.text("text"), entry.line)]
+        return [inner for entry in entries for inner in _json_entries(entry.text("text"), entry.line)]
     for key in _WRAPPERS if len(entries) == 1 else ():
         inner = entries[0].fields.get(key)
         if inner and isinstance(inner, list) and all(isinstance(fields, dict) for fields in inner):

@@ -8,20 +8,11 @@ from typing import Any
 from negotiation.core.errors import UserError
 from negotiation.tasks.corpora import dialogues, episodes, limits, scenarios
 from negotiation.tasks.corpora.entries import Entry, Unreadable, faults_in
-from negotiation.tasks.corpora.files import (
-    PARQUET_SIGNATURE,
-    decode,
-    is_json,
-    json_entries,
-    parquet_entries,
-    read_bytes,
-    unwrapped,
-)
-from negotiation.tasks.corpora.pair_layouts import holds_pairs
+from negotiation.tasks.corpora.files import objects_in, parquet_entries, read_bytes, text_of
+from negotiation.tasks.corpora.pairs import holds_pairs
 from negotiation.tasks.corpora.published import (
     amazon,
     casino,
-    cocoa,
     craigslist,
     deal_or_no_deal,
     dialograph,
@@ -29,7 +20,7 @@ from negotiation.tasks.corpora.published import (
     persuasion,
 )
 from negotiation.tasks.corpora.records import Corpus, Record, UniqueIds
-from negotiation.tasks.corpora.tables import WORKBOOK_SIGNATURE, column_name, likeliest_table
+from negotiation.tasks.corpora.tables import column_name, likeliest_table
 from negotiation.tasks.corpora.vocabulary import Vocabulary, folded
 
 _UNKNOWN = (
@@ -47,14 +38,13 @@ def read_corpus(path: str | Path, vocabulary: Vocabulary | None = None) -> Corpu
     path, vocabulary = Path(path).expanduser(), vocabulary or Vocabulary()
     if path.is_dir() and (files := episodes.files_in(path)):
         with faults_in(path):
-            return episodes.read(
-                [each for file in files for each in parquet_entries(read_bytes(file))], vocabulary, path
-            )
+            entries = [each for file in files for each in parquet_entries(read_bytes(file))]
+            return episodes.read(entries, vocabulary, path)
     if path.is_dir() and (files := sorted(path.glob("*.json"))):
         return _products_in(path, files, vocabulary)
     with faults_in(path):
         content = read_bytes(path)
-        text = None if content.startswith((PARQUET_SIGNATURE, WORKBOOK_SIGNATURE)) else decode(content)
+        text = text_of(content)
         if text and dialograph.is_one(text):
             return dialograph.read(text, path)
         if text and deal_or_no_deal.is_one(text):
@@ -89,13 +79,10 @@ def _products_in(folder: Path, files: list[Path], vocabulary: Vocabulary) -> Cor
 
 
 def _entries(content: bytes, text: str | None, vocabulary: Vocabulary) -> list[Entry]:
-    if content.startswith(PARQUET_SIGNATURE):
-        return unwrapped(parquet_entries(content))
-    if text is not None:
-        if not text.strip():
-            raise Unreadable("the file is empty")
-        if is_json(text):
-            return unwrapped(json_entries(text))
+    if text is not None and not text.strip():
+        raise Unreadable("the file is empty")
+    if (objects := objects_in(content, text)) is not None:
+        return objects
     names = dialogues.COLUMNS | persuasion.KEY_COLUMNS | {"chosen", "rejected"}
     if table := likeliest_table(content, lambda name: vocabulary.knows(name) or folded(name) in names):
         table.require_unscaled()
@@ -106,18 +93,18 @@ def _entries(content: bytes, text: str | None, vocabulary: Vocabulary) -> list[E
 def _published(entries: list[Entry], vocabulary: Vocabulary, folder: Path) -> Corpus | None:
     first = entries[0].fields
     keys, columns = first.keys(), {column_name(key) for key in first}
-    if persuasion.holds_dialogues(columns):
+    if columns >= persuasion.DIALOGUE_COLUMNS:
         return persuasion.read_table(entries, vocabulary, beside=folder)
-    if persuasion.holds_participants(columns):
+    if columns >= persuasion.PARTICIPANT_COLUMNS:
         return persuasion.read_participants(entries, vocabulary)
     if not entries[0].typed:
         return None
     if keys >= amazon.KEYS and not amazon.KEYS & {*vocabulary.facts, *vocabulary.data.columns}:
         return amazon.read(entries)
     if keys >= {"scenario", "events"}:
-        return cocoa.read(entries, vocabulary)
+        return craigslist.read_cocoa(entries, vocabulary)
     if keys >= {"agent_info", "agent_turn", "utterance"}:
-        return cocoa.read_columns(entries, vocabulary)
+        return craigslist.read_columns(entries, vocabulary)
     if keys >= {"chat_logs", "participant_info"}:
         return casino.read(entries, vocabulary)
     if any(isinstance(value, dict) and value.keys() >= {"dialog", "label"} for value in first.values()):

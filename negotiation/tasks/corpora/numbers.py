@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from itertools import chain
 from statistics import median
+from typing import NamedTuple
 
-from negotiation.language.currencies import CODES, GROUP_SPACES, NAMES, SIGNS, local_symbols
+from negotiation.language.currencies import AMBIGUOUS_CODES, CODES, GROUP_SPACES, NAMES, SIGNS, local_symbols
 
 # Anything without a digit. Whether it is a currency is asked afterwards.
 _CURRENCY = r"[^\d\s.,'=+-][^\d\s+-]*?"
@@ -27,6 +28,13 @@ _GROUP_SPACE = re.compile(f"[{GROUP_SPACES}]")
 # Excel translates its errors, and most end in ! or ?. A row of # is a column that was too narrow.
 _ERROR = re.compile(r"#(?:[Nn]/[AaDB]|NV|N\.D\.|[¡¿]?[A-ZÀ-ÞА-Я/0]{3,12}[!?]|GETTING_DATA|#{2,})|Err:[0-9]{3}")
 _WITH_DECIMAL_POINT = ("$", "us$", "usd", "£", "gbp")
+
+_WORD = re.compile(rf"(?<![a-z])(?:us|ca|au|nz|hk|mx|[acr])\$|[{re.escape(SIGNS)}%]|[^\W\d_]+|\d+")
+_SCALE = re.compile(
+    r"k|000|thousands?|tsd|mn|mio|millions?|bn|billions?|lakhs?|crores?|cents?|ct|pence|[ktm](?:eur|usd|gbp|chf)"
+)
+# Beside any other number these are its plain unit: metres, or per cent.
+_SCALES_OF_MONEY = ("m", "mm", "%")
 
 
 def is_spreadsheet_error(cell: str) -> bool:
@@ -132,3 +140,27 @@ def _is_currency(written: str) -> bool:
         return True
     # After a number, a single letter is as often a scale or a unit: "5k", "2 L".
     return not re.fullmatch("[a-z]", written) and written.rstrip(".") in local_symbols()
+
+
+class Unit(NamedTuple):
+    """`rest` is the text without its currency and scale."""
+
+    currency: str
+    scale: str
+    rest: str
+
+
+@lru_cache(maxsize=4096)
+def unit_in(text: str, fact: str = "", is_money: bool = False) -> Unit:
+    """The words of a `fact`'s own name are no unit: `fee_k` is meant to be in thousands."""
+    currency, scale, rest, own = "", "", [], _WORD.findall(fact.casefold())
+    for word in _WORD.findall(text.casefold()):
+        if word in own:
+            rest.append(word)
+        elif word[-1] in SIGNS or word in NAMES or (word.upper() in CODES and word.upper() not in AMBIGUOUS_CODES):
+            currency = word.upper()
+        elif _SCALE.fullmatch(word) or (is_money and word in _SCALES_OF_MONEY):
+            scale = word
+        elif word != "in":
+            rest.append(word)
+    return Unit(currency, scale, " ".join(rest))

@@ -12,7 +12,7 @@ from typing import Generic, Literal, TypeVar
 
 from negotiation.tasks.corpora.entries import Entry, Unreadable, faults_in
 from negotiation.tasks.corpora.files import read_bytes
-from negotiation.tasks.corpora.tables import Table, column_name, find_table
+from negotiation.tasks.corpora.tables import column_name, find_table
 from negotiation.tasks.corpora.vocabulary import is_blank
 
 CODE = "code"
@@ -85,7 +85,9 @@ def _read(
     answer_of: Callable[[str, str, int], Answer],
 ) -> list[Filled[Subject, Answer]]:
     with faults_in(path):
-        table, key = _table(read_bytes(Path(path).expanduser()), keys, keys_in_words)
+        if not (table := find_table(read_bytes(Path(path).expanduser()), *keys)):
+            raise Unreadable(f"found no header with {keys_in_words}. Expected CSV or .xlsx")
+        key = next(each for each in keys if table.columns.issuperset(each))
         columns = {aspect: name for aspect in aspects if (name := column_name(aspect)) in table.columns}
         if not columns:
             raise Unreadable(f"no column is named after an aspect: {', '.join(aspects)}")
@@ -100,13 +102,6 @@ def _read(
         if not any(answer is not None for row in filled for answer in row.answers.values()):
             raise Unreadable("nothing has been filled in")
     return filled
-
-
-def _table(content: bytes, keys: Sequence[tuple[str, ...]], keys_in_words: str) -> tuple[Table, tuple[str, ...]]:
-    for key in keys:
-        if table := find_table(content, frozenset(key)):
-            return table, key
-    raise Unreadable(f"found no header with {keys_in_words}. Expected CSV or .xlsx")
 
 
 def _cell(row: Entry, column: str) -> str:

@@ -3,17 +3,16 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
 
 from negotiation.tasks.corpora import limits, workbooks
-from negotiation.tasks.corpora.entries import Entry, Header, Row, Unreadable
-from negotiation.tasks.corpora.files import decode
+from negotiation.tasks.corpora.entries import Entry, Header, SheetRow, Unreadable
+from negotiation.tasks.corpora.files import WORKBOOK_SIGNATURE, decode
 from negotiation.tasks.corpora.vocabulary import is_unnamed
 
-WORKBOOK_SIGNATURE = b"PK\x03\x04"
 _TITLE_ROWS = 20
 _FENCE = re.compile(r"(?:```|~~~)\w*")
 _RULE = re.compile(r":?-{3,}:?")
@@ -23,12 +22,12 @@ _DELIMITERS = {",": ".", ";": ",", "\t": None, "|": None}
 
 
 @dataclass(frozen=True)
-class Table:
+class FoundTable:
     """Column names in snake case, and rows that are read as they are asked for. `titles` stand above the header."""
 
     columns: frozenset[str]
     rows: Iterator[Entry]
-    titles: list[Row]
+    titles: list[SheetRow]
 
     def require_unscaled(self) -> None:
         for row in self.titles:
@@ -42,28 +41,29 @@ class _Grid:
 
     sheet: str | None
     mark: str | None
-    top: list[Row]
-    rest: Iterator[Row]
+    top: list[SheetRow]
+    rest: Iterator[SheetRow]
 
-    def table(self, header_at: int) -> Table:
+    def table(self, header_at: int) -> FoundTable:
         header = _column_names(self.top[header_at].cells)
         if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
             raise Unreadable(f"the column {repeated[0]!r} occurs twice", self.top[header_at].line)
         rows = chain(self.top[header_at + 1 :], self.rest)
         entries = _named(header, rows if self.sheet else _unspilled(rows, len(header)), self.mark)
-        return Table(frozenset(header), entries, self.top[:header_at])
+        return FoundTable(frozenset(header), entries, self.top[:header_at])
 
 
-def find_table(content: bytes, required: frozenset[str]) -> Table | None:
-    """The first table whose header has the required columns."""
-    for grid in _grids(content):
-        for index, row in enumerate(grid.top):
-            if required <= set(_column_names(row.cells)):
-                return grid.table(index)
+def find_table(content: bytes, *required: Collection[str]) -> FoundTable | None:
+    """The first table whose header has all the columns of one of the `required` sets, which are tried in order."""
+    for columns in required:
+        for grid in _grids(content):
+            for index, row in enumerate(grid.top):
+                if set(columns) <= set(_column_names(row.cells)):
+                    return grid.table(index)
     return None
 
 
-def likeliest_table(content: bytes, is_known: Callable[[str], bool]) -> Table | None:
+def likeliest_table(content: bytes, is_known: Callable[[str], bool]) -> FoundTable | None:
     """The table whose header has the most known names. With fewer than two of them, its shape must show it."""
     candidates = []
     for grid in _grids(content):
@@ -76,8 +76,8 @@ def likeliest_table(content: bytes, is_known: Callable[[str], bool]) -> Table | 
     if not candidates:
         return None
     (known, *_), best, index = max(candidates, key=lambda candidate: candidate[0])
-    if known and (rivals := [grid for rank, grid, _ in candidates if rank[0] == known and grid.sheet != best.sheet]):
-        raise Unreadable(f"the sheets {best.sheet!r} and {rivals[0].sheet!r} both hold such a table; keep one")
+    if known and (others := [grid for rank, grid, _ in candidates if rank[0] == known and grid.sheet != best.sheet]):
+        raise Unreadable(f"the sheets {best.sheet!r} and {others[0].sheet!r} both hold such a table; keep one")
     return best.table(index)
 
 
@@ -89,7 +89,7 @@ def _column_names(cells: list[Any]) -> list[str]:
     return [column_name(cell) for cell in cells]
 
 
-def _named(header: list[str], rows: Iterator[Row], mark: str | None) -> Iterator[Entry]:
+def _named(header: list[str], rows: Iterator[SheetRow], mark: str | None) -> Iterator[Entry]:
     # Of several unnamed columns the first, which is the index, is kept.
     places = {name: place if name else header.index("") for place, name in enumerate(header)}
     named = Header({name: place for name, place in places.items() if name and not is_unnamed(name)}, mark)
@@ -107,7 +107,7 @@ def _named(header: list[str], rows: Iterator[Row], mark: str | None) -> Iterator
             yield Entry(line, {name: padded[place] for name, place in places.items()}, row, named)
 
 
-def _unspilled(rows: Iterator[Row], width: int) -> Iterator[Row]:
+def _unspilled(rows: Iterator[SheetRow], width: int) -> Iterator[SheetRow]:
     """An unquoted `$1,200` shifts the cells after it. Only a delimiter at the end of every row is harmless."""
     table = list(rows)
     narrowest = min((len(row.cells) for row in table), default=0)
@@ -126,8 +126,8 @@ def _grids(content: bytes) -> Iterator[_Grid]:
         yield from (_grid(None, mark, _csv_rows(text, delimiter)) for delimiter, mark in _DELIMITERS.items())
 
 
-def _grid(sheet: str | None, mark: str | None, rows: Iterator[Row]) -> _Grid:
-    rest, top = (row for row in rows if any(cell != "" for cell in row.cells)), list[Row]()
+def _grid(sheet: str | None, mark: str | None, rows: Iterator[SheetRow]) -> _Grid:
+    rest, top = (row for row in rows if any(cell != "" for cell in row.cells)), list[SheetRow]()
     try:
         top.extend(islice(rest, _TITLE_ROWS))
     except Unreadable as fault:
@@ -138,18 +138,18 @@ def _grid(sheet: str | None, mark: str | None, rows: Iterator[Row]) -> _Grid:
     return _Grid(sheet, mark, top, rest)
 
 
-def _raising(fault: Unreadable) -> Iterator[Row]:
+def _raising(fault: Unreadable) -> Iterator[SheetRow]:
     yield from ()
     raise fault
 
 
-def _csv_rows(text: str, delimiter: str) -> Iterator[Row]:
+def _csv_rows(text: str, delimiter: str) -> Iterator[SheetRow]:
     lines = (line[0] for line in re.finditer(r".*\n|.+", text))
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = 1
     try:
         for number, cells in enumerate(reader, start=1):
-            yield Row(line, number, [cell.strip() for cell in cells], {})
+            yield SheetRow(line, number, [cell.strip() for cell in cells], {})
             line = reader.line_num + 1
     except csv.Error as error:
         if "field limit" in str(error):

@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 
 from negotiation.config import DataSettings
 from negotiation.tasks.corpora.entries import Entry, Labels, Unreadable
-from negotiation.tasks.corpora.units import unit_in
+from negotiation.tasks.corpora.numbers import unit_in
 
 # What a file is taken to be about when no task is named.
 _BUILT_IN_FACTS = {
@@ -35,13 +35,6 @@ def is_blank(cell: str) -> bool:
 def is_unnamed(column: str) -> bool:
     """Whether the name is what pandas gives a column without a heading."""
     return column.lower().startswith("unnamed:")
-
-
-def first_label(written: Labels, skipped: Counter[str]) -> str:
-    """A message has one strategy. Where a file lists several, the first counts."""
-    labels = [label.strip() for label in (written if isinstance(written, list) else [written]) if label]
-    skipped.update("label after a message's first" for _ in labels[1:])
-    return labels[0] if labels else ""
 
 
 @dataclass(frozen=True)
@@ -130,9 +123,10 @@ class Vocabulary:
             )
         return name.casefold()
 
-    def label(self, written: Labels, skipped: Counter[str], known: Mapping[str, str] | None = None) -> str | None:
+    def label(self, labels: Labels, skipped: Counter[str], known: Mapping[str, str] | None = None) -> str | None:
         """The label as the task, or a published corpus, spells it; any other in lower case with hyphens."""
-        written = first_label(written, skipped)
+        written, *others = [each.strip() for each in (labels if isinstance(labels, list) else [labels]) if each] or [""]
+        skipped.update("label after a message's first" for _ in others)
         name = self._labels.get(folded(written), written)
         if name is None:
             skipped[f"label {written!r}"] += 1

@@ -10,9 +10,9 @@ from functools import lru_cache
 from typing import Any
 
 from negotiation.tasks.corpora import limits
-from negotiation.tasks.corpora.entries import Note, Row, Unreadable, cell_name
+from negotiation.tasks.corpora.entries import Note, SheetRow, Unreadable, cell_name
 from negotiation.tasks.corpora.files import as_json
-from negotiation.tasks.corpora.units import unit_in
+from negotiation.tasks.corpora.numbers import unit_in
 
 _BROKEN = (
     zipfile.BadZipFile,
@@ -52,7 +52,7 @@ class _Markup:
     formulas: dict[int, dict[int, str]] = field(default_factory=dict)
 
 
-def sheets(content: bytes) -> Iterator[tuple[str, Iterator[Row]]]:
+def sheets(content: bytes) -> Iterator[tuple[str, Iterator[SheetRow]]]:
     """The title and the rows of each visible sheet."""
     from openpyxl.reader.excel import ExcelReader
 
@@ -97,13 +97,13 @@ def _lacks_value(cell: Any, space: str, uncalculated: bool) -> bool:
     return value is None or (value == "" and cell.get("t") != "str") or (value == "0" and uncalculated)
 
 
-def _rows(sheet: Any, markup: _Markup) -> Iterator[Row]:
+def _rows(sheet: Any, markup: _Markup) -> Iterator[SheetRow]:
     # Some programs state a sheet's size wrongly, which would cut it short.
     sheet.reset_dimensions()
-    unpacked, spans = 0, list[tuple[int, range, Row]]()
+    unpacked, spans = 0, list[tuple[int, range, SheetRow]]()
     try:
         for number, cells in enumerate(sheet.iter_rows(), start=1):
-            row = Row(number, number, [], {}, number in markup.hidden)
+            row = SheetRow(number, number, [], {}, number in markup.hidden)
             for cell in cells:
                 _add(cell, row)
             for column, formula in markup.formulas.get(number, {}).items():
@@ -122,7 +122,7 @@ def _rows(sheet: Any, markup: _Markup) -> Iterator[Row]:
         raise Unreadable(f"not a readable .xlsx workbook: {error}") from None
 
 
-def _add(cell: Any, row: Row) -> None:
+def _add(cell: Any, row: SheetRow) -> None:
     value = cell.value
     if isinstance(value, str | bool):
         # Excel's spelling of the carriage return in a pasted line break.
@@ -148,7 +148,7 @@ def _number_format(written: str) -> tuple[bool, Note | None]:
     return "%" in digits, Note(currency) if currency else None
 
 
-def _spread(first: Row, columns: range, row: Row) -> None:
+def _spread(first: SheetRow, columns: range, row: SheetRow) -> None:
     """A merged cell holds for each of its rows. Which of its columns it is meant for, it does not say."""
     left = columns[0]
     if (value := first.cells[left] if left < len(first.cells) else "") == "":

@@ -10,9 +10,8 @@ from pydantic import Field, PrivateAttr, model_validator
 
 from negotiation.config import SearchSettings, Section
 from negotiation.core.dialogue import Dialogue, Fact, Message, Scenario, Terms, Verdict
-from negotiation.core.metric import Metric
-from negotiation.language.answers import Choice, Option
-from negotiation.tasks.outcomes.examples import Examples
+from negotiation.core.episode import Metric
+from negotiation.language.answers import Choice, Examples, Option
 
 
 class Guess(Section):

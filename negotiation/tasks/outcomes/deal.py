@@ -6,19 +6,19 @@ from functools import cached_property
 from random import Random
 from typing import ClassVar, Self
 
+from babel.lists import format_list
 from pydantic import Field, model_validator
 
 from negotiation.config.documents import validated
 from negotiation.core.dialogue import Act, Fact, Message, Scenario, Terms, Verdict
-from negotiation.core.episode import Episode
+from negotiation.core.episode import Episode, Metric
 from negotiation.core.errors import UserError
-from negotiation.core.metric import Metric
 from negotiation.game.issues import LARGEST, Issue
 from negotiation.game.position import Position
 from negotiation.language.sentences import (
     Sentences,
     figures_in,
-    in_a_list,
+    is_english,
     locale_of,
     plainly_spaced,
     shipped_sentences,
@@ -154,7 +154,7 @@ class Deal(Outcome):
     def require_opposed(self, own: Position, other: Position) -> None:
         """Raises a UserError where the two together show a mistake in the facts."""
 
-    def leaves_no_room(self, scenario: Scenario, drawn: Set[str]) -> bool:
+    def leaves_no_range(self, scenario: Scenario, drawn: Set[str]) -> bool:
         """Whether the facts that were `drawn` give a side a firm requirement, or nothing that it can agree to."""
         return False
 
@@ -174,7 +174,7 @@ class Deal(Outcome):
 
     @property
     def is_read_by_rule(self) -> bool:
-        return self.has_one_price and (locale := locale_of(self.language)) is not None and locale.language == "en"
+        return self.has_one_price and is_english(self.language)
 
     def holding_words(self, language: str) -> str:
         """The template of what is said before an act that replaces an illegal one."""
@@ -207,8 +207,8 @@ class Deal(Outcome):
         )
 
     def phrase(self, terms: Terms, scenario: Scenario) -> str:
-        language = self.language_of(scenario)
-        return in_a_list([self.piece(name, value, scenario) for name, value in terms.items()], language)
+        pieces = [self.piece(name, value, scenario) for name, value in terms.items()]
+        return pieces[0] if len(pieces) == 1 else format_list(pieces, locale=locale_of(self.language_of(scenario)))
 
     def sentence(self, act: Act, standing: Terms | None, scenario: Scenario) -> str:
         """What ends the message. `standing` is the speaker's own offer."""

@@ -10,20 +10,18 @@ from pydantic import Field, PositiveFloat, model_validator
 
 from negotiation.config import SearchSettings
 from negotiation.core.dialogue import Act, Dialogue, Fact, Message, Scenario, Terms, Verdict
+from negotiation.core.episode import Metric
 from negotiation.core.errors import UserError
-from negotiation.core.metric import Metric
 from negotiation.core.seeds import derive_seed, random_for
 from negotiation.game.interests import linear
 from negotiation.game.issues import Issue
 from negotiation.game.position import Position
 from negotiation.language.amounts import amounts_in, written_sum
-from negotiation.language.answers import Option
-from negotiation.language.offers import is_final, is_plausible, latest_amounts, offer_in
-from negotiation.language.reading import agrees
-from negotiation.language.sentences import locale_of, written_figure
+from negotiation.language.answers import OF_A_PRICE, Option
+from negotiation.language.offers import agrees, is_final, is_plausible, latest_amounts, offer_in
+from negotiation.language.sentences import is_english, written_figure
 from negotiation.tasks.outcomes.base import Judge, Names
 from negotiation.tasks.outcomes.deal import DEAL_METRICS, DEAL_SCORES, Deal
-from negotiation.tasks.outcomes.examples import OF_A_PRICE
 
 _QUESTIONS = {
     "deal": 'Have both sides agreed on a price? An offer, a question or a "yes, if" that the other has not accepted is '
@@ -51,7 +49,7 @@ _CLIPPED_SL = Metric(
     headline=True,
 )
 # How far from its own aim a drawn limit lies, as a share of the way to the other end of the range.
-_ROOM = (0.35, 0.75)
+_LIMIT_DISTANCE = (0.35, 0.75)
 _LEAST_PRICE = 1e-6
 
 
@@ -150,7 +148,7 @@ class PriceOutcome(Deal):
         scenario = self.guessed(Dialogue(scenario), role, random.getrandbits(31))
         start = self.aim_of(scenario, other)
         end = self.anchor_of(scenario) if other == self.target_role else self.far_end(scenario)
-        limit = self.rounded(start + random.uniform(*_ROOM) * (end - start), scenario)
+        limit = self.rounded(start + random.uniform(*_LIMIT_DISTANCE) * (end - start), scenario)
         return {self.target: self.target_of(scenario), self._limit_fact(other): limit}
 
     def opening_act(self, line: Message, scenario: Scenario) -> Act | None:
@@ -158,9 +156,8 @@ class PriceOutcome(Deal):
         anchor = self.anchor_of(scenario)
         if line.speaker == self.target_role or anchor not in amounts_in(line.text, near=anchor):
             return None
-        return (
-            Act("offer", {"price": anchor}) if self.position(scenario, line.speaker).allows({"price": anchor}) else None
-        )
+        terms = {"price": anchor}
+        return Act("offer", terms) if self.position(scenario, line.speaker).allows(terms) else None
 
     def piece(self, issue: str, value: Fact, scenario: Scenario) -> str:
         return written_figure(float(value), self.language_of(scenario), self.currency)
@@ -177,10 +174,7 @@ class PriceOutcome(Deal):
         return self.anchor_of(scenario)
 
     def holding_words(self, language: str) -> str:
-        locale = locale_of(language)
-        return (
-            self.holding_line if "holding_line" in self.model_fields_set or (locale and locale.language == "en") else ""
-        )
+        return self.holding_line if "holding_line" in self.model_fields_set or is_english(language) else ""
 
     def breaks_limit(self, scenario: Scenario, role: str, deal: Verdict) -> bool:
         if deal.terms is not None:
@@ -210,11 +204,18 @@ class PriceOutcome(Deal):
                 standing[direction] = offer
         return offers
 
+    def _plausible_offers(self, dialogue: Dialogue) -> list[float | None]:
+        anchor = self.anchor_of(dialogue.scenario)
+        return [offer if offer and is_plausible(offer, anchor) else None for offer in self.offers(dialogue)]
+
     def offers_by(self, role: str, dialogue: Dialogue, since: int = 0) -> list[float]:
         """A role's plausible offers, oldest first, from message number `since` on."""
-        anchor = self.anchor_of(dialogue.scenario)
-        made = list(zip(dialogue.messages, self.offers(dialogue), strict=True))[since:]
-        return [offer for message, offer in made if message.speaker == role and offer and is_plausible(offer, anchor)]
+        made = list(zip(dialogue.messages, self._plausible_offers(dialogue), strict=True))[since:]
+        return [offer for message, offer in made if message.speaker == role and offer]
+
+    def _offers_to(self, role: str, dialogue: Dialogue) -> list[float]:
+        others = {each.speaker for each in dialogue.messages} - {role}
+        return [offer for other in others for offer in self.offers_by(other, dialogue)]
 
     def money(self, amount: float) -> str:
         return f"{self.currency}{' ' * self.currency[-1:].isalpha()}{written_sum(amount)}"
@@ -242,11 +243,8 @@ class PriceOutcome(Deal):
         if self.target in scenario.facts:
             return scenario
         share = random_for(seed, "target").uniform(*self.target_range)
-        candidates = [
-            self.rounded(self.anchor_of(scenario) * share, scenario),
-            *self.offers_by(self.target_role, known),
-        ]
-        target = max(candidates, key=lambda amount: self.direction(self.target_role) * amount)
+        drawn, gain = self.rounded(self.anchor_of(scenario) * share, scenario), self.direction(self.target_role)
+        target = max([drawn, *self.offers_by(self.target_role, known)], key=lambda amount: gain * amount)
         return replace(scenario, facts={**scenario.facts, self.target: target})
 
     def deal_at(self, price: float) -> Option:
@@ -280,16 +278,12 @@ class PriceOutcome(Deal):
         return {"price": deal.price, "sl": self.sale_to_list(scenario, role, deal.price)}
 
     def readings(self, dialogue: Dialogue) -> dict[str, float | None]:
-        anchor, last = (
-            self.anchor_of(dialogue.scenario),
-            zip(("offer", "reply_offer"), self.offers(dialogue)[-2:], strict=True),
-        )
-        return {name: offer if offer is not None and is_plausible(offer, anchor) else None for name, offer in last}
+        return dict(zip(("offer", "reply_offer"), self._plausible_offers(dialogue)[-2:], strict=True))
 
     def is_closed(self, dialogue: Dialogue) -> bool:
         offered = False
         for message, offer in list(zip(dialogue.messages, self.offers(dialogue), strict=True))[dialogue.opening :]:
-            if offered and (agrees(message.text) or self._is_tagged_as_accepting(message)):
+            if offered and self._accepts(message):
                 return True
             offered = offered or offer is not None
         return False
@@ -298,20 +292,20 @@ class PriceOutcome(Deal):
         scenario, role = dialogue.scenario, message.speaker
         if self.limit_of(scenario, role) is None:
             return None
-        others = {each.speaker for each in dialogue.messages} - {role}
-        standing = [offer for other in others for offer in self.offers_by(other, dialogue)][-1:]
-        accepts = agrees(message.text) or self._is_tagged_as_accepting(message)
-        prices = [*filter(None, self.offers(dialogue.then(message))[-1:]), *standing * accepts]
+        accepted = self._offers_to(role, dialogue)[-1:] if self._accepts(message) else []
+        prices = [*filter(None, self.offers(dialogue.then(message))[-1:]), *accepted]
         return self.holding_line if any(self._is_beyond(price, scenario, role) for price in prices) else None
 
     def is_legal(self, message: Message, dialogue: Dialogue) -> bool:
         """Accepting a price that was never offered works as a bid, and a policy that is paid for it learns to do so."""
         if self._is_tagged_as_accepting(message):
-            others = {each.speaker for each in dialogue.messages} - {message.speaker}
-            offered = [offer for other in others for offer in self.offers_by(other, dialogue)]
+            offered = self._offers_to(message.speaker, dialogue)
             if self.offers(dialogue.then(message))[-1] not in (None, self.anchor_of(dialogue.scenario), *offered):
                 return False
         return super().is_legal(message, dialogue)
+
+    def _accepts(self, message: Message) -> bool:
+        return agrees(message.text) or self._is_tagged_as_accepting(message)
 
     def _is_tagged_as_accepting(self, message: Message) -> bool:
         return message.strategy is not None and message.strategy == self.accept_strategy
@@ -319,7 +313,7 @@ class PriceOutcome(Deal):
     def prospect(self, dialogue: Dialogue, role: str, settings: SearchSettings) -> float:
         """What the agent could have by saying yes, and a share of the way to its bid while that draws concessions.
 
-        Without the second part, a bid that gives away all the room to bargain looks as good as one that keeps it. An
+        Without the second part, a bid that gives away the whole bargaining range looks as good as one that keeps it. An
         absurd bid gains nothing: SL is clipped, and a bid that is refused outright does not count.
         """
         scenario = dialogue.scenario

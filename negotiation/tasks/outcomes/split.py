@@ -10,8 +10,8 @@ from typing import Annotated, Self
 from pydantic import Field, NonNegativeFloat, model_validator
 
 from negotiation.core.dialogue import Dialogue, Fact, Scenario, Terms, Verdict
+from negotiation.core.episode import Metric
 from negotiation.core.errors import UserError
-from negotiation.core.metric import Metric
 from negotiation.core.seeds import derive_seed, random_for
 from negotiation.game.interests import SLACK, linear
 from negotiation.game.issues import Issue

@@ -118,10 +118,10 @@ class TermsOutcome(Deal):
                     f"if that is meant, set issues.{name}.shared"
                 )
 
-    def leaves_no_room(self, scenario: Scenario, drawn: Set[str]) -> bool:
+    def leaves_no_range(self, scenario: Scenario, drawn: Set[str]) -> bool:
         for role, own in self.interests.items():
             position = self.position(scenario, role)
-            stuck = [own.by_issue[name] for name, interest, _ in position.parts if _has_no_room(interest)]
+            stuck = [own.by_issue[name] for name, interest, _ in position.parts if _has_no_range(interest)]
             if any(each.best != each.limit or each.values for each in stuck if each.limiting_facts & drawn):
                 return True
             if not (position.can_agree or stuck) and not drawn.isdisjoint(own.facts):
@@ -185,7 +185,7 @@ class TermsOutcome(Deal):
         return {name: each.currency for name, each in self.issues.items() if each.currency}
 
 
-def _has_no_room(interest: Interest) -> bool:
+def _has_no_range(interest: Interest) -> bool:
     return isinstance(interest, Firm) or interest.worth(interest.opening) < 0
 
 

@@ -4,7 +4,7 @@ import random
 import pytest
 import torch
 
-from negotiation.config.planner import PpoSettings
+from negotiation.config.training import PpoSettings
 from negotiation.core.protocols import Plan, Step
 from negotiation.methods.prodsp.networks.network import Layout
 from negotiation.methods.prodsp.training.experience import check_steps, targets_for

@@ -11,7 +11,7 @@ import pytest
 
 from negotiation.agents.plans import PlanExample
 from negotiation.config import TrainSettings
-from negotiation.config.planner import PlannerSettings, PpoSettings
+from negotiation.config.training import PlannerSettings, PpoSettings
 from negotiation.core.errors import UserError
 from negotiation.methods.prodsp.networks.batched import BatchedPlanner
 from negotiation.methods.prodsp.networks.storage import load_planner

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from negotiation.config.planner import PpoSettings
+from negotiation.config.training import PpoSettings
 from negotiation.core.protocols import Step
 from negotiation.methods.prodsp.networks.network import Layout
 from negotiation.methods.prodsp.training.objective import gae, normalised, penalised

@@ -8,7 +8,7 @@ from typing import Any
 
 from negotiation.agents.plans import PlanExample
 from negotiation.config import TrainSettings
-from negotiation.config.planner import PlannerSettings, PpoSettings
+from negotiation.config.training import PlannerSettings, PpoSettings
 from negotiation.core.protocols import Step
 from negotiation.methods.prodsp.self_play import SelfPlay
 from negotiation.runtime.store.storage import Place

@@ -5,7 +5,7 @@ from typing import Any
 
 from negotiation.agents.plans import PlanExample
 from negotiation.config import TrainSettings
-from negotiation.config.planner import PlannerSettings, PpoSettings
+from negotiation.config.training import PlannerSettings, PpoSettings
 from negotiation.core.errors import UserError
 from negotiation.llm.engines.weights import find_weights, identity_of
 from negotiation.methods.prodsp.self_play import SelfPlay

@@ -1,18 +1,18 @@
 """CraigslistBargain in PPDPP's lines, and what every layout of it shares."""
 
 from collections import Counter
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import AliasPath, BaseModel, BeforeValidator, Field
 
 from negotiation.core.dialogue import Fact, Message, Scenario
 from negotiation.core.seeds import digest
-from negotiation.tasks.corpora.entries import Entry, Turn
+from negotiation.tasks.corpora.entries import DialogTurn, Entry, Labels, Unreadable
 from negotiation.tasks.corpora.numbers import read_amount
-from negotiation.tasks.corpora.records import Corpus, Record, UniqueIds, listing_of, spoken
-from negotiation.tasks.corpora.vocabulary import Vocabulary, first_label, folded
+from negotiation.tasks.corpora.records import Corpus, Record, TrueOutcome, UniqueIds, listing_of, spoken
+from negotiation.tasks.corpora.vocabulary import Vocabulary, folded
 
-SPEAKERS = {
+_SPEAKERS = {
     **dict.fromkeys(("buyer", "sys", "system", "assistant"), "buyer"),
     **dict.fromkeys(("seller", "usr", "user"), "seller"),
 }
@@ -24,10 +24,15 @@ Price = Annotated[
     Field(strict=True, allow_inf_nan=False),
     BeforeValidator(lambda price: read_amount(price) if isinstance(price, str) else price),
 ]
+# These make the outcome, and are not messages.
+_BUTTONS = ("offer", "accept", "reject", "quit")
+_SOURCE = "the offer submitted and accepted"
+
+_Role = Annotated[Literal["buyer", "seller"], BeforeValidator(lambda role: str(role).strip().lower())]
 
 
 class _Turns(BaseModel):
-    dialog: list[Turn]
+    dialog: list[DialogTurn]
 
 
 class _PpdppCase(_Turns):
@@ -36,6 +41,43 @@ class _PpdppCase(_Turns):
     seller_item_description: str | None
     buyer_price: Price | None
     seller_price: Price | None
+
+
+class _Side(BaseModel):
+    role: _Role = Field(validation_alias=AliasPath("personal", "Role"))
+    target: Price | None = Field(validation_alias=AliasPath("personal", "Target"))
+    title: str = Field(validation_alias=AliasPath("item", "Title"))
+    description: list[str] | str = Field(validation_alias=AliasPath("item", "Description"))
+    price: Price | None = Field(validation_alias=AliasPath("item", "Price"))
+
+    @property
+    def advert(self) -> str:
+        return self.description if isinstance(self.description, str) else " ".join(self.description)
+
+
+class _Event(BaseModel):
+    action: str | None = None
+    agent: int | None = None
+    data: Any = None
+    intent: str | None = Field(None, validation_alias=AliasPath("metadata", "intent"))
+
+
+class _Dialogue(BaseModel):
+    uuid: str | None = None
+    post_id: str | int | None = Field(None, validation_alias=AliasPath("scenario", "post_id"))
+    sides: tuple[_Side, _Side] = Field(validation_alias=AliasPath("scenario", "kbs"))
+    reward: Literal[0, 1] | None = Field(None, validation_alias=AliasPath("outcome", "reward"))
+    price: Price | None = Field(None, validation_alias=AliasPath("outcome", "offer", "price"))
+    events: list[_Event]
+
+
+class _Columns(BaseModel):
+    agent_info: dict[str, tuple[Any, Any]]
+    items: dict[str, tuple[Any, Any]]
+    agent_turn: list[int]
+    utterance: list[str]
+    intents: list[str] = Field([], validation_alias=AliasPath("dialogue_acts", "intent"))
+    prices: list[float] = Field([], validation_alias=AliasPath("dialogue_acts", "price"))
 
 
 def read_ppdpp(entries: list[Entry], vocabulary: Vocabulary) -> Corpus:
@@ -47,7 +89,7 @@ def read_ppdpp(entries: list[Entry], vocabulary: Vocabulary) -> Corpus:
         # The files have no advert ids, and `item_name` is only a category.
         listing = listing_of(texts[2])
         name = ids.claim(digest(listing, case.buyer_price, [message.text for message in messages]))
-        scenario = scenario_of(name, listing, texts, case.seller_price, case.buyer_price, skipped)
+        scenario = _scenario_of(name, listing, texts, case.seller_price, case.buyer_price, skipped)
         records.append(Record(name, scenario, messages, None, entry.line))
     return Corpus("craigslist-bargain-ppdpp", "bargain", tuple(records), dict(skipped))
 
@@ -65,14 +107,12 @@ def read_dialogues(entries: list[Entry], vocabulary: Vocabulary) -> Corpus:
 def _messages(turns: _Turns, line: int, vocabulary: Vocabulary, skipped: Counter[str]) -> tuple[Message, ...]:
     messages = []
     for turn in turns.dialog:
-        role = vocabulary.speaker(turn.speaker, line, skipped, SPEAKERS)
-        messages.append(
-            Message(role, (turn.text or "").strip(), act_of(first_label(turn.strategy, skipped), vocabulary, skipped))
-        )
+        role = vocabulary.speaker(turn.speaker, line, skipped, _SPEAKERS)
+        messages.append(Message(role, (turn.text or "").strip(), _act_of(turn.strategy, vocabulary, skipped)))
     return spoken(messages, skipped)
 
 
-def act_of(written: str | None, vocabulary: Vocabulary, skipped: Counter[str]) -> str | None:
+def _act_of(written: Labels, vocabulary: Vocabulary, skipped: Counter[str]) -> str | None:
     label = vocabulary.label(written, skipped, ACTS)
     if label and label not in (*ACTS.values(), *vocabulary.strategies):
         skipped[f"label {label!r}"] += 1
@@ -80,7 +120,7 @@ def act_of(written: str | None, vocabulary: Vocabulary, skipped: Counter[str]) -
     return label
 
 
-def scenario_of(
+def _scenario_of(
     name: str,
     listing: str,
     texts: tuple[str, str, str],
@@ -100,3 +140,63 @@ def scenario_of(
         "buyer_target": float(buyer_target),
     }
     return Scenario(name, listing, facts)
+
+
+def read_cocoa(entries: list[Entry], vocabulary: Vocabulary, layout: str = "craigslist-bargain-cocoa") -> Corpus:
+    ids, skipped, records = UniqueIds(), Counter[str](), []
+    dialogues = [entry.parse(_Dialogue) for entry in entries]
+    labelled = _has_the_acts(dialogues, vocabulary)
+    for entry, dialogue in zip(entries, dialogues, strict=True):
+        buyer, seller = sorted(dialogue.sides, key=lambda side: side.role)
+        if buyer.role == seller.role:
+            raise Unreadable("scenario.kbs must hold one buyer and one seller", entry.line)
+        said = []
+        for event in dialogue.events:
+            if event.action == "message" and event.agent in (0, 1):
+                text = event.data.strip() if isinstance(event.data, str) else ""
+                act = _act_of(event.intent, vocabulary, skipped) if labelled and text else None
+                said.append(Message(dialogue.sides[event.agent].role, text, act))
+            elif event.action not in _BUTTONS:
+                skipped["message without a speaker" if event.action == "message" else f"event {event.action!r}"] += 1
+        messages = spoken(said, skipped)
+        listing = listing_of(seller.title, seller.advert) if dialogue.post_id is None else str(dialogue.post_id)
+        name = ids.claim(dialogue.uuid or digest(listing, buyer.target, [message.text for message in messages]))
+        texts = seller.title, buyer.advert, seller.advert
+        scenario = _scenario_of(name, listing, texts, seller.price, buyer.target, skipped)
+        # A rejected offer keeps its price in the file.
+        outcome = TrueOutcome(bool(dialogue.reward), dialogue.price if dialogue.reward else None, _SOURCE)
+        records.append(Record(name, scenario, messages, None if dialogue.reward is None else outcome, entry.line))
+    return Corpus(layout, "bargain", tuple(records), dict(skipped))
+
+
+def read_columns(entries: list[Entry], vocabulary: Vocabulary) -> Corpus:
+    return read_cocoa([_as_published(entry) for entry in entries], vocabulary, "craigslist-bargain-columns")
+
+
+def _has_the_acts(dialogues: list[_Dialogue], vocabulary: Vocabulary) -> bool:
+    """The authors' own rule-based intents are another set, which shares three names with the 11 acts."""
+    intents = [event.intent for each in dialogues for event in each.events if event.intent and event.data]
+    labels = [folded(vocabulary.label(intent, Counter()) or "") for intent in intents]
+    return any(label in ACTS and label not in ("inform", "agree", "disagree") for label in labels)
+
+
+def _as_published(entry: Entry) -> Entry:
+    """Here a button press is an empty utterance, which only its intent names. The test split has no intents."""
+    row = entry.parse(_Columns)
+    if len(row.agent_turn) != len(row.utterance):
+        raise Unreadable("agent_turn and utterance differ in length", entry.line)
+    intents = row.intents + [""] * len(row.utterance)
+    events = [
+        {"action": intent if intent in _BUTTONS and not text else "message", "agent": agent, "data": text}
+        for agent, text, intent in zip(row.agent_turn, row.utterance, intents, strict=False)
+    ]
+    kbs = [
+        {
+            "personal": {key: pair[side] for key, pair in row.agent_info.items()},
+            "item": {key: pair[side] for key, pair in row.items.items()},
+        }
+        for side in (0, 1)
+    ]
+    offers = [price for intent, price in zip(row.intents, row.prices, strict=False) if intent == "offer" and price > 0]
+    outcome = {"reward": int("accept" in row.intents), "offer": {"price": offers[-1] if offers else None}}
+    return Entry(entry.line, {"scenario": {"kbs": kbs}, "events": events, "outcome": any(row.intents) and outcome})

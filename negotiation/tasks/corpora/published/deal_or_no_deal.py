@@ -9,7 +9,7 @@ from negotiation.core.seeds import digest
 from negotiation.tasks.corpora import limits
 from negotiation.tasks.corpora.entries import Unreadable
 from negotiation.tasks.corpora.records import Corpus, Record, TrueOutcome, spoken
-from negotiation.tasks.outcomes.haggle import haggle_scenario
+from negotiation.tasks.generators import haggle_scenario
 
 # A count and a value for each of the three items.
 _INPUT = r"\d{1,3}(?: \d{1,3}){5}"

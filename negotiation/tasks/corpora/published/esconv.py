@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from negotiation.core.dialogue import Marks, Message, Scenario
 from negotiation.core.seeds import digest
-from negotiation.tasks.corpora.entries import Entry, Turn
+from negotiation.tasks.corpora.entries import DialogTurn, Entry
 from negotiation.tasks.corpora.records import Corpus, Record, UniqueIds, listing_of, spoken
 from negotiation.tasks.corpora.vocabulary import Vocabulary, folded
 
@@ -31,7 +31,7 @@ class _Conversation(BaseModel):
     situation: str | None
     emotion_type: str | None = None
     problem_type: str | None = None
-    dialog: list[Turn]
+    dialog: list[DialogTurn]
 
 
 def read(entries: list[Entry], vocabulary: Vocabulary) -> Corpus:
@@ -66,6 +66,6 @@ def read(entries: list[Entry], vocabulary: Vocabulary) -> Corpus:
     return Corpus(layout, "support", tuple(records), dict(skipped))
 
 
-def _marks(turn: Turn) -> Marks | None:
+def _marks(turn: DialogTurn) -> Marks | None:
     rating = str(turn.feedback).removesuffix(".0")
     return Marks(feedback=float(rating)) if rating in ("1", "2", "3", "4", "5") else None

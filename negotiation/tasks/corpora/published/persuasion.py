@@ -1,19 +1,22 @@
 """PersuasionForGood: the authors' tables of dialogues and of participants, and GDP-Zero's exchanges."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import AliasChoices, BaseModel, Field, RootModel, field_validator
+from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, Field, RootModel
 
 from negotiation.core.dialogue import Message, Scenario
 from negotiation.tasks.corpora.entries import Entry, Unreadable
+from negotiation.tasks.corpora.files import WORKBOOK_SIGNATURE
 from negotiation.tasks.corpora.records import Corpus, Record, TrueOutcome, spoken
-from negotiation.tasks.corpora.tables import WORKBOOK_SIGNATURE, Table, column_name, find_table
+from negotiation.tasks.corpora.tables import FoundTable, column_name, find_table
 from negotiation.tasks.corpora.vocabulary import Vocabulary
 
 # The authors' names for the dialogue id and the role, which every one of their tables has.
 KEY_COLUMNS = frozenset({"b2", "b4"})
+DIALOGUE_COLUMNS, PARTICIPANT_COLUMNS = KEY_COLUMNS | {"turn", "unit"}, KEY_COLUMNS | {"b3", "b6"}
 
 _ROLES = ("persuader", "persuadee")
 _SPEAKERS = dict(zip((*_ROLES, "0", "1", "er", "ee"), _ROLES * 3, strict=True))
@@ -25,38 +28,30 @@ _ASKING = {"proposition-of-donation", "ask-donation-amount"}
 # The published participants' tables are under 1 MB; larger neighbours are not worth opening.
 _LARGEST_NEIGHBOUR = 10 * 2**20
 
+_Index = Annotated[int | None, BeforeValidator(lambda cell: cell if cell.isascii() and cell.isdigit() else None)]
+# Only whether it is above zero is used, so a comma may be read as either separator.
+_Gift = Annotated[
+    float | None,
+    Field(ge=0, allow_inf_nan=False),
+    BeforeValidator(lambda cell: cell.strip("$ ").replace(",", "") or None),
+]
+
 
 class _Row(BaseModel):
     b2: str = Field(min_length=1)
-    b4: str
-
-    @field_validator("b4")
-    @classmethod
-    def _as_a_whole_number(cls, cell: str) -> str:
-        return cell.removesuffix(".0")
+    b4: Annotated[str, AfterValidator(lambda cell: cell.removesuffix(".0"))]
 
 
 class _Utterance(_Row):
     turn: int
     unit: str
-    position: int | None = Field(None, validation_alias=AliasChoices("", "unnamed:_0"))
+    position: _Index = Field(None, validation_alias=AliasChoices("", "unnamed:_0"))
     er_label_1: str = ""
     ee_label_1: str = ""
 
-    @field_validator("position", mode="before")
-    @classmethod
-    def _only_if_an_index(cls, cell: str) -> str | None:
-        return cell if cell.isascii() and cell.isdigit() else None
-
 
 class _Participant(_Row):
-    b6: float | None = Field(ge=0, allow_inf_nan=False)
-
-    @field_validator("b6", mode="before")
-    @classmethod
-    def _as_a_spreadsheet_shows_it(cls, cell: str) -> str | None:
-        # Only whether it is above zero is used, so a comma may be read as either separator.
-        return cell.strip("$ ").replace(",", "") or None
+    b6: _Gift
 
 
 class _Exchange(BaseModel):
@@ -67,18 +62,6 @@ class _Exchange(BaseModel):
 class _Exchanges(BaseModel):
     dialog: list[_Exchange]
     label: list[_Exchange]
-
-
-class _ExchangesById(RootModel[dict[str, _Exchanges]]):
-    pass
-
-
-def holds_dialogues(columns: Set[str]) -> bool:
-    return columns >= {*KEY_COLUMNS, "turn", "unit"}
-
-
-def holds_participants(columns: Set[str]) -> bool:
-    return columns >= {*KEY_COLUMNS, "b3", "b6"}
 
 
 def read_table(entries: list[Entry], vocabulary: Vocabulary, beside: Path) -> Corpus:
@@ -111,7 +94,7 @@ def read_participants(entries: list[Entry], vocabulary: Vocabulary) -> Corpus:
 def read_exchanges(entries: list[Entry], vocabulary: Vocabulary) -> Corpus:
     skipped, records = Counter[str](), {}
     for entry in entries:
-        for name, exchanges in entry.parse(_ExchangesById).root.items():
+        for name, exchanges in entry.parse(RootModel[dict[str, _Exchanges]]).root.items():
             if name in records:
                 raise Unreadable(f"dialogue {name} occurs twice", entry.line)
             try:
@@ -179,7 +162,7 @@ def _donations_in(folder: Path, vocabulary: Vocabulary) -> dict[str, TrueOutcome
     }
 
 
-def _participant_tables(folder: Path) -> Iterator[tuple[Path, Table]]:
+def _participant_tables(folder: Path) -> Iterator[tuple[Path, FoundTable]]:
     for path in sorted(folder.iterdir()):
         try:
             if not path.is_file() or path.stat().st_size > _LARGEST_NEIGHBOUR:
@@ -192,5 +175,5 @@ def _participant_tables(folder: Path) -> Iterator[tuple[Path, Table]]:
         except (OSError, Unreadable):
             # The folder may hold anything; an unrelated file is no fault of the one that was asked for.
             continue
-        if table and holds_participants(table.columns):
+        if table and table.columns >= PARTICIPANT_COLUMNS:
             yield path, table
