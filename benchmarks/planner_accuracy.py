@@ -20,10 +20,10 @@ from negotiation.config import TrainSettings
 from negotiation.config.training import PlannerSettings, ResponderSettings
 from negotiation.evaluation.corpus_metrics import intervals_of, strategy_metrics
 from negotiation.llm.engines.batcher import MAX_BATCH
-from negotiation.methods.baselines.launch import train_responder
+from negotiation.methods.baselines.method import train_responder
 from negotiation.methods.baselines.networks import load_responder
 from negotiation.methods.prodsp.networks import load_planner
-from negotiation.methods.prodsp.training.launch import train_planner
+from negotiation.methods.prodsp.ppo_job import train_planner
 from negotiation.runtime.cluster import ray_session
 from negotiation.runtime.store.storage import Place
 from negotiation.stages.lessons import share_of

@@ -16,7 +16,7 @@ from negotiation.agents.scripted import ScriptedWriter
 from negotiation.commands.resolve import resolve
 from negotiation.config import DpoSettings, TrainSettings
 from negotiation.language.utterances import tagged
-from negotiation.methods.dmna.launch import group_by_prompt, train_dpo
+from negotiation.methods.dmna.dpo import group_by_prompt, train_dpo
 from negotiation.runtime.store.storage import Place
 from negotiation.stages.endpoints import finish
 from negotiation.stages.lessons import scripted_episodes

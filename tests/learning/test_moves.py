@@ -23,10 +23,9 @@ from negotiation.game.game import Game
 from negotiation.game.schedules import Script
 from negotiation.game.seats import MOVES
 from negotiation.language.answers import LETTERS
-from negotiation.methods.dmna import onward
-from negotiation.methods.dmna.launch import group_by_prompt
-from negotiation.methods.dmna.loss import dpo_sums, share_of_reference
-from negotiation.methods.dmna.pairs import pairs_in
+from negotiation.methods.dmna import mining as onward
+from negotiation.methods.dmna.dpo import group_by_prompt, pairs_in
+from negotiation.methods.dmna.trainer import dpo_sums, share_of_reference
 from negotiation.methods.dmna.tree_pairs import ranked_moves
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.stages.training.packing import next_token_log_probs

@@ -16,8 +16,8 @@ from negotiation.config import TrainSettings
 from negotiation.config.training import ResponderSettings
 from negotiation.core.dialogue import Marks
 from negotiation.evaluation.stage.stored import read_episodes
-from negotiation.methods.baselines.launch import ResponderJob
-from negotiation.methods.baselines.networks.storage import KINDS, LoadedResponder, new_responder, save_responder
+from negotiation.methods.baselines.method import ResponderJob
+from negotiation.methods.baselines.network import KINDS, LoadedResponder, new_responder, save_responder
 from negotiation.methods.baselines.trainer import blueprint_for, weights_for
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.tasks import load_task

@@ -3,7 +3,7 @@ import pytest
 from negotiation.core.protocols import Plan
 from negotiation.game.personas import random_persona
 from negotiation.methods import METHODS
-from negotiation.methods.prodsp.rollout_job import Start
+from negotiation.methods.prodsp.rollouts import Start
 from negotiation.runtime.store.storage import Place
 from tests.fake_model import FakeModel, saying
 from tests.samples import BUYER, CHARITY, DONATION, SUPPORT, WORRY, bike, said, setup_of

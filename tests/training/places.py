@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from negotiation.methods.dmna import launch as dpo_launch
-from negotiation.methods.prodsp.training import launch as planner_launch
-from negotiation.methods.warmup import launch as warmup_launch
+from negotiation.methods.dmna import dpo as dpo_launch
+from negotiation.methods.prodsp import ppo_job as planner_launch
+from negotiation.methods.warmup import method as warmup_launch
 from negotiation.runtime.store.storage import Place
 
 

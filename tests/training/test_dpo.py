@@ -5,9 +5,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from negotiation.config import TrainSettings
 from negotiation.llm.engines.chat_format import ChatFormat
 from negotiation.llm.engines.weights import find_weights
-from negotiation.methods.dmna.launch import group_by_prompt
-from negotiation.methods.dmna.loss import dpo_sums
-from negotiation.methods.dmna.trainer import EncodedState, OnePassTrainer, StockTrainer
+from negotiation.methods.dmna.dpo import group_by_prompt
+from negotiation.methods.dmna.trainer import EncodedState, OnePassTrainer, StockTrainer, dpo_sums
 from negotiation.stages.training.packing import use_banded_attention
 from negotiation.stages.training.tokens import encode
 from negotiation.stages.training.trainer import load_policy

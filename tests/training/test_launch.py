@@ -197,6 +197,6 @@ def test_what_can_be_refused_without_a_cluster_is(tiny_model, tmp_path):
 
 
 def test_the_driver_imports_no_deep_learning_library():
-    script = "import sys, negotiation.methods.dmna.launch, negotiation.methods.warmup.launch"
+    script = "import sys, negotiation.methods.dmna.dpo, negotiation.methods.warmup.method"
     script += "; print({'torch', 'transformers', 'trl'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"

@@ -1,17 +1,179 @@
 """The six baselines as methods."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import pyarrow as pa
 
 from negotiation.agents.design import Trained
-from negotiation.config import Settings
+from negotiation.agents.responding import Example, examples_in, inference_on
+from negotiation.config import Settings, TrainSettings
+from negotiation.config.training import ResponderSettings
+from negotiation.core.dialogue import Dialogue
+from negotiation.core.errors import ItemStopped, UserError
+from negotiation.core.protocols import Models
+from negotiation.core.seeds import digest
+from negotiation.core.spec import Fingerprint, Spec, keyed
+from negotiation.llm.engines.weights import identity_of
 from negotiation.methods.base import Method
 from negotiation.methods.baselines.networks import load_responder
-from negotiation.methods.baselines.stages import Inferring, ResponderTuning, Turns
+from negotiation.runtime.progress import Progress, say
 from negotiation.runtime.store.folder import RunFolder
-from negotiation.stages.base import Stage
+from negotiation.runtime.store.storage import Place
+from negotiation.runtime.store.tables import Row, new_shard_name
+from negotiation.stages.base import NOT_FOR_A_PLANNER, Calls, Seat, Stage, Tuning, begin, note_servers
 from negotiation.stages.data import Source
+from negotiation.stages.endpoints import serving
+from negotiation.stages.fan_out import Work, fan_out
+from negotiation.stages.lessons import account_for, share_of, turns_fingerprint
 from negotiation.stages.roles import Roles
 from negotiation.stages.setup import Setup
+from negotiation.stages.workspace import Workspace
+from negotiation.tasks import Task
+from negotiation.tasks.corpora import Record
+
+
+@dataclass(frozen=True)
+class ResponderJob:
+    kind: str
+    examples: tuple[Example, ...]
+    strategies: tuple[str, ...]
+    responder: ResponderSettings
+    train: TrainSettings
+    seed: int
+
+
+def train_responder(
+    kind: str,
+    examples: Sequence[Example],
+    strategies: Sequence[str],
+    out: Place,
+    work: Place,
+    responder: ResponderSettings,
+    train: TrainSettings,
+    seed: int,
+) -> dict[str, Any]:
+    from negotiation.stages.training.ray_train import run_on_workers
+
+    job = ResponderJob(kind, tuple(examples), tuple(strategies), responder, train, seed)
+    return run_on_workers("negotiation.methods.baselines.trainer:train", job, out, work, train)
+
+
+_INFERENCES = pa.schema([("text", pa.string()), ("inference", pa.string())])
+
+
+@dataclass(frozen=True)
+class Turns(Spec):
+    task: Task
+    data: Source
+    seed: int
+    fraction: float = keyed("responder.fraction")
+
+    def also_rests_on(self) -> Fingerprint:
+        marks = sorted(repr([each.marks for each in record.messages]) for record in self.data.split.records)
+        return turns_fingerprint(self.task) | {"data.train, in its further labels": digest(marks)}
+
+    @cached_property
+    def records(self) -> list[Record]:
+        return share_of(self.data.split.records, self.task, self.seed, self.fraction)
+
+    @cached_property
+    def examples(self) -> list[Example]:
+        dialogues = (Dialogue(each.scenario, each.messages) for each in self.records if each.scenario)
+        if not (found := [example for each in dialogues for example in examples_in(self.task, each)]):
+            raise UserError(
+                f"An encoder-decoder baseline needs {self.task.agent} messages with strategy labels, and "
+                f"{self.data.split.source} has none. Set data.train."
+            )
+        return found
+
+
+@dataclass(frozen=True)
+class _InferenceJob:
+    task: Task
+
+    async def __call__(self, text: str, models: Models) -> Row:
+        with suppress(ItemStopped):
+            return {"text": text, "inference": await inference_on(text, self.task, models["commonsense"])}
+        return {"text": text, "inference": ""}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inferring(Stage):
+    turns: Turns
+    task: Task
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return sorted({text for each in self.turns.examples for text in each.context.to_infer_from} - {""})
+
+    @property
+    def extent(self) -> tuple[object, ...]:
+        return (len(self.texts),)
+
+    def estimate(self) -> list[Calls]:
+        return [(f"commonsense, {len(self.texts)} texts", {"commonsense": len(self.texts)})]
+
+    def run(self, workspace: Workspace) -> None:
+        begin(workspace, self)
+        (stored := workspace.folder.shards(self.name)).set_damaged_aside()
+        if not (todo := sorted({*self.texts} - {row["text"] for row in stored.rows(["text"])})):
+            return
+        with serving(workspace, self.roles) as endpoints:
+            note_servers(workspace, self, endpoints)
+            work = Work(
+                self.name,
+                _InferenceJob(self.task),
+                lambda rows: stored.write(new_shard_name(), rows, _INFERENCES),
+                digest,
+            )
+            fan_out(
+                workspace,
+                work,
+                todo,
+                endpoints,
+                Progress("Commonsense", len(self.texts), "texts", len(self.texts) - len(todo)),
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResponderTuning(Tuning):
+    train: TrainSettings = keyed(but=NOT_FOR_A_PLANNER)
+    seat: Seat
+    turns: Turns
+    responder: ResponderSettings
+
+    def also_rests_on(self) -> Fingerprint:
+        return {"responder.name": identity_of(self.responder.name)}
+
+    @property
+    def extent(self) -> tuple[object, ...]:
+        return (len(self.turns.examples),)
+
+    @property
+    def weights_to_tune(self) -> str:
+        return self.responder.name
+
+    def _inferences(self, folder: RunFolder) -> dict[str, str]:
+        return {row["text"]: row["inference"] for stage in self.after for row in folder.shards(stage).rows()}
+
+    def inputs(self, folder: RunFolder) -> str | None:
+        return digest(sorted(self._inferences(folder).items())) if self.after else None
+
+    def tune(self, workspace: Workspace, out: Place, scratch: Place) -> dict[str, Any]:
+        known, task = self._inferences(workspace.folder), self.turns.task
+        examples = [replace(each, context=each.context.with_inferences(known)) for each in self.turns.examples]
+        dropped = account_for(self.name, task, self.turns.records, len(examples))
+        if self.name == "multiesc" and not any(each.feedback for each in examples):
+            say(f"Warning: {self.turns.data.split.source} has no feedback, so multiesc cannot look ahead.")
+        summary = train_responder(
+            self.name, examples, task.strategies, out, scratch, self.responder, self.train, self.seed
+        )
+        return summary | {"dropped_turns": dropped}
+
 
 _INFERRING = "commonsense"
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from negotiation.agents.responding import Example
 from negotiation.llm.engines.weights import on_disk
-from negotiation.methods.baselines.launch import ResponderJob
-from negotiation.methods.baselines.networks.comet import Comet
-from negotiation.methods.baselines.networks.parts import Blueprint
-from negotiation.methods.baselines.networks.storage import KINDS, new_responder, save_responder
+from negotiation.methods.baselines.commonsense import Comet
+from negotiation.methods.baselines.method import ResponderJob
+from negotiation.methods.baselines.network import KINDS, new_responder, save_responder
+from negotiation.methods.baselines.parts import Blueprint
 from negotiation.stages.training.learner import Learner
 from negotiation.stages.training.schedule import batches_of, class_weights
 from negotiation.stages.training.tunable import relative_rates

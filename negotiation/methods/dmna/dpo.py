@@ -1,13 +1,18 @@
 """DPO on the run's pairs, or on those that `data.pairs` names."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from negotiation.config import DpoSettings
-from negotiation.core.seeds import digest
+from negotiation.agents.counterparts.cases import Cases
+from negotiation.config import DpoSettings, TrainSettings
+from negotiation.core.errors import UserError
+from negotiation.core.seeds import digest, random_for
 from negotiation.core.spec import Fingerprint, keyed, unkeyed
-from negotiation.methods.dmna.pairs import Pairs, are_prose, pairs_in, shuffled
+from negotiation.language.answers import LETTERS
+from negotiation.llm.client.endpoint import Endpoint
+from negotiation.llm.engines.weights import Weights, find_weights
 from negotiation.runtime.progress import say
 from negotiation.runtime.resources import require_resources
 from negotiation.runtime.store.folder import RunFolder
@@ -16,7 +21,114 @@ from negotiation.stages.base import Calls, Seat, Tuning
 from negotiation.stages.cases import CaseSource
 from negotiation.stages.endpoints import hosting_for, serving
 from negotiation.stages.roles import Role, Roles, weights_of
+from negotiation.stages.training.tokens import Chat, as_chat
 from negotiation.stages.workspace import Workspace
+from negotiation.tasks.corpora.pairs import read_pairs
+
+Pairs = list[dict[str, Any]]
+
+
+def shuffled(pairs: Pairs, seed: int) -> Pairs:
+    """A control: a coin decides which reply of each pair counts as the chosen one."""
+    return [
+        pair | {"chosen": pair["rejected"], "rejected": pair["chosen"]}
+        if random_for(seed, pair).random() < 0.5
+        else pair
+        for pair in pairs
+    ]
+
+
+def pairs_in(source: str | RunFolder, table: str) -> Pairs:
+    """Those of a file, or of a run's table. Only a pair of moves keeps the `gap` between their values."""
+    if isinstance(source, str) and (Place.at(source).remote or (Place.at(source) / "run.json").exists()):
+        source = RunFolder(source)
+    pairs = read_pairs(source) if isinstance(source, str) else _mined(source, table)
+    return [{key: pair[key] for key in pair if key != "gap"} for pair in pairs] if are_prose(pairs) else pairs
+
+
+def _mined(folder: RunFolder, table: str) -> Pairs:
+    if not (pairs := list(folder.shards(table).rows(["prompt", "chosen", "rejected", "chosen_q", "rejected_q"]))):
+        raise UserError(f"{folder.name} has no pairs.")
+    for pair in pairs:
+        pair["gap"] = pair.pop("chosen_q") - pair.pop("rejected_q")
+    return pairs
+
+
+def are_prose(pairs: Sequence[Mapping[str, Any]]) -> bool:
+    """Pairs of moves are of single letters."""
+    return not {pair[side][0]["content"].strip() for pair in pairs for side in ("chosen", "rejected")} <= set(LETTERS)
+
+
+@dataclass(frozen=True)
+class State:
+    """A prompt, its distinct replies, and its pairs as (chosen, rejected) indices into them. Pairs of moves have the
+    `gaps` between their values."""
+
+    prompt: Chat
+    replies: tuple[Chat, ...]
+    pairs: tuple[tuple[int, int], ...]
+    gaps: tuple[float, ...] = ()
+
+
+def group_by_prompt(rows: Iterable[Mapping[str, Any]]) -> tuple[State, ...]:
+    """Everything is sorted, so the order in which the rows were mined leaves no trace."""
+    by_prompt: dict[Chat, list[tuple[Chat, Chat, float]]] = {}
+    for row in rows:
+        pair = as_chat(row["chosen"]), as_chat(row["rejected"]), row.get("gap", 0.0)
+        by_prompt.setdefault(as_chat(row["prompt"]), []).append(pair)
+    return tuple(_state(prompt, sorted(by_prompt[prompt])) for prompt in sorted(by_prompt))
+
+
+def _state(prompt: Chat, pairs: Sequence[tuple[Chat, Chat, float]]) -> State:
+    replies, gaps = sorted({reply for pair in pairs for reply in pair[:2]}), tuple(gap for *_, gap in pairs)
+    place = {reply: index for index, reply in enumerate(replies)}
+    indices = tuple((place[chosen], place[rejected]) for chosen, rejected, _ in pairs)
+    return State(prompt, tuple(replies), indices, gaps if all(gaps) else ())
+
+
+@dataclass(frozen=True)
+class PolicyValidation:
+    """The `count` cases that choose a policy's checkpoint, and the models of their opponents."""
+
+    cases: Cases
+    count: int
+    endpoints: Mapping[str, Endpoint]
+
+
+@dataclass(frozen=True)
+class DpoJob:
+    states: tuple[State, ...]
+    start: Weights
+    dpo: DpoSettings
+    train: TrainSettings
+    seed: int
+    thinking: bool = field(default=False, repr=False)
+    """Not in the repr, which names stored checkpoints. The stage's fingerprint, which names their folder, has it."""
+    validation: PolicyValidation | None = field(default=None, repr=False)
+    first_round: bool = field(default=True, repr=False)
+
+
+def train_dpo(
+    pairs: Sequence[Mapping[str, Any]],
+    start: str,
+    out: Place,
+    work: Place,
+    dpo: DpoSettings,
+    train: TrainSettings,
+    seed: int,
+    thinking: bool = False,
+    validation: PolicyValidation | None = None,
+    first_round: bool = True,
+) -> dict[str, Any]:
+    """Tune `start` on rows of `prompt`, `chosen` and `rejected` messages, with `start` itself as the reference."""
+    from negotiation.stages.training.ray_train import run_on_workers
+
+    states = group_by_prompt(pairs)
+    if not states:
+        raise UserError("There are no pairs to train on.")
+    job = DpoJob(states, find_weights(start), dpo, train, seed, thinking, validation, first_round)
+    trainer = "trainer" if are_prose(pairs) else "move_trainer"
+    return run_on_workers(f"negotiation.methods.dmna.{trainer}:train", job, out, work, train)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,7 +177,6 @@ class Dpo(Tuning):
         return digest(sorted(map(digest, self._pairs(folder))), weights_of(self.start.located(folder)))
 
     def tune(self, workspace: Workspace, out: Place, scratch: Place) -> dict[str, Any]:
-        from negotiation.methods.dmna.launch import PolicyValidation, train_dpo
         from negotiation.stages.training.ray_train import training_demand
 
         pairs, start = self._pairs(workspace.folder), self.start.located(workspace.folder).name

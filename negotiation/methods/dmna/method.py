@@ -7,9 +7,8 @@ from negotiation.agents.design import Trained
 from negotiation.config import Settings
 from negotiation.core.errors import UserError
 from negotiation.methods.base import Method
-from negotiation.methods.dmna.dpo import Dpo
+from negotiation.methods.dmna.dpo import Dpo, are_prose, pairs_in
 from negotiation.methods.dmna.mining import Mining
-from negotiation.methods.dmna.pairs import are_prose, pairs_in
 from negotiation.methods.warmup.method import WARMUP
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.stages.base import Stage

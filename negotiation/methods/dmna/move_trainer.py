@@ -18,9 +18,8 @@ from negotiation.game.game import Game
 from negotiation.game.seats import Seats
 from negotiation.game.table import Acts
 from negotiation.language.answers import LETTERS
-from negotiation.methods.dmna.launch import DpoJob, PolicyValidation
-from negotiation.methods.dmna.loss import share_of_reference
-from negotiation.methods.dmna.trainer import EncodedState, OnePassTrainer, dpo_arguments
+from negotiation.methods.dmna.dpo import DpoJob, PolicyValidation
+from negotiation.methods.dmna.trainer import EncodedState, OnePassTrainer, dpo_arguments, share_of_reference
 from negotiation.stages.cases import dialogues_of, se_of
 from negotiation.stages.training.packing import next_token_log_probs, takes_block_mask, use_banded_attention
 from negotiation.stages.training.schedule import Steps

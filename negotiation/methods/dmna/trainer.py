@@ -11,13 +11,39 @@ from datasets import Dataset
 from peft import PeftModel
 from trl import DPOConfig, DPOTrainer
 
-from negotiation.methods.dmna.launch import DpoJob
-from negotiation.methods.dmna.loss import dpo_sums
+from negotiation.methods.dmna.dpo import DpoJob
 from negotiation.stages.training.packing import reply_log_probs, takes_block_mask, use_banded_attention
 from negotiation.stages.training.schedule import Steps
 from negotiation.stages.training.tokens import FILLER, TokenExample, encode
 from negotiation.stages.training.trainer import PlannedTrainer, chat_format_of, load_policy, plan_for, trainer_arguments
 from negotiation.stages.training.worker import Worker
+
+_FADING_SHARE_OF_STEPS = 0.6
+
+
+def share_of_reference(step: int, steps: int) -> float:
+    """In the first round on moves, the reference fades until every letter is as likely as any other. The letter that a
+    chat model likes to start with says nothing about the move, and a policy that is held to that liking goes on playing
+    it. With no reference from the first step, a small model was slower to heed the figures."""
+    return max(0.0, 1 - step / (_FADING_SHARE_OF_STEPS * steps))
+
+
+def dpo_sums(
+    log_probs: torch.Tensor,
+    reference: torch.Tensor,
+    pairs: torch.Tensor,
+    beta: float,
+    weights: torch.Tensor | float = 1.0,
+) -> dict[str, torch.Tensor]:
+    """Sigmoid loss, accuracy and reward margin, each summed over `pairs`: rows of (chosen, rejected) indices into the
+    replies' log-probabilities. The caller divides, since only it knows how many pairs the whole step has."""
+    rewards = beta * (log_probs - reference)
+    margins = rewards[pairs[:, 0]] - rewards[pairs[:, 1]]
+    return {
+        "loss": -(weights * torch.nn.functional.logsigmoid(margins)).sum(),
+        "accuracy": (weights * (margins > 0)).sum(),
+        "margin": (weights * margins).sum(),
+    }
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ from negotiation.tasks import Task
 
 if TYPE_CHECKING:
     from negotiation.methods.prodsp.networks.network import PlannerNetwork
-    from negotiation.methods.prodsp.training.jobs import Play
+    from negotiation.methods.prodsp.ppo_job import Play
     from negotiation.stages.training.tunable import Weights
 
 # Each case is played so often, and a game is paid what it made beyond the others. That takes the case's draws out.

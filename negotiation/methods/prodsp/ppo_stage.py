@@ -23,10 +23,8 @@ from negotiation.evaluation.reward import Pay, paid_by_turn, paid_for_the_end
 from negotiation.llm.client.endpoint import Endpoint
 from negotiation.llm.engines.weights import identity_of
 from negotiation.methods.prodsp.games import GameRollouts, Validation
-from negotiation.methods.prodsp.rollout_job import RolloutJob
-from negotiation.methods.prodsp.rollouts import PoolRollouts
-from negotiation.methods.prodsp.self_play import SelfPlay
-from negotiation.methods.prodsp.training.jobs import Rollouts, is_validated
+from negotiation.methods.prodsp.ppo_job import Rollouts, SelfPlay, is_validated
+from negotiation.methods.prodsp.rollouts import PoolRollouts, RolloutJob
 from negotiation.runtime.resources import require_resources, supply
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.storage import Place
@@ -166,7 +164,7 @@ class PPOStage(Tuning):
         return PoolRollouts(job, endpoints, workspace.pace, self.starts, self.ppo.episodes)
 
     def tune(self, workspace: Workspace, out: Place, scratch: Place) -> dict[str, Any]:
-        from negotiation.methods.prodsp.training.launch import train_ppo
+        from negotiation.methods.prodsp.ppo_job import train_ppo
 
         folder, start, train = workspace.folder, workspace.folder.place(self.start), self.train
         # This process may still hold the planners of an earlier training in the same folders.

@@ -107,13 +107,12 @@ class PlannerTuning(Tuning):
 
     def tune(self, workspace: Workspace, out: Place, scratch: Place) -> dict[str, Any]:
         if not self.needs_ray:
-            from negotiation.methods.prodsp.networks.network import Layout
-            from negotiation.methods.prodsp.networks.tiny_network import TinyNetwork
+            from negotiation.methods.prodsp.networks.network import Layout, TinyNetwork
 
             with handed_over(out) as folder:
                 TinyNetwork(Layout(self.labels or (), 1, 0), self.seed).save(folder)
             return {}
-        from negotiation.methods.prodsp.training.launch import train_planner
+        from negotiation.methods.prodsp.ppo_job import train_planner
 
         held_out = self.valid.split.records if self.valid else ()
         valid = [example for record in held_out for example in self._examples(record.messages)]

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from transformers import TrainingArguments
 
-from negotiation.methods.warmup.launch import SupervisedJob
+from negotiation.methods.warmup.method import SupervisedJob
 from negotiation.stages.training.packing import reply_log_probs, takes_block_mask, use_banded_attention
 from negotiation.stages.training.tokens import FILLER, TokenExample, encode
 from negotiation.stages.training.trainer import PlannedTrainer, chat_format_of, load_policy, plan_for, trainer_arguments

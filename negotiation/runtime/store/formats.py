@@ -36,8 +36,8 @@ WHERE_ABSENT: Mapping[str, Any] = {
 LOOP_NAMES = {
     "negotiation.methods.dmna.trainer:train": "negotiation.training.dpo:train",
     "negotiation.methods.warmup.trainer:train": "negotiation.training.supervised:train",
-    "negotiation.methods.prodsp.training.supervised:train": "negotiation.training.planner.supervised:train",
-    "negotiation.methods.prodsp.training.ppo:train": "negotiation.training.planner.ppo:train",
+    "negotiation.methods.prodsp.supervised_trainer:train": "negotiation.training.planner.supervised:train",
+    "negotiation.methods.prodsp.ppo:train": "negotiation.training.planner.ppo:train",
     "negotiation.methods.baselines.trainer:train": "negotiation.methods.responders.trainer:train",
 }
 """What a training loop is called in the names of its checkpoints."""

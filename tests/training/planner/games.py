@@ -9,7 +9,7 @@ from pathlib import Path
 from negotiation.core.errors import UserError
 from negotiation.core.protocols import Step
 from negotiation.core.seeds import derive_seed
-from negotiation.methods.prodsp.networks.batched import BatchedPlanner
+from negotiation.methods.prodsp.networks.storage import BatchedPlanner
 
 STRATEGIES = ("grab", "wait", "close")
 START, LATER = "start", "turn 2 [wait] them: deal"

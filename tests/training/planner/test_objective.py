@@ -7,8 +7,15 @@ import torch
 from negotiation.config.training import PpoSettings
 from negotiation.core.protocols import Plan, Step
 from negotiation.methods.prodsp.networks.network import Layout
-from negotiation.methods.prodsp.training.experience import check_steps, targets_for
-from negotiation.methods.prodsp.training.objective import clipped_loss, entropy, explained_variance, gae, kl_divergence
+from negotiation.methods.prodsp.ppo import (
+    check_steps,
+    clipped_loss,
+    entropy,
+    explained_variance,
+    gae,
+    kl_divergence,
+    targets_for,
+)
 from negotiation.stages.training.schedule import batches_by_length, class_weights, pace_at
 
 

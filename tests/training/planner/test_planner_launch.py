@@ -13,8 +13,7 @@ from negotiation.agents.plans import PlanExample
 from negotiation.config import TrainSettings
 from negotiation.config.training import PlannerSettings, PpoSettings
 from negotiation.core.errors import UserError
-from negotiation.methods.prodsp.networks.batched import BatchedPlanner
-from negotiation.methods.prodsp.networks.storage import load_planner
+from negotiation.methods.prodsp.networks.storage import BatchedPlanner, load_planner
 from tests.tiny_planner import save_tiny_planner
 from tests.training.places import train_planner, train_ppo
 from tests.training.planner.games import LATER, START, STRATEGIES, Patience, play_once
@@ -111,7 +110,5 @@ def test_what_can_be_refused_without_a_cluster_is(tmp_path):
 
 
 def test_the_driver_imports_no_deep_learning_library():
-    script = (
-        "import sys, negotiation.methods.prodsp.training.launch; print({'torch', 'transformers'} & set(sys.modules))"
-    )
+    script = "import sys, negotiation.methods.prodsp.ppo_job; print({'torch', 'transformers'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"

@@ -6,6 +6,6 @@ from typing import Any
 
 def load_responder(folder: Path) -> Any:
     """The baseline in that folder, ready to play. Only this imports torch."""
-    from negotiation.methods.baselines.networks.storage import LoadedResponder
+    from negotiation.methods.baselines.network import LoadedResponder
 
     return LoadedResponder(folder)

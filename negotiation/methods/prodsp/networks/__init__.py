@@ -10,6 +10,6 @@ def load_planner(folder: Path) -> Any:
     """The planner in that folder, ready to play. The tiny one needs no torch, which takes seconds to import."""
     if config := config_in(folder):
         return TinyPlanner(folder, config)
-    from negotiation.methods.prodsp.networks.batched import BatchedPlanner
+    from negotiation.methods.prodsp.networks.storage import BatchedPlanner
 
     return BatchedPlanner(folder)

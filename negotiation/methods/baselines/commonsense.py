@@ -1,13 +1,16 @@
-"""GLHG (Peng et al., 2022): a graph joins the global cause, the local intention and the history's tokens."""
+"""Commonsense from COMET-ATOMIC 2020 (Hwang et al., 2021), an encoder-decoder that completes a relation."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
+import transformers
 from torch import nn
 
+from negotiation.agents.plans import as_words
 from negotiation.agents.responding import Context, Example
-from negotiation.methods.baselines.networks.parts import (
+from negotiation.llm.engines.weights import loading, local_source
+from negotiation.methods.baselines.parts import (
     WIDTH,
     Blueprint,
     Conditioned,
@@ -17,6 +20,50 @@ from negotiation.methods.baselines.networks.parts import (
     States,
     head,
 )
+
+_RELATIONS = ("xIntent", "xNeed", "xWant", "xReact")
+_TEXTS_AT_ONCE, _TOKENS_READ, _TOKENS_WRITTEN = 8, 64, 8
+
+
+class Comet:
+    def __init__(self, name: str, device: torch.device) -> None:
+        with loading(f"the model {name} for commonsense"):
+            self._tokenizer = transformers.AutoTokenizer.from_pretrained(source := local_source(name))
+            self._model = transformers.AutoModelForSeq2SeqLM.from_pretrained(source).to(device)
+        # The relation is at the end.
+        self._tokenizer.truncation_side = "left"
+
+    def inferences(self, texts: Iterable[str]) -> dict[str, str]:
+        distinct, found = sorted({*texts} - {""}, key=lambda text: (len(text), text)), dict[str, str]()
+        for first in range(0, len(distinct), _TEXTS_AT_ONCE):
+            batch = distinct[first : first + _TEXTS_AT_ONCE]
+            asked = [f"{text} {relation} [GEN]" for text in batch for relation in _RELATIONS]
+            inputs = self._tokenizer(asked, padding=True, truncation=True, max_length=_TOKENS_READ, return_tensors="pt")
+            written = self._model.generate(
+                **inputs.to(self._model.device), max_new_tokens=_TOKENS_WRITTEN, num_beams=1, do_sample=False
+            )
+            answers = iter(self._tokenizer.batch_decode(written, skip_special_tokens=True))
+            found |= {text: as_words("; ".join(next(answers) for _ in _RELATIONS)) for text in batch}
+        return found
+
+
+class Misc(Conditioner):
+    def __init__(self, blueprint: Blueprint, size: int) -> None:
+        super().__init__(blueprint, size)
+        self.strategy = head(size, len(blueprint.strategies))
+        self.codebook = nn.Linear(len(blueprint.strategies), size, bias=False)
+
+    def forward(self, contexts: Sequence[Context], encode: Encode, truth: Sequence[Example] | None) -> Conditioned:
+        tokens = self.blueprint.max_tokens
+        history = encode([each.history for each in contexts], tokens)
+        known = States.joined(*(encode([each.inferences[part] for each in contexts], tokens // 4) for part in (0, 1)))
+        attended = nn.functional.scaled_dot_product_attention(
+            known.vectors, history.vectors, history.vectors, history.mask.unsqueeze(1)
+        )
+        refined = States((known.vectors + attended) / 2, known.mask)
+        logits = self.strategy(history.mean)
+        return Conditioned(States.joined(history, refined, States.single(self.codebook(logits.softmax(-1)))), logits)
+
 
 _LAYERS, _PROBLEM_WEIGHT = 2, 0.5
 _CAUSE, _INTENTION = 0, 1

@@ -12,7 +12,7 @@ from negotiation.agents.plans import PlanExample
 from negotiation.llm.engines.weights import on_disk
 from negotiation.methods.prodsp.networks.network import Layout, PlannerNetwork
 from negotiation.methods.prodsp.networks.storage import new_planner, save_planner
-from negotiation.methods.prodsp.training.jobs import SupervisedJob
+from negotiation.methods.prodsp.ppo_job import SupervisedJob
 from negotiation.stages.training.learner import Learner
 from negotiation.stages.training.schedule import batches_of, class_weights
 from negotiation.stages.training.tunable import Figures, relative_rates

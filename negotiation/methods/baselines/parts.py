@@ -122,3 +122,8 @@ class Hierarchy(nn.Module):
         vectors = encode(latest, self.tokens).mean.unflatten(0, (len(contexts), _TURNS_READ))
         states = States(vectors, torch.ones_like(vectors[..., 0], dtype=torch.bool))
         return states, self.turns(self.norm(vectors))[0][:, -1]
+
+
+class Joint(Conditioner):
+    def forward(self, contexts: Sequence[Context], encode: Encode, truth: Sequence[Example] | None) -> Conditioned:
+        return Conditioned(encode([each.history for each in contexts], self.blueprint.max_tokens), None)

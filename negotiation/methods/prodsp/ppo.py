@@ -8,26 +8,106 @@ from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 import torch
 from torch.nn import functional
 
+from negotiation.config.training import PpoSettings
 from negotiation.core.errors import UserError
 from negotiation.core.protocols import Step
 from negotiation.core.seeds import random_for
-from negotiation.methods.prodsp.networks.network import PlannerNetwork, Scores
+from negotiation.methods.prodsp.networks.network import Layout, PlannerNetwork, Scores
 from negotiation.methods.prodsp.networks.storage import load_planner, save_planner
-from negotiation.methods.prodsp.training.best import Best
-from negotiation.methods.prodsp.training.experience import Target, check_steps, targets_for
-from negotiation.methods.prodsp.training.jobs import Play, PpoJob, is_validated
-from negotiation.methods.prodsp.training.objective import (
-    clipped_loss,
-    entropy,
-    explained_variance,
-    kl_divergence,
-)
-from negotiation.methods.prodsp.training.solo import Solo, SoloLearner
+from negotiation.methods.prodsp.ppo_job import Best, Play, PpoJob, is_validated
+from negotiation.methods.prodsp.solo import Solo, SoloLearner
 from negotiation.runtime.store.storage import Place
 from negotiation.stages.training.tunable import Figures, relative_rates
+
+_NO_SPREAD = 1e-8
+
+
+def penalised(reward: float, log_prob: float, reference_log_prob: float, kl_weight: float) -> float:
+    """Over the planner's own samples, the penalty averages `kl_weight` times its KL divergence from the reference."""
+    return reward - kl_weight * (log_prob - reference_log_prob)
+
+
+def gae(rewards: Sequence[float], values: Sequence[float], discount: float, gae_lambda: float) -> list[float]:
+    """Generalised advantage estimates for one whole dialogue: nothing follows its last turn."""
+    advantages = []
+    advantage = next_value = 0.0
+    for reward, value in zip(reversed(rewards), reversed(values), strict=True):
+        advantage = reward + discount * next_value - value + discount * gae_lambda * advantage
+        advantages.append(advantage)
+        next_value = value
+    return advantages[::-1]
+
+
+def normalised(advantages: Sequence[float]) -> list[float]:
+    mean, spread = float(np.mean(advantages)), float(np.std(advantages))
+    return [(advantage - mean) / (spread + _NO_SPREAD) for advantage in advantages]
+
+
+def clipped_loss(ratios: torch.Tensor, advantages: torch.Tensor, clip: float) -> torch.Tensor:
+    """Each turn's loss, from the ratio of its plan's probability now to that when it was played."""
+    return -torch.minimum(ratios * advantages, ratios.clamp(1 - clip, 1 + clip) * advantages)
+
+
+def entropy(log_probs: torch.Tensor) -> torch.Tensor:
+    """Summed over the places of each plan; over sampled plans, that averages the entropy of whole plans."""
+    return -(log_probs.exp() * log_probs).sum((-2, -1))
+
+
+def kl_divergence(log_probs: torch.Tensor, reference: torch.Tensor) -> torch.Tensor:
+    """Summed over the places of each plan, like `entropy`."""
+    return (log_probs.exp() * (log_probs - reference)).sum((-2, -1))
+
+
+def explained_variance(values: Sequence[float], returns: Sequence[float]) -> float:
+    """1 for a perfect value head and 0 for a constant one. Also 0 when the returns leave nothing to explain."""
+    total = float(np.var(returns))
+    if total < _NO_SPREAD:
+        return 0.0
+    return 1 - float(np.var(np.subtract(returns, values))) / total
+
+
+class Target(NamedTuple):
+    advantage: float
+    value: float
+
+
+def check_steps(steps: Sequence[Step], layout: Layout, version: int) -> None:
+    """The ratios are only right for plans that the current weights drew."""
+    for step in steps:
+        plan = step.plan
+        if plan.version != version:
+            raise ValueError(f"A plan was drawn by version {plan.version} of the planner, and PPO is at {version}.")
+        if len(plan.strategies) != layout.lookahead or not set(plan.strategies) <= set(layout.strategies):
+            raise ValueError(f"The planner cannot have drawn the plan {plan.strategies}.")
+        if not math.isfinite(step.reward):
+            raise ValueError(f"A turn's reward is {step.reward}.")
+
+
+def targets_for(
+    trajectories: Sequence[Sequence[Step]],
+    values: Sequence[float],
+    reference_log_probs: Sequence[float],
+    ppo: PpoSettings,
+) -> list[Target]:
+    """`values`, `reference_log_probs` and the result have an entry for each turn of each trajectory, end to end."""
+    advantages: list[float] = []
+    for trajectory in trajectories:
+        turns = slice(len(advantages), len(advantages) + len(trajectory))
+        rewards = [
+            penalised(step.reward, step.plan.logprob, reference, ppo.kl_weight)
+            for step, reference in zip(trajectory, reference_log_probs[turns], strict=True)
+        ]
+        advantages += gae(rewards, values[turns], ppo.discount, ppo.gae_lambda)
+    # Over the whole batch: within one dialogue, normalising would erase its outcome.
+    return [
+        Target(scaled, value + advantage)
+        for scaled, advantage, value in zip(normalised(advantages), advantages, values, strict=True)
+    ]
+
 
 if TYPE_CHECKING:
     from negotiation.stages.training.learner import Learner

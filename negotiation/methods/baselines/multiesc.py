@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from negotiation.agents.responding import LOOKAHEAD, Context, Example
-from negotiation.methods.baselines.networks.parts import (
+from negotiation.methods.baselines.parts import (
     WIDTH,
     Blueprint,
     Conditioned,

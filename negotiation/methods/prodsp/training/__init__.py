@@ -1,1 +1,0 @@
-"""Training of the strategy planner: supervised, then PPO."""
