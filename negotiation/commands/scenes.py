@@ -21,8 +21,9 @@ def scene_of(task: Task, settings: Settings, data: DataSettings) -> Scene:
     """`data` is what this command was given. The corpus that a run was trained on holds no cases to serve."""
     named, given = data.test or data.valid or data.train, settings.serve.scenario
     own = task.folder / task.spec.scenarios if task.spec.scenarios and not task.is_built_in else None
-    sample = sample_of(task, settings.seed) if task.is_built_in else None
+    sample = sample_of(task.by_acts(), settings.seed) if task.is_built_in else None
     scene = Scene(task, usual=[sample] if sample else [])
+    task = scene.task
     cases = _cases(scene, Path(named).expanduser(), data) if named else _cases(scene, own) if own else {}
     if named and not any(cases.values()):
         raise UserError(f"{named} has no case that can be served.")

@@ -38,9 +38,7 @@ Where = Literal["terminal", "port", "config"]
 def open_service(asked: Settings, where: Where) -> Iterator[Service]:
     settings, folder = served_settings(asked), RunFolder(asked.out)
     setups = {name: as_evaluated(asked, name, folder) for name in settings.agents}
-    task = setups[settings.agents[0]].task
-    task = task.by_acts()
-    scene = scene_of(task, settings, asked.data)
+    scene = scene_of(setups[settings.agents[0]].task, settings, asked.data)
     keys = {f"{name}/{role}": (name, role) for name, setup in setups.items() for role in served_roles(setup, name)}
     roles = Roles({each: setups[name].role(role) for each, (name, role) in keys.items()}, settings.engine)
     designs = {name: setup.designs[name] for name, setup in setups.items()}

@@ -39,6 +39,10 @@ class Scene:
     cases: Mapping[str, Scenario | None] = field(default_factory=dict)
     usual: Sequence[Scenario] = ()
 
+    def __post_init__(self) -> None:
+        # A deal is always served by binding acts, even by an agent that was trained under `acts=text`.
+        object.__setattr__(self, "task", self.task.by_acts())
+
     def choose(self, facts: Mapping[str, Fact] | str | None = None, case: str | None = None) -> Chosen:
         """A scenario is all the operator's or all the caller's. If they mixed, what is refused would show the rest."""
         if facts and case is not None:

@@ -8,6 +8,8 @@ from fastapi.testclient import TestClient
 
 from negotiation.cli import main
 from negotiation.config.serve import ServeSettings
+from negotiation.core.dialogue import TALK
+from negotiation.core.protocols import Move
 from negotiation.serving.agent_api import create_app
 from negotiation.serving.scene import Chosen, Scene
 from negotiation.serving.service import Service
@@ -16,7 +18,7 @@ from tests.samples import BUYER, SELLER, SUPPORT, WORRY, Reciting, bike
 
 @contextmanager
 def keyless(task=BUYER, sample=None, peer="127.0.0.1"):
-    agent = Reciting("Hello.")
+    agent = Reciting(Move("Hello.", act=TALK if task.has_a_deal else None))
     scene = Scene(task, Chosen(sample or bike(), "sample"))
     service = Service(scene, ServeSettings(), {"mine": lambda models, role=None: agent}, {})
     with TestClient(create_app(service), base_url="http://127.0.0.1:8000", client=(peer, 1)) as client:
