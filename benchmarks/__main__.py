@@ -6,7 +6,7 @@ machine. `engine`, `dpo-text`, `dpo-moves` and `rollouts` download small models.
 
 import sys
 
-from benchmarks import dialogues, endpoint, engine, fan_out, growth, haggle, replicas, search_cost, training
+from benchmarks import dialogues, endpoint, engine, fan_out, growth, haggle, replicas, scoring, search_cost, training
 from benchmarks.goals import GOALS, HEADER, Figures, figure
 from negotiation.runtime.cluster import ray_session
 
@@ -14,12 +14,14 @@ BENCHMARKS = {
     "dialogues": dialogues.dialogue_speed,
     "three-issues": dialogues.three_issue_speed,
     "haggle": haggle.random_play,
+    "scoring": scoring.scoring_time,
     "search": search_cost.search_cost,
     "replicas": replicas.cache_on_replicas,
     "engine": engine.mining_speed,
     "dpo-text": training.dpo_on_text,
     "dpo-moves": training.dpo_on_moves,
     "endpoint": endpoint.added_latency,
+    "late-turns": endpoint.late_turns,
     "episodes": growth.ten_times_the_episodes,
     "conversations": growth.ten_times_the_conversations,
     "busy": fan_out.server_busy,

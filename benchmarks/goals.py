@@ -71,6 +71,9 @@ GOALS = {
             least=10,
         ),
     ],
+    "scoring": [
+        Goal("Scoring a case on 8 issues of 180 steps", "on 3 issues: {3 issues, ms} ms", "8 issues over 3", most=3),
+    ],
     "search": [
         Goal(
             "Round trips of one search at K = 10",
@@ -111,6 +114,15 @@ GOALS = {
     "endpoint": [
         Goal("Time that a served turn adds", "a bare Serve route: {a bare route, ms} ms", "ms added", " ms", most=3),
         Goal("The same, when the conversation is kept", "", "ms added, kept", " ms", most=10),
+    ],
+    "late-turns": [
+        Goal(
+            "A served turn on 8 issues, at turn 100",
+            "at turn 1: {sent whole: ms at turn 1} ms",
+            "sent whole",
+            most=1.5,
+        ),
+        Goal("The same, when the conversation is kept", "at turn 1: {kept: ms at turn 1} ms", "kept", most=1.5),
     ],
     "episodes": [
         Goal("10 times the episodes: time", "{seconds} s", "time", most=11),
