@@ -3,10 +3,10 @@
 from random import Random
 
 from benchmarks.common import REPEATS, Runs, seconds
+from negotiation.game.frontier import BargainingRange
 from negotiation.game.interests import linear
 from negotiation.game.issues import Issue
 from negotiation.game.position import Position
-from negotiation.game.room import Room
 
 _CASES, _STEPS = 30, 180
 
@@ -23,7 +23,7 @@ def _case(count: int, random: Random) -> list[Position]:
 
 def _score(own: Position, other: Position) -> object:
     """All that is stored of a deal: `se`, `pareto`, and the frontier for its chart."""
-    room, terms = Room(own, other), own.package(own.top / 2)
+    room, terms = BargainingRange(own, other), own.package(own.top / 2)
     return room.efficiency(terms), room.is_efficient(terms), room.outline()
 
 

@@ -13,7 +13,7 @@ from statistics import fmean
 from benchmarks.solved_game import SolvedGame
 from negotiation import Settings, load_settings
 from negotiation.agents.counterparts.rules import RuleCounterpart
-from negotiation.agents.episodes.play import play
+from negotiation.agents.play import play
 from negotiation.agents.scripted import ScriptedWriter
 from negotiation.agents.search.mcts import best_move
 from negotiation.agents.search.world import DialogueWorld

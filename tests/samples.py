@@ -8,8 +8,8 @@ from pathlib import Path
 from negotiation import load_settings
 from negotiation.agents.acts.seat import TableReferee
 from negotiation.agents.builder import build_agent
-from negotiation.agents.counterparts.referees import CounterpartsWord
-from negotiation.agents.episodes.play import play
+from negotiation.agents.play import play
+from negotiation.agents.protocols import CounterpartsWord
 from negotiation.commands.resolve import resolve_for_training
 from negotiation.core.dialogue import Act, Message, Scenario
 from negotiation.core.protocols import Move

@@ -3,7 +3,7 @@
 import pytest
 
 from negotiation.agents.counterparts.rules import RuleCounterpart
-from negotiation.agents.episodes.play import play
+from negotiation.agents.play import play
 from negotiation.core.dialogue import Verdict
 from negotiation.evaluation.comparison import summarise
 from negotiation.game.personas import random_persona

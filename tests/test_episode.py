@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from negotiation import load_settings
-from negotiation.agents.episodes.play import play
-from negotiation.agents.episodes.protocol import Judging
+from negotiation.agents.judges.outcome import Judging
+from negotiation.agents.play import play
 from negotiation.core.errors import ItemStopped
 from negotiation.evaluation.stage.episode_job import EpisodeSpec
 from negotiation.game.personas import Persona

@@ -1,11 +1,11 @@
-"""Who writes: a model under the plain task prompt, under the policy prompt with a strategy, or under none."""
+"""Writers in prose: a model under the plain task prompt, under the policy prompt with a strategy, or under none."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from negotiation.agents.acts.writer import told
 from negotiation.agents.judges.choice import Chooser
-from negotiation.agents.tag_odds import tag_odds
 from negotiation.config import GenerationSettings, VoteSettings
 from negotiation.core.dialogue import Dialogue
 from negotiation.core.errors import ItemStopped
@@ -39,6 +39,8 @@ class Guidance:
 
 @dataclass(frozen=True)
 class Actor:
+    """A model that writes messages under the plain task prompt."""
+
     task: Task
     model: Model
     generation: GenerationSettings
@@ -89,6 +91,8 @@ class PlainActor(Actor):
 
 @dataclass(frozen=True)
 class PolicyActor(Actor):
+    """A model that writes `[strategy] utterance` under the policy prompt."""
+
     votes: VoteSettings
 
     def prompt(self, dialogue: Dialogue) -> list[ChatMessage]:
@@ -138,7 +142,7 @@ class PolicyActor(Actor):
 
 @dataclass(frozen=True)
 class LineActor(PolicyActor):
-    """Its model only picks the strategy, and it says the task's line for that one, or else the neutral line."""
+    """A writer whose model only picks the strategy. It says the task's line for that, or else the neutral line."""
 
     async def _attempt(self, dialogue: Dialogue, chat: list[ChatMessage], seed: int) -> Move:
         strategy = self.guidance.strategy
@@ -151,3 +155,31 @@ class LineActor(PolicyActor):
         serving = self.task.spec.serving
         line = serving.lines.get(strategy) or serving.notices.get("neutral") or shipped_notices()["en"]["neutral"]
         return self.task.fill(line, told(self.task, dialogue).scenario, self.task.agent)
+
+
+# Below this, a token that starts several tags is shared evenly among them, instead of costing another request.
+_WORTH_A_REQUEST = 0.05
+
+
+async def tag_odds(
+    model: Model, chat: Sequence[ChatMessage], strategies: Sequence[str], seed: int, start: str = "["
+) -> dict[str, float]:
+    """How likely a steerable model is to open its next message with each strategy's tag.
+
+    The odds add up to less than 1, by what the model would spend on anything else.
+    """
+    response = await model.complete(Request(chat, seed, 1, temperature=1.0, logprobs=True, reply_start=start))
+    odds = dict.fromkeys(strategies, 0.0)
+    for token, logprob in response.first_token.items():
+        begun, mass = start + token, math.exp(logprob)
+        fitting = [name for name in strategies if token and _could_be(begun, f"[{name}]")]
+        shares = dict.fromkeys(fitting, 1 / len(fitting)) if fitting else {}
+        if len(fitting) > 1 and mass >= _WORTH_A_REQUEST:
+            shares = await tag_odds(model, chat, fitting, seed, begun)
+        for name, share in shares.items():
+            odds[name] += mass * share
+    return odds
+
+
+def _could_be(begun: str, tag: str) -> bool:
+    return tag.startswith(begun) or begun.startswith(tag)

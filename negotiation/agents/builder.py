@@ -9,17 +9,23 @@ from negotiation.agents.acts.deciders import ByRule, Choosing, Decider, NamingTe
 from negotiation.agents.acts.player import Player, Voice
 from negotiation.agents.acts.reader import Reader
 from negotiation.agents.acts.writer import OwnWriter, Writer
-from negotiation.agents.coach import Coached
 from negotiation.agents.counterparts.arena import Arena
-from negotiation.agents.custom import AgentContext, OwnAgent, Remote, RemotePlayer
+from negotiation.agents.custom import (
+    AgentContext,
+    OwnActor,
+    OwnAgent,
+    OwnDecider,
+    OwnRefiner,
+    OwnWords,
+    Remote,
+    RemotePlayer,
+)
 from negotiation.agents.deciding import Advised, AtRandom, InProse, Planned
 from negotiation.agents.design import FIXED_SHARES, AgentDesign
-from negotiation.agents.guard import Guarded
-from negotiation.agents.guidance import Adviser, Analysing, AskingExperts, Guide, Guided, Insisting, Planning
+from negotiation.agents.guidance import Adviser, Analysing, AskingExperts, Coached, Guide, Guided, Insisting, Planning
 from negotiation.agents.judges.choice import Chooser
 from negotiation.agents.judges.critics import Panel
-from negotiation.agents.own_parts import OwnActor, OwnDecider, OwnRefiner, OwnWords
-from negotiation.agents.reflexion import BestOf, Refiner, Reflexion
+from negotiation.agents.reflexion import BestOf, Guarded, Refiner, Reflexion
 from negotiation.agents.responding import Responding
 from negotiation.agents.searching import Lookahead, Searched, Searching
 from negotiation.core.protocols import Agent, Model, Models, Planner

@@ -1,4 +1,4 @@
-"""Each design's way to an act: by advice, a planner, chance, or by reading its own prose."""
+"""The deciders that designs are built from: by advice, a planner, chance, or by reading the agent's own prose."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -31,6 +31,8 @@ def labelled_decision(task: Task, view: View, label: str, seed: int) -> Decision
 
 @dataclass(frozen=True)
 class AtRandom:
+    """A decider that picks an offer or an acceptance at random."""
+
     task: Task
 
     async def decide(self, dialogue: Dialogue, view: View, seed: int) -> Decision:
@@ -56,7 +58,7 @@ class Advised:
 
 @dataclass(frozen=True)
 class Planned:
-    """A planner that reads the table's figures picks the move."""
+    """A decider whose planner reads the table's figures and picks the move."""
 
     planning: Planning
 

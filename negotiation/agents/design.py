@@ -9,8 +9,8 @@ from typing import Any, ClassVar
 from negotiation.agents.acts.deciders import DECIDING_PROMPTS
 from negotiation.agents.acts.writer import WORDING_PROMPTS
 from negotiation.agents.counterparts.arena import Arena
+from negotiation.agents.custom import OwnSelection
 from negotiation.agents.judges.critics import CRITICS_VERSION
-from negotiation.agents.own_parts import OwnSelection
 from negotiation.agents.plugins import Plugin
 from negotiation.agents.search.mcts import PRIORS_PER_SIMULATION, STEPS_PER_SIMULATION
 from negotiation.config import SearchSettings

@@ -1,4 +1,4 @@
-"""Who plans. A guide thinks once a turn, and the writer then drafts, and drafts again, under what it found."""
+"""Guides, which plan a turn in prose. A guide thinks once, and the writer then drafts under what it found."""
 
 import re
 from collections.abc import Sequence
@@ -9,11 +9,12 @@ from negotiation.agents.actor import Actor, Guidance
 from negotiation.agents.plans import as_words, planner_input
 from negotiation.agents.reflexion import Refiner
 from negotiation.core.dialogue import Dialogue
+from negotiation.core.episode import Episode
 from negotiation.core.protocols import ChatMessage, Model, Move, Planner, Request
 from negotiation.core.seeds import derive_seed
 from negotiation.language.utterances import read_utterance, without_reasoning
+from negotiation.tasks import Task
 from negotiation.tasks.chats import with_request
-from negotiation.tasks.task import Task
 
 _ANALYSIS_TOKENS = 160
 _REPLY = re.compile(r"^\W*(?:message|reply|response)\W*:\W*?(?=[\w$\"\[])", re.I | re.M)
@@ -24,6 +25,8 @@ _MESSAGES_BESIDE_AN_INFERENCE = 5
 
 
 class Guide(Protocol):
+    """A planner of one turn in prose."""
+
     async def guide(self, dialogue: Dialogue, seed: int) -> Guidance: ...
 
 
@@ -130,9 +133,37 @@ class Planning:
 
 @dataclass(frozen=True)
 class Insisting:
-    """The same strategy at every turn."""
+    """A guide that names the same strategy at every turn."""
 
     strategy: str
 
     async def guide(self, dialogue: Dialogue, seed: int) -> Guidance:
         return Guidance(strategy=self.strategy)
+
+
+_SUGGESTIONS, _REMEMBERED = 3, 20
+_BULLET = re.compile(r"\s*(?:\d+[.)]|[-*•])\s+")
+
+
+@dataclass(frozen=True)
+class Coached:
+    """ICL-AIF: after each dialogue a coach gives suggestions, and the latest go into the prompt of the next."""
+
+    task: Task
+    lessons: Sequence[str]
+
+    async def guide(self, dialogue: Dialogue, seed: int) -> Guidance:
+        return Guidance(self.task.prompt("advised", advice=self.lessons) if self.lessons else "")
+
+
+async def lessons_after(episode: Episode, lessons: Sequence[str], coach: Adviser, seed: int) -> list[str]:
+    if not episode.turns:
+        return list(lessons)
+    task = coach.task
+    question = task.prompt("coach", success=episode.success, count=_SUGGESTIONS)
+    said = task.view(episode.dialogues(task.agent, task.counterpart)[-1], task.agent)
+    answer = await coach.ask(coach.briefed(said, question), seed, _SUGGESTIONS)
+    lines = [line for line in answer.splitlines() if line.strip()]
+    # Where there is a list, the other lines only introduce it.
+    listed = [line[bullet.end() :] for line in lines if (bullet := _BULLET.match(line))] or lines
+    return [*lessons, *(line.strip() for line in listed[:_SUGGESTIONS])][-_REMEMBERED:]

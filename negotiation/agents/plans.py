@@ -13,6 +13,8 @@ _LIKE_A_TOKEN = re.compile(r"[<\[](?=[^\s<>\[\]]+[>\]])")
 
 @dataclass(frozen=True)
 class PlanExample:
+    """A planner's input, and the strategies that people used next."""
+
     history: str
     plan: tuple[str, ...]
 
@@ -35,7 +37,7 @@ def planner_input(messages: Sequence[Message], task: Task, most: int | None = No
 
 
 def as_words(text: str) -> str:
-    """Nobody's message may pass for a strategy tag, or for a token such as T5's `</s>`."""
+    """The text spaced so that nothing in it can pass for a strategy tag, or for a token such as T5's `</s>`."""
     return " ".join(_LIKE_A_TOKEN.sub(r"\g<0> ", text).split())
 
 

@@ -1,18 +1,22 @@
-"""What refines: DMNA's multifaceted reflexion (draft, vote, advise, rewrite), and its control."""
+"""Refiners of a draft: DMNA's reflexion (draft, vote, advise, rewrite), its control, and the guard of a limit."""
 
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Protocol
 
+from negotiation.agents.actor import Actor
 from negotiation.agents.judges.critics import Panel, rejected
 from negotiation.core.dialogue import Dialogue, Message
+from negotiation.core.errors import ItemStopped
 from negotiation.core.protocols import Agent, Critique, Draft, Move
 from negotiation.core.seeds import derive_seed
 from negotiation.tasks import Task
 
 
 class Drafter(Protocol):
+    """A writer that can draft again, with a note of advice."""
+
     @property
     def task(self) -> Task: ...
 
@@ -26,7 +30,7 @@ Refiner = Callable[[Drafter], Agent]
 
 @dataclass(frozen=True)
 class Reflexion:
-    """Critics vote on each draft, and the actor rewrites with their advice, for at most so many `rounds`."""
+    """DMNA's reflexion: critics vote on each draft, and the actor rewrites with their advice, for some `rounds`."""
 
     actor: Drafter
     panel: Panel
@@ -55,7 +59,7 @@ class Reflexion:
 
 @dataclass(frozen=True)
 class BestOf:
-    """The same votes with no advice: independent drafts, of which the best-voted goes out."""
+    """The control for reflexion: independent drafts, of which the best-voted goes out."""
 
     actor: Drafter
     panel: Panel
@@ -82,3 +86,32 @@ def _best_voted(moves: list[Move], drafts: list[Draft]) -> Move:
 def _standing(critiques: tuple[Critique, ...]) -> tuple[bool, int, float]:
     approvals = sum(critique.approves is True for critique in critiques)
     return not rejected(critiques), approvals, sum(critique.probability or 0.0 for critique in critiques)
+
+
+@dataclass(frozen=True)
+class Guarded:
+    """An agent in prose whose message is written again where the rules read it as going beyond its limit.
+
+    The rules can miss a commitment in prose: only binding acts are safe.
+    """
+
+    agent: Agent
+    rewriter: Actor
+    rewrites: int
+
+    async def act(self, dialogue: Dialogue, seed: int) -> Move:
+        task = self.rewriter.task
+        first = move = await self.agent.act(dialogue, seed)
+        if not move.text.strip():
+            raise ItemStopped("agent_silent")
+        blocked: list[str] = []
+        while (
+            line := task.outcome.line_in_place_of(Message(task.agent, move.text, move.strategy), dialogue)
+        ) is not None:
+            blocked.append(move.text)
+            if len(blocked) > self.rewrites:
+                move = Move(task.fill(line, dialogue.scenario, None), withheld=True)
+                break
+            note = task.prompt("over_limit", draft=move.text)
+            move = await self.rewriter.draft(dialogue, derive_seed(seed, "guard", len(blocked)), note)
+        return replace(move, drafts=first.drafts, plan=first.plan, thoughts=first.thoughts, blocked=tuple(blocked))

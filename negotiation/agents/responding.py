@@ -19,7 +19,9 @@ _INFERENCE_TOKENS = 24
 
 @dataclass(frozen=True)
 class Context:
-    """`history` is the planner's input. `utterances`, `labels` and `acts` have an item for each turn, the oldest first.
+    """What a baseline reads of a dialogue.
+
+    `history` is the planner's input. `utterances`, `labels` and `acts` have an item for each turn, the oldest first.
     `inferences` are the commonsense about the `situation` and about the other side's `last_post`."""
 
     labels: tuple[tuple[str, ...], ...]
@@ -32,7 +34,7 @@ class Context:
 
     @classmethod
     def of(cls, task: Task, dialogue: Dialogue) -> Self:
-        """In play it knows no label of the other side's, so there a turn's act is only who speaks."""
+        """The context in play, where the other side's labels are unknown, and a turn's act is only who speaks."""
         turns = task.view(replace(dialogue, messages=task.as_turns(dialogue.messages)), task.agent).messages
         facts = task.view(dialogue, None).scenario.facts
         theirs = [each.text for each in turns if each.speaker != task.agent]
@@ -55,7 +57,7 @@ class Context:
 
 @dataclass(frozen=True)
 class Example:
-    """`plan` has the strategies of this turn and the next ones. `feedback` is the other side's first after them."""
+    """A turn to learn from. `plan` has its strategy and the next ones, and `feedback` is the first after them."""
 
     context: Context
     strategies: tuple[str, ...]
@@ -67,7 +69,7 @@ class Example:
 
 @dataclass(frozen=True)
 class Reply:
-    """`probabilities` are in the order of the responder's strategies."""
+    """A baseline's message, with its strategies and the probability of each."""
 
     text: str
     strategies: tuple[str, ...]
@@ -75,6 +77,8 @@ class Reply:
 
 
 class Responds(Protocol):
+    """A baseline's network, as an agent calls it."""
+
     async def respond(self, context: Context) -> Reply: ...
 
 

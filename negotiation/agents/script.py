@@ -26,7 +26,7 @@ Rewards = Callable[[Sequence[Script], range], Sequence[Sequence[float]]]
 
 
 def tuned_script(cases: Cases) -> Script:
-    """Tuned in batches of games, against opponents on columns."""
+    """The best script against opponents on columns, found in batches of games."""
     drawn = cases.drawn(_HEATS[-1][1])
 
     def rewards(scripts: Sequence[Script], places: range) -> Sequence[Sequence[float]]:
@@ -55,5 +55,5 @@ def _best(
 
 
 def rewards_of_scripts(cases: Sequence[Case], scripts: Sequence[Script]) -> np.ndarray:
-    """A row for each script, and a column for each case."""
+    """The rewards, with a row for each script and a column for each case."""
     return np.asarray(rewards_of(cases, Script(*np.array(list(map(astuple, scripts))).T[:, :, None]), len(scripts)))

@@ -19,6 +19,8 @@ _WEIGHTS = dict.fromkeys(MOVES, 1.0) | {"talk": 1.5, "leave": 0.1, "accept": 2.0
 
 @dataclass(frozen=True)
 class ScriptedWriter:
+    """An agent in prose that says the task's scripted lines."""
+
     task: Task
 
     async def act(self, dialogue: Dialogue, seed: int) -> Move:
@@ -55,7 +57,7 @@ class ScriptedWriter:
 
 @dataclass(frozen=True)
 class ScriptedMoves:
-    """The same under binding acts. Its lines point to the sentence that follows them, which holds the figures."""
+    """The scripted writer under binding acts. Its lines point to the next sentence, which has the figures."""
 
     task: Task
 

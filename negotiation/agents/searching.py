@@ -9,10 +9,8 @@ from negotiation.agents.acts.deciders import Choosing, Decision
 from negotiation.agents.acts.player import Voice
 from negotiation.agents.counterparts.arena import Arena
 from negotiation.agents.deciding import labelled_decision
-from negotiation.agents.search.mcts import best_move
-from negotiation.agents.search.moves import MoveWorld
-from negotiation.agents.search.selection import SelectionRule
-from negotiation.agents.search.world import DialogueWorld, PlayedWorld
+from negotiation.agents.search.mcts import SelectionRule, best_move
+from negotiation.agents.search.world import DialogueWorld, MoveWorld, PlayedWorld
 from negotiation.config import SearchSettings
 from negotiation.core.dialogue import Dialogue
 from negotiation.core.errors import ItemStopped

@@ -12,10 +12,10 @@ import numpy as np
 
 from negotiation.core.dialogue import Act, Dialogue
 from negotiation.game.columns import Column, anywhere, at, stacked
+from negotiation.game.frontier import BargainingRange, efficiency
 from negotiation.game.menu import View
 from negotiation.game.personas import Persona
 from negotiation.game.position import Position
-from negotiation.game.room import Room, efficiency
 from negotiation.game.seats import Rule, Seats
 from negotiation.game.table import Acts, Said, Table
 
@@ -67,8 +67,8 @@ class Case:
     their_first: bool | None = None
 
     @cached_property
-    def room(self) -> Room:
-        return Room(self.position, self.their_position)
+    def bargaining_range(self) -> BargainingRange:
+        return BargainingRange(self.position, self.their_position)
 
     @property
     def form(self) -> tuple[object, ...]:
@@ -98,14 +98,22 @@ class Game(NamedTuple):
     @classmethod
     def reset(cls, case: Case) -> "Game":
         """The game of one case, at the agent's turn."""
-        game = cls([case], False, case.table, case.position, case.their_position, case.opponent, case.room.most or 0.0)
+        game = cls(
+            [case],
+            False,
+            case.table,
+            case.position,
+            case.their_position,
+            case.opponent,
+            case.bargaining_range.most or 0.0,
+        )
         return game._opened(case.said)
 
     @classmethod
     def batch(cls, cases: Sequence[Case]) -> "Game":
         """The game of cases that are all of one `form`, at the agent's turn."""
         own, theirs, opponent, said = _stacked(cases)
-        most = np.array([each.room.most or 0.0 for each in cases])
+        most = np.array([each.bargaining_range.most or 0.0 for each in cases])
         return cls(cases, True, cases[0].table, own, theirs, opponent, most)._opened(said)
 
     @property
@@ -114,7 +122,7 @@ class Game(NamedTuple):
 
     @property
     def seats(self) -> Seats:
-        """The agent's: its observation in `figures`, its `legal` moves, and the acts that they come to."""
+        """The agent's seats: its observation in `figures`, its `legal` moves, and the acts that they come to."""
         return Seats(self.table, self.role, self.position)
 
     @property
@@ -123,7 +131,7 @@ class Game(NamedTuple):
 
     @property
     def view(self) -> View:
-        """The agent's, in the game of one case."""
+        """The agent's view, in the game of one case."""
         return View(self.table, self.role, self.position)
 
     @property

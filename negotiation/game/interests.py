@@ -17,9 +17,11 @@ SLACK = 1e-9
 
 
 class Interest(Protocol):
-    """A value is within the limit if its worth is at least 0. `opening` and `worst` are the valid values at the two
-    ends of what this side would offer, and `span` is the worth of the issue's whole range. Where no valid value is
-    within the limit, both are the one that comes nearest."""
+    """What each value of an issue is worth to one side. A value is within the limit if its worth is at least 0.
+
+    `opening` and `worst` are the valid values at the two ends of what this side would offer, and `span` is the worth
+    of the issue's whole range. Where no valid value is within the limit, both are the one that comes nearest.
+    """
 
     @property
     def issue(self) -> Issue: ...
@@ -150,8 +152,11 @@ def listed(issue: Issue, values: Mapping[Fact, float], direction: int = 0) -> Li
 
 
 def linear(issue: Issue, best: float, limit: float, span: float | None = None) -> Interest:
-    """`span` is the width of the range that both sides know of. By default it is the issue's own or, where that has
-    no ends, twice the way from best to limit."""
+    """An interest that rises evenly from the limit to the best value.
+
+    `span` is the width of the range that both sides know of. By default it is the issue's own or, where that has
+    no ends, twice the way from best to limit.
+    """
     if best == limit:
         return firm(issue, limit)
     upwards, width = 1 if best > limit else -1, abs(best - limit)

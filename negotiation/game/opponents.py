@@ -48,7 +48,7 @@ def _parameters(family: str, stance: int) -> tuple[float, ...]:
 
 
 def _draws(seed: int, k: int) -> tuple[float, ...]:
-    """Those of round k: for accepting, leaving, the price, the sentiment and the posture."""
+    """The random draws of round k: for accepting, leaving, the price, the sentiment and the posture."""
     random = Random(seed << 8 | k)
     return random.random(), random.random(), random.gauss(), random.gauss(), random.random()
 
@@ -115,7 +115,7 @@ def _latest_concessions(seats: Seats) -> tuple[Column, Column]:
 
 
 def _offering(seats: Seats, gain: Column) -> Acts:
-    """On one issue its offer follows its own rule, even past an offer that it did not take."""
+    """Its offer at this gain. On one issue that follows its own rule, even past an offer that it did not take."""
     if len(seats.position.parts) > 1:
         return seats.offer_at(gain)
     terms = seats.position.package(gain)
@@ -124,7 +124,7 @@ def _offering(seats: Seats, gain: Column) -> Acts:
 
 @dataclass(frozen=True)
 class Timed(Opponent):
-    """It reaches its limit along t^(1/e) at a hidden `deadline`, a share of the turn cap, and leaves after it."""
+    """An opponent that reaches its limit along t^(1/e) at a hidden `deadline`, a share of the turns, then leaves."""
 
     e: float
     deadline: float
@@ -154,8 +154,8 @@ class _Progress(NamedTuple):
 
 @dataclass(frozen=True)
 class Mirror(Opponent):
-    """It concedes a `share` of what the agent last conceded, and leaves after `patience` turns running without
-    progress. Its first offer keeps the share `opening` of its room."""
+    """An opponent that concedes a `share` of what the agent last conceded, and leaves after `patience` turns running
+    without progress. Its first offer keeps the share `opening` of its room."""
 
     share: float
     patience: int

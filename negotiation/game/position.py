@@ -47,7 +47,7 @@ class Position:
     def __init__(
         self, weighted: Sequence[tuple[Interest, float]], no_deal: float = 0.0, firm_concessions: bool = False
     ) -> None:
-        """`no_deal` is on the scale of the weights as they are given."""
+        """Takes each interest with its weight. `no_deal` is on the scale of the weights as they are given."""
         if not (total := sum(weight for _, weight in weighted)):
             raise UserError("its weights are all 0")
         self.issues, self.firm_concessions = [interest.issue for interest, _ in weighted], firm_concessions
@@ -157,7 +157,7 @@ class Position:
 
 
 def _cheapest_first(ways: Sequence[_Way]) -> list[_Way]:
-    """The tables of a batch differ in their order, so an issue comes once for each rank that it has at some of them."""
+    """The issues in the order of their cost. That differs by table, so an issue comes once for each of its ranks."""
     ranks: list[Column] = [0] * len(ways)
     for later, way in enumerate(ways):
         for earlier in range(later):

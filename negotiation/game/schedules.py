@@ -13,7 +13,7 @@ _SMALL_ONES_FIRST = (4, 4, 4, 3, 2, 1, 0.5, 0.2)
 
 @dataclass(frozen=True)
 class Fixed:
-    """It opens at its own end, gives up a `share` of the way to its limit each turn, and takes any offer within it."""
+    """A rule that opens at its best, gives up a `share` of the way to its limit each turn, and takes what it may."""
 
     share: float
 
@@ -24,8 +24,11 @@ class Fixed:
 
 @dataclass(frozen=True)
 class Script:
-    """Its first offer closes the share `opening` of the gap, and each later one `concession`. It accepts in the last
-    `closing_turns`, and before them what is as good as its own next offer. The defaults are not tuned."""
+    """The rule of the `script` agent. Its defaults are not tuned.
+
+    Its first offer closes the share `opening` of the gap, and each later one `concession`. It accepts in the last
+    `closing_turns`, and before them what is as good as its own next offer.
+    """
 
     opening: Column = 0.2
     concession: Column = 0.2
@@ -39,13 +42,15 @@ class Script:
 
 
 def random_move(view: View, random: Random) -> str:
-    """Any of the menu's but talking and leaving."""
+    """A random move of the menu, other than talking and leaving."""
     return random.choice([*SHARES, "accept"] if view.seats.may_accept else list(SHARES))
 
 
 def exploring(rule: Rule, random: Random) -> Rule:
-    """For one dialogue: the rule, but now and then or always another offer, mostly a small one. A learner reaches the
-    late and stalled turns that a good rule never does."""
+    """A rule for one dialogue that now and then, or always, makes a random offer in place of its own.
+
+    A learner reaches late and stalled turns that a good rule never does.
+    """
     share = random.choice((0.3, 1.0))
 
     def act(seats: Seats) -> Acts:

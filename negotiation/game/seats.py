@@ -70,8 +70,11 @@ def are_the_same(one: Package, other: Package) -> Column:
 
 
 class Seats:
-    """`last` and `theirs` are the two standing offers, at the tables where one `stands` and one was `heard`.
-    `memory` is what an opponent has kept of the game so far."""
+    """The side that is to move, at each table.
+
+    `last` and `theirs` are the two standing offers, at the tables where one `stands` and one was `heard`.
+    `memory` is what an opponent has kept of the game so far.
+    """
 
     stands: Column
     heard: Column

@@ -24,7 +24,7 @@ class Mood(NamedTuple):
 
 @dataclass(frozen=True)
 class Temperament:
-    """The hidden state.
+    """The bargainer's hidden numbers.
 
     `room` is the share of the bargaining range that it can give up, which takes `steps` real moves by the agent;
     a `curve` above 1 holds out until late. It leaves after `patience` strikes. An offer more than `tolerance` of the
@@ -57,8 +57,8 @@ class Temperament:
         return least(1, moves / self.steps) ** self.curve
 
     def mood_after(self, mood: Mood, offers: Column, cost: Column, offends: Column) -> Mood:
-        """After a turn of the agent's. Where that `offers`, `cost` is the share of the range that the offer would cost
-        it. A repeat or an insult `offends`."""
+        """Its mood after a turn of the agent's. Where that `offers`, `cost` is the share of the range that the offer
+        would cost it. A repeat or an insult `offends`."""
         is_a_remark, is_an_offer = negated(offers | offends), offers & negated(offends)
         is_a_move = is_an_offer & (mood.least_cost - cost >= SMALLEST_MOVE - 1e-9) & (mood.moves < self.steps)
         tires = (is_a_remark & (mood.remarks >= FREE_REMARKS)) | (is_an_offer & negated(is_a_move))

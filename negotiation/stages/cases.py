@@ -12,7 +12,7 @@ from negotiation.agents.acts.seat import TableReferee
 from negotiation.agents.counterparts.cases import Cases
 from negotiation.agents.counterparts.league import League
 from negotiation.agents.counterparts.population import Population
-from negotiation.agents.episodes.play import play
+from negotiation.agents.play import play
 from negotiation.agents.script import DIALOGUES, SCRIPT_VERSION, tuned_in_dialogues, tuned_script
 from negotiation.core.dialogue import Scenario
 from negotiation.core.episode import Episode

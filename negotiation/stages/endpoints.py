@@ -8,10 +8,10 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from negotiation.agents.episodes.protocol import Judging
 from negotiation.agents.judges.checks import CheckResult, check_critics, check_judge
 from negotiation.agents.judges.choice import Chooser
 from negotiation.agents.judges.critics import Panel
+from negotiation.agents.judges.outcome import Judging
 from negotiation.config import ModelSettings
 from negotiation.config.settings import BudgetSettings
 from negotiation.core.errors import ItemStopped, UserError

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from negotiation.agents.acts.seat import TableReferee
 from negotiation.agents.counterparts.league import League
-from negotiation.agents.counterparts.referees import CounterpartsWord
 from negotiation.agents.counterparts.rules import RULES_VERSION, RuleCounterpart
-from negotiation.agents.episodes.play import play
+from negotiation.agents.play import play
+from negotiation.agents.protocols import CounterpartsWord
 from negotiation.agents.scripted import ScriptedMoves, ScriptedWriter
 from negotiation.core.episode import Episode
 from negotiation.core.errors import UserError

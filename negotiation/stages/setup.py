@@ -8,7 +8,7 @@ from negotiation.agents.catalogue import design_of, saying_lines, under_binding_
 from negotiation.agents.counterparts.arena import Arena
 from negotiation.agents.counterparts.population import Population
 from negotiation.agents.design import AgentDesign, Trained
-from negotiation.agents.episodes.protocol import with_turn_cap
+from negotiation.agents.judges.outcome import with_turn_cap
 from negotiation.agents.plugins import Plugin, load_plugin
 from negotiation.config import Settings
 from negotiation.config.models import ModelRoles, over

@@ -7,7 +7,7 @@ import pytest
 from negotiation import Message, Move, UserError, load_settings
 from negotiation.agents.catalogue import built_in_designs
 from negotiation.agents.counterparts.rules import RuleCounterpart
-from negotiation.agents.episodes.play import play
+from negotiation.agents.play import play
 from negotiation.agents.responding import Reply
 from negotiation.core.protocols import Plan
 from negotiation.evaluation.stage.episode_job import EpisodeSpec
@@ -234,7 +234,7 @@ async def test_an_agent_behind_an_address_is_told_its_part_and_its_own_facts():
     await agent.act(BUYER.view(OPENING.then(Message("buyer", "Hm."), Message("seller", "Well?")), "buyer"), 0)
     (request,) = models[f"designs.{name}.server"].requests
     assert [each["role"] for each in request.messages] == ["system", "assistant", "user", "assistant", "user"]
-    assert request.scenario == bike().facts
+    assert request.scenario == bike().facts | {"buyer_limit": 200.0}
 
 
 async def test_the_guard_withholds_a_users_own_agent_and_puts_no_other_writer_in_its_place():

@@ -4,7 +4,7 @@ import pytest
 
 from examples.haggler import Haggler
 from negotiation import Act, Move, Scenario, load_settings
-from negotiation.agents.acts.figures import in_words
+from negotiation.agents.acts.deciders import in_words
 from negotiation.agents.acts.seat import all_labels
 from negotiation.agents.catalogue import built_in_designs
 from negotiation.agents.responding import Reply

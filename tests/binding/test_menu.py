@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 from negotiation import Act, Message
-from negotiation.agents.acts.figures import in_words
-from negotiation.agents.acts.seat import room_in, table_in, view_in
+from negotiation.agents.acts.deciders import in_words
+from negotiation.agents.acts.seat import range_in, table_in, view_in
 from negotiation.core.dialogue import LEAVE, TALK
+from negotiation.game.frontier import BargainingRange
 from negotiation.game.interests import linear, listed
 from negotiation.game.issues import BadTerms, Issue, valid_terms
 from negotiation.game.position import Position
-from negotiation.game.room import Room
 from tests.samples import BOUND_BUYER, BOUND_SELLER, PARTS, acted, bike, offer, order
 
 LIMITED = bike(buyer_limit=180.0)
@@ -121,9 +121,9 @@ def test_invalid_terms_are_named(terms, message):
 
 
 def test_se_is_the_gain_as_a_share_of_what_could_have_been_granted():
-    room = room_in(BOUND_BUYER, bike(buyer_limit=180.0, seller_limit=140.0))
+    room = range_in(BOUND_BUYER, bike(buyer_limit=180.0, seller_limit=140.0))
     assert [room.efficiency(terms) for terms in ({"price": 150}, {"price": 140}, None)] == pytest.approx([0.75, 1, 0])
-    assert room_in(BOUND_BUYER, bike(buyer_limit=150.0, seller_limit=160.0)).efficiency(None) is None
+    assert range_in(BOUND_BUYER, bike(buyer_limit=150.0, seller_limit=160.0)).efficiency(None) is None
 
 
 @pytest.mark.parametrize("seed", range(25))
@@ -144,7 +144,7 @@ def test_the_room_agrees_with_trying_every_package(seed):
     every = [
         dict(zip(("fee", "days", "kind"), each, strict=True)) for each in product(range(21), days.options, kind.options)
     ]
-    room, deals = Room(own, other), [each for each in every if own.allows(each) and other.allows(each)]
+    room, deals = BargainingRange(own, other), [each for each in every if own.allows(each) and other.allows(each)]
     gains = list(map(room.gains, deals))
     assert room.most == (pytest.approx(max(gains)[0]) if deals else None)
     for terms, (mine, theirs) in zip(deals, gains, strict=True):
@@ -154,7 +154,7 @@ def test_the_room_agrees_with_trying_every_package(seed):
 
 def test_a_fine_step_gives_the_same_room_as_its_ends():
     scenario = order(list_price=200.0, price_target=150.0, price_limit=180.0, supplier_floor=160.0)
-    room, best = room_in(PARTS, scenario), {"price": 160.0, "days": 90, "delivery": "delivered"}
+    room, best = range_in(PARTS, scenario), {"price": 160.0, "days": 90, "delivery": "delivered"}
     assert room.efficiency(best) == pytest.approx(1)
     assert room.is_efficient(best | {"price": 170.001, "delivery": "collected"})
     assert not room.is_efficient({"price": 170.0, "days": 30, "delivery": "collected"})

@@ -3,10 +3,10 @@ import re
 import pytest
 
 from negotiation import load_settings
-from negotiation.agents.episodes.protocol import Judging
 from negotiation.agents.judges.checks import check_critics, check_judge
 from negotiation.agents.judges.choice import Chooser
 from negotiation.agents.judges.critics import Panel
+from negotiation.agents.judges.outcome import Judging
 from negotiation.config import VoteSettings
 from negotiation.core.dialogue import Dialogue, Scenario, Verdict
 from negotiation.core.episode import Episode, Turn

@@ -13,7 +13,7 @@ from negotiation.agents.acts.reader import Reader
 from negotiation.agents.counterparts.cases import Cases
 from negotiation.agents.counterparts.league import KINDS, League
 from negotiation.agents.counterparts.population import case_at
-from negotiation.agents.episodes.games import dialogue_of, episode_of
+from negotiation.agents.play import dialogue_of, episode_of
 from negotiation.agents.script import rewards_of_scripts
 from negotiation.agents.surrogate import Surrogate
 from negotiation.core.dialogue import TALK

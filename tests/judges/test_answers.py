@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from negotiation.agents.judges.quality import RATING_OPTIONS
+from negotiation.agents.judges.choice import RATING_OPTIONS
 from negotiation.language.answers import LETTERS, YES_OR_NO, read_answer
 from negotiation.tasks.outcomes.price import NO_DEAL
 from tests.samples import BUYER, DONATION, SUPPORT

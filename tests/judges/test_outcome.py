@@ -3,7 +3,7 @@ import math
 import pytest
 
 from negotiation import load_settings
-from negotiation.agents.episodes.protocol import Judging, with_turn_cap
+from negotiation.agents.judges.outcome import Judging, with_turn_cap
 from negotiation.language.offers import latest_amounts
 from tests.fake_model import FakeModel, letter_of, saying
 from tests.samples import BUYER, CHARITY, DONATION, SUPPORT, WORRY, bike, said

@@ -8,8 +8,7 @@ import pytest
 import negotiation
 from negotiation import UserError
 from negotiation.agents.counterparts import rules
-from negotiation.agents.imports import digest_of_code, local_files
-from negotiation.agents.plugins import load_plugin
+from negotiation.agents.plugins import digest_of_code, load_plugin, local_files
 from tests.fake_server import completion, fake_server
 
 SHORT = ("agents=standard", "limit=2", "eval.max_turns=1", "eval.quality=false", "counterpart=rules")

@@ -5,10 +5,10 @@ from itertools import combinations, product
 
 import pytest
 
-from negotiation.agents.acts.figures import shown_in_points
+from negotiation.agents.acts.deciders import shown_in_points
 from negotiation.agents.counterparts.cases import Cases
 from negotiation.agents.counterparts.league import League
-from negotiation.agents.episodes.games import episode_of
+from negotiation.agents.play import episode_of
 from negotiation.config import DataSettings
 from negotiation.core.dialogue import Scenario
 from negotiation.core.errors import UserError

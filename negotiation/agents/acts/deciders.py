@@ -1,18 +1,17 @@
-"""Who picks the act. A decider may know the private facts, so nothing that it writes goes out."""
+"""Deciders, which pick the act, and their prompts. A decider may know private facts, so nothing it writes goes out."""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from negotiation.agents.acts.figures import in_words, shown_in_points
 from negotiation.agents.acts.json_acts import ask_for_act, described
 from negotiation.agents.acts.seat import strategies_for
 from negotiation.core.dialogue import Act, Dialogue
 from negotiation.core.protocols import ChatMessage, Model, Request
 from negotiation.core.seeds import derive_seed
 from negotiation.game.menu import View
-from negotiation.game.seats import SHARES, Rule, Seats
+from negotiation.game.seats import SHARES, Figures, Rule, Seats, in_points
 from negotiation.language.answers import LETTERS, Option, read_answer
 from negotiation.tasks.chats import transcript, with_request
 from negotiation.tasks.task import Task
@@ -23,8 +22,11 @@ _KINDS = ("offer", "accept", "leave", "talk")
 
 @dataclass(frozen=True)
 class Decision:
-    """`act` is unchecked, and None where no answer could be read. `words` are the decider's own for this act, where
-    no model that knows a private fact wrote them; a `cue` is a fixed phrase of the task's."""
+    """What a decider has chosen.
+
+    `act` is unchecked, and None where no answer could be read. `words` are the decider's own for this act, where
+    no model that knows a private fact wrote them; a `cue` is a fixed phrase of the task's.
+    """
 
     act: Act | None
     strategy: str | None = None
@@ -36,11 +38,15 @@ class Decision:
 
 
 class Decider(Protocol):
+    """A policy under binding acts: it picks the act, and leaves the words to a voice."""
+
     async def decide(self, dialogue: Dialogue, view: View, seed: int) -> Decision: ...
 
 
 @dataclass(frozen=True)
 class ByRule:
+    """A decider that follows a coded rule."""
+
     rule: Rule
 
     async def decide(self, dialogue: Dialogue, view: View, seed: int) -> Decision:
@@ -98,7 +104,7 @@ class Prompted:
 
 @dataclass(frozen=True)
 class Choosing(Prompted):
-    """It picks a letter of the menu and, if it `argues`, then a strategy. A policy sees the `figures_only`."""
+    """A model that picks a letter of the menu and, if it `argues`, a strategy. A policy sees the `figures_only`."""
 
     argues: bool = False
     figures_only: bool = False
@@ -122,7 +128,7 @@ class Choosing(Prompted):
         )
 
     async def prior(self, dialogue: Dialogue, view: View, seed: int, votes: int) -> Mapping[str, float] | None:
-        """Over the legal moves: by log-probabilities, or else by votes with add-one smoothing."""
+        """The prior over the legal moves: by log-probabilities, or else by votes with add-one smoothing."""
         moves, chat, abilities = list(view.menu()), self.prompt(dialogue, view), self.model.abilities
         if abilities.estimator == "logprobs":
             tokens = (await self.model.complete(Request(chat, seed, 1, 1.0, logprobs=True))).first_token
@@ -139,7 +145,7 @@ class Choosing(Prompted):
 
 @dataclass(frozen=True)
 class NamingTerms(Prompted):
-    """It names terms of its own, as JSON."""
+    """A model that names terms of its own, as JSON."""
 
     argues: bool = False
 
@@ -153,3 +159,35 @@ class NamingTerms(Prompted):
             return Decision(None)
         legal = view.legal(act := Act(*answer))  # type: ignore[arg-type]
         return Decision(act, await self.strategy(dialogue, view, legal, seed) if legal and self.argues else None)
+
+
+_NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+
+
+def shown_in_points(figures: Figures) -> dict[str, object]:
+    """The figures in whole points, for a prompt."""
+    shares = {name: getattr(figures, name) for name in ("room", "own", "conceded", "theirs")}
+    points = {name: None if share is None else in_points(share) for name, share in shares.items()}
+    return figures._asdict() | points | {"moves": [round(100 * each) for each in figures.moves]}
+
+
+def in_words(figures: Figures) -> str:
+    """The figures as words, for a language model that is to learn its moves. From digits it learns a constant move.
+
+    "five three minus one stalled" gives the turns left, its own offer and theirs in tenths of the range, and whether
+    they last moved.
+    """
+    words = [_word(figures.max_turns - figures.turn), _tenths(figures.room if figures.own is None else figures.own)]
+    if figures.theirs is not None:
+        words.append(_tenths(figures.theirs))
+    if figures.moves:
+        words.append("moving" if round(100 * figures.moves[0]) > 0 else "stalled")
+    return " ".join(words + ["last"] * figures.last_word)
+
+
+def _tenths(share: float) -> str:
+    return _word(round(10 * share)) if share >= 0 else f"minus {_word(max(1, round(-10 * share)))}"
+
+
+def _word(number: int) -> str:
+    return _NUMBERS[number] if number < len(_NUMBERS) else "many"

@@ -46,7 +46,7 @@ async def ask_for_act(
     seed: int,
     temperature: float,
 ) -> tuple[str, dict[str, Any]] | None:
-    """Its kind and whatever terms it names, unchecked. None if the answer is no such JSON."""
+    """Asks for an act, and returns its kind and its terms, unchecked. None if the answer is no such JSON."""
     request = Request(chat, seed, _TOKENS + _TOKENS_AN_ISSUE * len(issues), temperature)
     start = ""
     if model.abilities.steerable:

@@ -18,7 +18,7 @@ from negotiation.tasks import Task
 
 @dataclass(frozen=True)
 class Voice:
-    """From a decision to a message. Without a `writer`, that is the sentence alone."""
+    """What turns a decision into a message. Without a `writer`, that is the act's sentence alone."""
 
     task: Task
     reader: Reader
@@ -67,6 +67,8 @@ class Voice:
 
 @dataclass(frozen=True)
 class Player:
+    """An agent under binding acts: a decider with a voice."""
+
     decider: Decider
     voice: Voice
 

@@ -32,13 +32,16 @@ def needs_a_model(task: Task, settings: Settings) -> bool:
 
 @dataclass(frozen=True)
 class Reader:
-    """Its `model` sees the message and the standing offer, and no fact. Without one, rules read an English price."""
+    """A reader of messages that came without an act.
+
+    Its `model` sees the message and the standing offer, and no fact. Without one, rules read an English price.
+    """
 
     task: Task
     model: Model | None = None
 
     async def read(self, dialogue: Dialogue, speaker: str, text: str) -> Act:
-        """`dialogue` is what the task's agent knows before this message."""
+        """The act that the text seems to make. `dialogue` is what the task's agent knows before this message."""
         task, scenario, table = self.task, dialogue.scenario, table_in(self.task, dialogue)
         position = task.deal.position(scenario, task.agent)
         own, standing = table.sides[speaker].offer, table.sides[table.other(speaker)].offer
@@ -89,7 +92,7 @@ class Reader:
 
 
 async def with_acts(dialogue: Dialogue, reader: Reader) -> Dialogue:
-    """Each message that has no act is read, until the table closes."""
+    """The dialogue with an act read into each message that has none, until the table closes."""
     heard = replace(dialogue, messages=())
     for message in dialogue.messages:
         if message.act is None and table_in(reader.task, heard).status == "open":
@@ -105,7 +108,7 @@ def _could_accept(text: str, standing: Terms) -> bool:
 
 
 def _said(named: Mapping[str, Any], text: str, issues: Sequence[Issue]) -> dict[str, Any]:
-    """A model cannot make up a figure: it must stand in the message."""
+    """The named terms that stand in the message, so that a model cannot make up a figure."""
     figures = {*amounts_in(text), *(each for readings in figures_in(text) for each in readings)}
     known = {issue.name: named[issue.name] for issue in issues if issue.name in named}
     return {name: each for name, each in known.items() if not isinstance(each, int | float) or abs(each) in figures}

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from negotiation.core.dialogue import Act, Dialogue, Scenario, Verdict
+from negotiation.game.frontier import BargainingRange
 from negotiation.game.menu import View
-from negotiation.game.room import Room
 from negotiation.game.seats import MOVES, SHARES
 from negotiation.game.table import Said, Table, said_in
 from negotiation.tasks import Task
@@ -27,13 +27,15 @@ def view_in(task: Task, dialogue: Dialogue) -> View:
     return View(table_in(task, dialogue), task.agent, task.deal.position(dialogue.scenario, task.agent))
 
 
-def room_in(task: Task, scenario: Scenario) -> Room:
-    """The scenario must hold both sides' facts."""
-    return Room(task.deal.position(scenario, task.agent), task.deal.position(scenario, task.counterpart))
+def range_in(task: Task, scenario: Scenario) -> BargainingRange:
+    """The bargaining range of a scenario that holds both sides' facts."""
+    return BargainingRange(task.deal.position(scenario, task.agent), task.deal.position(scenario, task.counterpart))
 
 
 @dataclass(frozen=True)
 class TableReferee:
+    """The referee under binding acts, which reads the outcome from the game's table."""
+
     task: Task
 
     async def verdict(self, dialogue: Dialogue, seed: int) -> Verdict:
@@ -47,7 +49,7 @@ def verdict_of(task: Task, scenario: Scenario, table: Table) -> Verdict:
 
 
 def strategies_for(task: Task, act: Act, view: View) -> list[str]:
-    """Those that can argue this act. A task's script says which strategies go with which acts."""
+    """The strategies that can argue this act. A task's script says which strategies go with which acts."""
     kind = "accept" if act.terms and act.terms == view.theirs else act.kind
     return _arguing(
         task, kind, has_offered=any(each.kind == "offer" for each in view.own.turns), opens=not view.own.turns
@@ -75,7 +77,7 @@ def parts_of(label: str) -> tuple[str, str | None]:
 
 
 def legal_labels(task: Task, view: View, argued: bool) -> list[str]:
-    """Moves are not `argued` against an opponent that reads no words."""
+    """The legal moves, each with every strategy that fits it where moves are `argued` in words."""
     return [
         label_of(move, strategy)
         for move, act in view.menu().items()

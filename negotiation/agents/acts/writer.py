@@ -1,4 +1,4 @@
-"""Who words an act. The writer is given no private fact, and what it does not know it cannot leak."""
+"""Writers, which put an act into words. A writer is given no private fact, and so cannot leak one."""
 
 import re
 from collections.abc import Awaitable, Callable

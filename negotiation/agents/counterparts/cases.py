@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from negotiation.agents.acts.seat import room_in
+from negotiation.agents.acts.seat import range_in
 from negotiation.agents.counterparts.population import Population
 from negotiation.core.dialogue import Scenario
 from negotiation.core.seeds import derive_seed
@@ -32,11 +32,11 @@ class Cases:
         """Cases in which a deal exists, since `se` is over no others. Each `batch` is another draw."""
         opponents = self.opponents.ready()
         cases = (opponents.case(*each) for each in self._all(count, batch))
-        return list(islice((case for case in cases if case.room.most is not None), count))
+        return list(islice((case for case in cases if case.bargaining_range.most is not None), count))
 
     def starts(self, count: int, batch: object = 0) -> list[Start]:
         """The same cases, for opponents that play only in dialogues."""
-        return list(islice((each for each in self._all(count, batch) if room_in(*each[:2]).most is not None), count))
+        return list(islice((each for each in self._all(count, batch) if range_in(*each[:2]).most is not None), count))
 
     def _all(self, count: int, batch: object) -> Iterator[Start]:
         scenarios, seed = self.scenarios, derive_seed(self.seed, "cases", batch)

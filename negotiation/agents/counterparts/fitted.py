@@ -44,7 +44,7 @@ def kind_of(turn: Sequence[Message]) -> str:
 
 
 def features_of(turn: int, last: str | None, strategy: str | None) -> dict[str, float]:
-    """`last` is the kind of its own answer before."""
+    """The regression's inputs. `last` is the kind of the persuadee's own answer before."""
     progress = min(turn, _LAST_TURN) / _LAST_TURN
     return {"always": 1, "progress": progress, "progress squared": progress**2, f"after {last}": 1, f"to {strategy}": 1}
 
@@ -64,10 +64,13 @@ def odds_of(features: Mapping[str, float]) -> dict[str, float]:
 
 @dataclass(frozen=True)
 class Persuadee:
-    """Alone among counterparts, it is shown the strategy, for it reads no words. Where a message has none, a rule says
+    """A counterpart that answers each strategy with people's odds. Where a message has no strategy, a rule says
     whether it asks for the gift."""
 
     task: Task
+
+    # Alone among counterparts, it is shown the agent's strategy, since it reads no words.
+    reads_tags = True
 
     async def act(self, dialogue: Dialogue, seed: int) -> Move:
         task, heard = self.task, dialogue.messages[-1]
@@ -80,6 +83,8 @@ class Persuadee:
 
 @dataclass(frozen=True)
 class Fitted(Population):
+    """The population of `counterpart=fitted`."""
+
     sends_acts = True
 
     @property

@@ -92,12 +92,12 @@ def as_an_agent(task: Task, opponent: Opponent) -> Agent:
 
 
 class Rules(League):
-    """Under acts=text it bargains in prose."""
+    """The population of `counterpart=rules`. Where the league cannot play, it bargains in prose."""
 
     @classmethod
     def of(cls, settings: Settings, task: Task) -> Population:
-        return (cls if task.binding else RulePopulation)("rules")
+        return (RulePopulation if League.misfit(task) else cls)("rules")
 
     @classmethod
     def misfit(cls, task: Task) -> str | None:
-        return None if task.binding else RulePopulation.misfit(task)
+        return League.misfit(task) and RulePopulation.misfit(task)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
 
 from negotiation.agents.acts.deciders import DECIDING_PROMPTS, Choosing
 from negotiation.agents.acts.player import Player, Voice
@@ -24,6 +23,8 @@ _PARAPHRASE_TOKENS = 120
 
 @dataclass(frozen=True)
 class LlmCounterpart:
+    """A model that answers in prose, as its persona would."""
+
     task: Task
     model: Model
     persona: str
@@ -43,26 +44,24 @@ class LlmCounterpart:
 
 @dataclass(frozen=True)
 class LlmPopulation(Population):
+    """The population of `counterpart=llm`, in prose."""
+
     personas: str
     generation: GenerationSettings
-    binding: bool = unkeyed()
-    has_a_reader: bool = unkeyed()
 
     @classmethod
-    def of(cls, settings: Settings, task: Task) -> Self:
-        has_a_reader = task.binding and needs_a_model(task, settings)
-        return cls("llm", settings.personas, settings.generation, task.binding, has_a_reader)
+    def of(cls, settings: Settings, task: Task) -> Population:
+        if task.binding:
+            return LlmPlayers("llm", settings.personas, settings.generation, needs_a_model(task, settings))
+        return cls("llm", settings.personas, settings.generation)
 
     @property
     def roles(self) -> Sequence[str]:
-        return ("counterpart", *["reader"] * self.has_a_reader)
+        return ("counterpart",)
 
     @property
     def prompts(self) -> Sequence[str]:
-        return (
-            "paraphrase",
-            *((*DECIDING_PROMPTS, *WORDING_PROMPTS, "pushback") if self.binding else ("counterpart",)),
-        )
+        return "paraphrase", "counterpart"
 
     @property
     def task_parts(self) -> Sequence[str]:
@@ -72,15 +71,7 @@ class LlmPopulation(Population):
         return {"the personas": digest(TRAITS, STYLES)}
 
     def member(self, task: Task, scenario: Scenario, persona: Persona, seed: int, models: Models) -> Agent:
-        model, generation = models["counterpart"], self.generation
-        if not self.binding:
-            return LlmCounterpart(task, model, persona.description, generation)
-        task = task.played_by(task.counterpart)
-        ways = task.fill_each(task.spec.resistance, scenario, None).values()
-        pushback = task.prompt("pushback", ways=ways) if ways else ""
-        writer = Writer(task, model, generation, persona.description, advice=pushback)
-        decider = Choosing(task, model, generation.temperature, persona=persona.description)
-        return Player(decider, Voice(task, Reader(task, models["reader"] if self.has_a_reader else None), writer))
+        return LlmCounterpart(task, models["counterpart"], persona.description, self.generation)
 
     async def meet(self, task: Task, scenario: Scenario, persona: Persona, seed: int, models: Models) -> Agent:
         if self.personas == "paraphrased":
@@ -90,3 +81,26 @@ class LlmPopulation(Population):
                 raise ItemStopped("counterpart_silent")
             persona = replace(persona, description=text)
         return self.member(task, scenario, persona, seed, models)
+
+
+@dataclass(frozen=True)
+class LlmPlayers(LlmPopulation):
+    """The same under binding acts, where the model picks a move of the menu and then words it."""
+
+    has_a_reader: bool = unkeyed()
+
+    @property
+    def roles(self) -> Sequence[str]:
+        return "counterpart", *["reader"] * self.has_a_reader
+
+    @property
+    def prompts(self) -> Sequence[str]:
+        return "paraphrase", *DECIDING_PROMPTS, *WORDING_PROMPTS, "pushback"
+
+    def member(self, task: Task, scenario: Scenario, persona: Persona, seed: int, models: Models) -> Agent:
+        task, model, generation = task.played_by(task.counterpart), models["counterpart"], self.generation
+        ways = task.fill_each(task.spec.resistance, scenario, None).values()
+        pushback = task.prompt("pushback", ways=ways) if ways else ""
+        writer = Writer(task, model, generation, persona.description, advice=pushback)
+        decider = Choosing(task, model, generation.temperature, persona=persona.description)
+        return Player(decider, Voice(task, Reader(task, models["reader"] if self.has_a_reader else None), writer))

@@ -16,7 +16,7 @@ from negotiation.tasks import Task
 
 @dataclass(frozen=True)
 class Mixture(Population):
-    """Each seed draws one of its `parts`, evenly, and that part draws the opponent."""
+    """A mixture, in which each seed draws one of the `parts`, evenly, and that part draws the opponent."""
 
     parts: Sequence[Population] = unkeyed()
 

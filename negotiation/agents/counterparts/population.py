@@ -26,7 +26,7 @@ class Population(Spec, ABC):
     """Its name."""
 
     sends_acts = False
-    """Under acts=text too, so that no judge is asked."""
+    """Whether its members send acts under acts=text too, so that no judge is asked."""
 
     @classmethod
     def of(cls, settings: Settings, task: Task) -> "Population":
@@ -75,15 +75,15 @@ class Population(Spec, ABC):
         return ()
 
     def ready(self) -> "Population":
-        """With whatever takes long to work out, before it is sent to where it plays."""
+        """The population with its slow preparations done, before it is sent to where it plays."""
         return self
 
     def located(self, folder: Any) -> "Population":
-        """With the run's own planners where this run folder has them. In a sweep, each stage has another."""
+        """The population with the planners that this run folder has. In a sweep, each stage has another."""
         return self
 
     def in_self_play(self, planner: Any, start: Any) -> "Population":
-        """As PPO meets it while it trains that planner from `start`: with the latest weights in the planner's place."""
+        """The population while PPO trains that planner from `start`, with the latest weights in its place."""
         return self
 
     @abstractmethod
@@ -97,14 +97,12 @@ class Population(Spec, ABC):
         return persona.type, persona.description
 
     def imagine(self, task: Task, known: Dialogue, seed: int, models: Models) -> tuple[Scenario, Agent]:
-        """One that could have said what was said, and the scenario with its private facts drawn afresh."""
-        scenario = (
-            task.completed(known.scenario, seed) if task.binding else task.outcome.guessed(known, task.agent, seed)
-        )
+        """A member that could have said what was said, and the scenario with its private facts drawn afresh."""
+        scenario = task.guessed(known, seed)
         return scenario, self.member(task, scenario, random_persona(seed), seed, models)
 
     def opponent(self, persona: Persona, seed: int) -> Opponent:
-        """Where it `plays_games`: the `member` of this seed as a rule on columns, which makes the same moves."""
+        """The `member` of this seed as a rule on columns, which makes the same moves, if it `plays_games`."""
         raise TypeError(f"{self.counterpart} plays only in dialogues.")
 
     def case(self, task: Task, scenario: Scenario, persona: Persona, seed: int) -> Case:
@@ -114,8 +112,8 @@ class Population(Spec, ABC):
         return case_at(task, opening, self.opponent(persona, seed), their_first)
 
     def imagined_cases(self, task: Task, known: Dialogue, seed: int, count: int) -> list[Case]:
-        """Of many opponents that are drawn afresh, with their private facts, those whose answers would have been
-        nearest to the ones given."""
+        """Cases that fit a dialogue: of many opponents that are drawn afresh, with their private facts, those whose
+        answers would have been nearest to the ones given."""
         scripted = len(task.spec.opening)
         has_answered = any(each.speaker == task.counterpart for each in known.messages[scripted:])
         candidates = [

@@ -75,6 +75,8 @@ def hear(task: Task, dialogue: Dialogue) -> list[Heard]:
 
 @dataclass(frozen=True)
 class RuleCounterpart:
+    """The bargainer in prose, with its hidden temperament."""
+
     task: Task
     scenario: Scenario
     temperament: Temperament
@@ -165,6 +167,8 @@ class RuleCounterpart:
 
 
 class RulePopulation(Population):
+    """The population of `counterpart=rules` under acts=text."""
+
     sends_acts = True
 
     @classmethod

@@ -20,13 +20,15 @@ _CRITICS_SHARE = 5 / 6
 
 
 class CheckResult(TypedDict):
+    """How many of the known cases a model got right, and whether that is enough."""
+
     right: int
     cases: int
     passed: bool
 
 
 async def check_judge(judge: OutcomeJudge) -> CheckResult | None:
-    """None for a task that has no such cases."""
+    """How the judge does on the task's known cases. None for a task that has none."""
     task = judge.chooser.task
     cases = task.spec.checks.judge if task.spec.checks else ()
     verdicts = await asyncio.gather(
@@ -43,7 +45,7 @@ async def check_judge(judge: OutcomeJudge) -> CheckResult | None:
 
 
 async def check_critics(panel: Panel) -> CheckResult | None:
-    """The panel must speak for the task's first side, which the cases are written for."""
+    """How the critics do on the task's known drafts. These are written for the task's first side."""
     task = panel.critic.task
     cases = task.spec.checks.critic if task.spec.checks else ()
     votes = await asyncio.gather(*(panel.vote(_staged(task, case.said), derive_seed(case.said)) for case in cases))

@@ -1,12 +1,14 @@
 """A distribution over a few options: the one operation behind priors, values, verdicts, votes and ratings."""
 
+import asyncio
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from negotiation.config import VoteSettings
+from negotiation.core.dialogue import Dialogue
 from negotiation.core.protocols import ChatMessage, Model, Request
-from negotiation.core.seeds import random_for
+from negotiation.core.seeds import derive_seed, random_for
 from negotiation.language.answers import LETTERS, YES_OR_NO, Choice, Option, read_answer
 from negotiation.tasks.chats import with_request
 from negotiation.tasks.task import Task
@@ -14,6 +16,8 @@ from negotiation.tasks.task import Task
 
 @dataclass(frozen=True)
 class Chooser:
+    """A model that is asked to choose among options, by log-probabilities or by votes."""
+
     task: Task
     model: Model
     votes: VoteSettings
@@ -40,8 +44,10 @@ class Chooser:
         return await self._estimate(chat, YES_OR_NO, seed, lettered=False)
 
     async def in_words(self, question: list[ChatMessage], options: Sequence[Option], seed: int) -> Choice | None:
-        """The options are not shown, and an answer that names none of them is no vote. Unless the estimator is votes,
-        the model's likeliest answer comes first, and is enough if it can be read."""
+        """The belief in options that are not shown. An answer that names none of them is no vote.
+
+        Unless the estimator is votes, the model's likeliest answer comes first, and is enough if it can be read.
+        """
         if self.model.abilities.estimator == "logprobs" and not self.votes_only:
             response = await self.model.complete(Request(question, seed, self.model.abilities.answer_tokens, 0.0))
             if (named := read_answer(response.answers[0], options, False)) is not None:
@@ -84,3 +90,31 @@ def _masses(first_token: Mapping[str, float], options: Sequence[Option], lettere
         if (label := (token if lettered else token.lower()).strip(" \n(*.)")) in masses:
             masses[label] += math.exp(logprob)
     return list(masses.values())
+
+
+_RATINGS = {1: "very poor", 2: "poor", 3: "fair", 4: "good", 5: "excellent"}
+RATING_OPTIONS = [
+    Option(f"{rating} ({word})", rf"(?<![\d./])(?<!of ){rating}(?!\.?\d)|(?<!very )\b{word}\b")
+    for rating, word in _RATINGS.items()
+]
+
+
+async def rate(chooser: Chooser, dialogue: Dialogue, seed: int, aspects: Mapping[str, str]) -> dict[str, float | None]:
+    """The expected rating on each aspect; None where it could not be read."""
+    task = chooser.task
+
+    async def on(name: str, aspect: str) -> float | None:
+        question = task.observing(dialogue, task.prompt("quality", aspect=task.fill(aspect, dialogue.scenario, None)))
+        choice = await chooser.choose(question, RATING_OPTIONS, derive_seed(seed, name))
+        return choice.expectation(list(_RATINGS)) if choice else None
+
+    ratings = await asyncio.gather(*(on(name, aspect) for name, aspect in aspects.items()))
+    return dict(zip(aspects, ratings, strict=True))
+
+
+async def strategy_in(chooser: Chooser, dialogue: Dialogue, seed: int) -> Sequence[float] | None:
+    """The odds of each of the task's strategies, for a message that names none."""
+    task = chooser.task
+    options = [Option.named(name, f"{name}: {meaning}") for name, meaning in task.meanings(dialogue.scenario).items()]
+    choice = await chooser.choose(task.observing(dialogue, task.prompt("strategy_used")), options, seed)
+    return choice.probabilities if choice else None

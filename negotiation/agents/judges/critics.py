@@ -15,19 +15,19 @@ CRITICS_VERSION = 2
 
 
 def emphases(aspects: Sequence[str], critics: int) -> list[str]:
-    """Each weighs all the aspects, in its own order. With one each, no single fault would win a majority."""
+    """What each critic weighs: all the aspects, in its own order. With one each, no fault would win a majority."""
     firsts = (index % len(aspects) for index in range(critics))
     return [" ".join((*aspects[first:], *aspects[:first])) for first in firsts]
 
 
 def rejected(critiques: Sequence[Critique]) -> bool:
-    """A strict majority of all the critics said no. A vote that could not be read is not a no."""
+    """Whether a strict majority of all the critics said no. A vote that could not be read is not a no."""
     return 2 * sum(critique.approves is False for critique in critiques) > len(critiques)
 
 
 @dataclass(frozen=True)
 class Panel:
-    """Each method takes the dialogue with the draft as its last message. One critic needs no moderator."""
+    """Critics with their moderator, which one critic does not need. `drafted` is a dialogue that ends in the draft."""
 
     critic: Chooser
     moderator: Model | None

@@ -1,12 +1,16 @@
-"""The referee that is a model. The task's outcome says what it is asked."""
+"""The referee that is a model, and the settings under which it judges. The task's outcome says what it is asked."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from negotiation.agents.judges.choice import Chooser
+from negotiation.config import Settings, VoteSettings
 from negotiation.core.dialogue import Dialogue, Verdict
+from negotiation.core.protocols import Model
+from negotiation.core.spec import Spec, keyed
 from negotiation.language.answers import Choice, Examples, Option
-from negotiation.tasks.task import Task
+from negotiation.tasks import Task
 
 
 def verdict_prompts(task: Task) -> list[str]:
@@ -16,7 +20,7 @@ def verdict_prompts(task: Task) -> list[str]:
 
 @dataclass(frozen=True)
 class OutcomeJudge:
-    """With `veto`, a single vote for no deal is enough, as in PPDPP."""
+    """A model as referee. With `veto`, a single vote for no deal is enough, as in PPDPP."""
 
     chooser: Chooser
     threshold: float = 0.5
@@ -29,6 +33,8 @@ class OutcomeJudge:
 
 @dataclass(frozen=True)
 class _Reader:
+    """The questions that an outcome may put to the judge about one dialogue."""
+
     chooser: Chooser
     threshold: float
     veto: bool
@@ -53,3 +59,37 @@ class _Reader:
     async def choose(self, question: str, options: Sequence[Option], seed: int, shown: bool = True) -> Choice | None:
         ask = self.chooser.choose if shown else self.chooser.in_words
         return await ask(self.chooser.task.observing(self.dialogue, question), options, seed)
+
+
+_PPDPP_TURNS = 8
+_PPDPP_VOTES = 10
+
+
+def with_turn_cap(task: Task, settings: Settings) -> Task:
+    cap = settings.eval.max_turns or (_PPDPP_TURNS if settings.protocol == "ppdpp" else task.max_turns)
+    return replace(task, max_turns=cap)
+
+
+@dataclass(frozen=True)
+class Judging(Spec):
+    """How a judge decides an episode. Figures from different protocols cannot be compared."""
+
+    protocol: str
+    threshold: float = keyed("eval.threshold")
+    votes: VoteSettings = keyed(but=("prior_samples", "prior_temperature"))
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        return cls(settings.protocol, settings.eval.threshold, settings.votes)
+
+    @classmethod
+    def in_training(cls, votes: VoteSettings) -> Self:
+        return cls("default", OutcomeJudge.threshold, votes)
+
+    @property
+    def votes_only(self) -> bool:
+        return self.protocol == "ppdpp"
+
+    def judge(self, task: Task, model: Model) -> OutcomeJudge:
+        votes = self.votes.model_copy(update={"samples": _PPDPP_VOTES}) if self.votes_only else self.votes
+        return OutcomeJudge(Chooser(task, model, votes, self.votes_only), self.threshold, veto=self.votes_only)

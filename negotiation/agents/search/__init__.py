@@ -1,1 +1,1 @@
-"""Open-loop MCTS over strategies, and the preference pairs that come of it."""
+"""Open-loop MCTS over strategies or moves, which DMNA mines with and GDP-Zero plays by."""

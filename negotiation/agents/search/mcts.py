@@ -1,17 +1,51 @@
-"""Open-loop Monte Carlo tree search. It returns the whole tree; pairs.py says what to make of it."""
+"""Open-loop Monte Carlo tree search, with its selection rule. It returns the whole tree."""
 
 import asyncio
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Generic
+from typing import Any, Generic
 
-from negotiation.agents.search.selection import SelectionRule
 from negotiation.agents.search.tree import Continuation, Node, State, World
 from negotiation.config import SearchSettings
 from negotiation.core.seeds import derive_seed, random_for
 
 # For estimates. A simulation takes one step when it meets a new strategy, and more when it returns to one.
 STEPS_PER_SIMULATION, PRIORS_PER_SIMULATION = 1.8, 0.6
+
+SelectionRule = Callable[[Node[Any], Mapping[str, float], float, int], str]
+"""From a node, the prior of each move that may be tried there, the value of the state reached and a seed."""
+
+
+@dataclass(frozen=True)
+class Arm:
+    """A move as a user's rule sees it. Until it has `visits`, its `q` is the value of the state."""
+
+    move: str
+    visits: int
+    q: float
+    prior: float
+
+
+@dataclass(frozen=True)
+class Puct:
+    """The PUCT selection rule. An unvisited move starts at `initial_q`, or else at the value of its state."""
+
+    c_p: float
+    initial_q: float | None = None
+
+    def __call__(self, node: Node[Any], priors: Mapping[str, float], value: float, seed: int) -> str:
+        unvisited = value if self.initial_q is None else self.initial_q
+        visited = {child.path[-1]: child for child in node.visited()}
+        total = sum(child.visits for child in visited.values())
+
+        def score(move: str) -> tuple[float, float, int]:
+            q, visits = (child.q, child.visits) if (child := visited.get(move)) else (unvisited, 0)
+            # Before any visit every score is equal: the prior decides, and then the seed, not the order of the list.
+            tie_break = derive_seed(seed, node.path, move)
+            return q + self.c_p * priors[move] * math.sqrt(total) / (1 + visits), priors[move], tie_break
+
+        return max(priors, key=score)
 
 
 async def search(
@@ -23,7 +57,7 @@ async def search(
     select: SelectionRule,
     legal: Callable[[State], Sequence[str]],
 ) -> Node[State]:
-    """`legal` gives the moves of a state, of which there is always one."""
+    """Searches a world, and returns the tree. `legal` gives the moves of a state, of which there is always one."""
     run = _Search(world, select, legal, settings, seed, root_value, Node())
     if settings.expand_root:
         await run.expand_root()
@@ -35,7 +69,7 @@ async def search(
 
 
 def best_move(root: Node[State]) -> tuple[str, str] | None:
-    """To act: the most visited strategy and its best utterance."""
+    """The move to play: the most visited strategy and its best utterance."""
     if not root.voiced():
         return None
     node = max(root.voiced(), key=lambda child: (child.visits, child.q))
@@ -49,7 +83,7 @@ def back_up(path: list[Node[State]], value: float) -> None:
 
 
 def _among(prior: Mapping[str, float] | None, legal: Sequence[str]) -> Mapping[str, float]:
-    """A node stands for many states, and each has legal moves of its own."""
+    """A node's prior over the legal moves of one state. A node stands for many states, whose moves differ."""
     if prior is None:
         return dict.fromkeys(legal, 1.0)
     if prior.keys() == set(legal):
@@ -69,6 +103,8 @@ class _Descent(Generic[State]):
 
 @dataclass(frozen=True)
 class _Search(Generic[State]):
+    """One search under way."""
+
     world: World[State]
     select: SelectionRule
     legal: Callable[[State], Sequence[str]]
@@ -89,7 +125,7 @@ class _Search(Generic[State]):
                 back_up([self.root, child], continuation.value)
 
     async def simulate(self, numbers: Sequence[int]) -> None:
-        """At each node they choose in their order, and so they back up. Timing therefore cannot change the tree."""
+        """Runs simulations side by side. They choose and back up in their order, so timing cannot change the tree."""
         descents = [_Descent(number, [self.root]) for number in numbers]
         await self._descend(self.root, descents)
         for each in descents:
@@ -106,7 +142,7 @@ class _Search(Generic[State]):
         await asyncio.gather(*(self._step(node.child(move), arrived) for move, arrived in chosen.items()))
 
     async def _step(self, node: Node[State], arrived: Sequence[_Descent[State]]) -> None:
-        """Each samples a continuation, or reuses one once the node is full. None goes past a new node."""
+        """Takes simulations through a node. Each samples a continuation or reuses one, and none passes a new node."""
         is_new, free = not node.continuations, range(len(node.continuations), self.settings.continuations)
         sampling = (self._sample(node, index, each.reached) for index, each in zip(free, arrived, strict=False))
         for each, sampled in zip(arrived, await asyncio.gather(*sampling), strict=False):
@@ -121,7 +157,7 @@ class _Search(Generic[State]):
         return descent.reached.state if descent.reached else self._draw(0)
 
     async def _ask_for_prior(self, node: Node[State], state: State) -> None:
-        """A node asks once, and only when a simulation is about to select from it."""
+        """Asks for a node's prior: once, and only when a simulation is about to select from it."""
         if node.prior is None and self.settings.use_prior and self.settings.simulations:
             prior, legal = await self.world.prior(state, derive_seed(self.seed, node.path, "prior")), self.legal(state)
             node.missing += prior is None
@@ -152,7 +188,7 @@ class _Search(Generic[State]):
         return await self.world.answer(state, strategy, utterance or "", answer_seed)
 
     def _draw(self, index: int) -> State:
-        """The nth continuation of every root strategy meets the nth draw."""
+        """The nth draw of the hidden state, which the nth continuation of every root strategy meets."""
         if index not in self.draws:
             self.draws[index] = self.world.draw(derive_seed(self.seed, "draw", index))
         return self.draws[index]

@@ -12,8 +12,7 @@ import numpy as np
 from negotiation.agents.acts.deciders import moves_prompt
 from negotiation.agents.acts.seat import view_in
 from negotiation.agents.counterparts.population import Population
-from negotiation.agents.search.mcts import search
-from negotiation.agents.search.selection import Puct, SelectionRule
+from negotiation.agents.search.mcts import Puct, SelectionRule, search
 from negotiation.agents.search.tree import Continuation, Node
 from negotiation.config import SearchSettings
 from negotiation.core.dialogue import Act, Dialogue
@@ -30,8 +29,11 @@ Draw = Sequence[int]
 
 @dataclass(frozen=True)
 class GameWorld:
-    """A continuation plays the move against a draw of imagined opponents, and then each case to its end by the rule
-    `onward`. So the tree is one move deep, and each simulation gives one move a further draw."""
+    """A batch of imagined cases as a world to search.
+
+    A continuation plays the move against a draw of the cases, and then each to its end by the rule `onward`. So the
+    tree is one move deep, and each simulation gives one move a further draw.
+    """
 
     task: Task
     root: Dialogue
@@ -47,7 +49,13 @@ class GameWorld:
         known = task.view(root, task.agent)
         cases = opponents.imagined_cases(task, known, seed, 2 * settings.rollouts)
         # Where no deal exists every move is worth the same.
-        return cls(task, known, [each for each in cases if each.room.most is not None] or cases[:1], onward, settings)
+        return cls(
+            task,
+            known,
+            [each for each in cases if each.bargaining_range.most is not None] or cases[:1],
+            onward,
+            settings,
+        )
 
     @cached_property
     def _view(self) -> View:

@@ -23,7 +23,7 @@ class Continuation(Generic[State]):
 
 
 class World(Protocol[State]):
-    """None, from `prior` or `answer`, means that a model's answer could not be read."""
+    """What a search plays in. None, from `prior` or `answer`, means that a model's answer could not be read."""
 
     def draw(self, seed: int) -> State:
         """The root, with the counterpart's hidden state drawn afresh."""
@@ -32,11 +32,11 @@ class World(Protocol[State]):
     async def prior(self, state: State, seed: int) -> Mapping[str, float] | None: ...
 
     async def write(self, state: State, strategy: str, seed: int) -> str | None:
-        """None where the agent fails to write."""
+        """The agent's utterance for a strategy. None where it fails to write."""
         ...
 
     async def answer(self, state: State, strategy: str, utterance: str, seed: int) -> Continuation[State] | None:
-        """An empty utterance ends the dialogue as a failure."""
+        """The counterpart's answer, with its value. An empty utterance ends the dialogue as a failure."""
         ...
 
 
@@ -62,7 +62,7 @@ class Node(Generic[State]):
             self.missing += 1
 
     def counting(self, under_way: Mapping[str, int], unvisited: float) -> "Node[State]":
-        """As if the simulations that are under way to each child had come back with what is expected of it."""
+        """The node as if the simulations under way to each child had come back with what is expected of it."""
         coming = {
             name: replace(child, visits=child.visits + count, q=child.q if child.visits else unvisited)
             for name, child in self.children.items()

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from negotiation.agents.counterparts.league import League
-from negotiation.agents.episodes.protocol import with_turn_cap
+from negotiation.agents.judges.outcome import with_turn_cap
 from negotiation.commands.resolve import resolve
 from negotiation.config import Settings
 from negotiation.config.recipes import with_values

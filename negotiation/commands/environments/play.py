@@ -11,8 +11,8 @@ from negotiation.agents.acts.deciders import Decision
 from negotiation.agents.acts.player import Player, Voice
 from negotiation.agents.acts.reader import Reader
 from negotiation.agents.acts.seat import table_in, view_in
-from negotiation.agents.episodes.games import dialogue_of, episode_of
-from negotiation.agents.episodes.protocol import Judging
+from negotiation.agents.judges.outcome import Judging
+from negotiation.agents.play import dialogue_of, episode_of
 from negotiation.commands.environments.common import Series
 from negotiation.core.dialogue import Act, Dialogue
 from negotiation.core.episode import Episode

@@ -12,8 +12,8 @@ from negotiation.commands.environments.common import Series, SplitName, next_ind
 from negotiation.commands.environments.env import checked_action
 from negotiation.commands.environments.play import decision_of
 from negotiation.config import Settings
+from negotiation.game.frontier import BargainingRange
 from negotiation.game.menu import View
-from negotiation.game.room import Room
 from negotiation.game.seats import MOVES, Seats
 
 
@@ -71,5 +71,5 @@ class TwoSeatEnv(AECEnv):
             self._accumulate_rewards()
 
     def _efficiency(self, role: str) -> float:
-        room = Room(self._positions[role], self._positions[self._table.other(role)])
+        room = BargainingRange(self._positions[role], self._positions[self._table.other(role)])
         return room.efficiency(self._table.terms) or 0.0

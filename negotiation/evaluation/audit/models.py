@@ -9,9 +9,8 @@ from typing import Any, Self
 
 import pyarrow as pa
 
-from negotiation.agents.episodes.protocol import Judging
 from negotiation.agents.judges.choice import Chooser
-from negotiation.agents.judges.outcome import OutcomeJudge, verdict_prompts
+from negotiation.agents.judges.outcome import Judging, OutcomeJudge, verdict_prompts
 from negotiation.agents.search.roots import as_dialogue
 from negotiation.config import DataSettings
 from negotiation.core.dialogue import Dialogue, Verdict

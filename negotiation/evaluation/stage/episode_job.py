@@ -8,13 +8,12 @@ from dataclasses import dataclass, replace
 import openai
 
 from negotiation.agents.builder import Builder
-from negotiation.agents.coach import lessons_after
 from negotiation.agents.counterparts.arena import Arena
 from negotiation.agents.design import AgentDesign
-from negotiation.agents.episodes.play import play
-from negotiation.agents.episodes.protocol import Judging
-from negotiation.agents.judges.choice import Chooser
-from negotiation.agents.judges.quality import rate
+from negotiation.agents.guidance import lessons_after
+from negotiation.agents.judges.choice import Chooser, rate
+from negotiation.agents.judges.outcome import Judging
+from negotiation.agents.play import play
 from negotiation.core.dialogue import Dialogue, Message, Scenario
 from negotiation.core.episode import Episode, Turn
 from negotiation.core.errors import ItemStopped, ServerFault, UserError, with_its_place

@@ -9,9 +9,8 @@ from pathlib import PurePosixPath
 from typing import Self
 
 from negotiation.agents.counterparts.arena import Arena
-from negotiation.agents.episodes.protocol import Judging
-from negotiation.agents.episodes.scoring import scored
-from negotiation.agents.judges.outcome import verdict_prompts
+from negotiation.agents.judges.outcome import Judging, verdict_prompts
+from negotiation.agents.protocols import protocol_of
 from negotiation.config.evaluation import EvalSettings
 from negotiation.core.episode import Episode, Metric, Turn
 from negotiation.core.errors import ItemStopped, UserError
@@ -143,12 +142,16 @@ class JudgingJob:
             turns.append(replace(turn, verdict=verdict))
             if verdict and verdict.status == "success":
                 broken = task.has_a_deal and task.deal.breaks_limit(episode.opening.scenario, task.agent, verdict)
-                return scored(task, replace(episode, turns=tuple(turns), stop="violation" if broken else "success"))
+                return protocol_of(task).scored(
+                    replace(episode, turns=tuple(turns), stop="violation" if broken else "success")
+                )
             if verdict and verdict.status == "failure":
-                return scored(task, replace(episode, turns=tuple(turns), stop="walk_away"))
+                return protocol_of(task).scored(replace(episode, turns=tuple(turns), stop="walk_away"))
         stop = "walk_away" if episode.stop == "walk_away" else "turn_cap" if turns[-1].verdict else "verdict_unreadable"
         was_cut_short = episode.success is None and episode.stop != "verdict_unreadable"
-        return scored(task, replace(episode, turns=tuple(turns), stop=episode.stop if was_cut_short else stop))
+        return protocol_of(task).scored(
+            replace(episode, turns=tuple(turns), stop=episode.stop if was_cut_short else stop)
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

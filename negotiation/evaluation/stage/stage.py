@@ -9,7 +9,7 @@ from operator import or_
 from typing import Self
 
 from negotiation.agents.counterparts.arena import Arena
-from negotiation.agents.episodes.protocol import Judging, with_turn_cap
+from negotiation.agents.judges.outcome import Judging, with_turn_cap
 from negotiation.core.episode import Episode
 from negotiation.core.spec import Fingerprint, keyed, unkeyed
 from negotiation.evaluation.own_code import own_metrics

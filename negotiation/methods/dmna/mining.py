@@ -11,9 +11,9 @@ from typing import Any
 from negotiation.agents.acts.deciders import Choosing
 from negotiation.agents.counterparts.arena import Arena
 from negotiation.agents.counterparts.cases import Cases
+from negotiation.agents.custom import OwnSelection
 from negotiation.agents.design import AgentDesign
-from negotiation.agents.episodes.protocol import Judging
-from negotiation.agents.own_parts import OwnSelection
+from negotiation.agents.judges.outcome import Judging
 from negotiation.agents.plugins import Plugin
 from negotiation.agents.search.mcts import PRIORS_PER_SIMULATION, STEPS_PER_SIMULATION
 from negotiation.agents.search.roots import corpus_roots

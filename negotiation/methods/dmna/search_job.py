@@ -12,12 +12,11 @@ from negotiation.agents.builder import Builder
 from negotiation.agents.counterparts.arena import Arena
 from negotiation.agents.counterparts.league import as_an_agent
 from negotiation.agents.design import AgentDesign
-from negotiation.agents.episodes.play import play
-from negotiation.agents.search.moves import MoveWorld
+from negotiation.agents.play import play
+from negotiation.agents.search.mcts import SelectionRule
 from negotiation.agents.search.rollouts import GameWorld
-from negotiation.agents.search.selection import SelectionRule
 from negotiation.agents.search.tree import Node
-from negotiation.agents.search.world import DialogueWorld
+from negotiation.agents.search.world import DialogueWorld, MoveWorld
 from negotiation.config import SearchSettings
 from negotiation.core.dialogue import Dialogue, Scenario
 from negotiation.core.errors import ItemStopped

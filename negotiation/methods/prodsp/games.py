@@ -13,7 +13,7 @@ import numpy as np
 
 from negotiation.agents.acts.seat import parts_of
 from negotiation.agents.counterparts.cases import Cases
-from negotiation.agents.episodes.games import episode_of
+from negotiation.agents.play import episode_of
 from negotiation.core.errors import UserError
 from negotiation.core.protocols import Plan, Step
 from negotiation.core.seeds import derive_seed

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from negotiation.agents.counterparts.arena import Arena
 from negotiation.agents.counterparts.cases import Cases
 from negotiation.agents.design import AgentDesign
-from negotiation.agents.episodes.protocol import Judging
+from negotiation.agents.judges.outcome import Judging
 from negotiation.agents.plugins import Plugin
 from negotiation.agents.search.roots import agent_turns, as_dialogue
 from negotiation.config import RewardSettings, TrainSettings

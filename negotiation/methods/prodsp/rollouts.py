@@ -11,9 +11,8 @@ from typing import TYPE_CHECKING, Any
 from negotiation.agents.builder import build_agent
 from negotiation.agents.counterparts.arena import Arena
 from negotiation.agents.design import AgentDesign
-from negotiation.agents.episodes.play import play
-from negotiation.agents.judges.choice import Chooser
-from negotiation.agents.judges.quality import rate
+from negotiation.agents.judges.choice import Chooser, rate
+from negotiation.agents.play import play
 from negotiation.config import RewardSettings
 from negotiation.core.dialogue import Dialogue, Message
 from negotiation.core.errors import ItemStopped, UserError

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from negotiation.agents.acts.figures import in_words
+from negotiation.agents.acts.deciders import in_words
 from negotiation.agents.acts.seat import label_of, parts_of, view_in
 from negotiation.agents.plans import PlanExample, plan_examples
 from negotiation.config import TrainSettings

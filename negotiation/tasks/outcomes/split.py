@@ -13,10 +13,10 @@ from negotiation.core.dialogue import Dialogue, Fact, Scenario, Terms, Verdict
 from negotiation.core.episode import Metric
 from negotiation.core.errors import UserError
 from negotiation.core.seeds import derive_seed, random_for
+from negotiation.game.frontier import BargainingRange
 from negotiation.game.interests import SLACK, linear
 from negotiation.game.issues import Issue
 from negotiation.game.position import Position
-from negotiation.game.room import Room
 from negotiation.language.answers import Option
 from negotiation.tasks.outcomes.base import Judge, Names
 from negotiation.tasks.outcomes.deal import DEAL_METRICS, DEAL_SCORES, Deal
@@ -201,5 +201,5 @@ class SplitOutcome(Deal):
     def is_efficient(self, scenario: Scenario, role: str, share: Mapping[str, int]) -> bool:
         """Pareto efficiency: no other division is better for one side and no worse for the other."""
         (other,) = self.points.keys() - {role}
-        room = Room(*(self._position(scenario, each, 0.0) for each in (role, other)))
+        room = BargainingRange(*(self._position(scenario, each, 0.0) for each in (role, other)))
         return room.is_efficient(self._for(scenario, role, share))

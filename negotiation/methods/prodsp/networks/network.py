@@ -12,7 +12,7 @@ import torch
 from safetensors.torch import save_file
 from torch.nn.utils.rnn import pad_sequence
 
-from negotiation.agents.acts.figures import in_words
+from negotiation.agents.acts.deciders import in_words
 from negotiation.game.seats import Figures
 from negotiation.methods.prodsp.networks.tiny import CONFIG, INPUTS, NAME, WEIGHTS, features
 from negotiation.stages.training.tunable import Tunable

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 import transformers
 
-from negotiation.agents.acts.figures import in_words
+from negotiation.agents.acts.deciders import in_words
 from negotiation.core.errors import UserError
 from negotiation.core.protocols import Plan
 from negotiation.llm.engines.batcher import MAX_BATCH, Batcher

@@ -1,4 +1,4 @@
-"""The room that two positions leave for a deal: whether there is any, how much, and the Pareto frontier."""
+"""The bargaining range of two positions: whether a deal exists, how much it can gain, and the Pareto frontier."""
 
 from collections.abc import Iterable
 from itertools import product
@@ -25,7 +25,7 @@ def efficiency(position: Position, most_gain: Column, terms: Package) -> Column:
     return where(position.allows(terms), where(most_gain > SLACK, share, 1.0), 0.0)
 
 
-class Room:
+class BargainingRange:
     """The bargaining range of two positions, with its Pareto frontier.
 
     `most` is the largest gain that the other side could grant the first, and None where no deal exists. Gains add up
@@ -63,7 +63,7 @@ class Room:
         return self._own.gain(terms), self._other.gain(terms)
 
     def is_efficient(self, terms: Terms) -> bool:
-        """No other terms are better for one side and no worse for the other."""
+        """Whether no other terms are better for one side and no worse for the other."""
         own, other = self.gains(terms)
         same, more = self._best_leaving(other), self._best_leaving(other + self._other_step)
         return (same is None or same <= own + self._own_step) and (more is None or more < own - SLACK)

@@ -5,10 +5,10 @@ from random import Random
 import numpy as np
 import pytest
 
+from negotiation.game.frontier import BargainingRange
 from negotiation.game.interests import linear
 from negotiation.game.issues import Issue
 from negotiation.game.position import Position
-from negotiation.game.room import Room
 
 
 def opposed(issues, top, seed):
@@ -32,13 +32,13 @@ def exact_most(mine, theirs, top):
 @pytest.mark.parametrize(("count", "steps", "seed"), [(*size, seed) for size in [(2, 99), (4, 20)] for seed in (0, 1)])
 def test_it_is_exact_where_that_is_cheap(count, steps, seed):
     own, other, *weights = opposed([Issue(str(n), low=0, high=steps, step=1) for n in range(count)], steps, seed)
-    assert Room(own, other).most == pytest.approx(exact_most(*weights, steps), abs=1e-9)
+    assert BargainingRange(own, other).most == pytest.approx(exact_most(*weights, steps), abs=1e-9)
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_eight_issues_of_180_steps_are_right_to_within_a_step(seed):
     own, other, mine, theirs = opposed([Issue(str(n), low=0, high=180, step=1) for n in range(8)], 180, seed)
-    room = Room(own, other)
+    room = BargainingRange(own, other)
     assert -1e-9 <= room.most - exact_most(mine, theirs, 180) <= max(mine) / sum(mine) / 180
     cheapest = sorted(range(8), key=lambda n: mine[n] / theirs[n])
     assert room.is_efficient({str(n): 180.0 * (n in cheapest[:4]) for n in range(8)})
@@ -47,7 +47,7 @@ def test_eight_issues_of_180_steps_are_right_to_within_a_step(seed):
 
 def test_a_long_frontier_of_options_is_thinned_within_its_tolerance():
     own, other, mine, theirs = opposed([Issue(str(n), tuple(range(100))) for n in range(6)], 99, 0)
-    room = Room(own, other)
+    room = BargainingRange(own, other)
     steepest = max(a / sum(mine) / (b / sum(theirs)) for a, b in zip(mine, theirs, strict=True))
     assert -1e-9 <= exact_most(mine, theirs, 99) - room.most <= 6 * 0.001 * steepest
     assert all(room.is_efficient(dict.fromkeys(own.opening, end)) for end in (0, 99))

@@ -1,1 +1,0 @@
-"""Playing a dialogue to its end, and scoring it."""
