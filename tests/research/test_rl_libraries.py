@@ -176,9 +176,8 @@ def test_no_seat_can_pass_its_limit():
     assert not env.last()[0]["observation"][4]
 
 
-def test_the_example_has_20_lines_of_code_at_most():
-    lines = (ROOT / "examples/maskable_ppo.py").read_text().splitlines()
-    assert sum(bool(line.strip()) for line in lines) <= 20
+def test_the_example_has_20_lines_at_most():
+    assert len((ROOT / "examples/maskable_ppo.py").read_text().splitlines()) <= 20
 
 
 @pytest.mark.slow
