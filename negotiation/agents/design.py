@@ -116,8 +116,17 @@ class AgentDesign(Spec):
         return bool(self.planner and self.planner.speaks)
 
     @property
+    def replaces_its_writer(self) -> bool:
+        """Whether the user's code writes whole messages, and no plan asks the writer's model either."""
+        return "writer" in self.plugins and not self.binding and self.parts.plan not in ("analysis", "search")
+
+    @property
     def _calls_its_writer(self) -> bool:
-        if self.speaks or (self.lines and (self.planner or self.parts.plan == "always-ask")):
+        if (
+            self.speaks
+            or self.replaces_its_writer
+            or (self.lines and (self.planner or self.parts.plan == "always-ask"))
+        ):
             return False
         return self.prose or not (self.is_coded or self.planner)
 

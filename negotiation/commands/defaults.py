@@ -8,6 +8,7 @@ from typing import Any
 from negotiation.agents.catalogue import built_in_designs, parts_of
 from negotiation.agents.counterparts import POPULATIONS, population_named
 from negotiation.agents.counterparts.league import League
+from negotiation.agents.design import CODED_PLANS
 from negotiation.config import Settings
 from negotiation.config.documents import validated
 from negotiation.config.models import ModelRoles
@@ -25,7 +26,7 @@ from negotiation.methods.prodsp.networks.tiny import NAME as TINY
 from negotiation.runtime.progress import say_once
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.formats import WHERE_ABSENT
-from negotiation.stages.opponents import EARLIER
+from negotiation.stages.opponents import EARLIER, own_opponent
 from negotiation.tasks import Task, load_task
 
 _OF_ONE_COMMAND = ("serve", "budget", "out", "weights", "sweep", "report")
@@ -66,10 +67,25 @@ def _for_moves(settings: Settings, task: Task, folder: RunFolder) -> Settings:
     defaults = FOR_MOVES | (FOR_THE_TINY_PLANNER if settings.planner.name == TINY else {})
     defaults |= FOR_AN_ADAPTER if settings.train.tuning == "lora" else {}
     defaults |= AGAINST_CODED_OPPONENTS if _are_coded(settings.train_against or counterpart) else {}
+    defaults |= {"wording": "template"} if _needs_no_words(settings, counterpart, folder) else {}
     on_prose = settings.data.pairs and METHODS["tuned"].output_in(settings, folder).prose
     unset = {key: each for key, each in defaults.items() if not (on_prose and key.startswith("dpo."))}
     unset |= {"agents": ("script", *settings.agents)}
     return _with_defaults(settings.model_copy(update={"acts": "binding", "counterpart": counterpart}), unset)
+
+
+def _needs_no_words(settings: Settings, counterpart: str, folder: RunFolder) -> bool:
+    """Whether a new run of the tiny planner would start a model only to write words that nobody reads."""
+    names_a_writer = settings.models.model_fields_set or settings.warmup.source != "none"
+    if settings.planner.name != TINY or names_a_writer or folder.stages:
+        return False
+    wordless = {*CODED_PLANS, "prodsp", "prodsp-no-ppo", EARLIER}
+    mixtures = {"counterpart": counterpart} | settings.model_dump(include={"train_against", "validate_against"})
+    return {*settings.agents} <= wordless and all(
+        name in wordless or _are_coded(name) or own_opponent(setting, name)
+        for setting, mixture in mixtures.items()
+        for name in (parts_named(mixture, settings) if mixture else ())
+    )
 
 
 def _with_defaults(settings: Settings, defaults: Mapping[str, Any]) -> Settings:
@@ -81,7 +97,9 @@ def _with_defaults(settings: Settings, defaults: Mapping[str, Any]) -> Settings:
 def spelled_out(settings: Settings) -> Settings:
     """Fills in the defaults of the task's protocol, which a recipe that lists every setting would override."""
     found = settled(settings, RunFolder(settings.out))[0]
-    return settings.model_copy(update={name: getattr(found, name) for name in ("agents", "acts", "eval", *SECTIONS)})
+    return settings.model_copy(
+        update={name: getattr(found, name) for name in ("agents", "acts", "wording", "eval", *SECTIONS)}
+    )
 
 
 def _as_the_folder_was_made(settings: Settings, folder: RunFolder) -> Settings:

@@ -9,7 +9,6 @@ from negotiation.agents.counterparts import population_named
 from negotiation.agents.counterparts.league import League
 from negotiation.agents.counterparts.mixture import Mixture
 from negotiation.agents.counterparts.population import Population
-from negotiation.agents.plugins import load_plugins
 from negotiation.commands.defaults import over_run, parts_named, settled
 from negotiation.config import Settings
 from negotiation.config.recipes import with_values
@@ -22,14 +21,7 @@ from negotiation.methods.prodsp.networks.tiny import NAME as TINY
 from negotiation.methods.prodsp.networks.tiny import config_in
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.stages.base import Stage
-from negotiation.stages.opponents import (
-    EARLIER,
-    PREFIX,
-    AgentPopulation,
-    EarlierUpdates,
-    OwnOpponents,
-    makes_an_opponent,
-)
+from negotiation.stages.opponents import EARLIER, PREFIX, AgentPopulation, EarlierUpdates, OwnOpponents, own_opponent
 from negotiation.stages.participants import Participant
 from negotiation.stages.setup import Setup
 from negotiation.stages.workspace import Workspace
@@ -128,12 +120,10 @@ class Opponents:
             return self._of_another_run(name)
         if name == EARLIER and name not in self.settings.designs:
             return EarlierUpdates(**vars(replace(self._agent("prodsp"), counterpart=name)))
-        if ":" in name and "://" not in name:
-            (plugin,) = load_plugins({self.setting: name}, {}, self.setting).values()
-            if makes_an_opponent(plugin):
-                if reason := OwnOpponents.misfit(self.task):
-                    raise UserError(f"{self.setting}={name} {reason}. The factory of a whole agent takes a context.")
-                return OwnOpponents(name, plugin)
+        if plugin := own_opponent(self.setting, name):
+            if reason := OwnOpponents.misfit(self.task):
+                raise UserError(f"{self.setting}={name} {reason}. The factory of a whole agent takes a context.")
+            return OwnOpponents(name, plugin)
         return self._agent(name)
 
     def _agent(self, name: str) -> AgentPopulation:

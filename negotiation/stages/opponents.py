@@ -1,6 +1,7 @@
 """Opponents beyond the league: an agent in the other role, and a user's own `Opponent`."""
 
 import inspect
+import re
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy, deepcopy
 from dataclasses import dataclass, field, is_dataclass, replace
@@ -11,7 +12,7 @@ from typing import Any, Self
 from negotiation.agents.counterparts.league import League
 from negotiation.agents.counterparts.population import Population
 from negotiation.agents.design import FIXED_SHARES, Trained
-from negotiation.agents.plugins import Plugin
+from negotiation.agents.plugins import Plugin, load_plugins
 from negotiation.core.dialogue import Act, Dialogue, Scenario
 from negotiation.core.errors import ItemStopped, ServerFault, UserError, with_its_place
 from negotiation.core.protocols import Agent, Models, Move
@@ -196,9 +197,13 @@ def updates_in(folder: Place) -> list[int]:
     return sorted(int(entry.base_name) for entry in folder.entries() if entry.base_name.isdigit())
 
 
-def makes_an_opponent(plugin: Plugin) -> bool:
-    """Whether it is an `Opponent` class or a function of no parameters. A whole agent's factory takes a context."""
-    return _is_a_kind(plugin.code) or not inspect.signature(plugin.code).parameters
+def own_opponent(setting: str, name: str) -> Plugin | None:
+    """Loads the user's code, if the name is that of an `Opponent` class or of a function of no parameters. A whole
+    agent's factory takes a context."""
+    if ":" not in name or re.search("[/#]", name):
+        return None
+    plugin = load_plugins({setting: name}, {}, setting)[setting]
+    return plugin if _is_a_kind(plugin.code) or not inspect.signature(plugin.code).parameters else None
 
 
 def _is_a_kind(code: Any) -> bool:

@@ -6,12 +6,16 @@ from dataclasses import dataclass, field
 import pytest
 
 import negotiation
+from negotiation import load_settings
+from negotiation.cli import main
+from negotiation.commands.export import export_agent
 from negotiation.config.models import ModelRoles
 from negotiation.llm.client.chat import connect
 from negotiation.runtime.items import InProcess
 from negotiation.stages import endpoints, fan_out
 from negotiation.stages.workspace import Workspace
 from tests.conftest import ROOT
+from tests.methods.test_run import corpus  # noqa: F401
 
 ROLES = [role for role in ModelRoles.model_fields if role not in ("default", "policy", "writer", "reader")]
 SMALL = ["limit=2", "eval.max_turns=3", "search.simulations=2", "search.rechecks=0"]
@@ -112,9 +116,36 @@ def test_training_against_coded_opponents_needs_no_model_and_no_ray(watched):
     assert not watched(negotiation.run, "agents=[script,prodsp]", "wording=template", *TINY)
 
 
-def test_predicting_a_corpus_needs_no_counterpart(watched, tmp_path):
-    from tests.methods.test_run import CORPUS
-
-    common = [CORPUS, "acts=text", "agents=proactive"]
+def test_predicting_a_corpus_needs_no_counterpart(watched, corpus):  # noqa: F811
+    common = [*corpus, "acts=text", "agents=proactive"]
     assert watched(negotiation.evaluate, *common) == {"actor", "counterpart", "judge"}
     assert watched(negotiation.evaluate, *common, "eval.corpus_turns=2") == {"actor"}
+
+
+@pytest.mark.parametrize(
+    ("overrides", "has_words"),
+    [
+        ("agents=prodsp", False),
+        ("agents=[script,prodsp] train_against=league+script+earlier+tests.counterparts.own_opponents:Grudging", False),
+        ("agents=prodsp wording=auto", True),
+        ("agents=prodsp models.actor.name=mine", True),
+        ("agents=prodsp counterpart=llm", True),
+        ("agents=[standard,prodsp]", True),
+    ],
+)
+def test_the_tiny_planner_needs_a_model_only_where_words_are_wanted(tmp_path, capsys, overrides, has_words):
+    with pytest.raises(SystemExit):
+        main(["run", f"out={tmp_path}", "planner.name=tiny", *overrides.split(), "--dry-run"])
+    printed = capsys.readouterr().out
+    assert ("wording: template" in printed) == ("# Estimated model calls: 0" in printed) == (not has_words)
+
+
+@pytest.mark.parametrize("wording", [[], ["wording=template", "models.actor.name=absent"]])
+@pytest.mark.parametrize("command", [negotiation.train, negotiation.run])
+def test_a_run_without_words_is_evaluated_without_them_anywhere(tmp_path, without_ray, command, wording):
+    run, small = tmp_path / "run", ["limit=2", "eval.max_turns=3"]
+    command(load_settings(None, [f"out={run}", "agents=prodsp", *small, *TINY, *wording]))
+    export_agent(load_settings(None, [f"out={run}"]), tmp_path / "export")
+    places = [[f"weights={tmp_path / each}", f"out={tmp_path / each}-again"] for each in ("run", "export")]
+    for place in (*places, [f"out={run}", "agents=prodsp"]):
+        assert negotiation.evaluate(load_settings(None, [*place, *small]))["counts"]["prodsp"]["episodes"] == 2

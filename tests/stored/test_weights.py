@@ -129,3 +129,12 @@ def test_a_tuned_model_plays_the_other_seat(tmp_path, server, number, agent):
     succeeds(release, "eval", f"weights={agent}", "out=new", "side=seller", *small)
     metrics = json.loads((release / "new/metrics.json").read_text())
     assert (metrics["counts"][agent]["episodes"], metrics["untuned"]) == (2, []) and files(release / agent) == before
+
+
+@pytest.mark.parametrize("source", ["prodsp", "prodsp-agent"])
+def test_it_meets_a_mixture_of_every_sort_from_the_other_seat(without_ray, short_tuning, source):
+    parts = ["timed", "script", "prodsp", "prodsp#prodsp", "prodsp-agent/", "tests.counterparts.own_opponents:Grudging"]
+    elsewhere = ["side=seller", "data.test=cases.csv", f"counterpart={'+'.join(parts)}", "eval.episodes=48"]
+    evaluate(f"weights={source}", "agents=prodsp", *elsewhere)
+    met = RunFolder("new").shards("episodes/prodsp").rows(["persona_type"])
+    assert {row["persona_type"] for row in met} == {*parts}

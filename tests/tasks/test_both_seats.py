@@ -30,7 +30,7 @@ def test_every_case_is_met_from_both_seats_in_one_listing(name):
 
 @pytest.mark.parametrize("split", ["train", "valid"])
 def test_training_and_validation_meet_both_seats(tmp_path, split):
-    cases = setup_of(tmp_path, "side=both", "agents=script").practice(split).cases.drawn(200)
+    cases = setup_of(tmp_path, "side=both", "agents=script").cases_on(split).cases.drawn(200)
     roles = Counter(each.role for each in cases)
     assert min(roles["buyer"], roles["seller"]) > 80
 

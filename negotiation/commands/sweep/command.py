@@ -90,9 +90,9 @@ def sweep_calls(settings: Settings) -> list[tuple[str, dict[str, int]]]:
 
 
 def _checked(asked: Settings) -> Settings:
-    """Refuses an unsound sweep, and adds the acts and the splits of its folder, which no trial's own folder knows."""
+    """Refuses an unsound sweep, and adds its folder's acts, splits and wording, which no trial's own folder knows."""
     found = resolve(asked).settings
-    settings = asked.model_copy(update={"acts": found.acts, "data": found.data})
+    settings = asked.model_copy(update={"acts": found.acts, "data": found.data, "wording": found.wording})
     require_space(settings.sweep)
     for values in corners(settings.sweep):
         setup = Trial(settings, values).schedule.setup

@@ -70,7 +70,9 @@ class Entrant(Recorded):
 
     @classmethod
     def of(cls, setup: Setup, design: AgentDesign) -> Self:
-        roles = setup.roles(design.roles, design.writer if design.tags or design.binding else None)
+        # Stored results name the writer's model even where the user's code replaces it.
+        named = [*[design.writer] * design.replaces_its_writer, *design.roles]
+        roles = setup.roles(named, design.writer if design.tags or design.binding else None)
         prices = {name: (role.named.input_price, role.named.output_price) for name, role in roles.by_name.items()}
         tuning = setup.script_tuning if design.parts.plan == "script" else None
         rests_on = [*setup.rests_on(design), *(tuning.source.opponents.trained if tuning else ())]

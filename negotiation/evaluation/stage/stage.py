@@ -86,9 +86,12 @@ class Evaluation(Stage):
     def called(self) -> Roles:
         return self._called_by(self.entrants)
 
-    def _called_by(self, entrants: Sequence[Entrant]) -> Roles:
-        needed = self.roles.by_name if any(each.design.has_own_words for each in entrants) else self.arena.roles
-        return reduce(or_, (*(each.roles for each in entrants), self.roles.only(needed)))
+    def _called_by(self, entrants: Sequence[Entrant], in_dialogues: bool = True) -> Roles:
+        """The roles that these agents' turns need. To predict a corpus, only a judge may be needed beside theirs."""
+        needed = list(self.roles.by_name if any(each.design.has_own_words for each in entrants) else self.arena.roles)
+        if not in_dialogues:
+            needed = [role for role in needed if role == "judge" and not all(each.design.tags for each in entrants)]
+        return reduce(or_, (*(each.roles.only(each.design.roles) for each in entrants), self.roles.only(needed)))
 
     def estimate(self) -> list[Calls]:
         task, parts = self.arena.task, list[Calls]()
@@ -128,7 +131,7 @@ class Evaluation(Stage):
         unpredicted = self.predictions.left(folder, job.participants)
         names = {name for name, _ in cases.todo} | {turn.agent for turn in unpredicted}
         if playing := [each for each in self.entrants if each.design.name in names]:
-            with serving(workspace, self._called_by(playing)) as endpoints:
+            with serving(workspace, self._called_by(playing, bool(cases.todo))) as endpoints:
                 self._settle_judges(workspace, playing, endpoints)
                 if cases.todo:
                     total = self.count * len(self.entrants)
@@ -192,8 +195,8 @@ class Evaluation(Stage):
             choosers = ["critic"] * bool(each.design.critics) + [each.design.writer] * bool(each.design.search)
             note_servers(workspace, each, endpoints, choosers)
         check_judge_once(workspace, "eval", task, self.judging, endpoints)
-        unchecked = [each for each in playing if "critic_check" not in folder.stages[each.name]]
-        for critics, examples in {(each.design.critics, each.design.examples) for each in unchecked} - {(0, None)}:
+        unchecked = [each for each in playing if each.design.critics and "critic_check" not in folder.stages[each.name]]
+        for critics, examples in {(each.design.critics, each.design.examples) for each in unchecked}:
             result = checked(task, self.judging, endpoints, "critic", critics, bool(examples))
             for each in unchecked:
                 if each.design.critics == critics:
