@@ -59,7 +59,7 @@ def open_service(asked: Settings, where: Where) -> Iterator[Service]:
         with serving(workspace, roles, by_config=where == "config") as endpoints:
             service = replace(service, endpoints={keys[each]: endpoint for each, endpoint in endpoints.items()})
             if where == "config" and settings.budget.caps:
-                from negotiation.runtime.budget import open_ledger
+                from negotiation.runtime.relay import open_ledger
 
                 if settings.serve.replicas > 1:
                     raise UserError("Under a Serve config, a budget is kept by the one replica. Set serve.replicas=1.")

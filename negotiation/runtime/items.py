@@ -5,8 +5,9 @@ import uuid
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Generic, Self, TypeVar
+from typing import Generic, TypeVar
 
 from negotiation.core.errors import ServerFault, UserError
 from negotiation.core.protocols import AFFINITY, Models
@@ -38,20 +39,15 @@ async def attempted(
         return None, f"{type(error).__name__}: {error}"
 
 
-class InProcess(Generic[Item, Result]):
+class InProcess(ExitStack, Generic[Item, Result]):
     """An `ActorPool` without actors. It works in a thread of its own, since a notebook's has an event loop."""
 
     unstarted = 0
 
     def __init__(self, job: Callable[[Item, Models], Awaitable[Result]]) -> None:
-        self._job, self._thread = job, ThreadPoolExecutor(1)
+        super().__init__()
+        self._job, self._thread = job, self.enter_context(ThreadPoolExecutor(1))
         self._items: deque[Item] = deque()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self._thread.shutdown()
 
     def add(self, item: Item) -> None:
         self._items.append(item)

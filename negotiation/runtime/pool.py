@@ -4,9 +4,9 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Iterator
-from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, ExitStack
 from dataclasses import dataclass
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, TypeVar
 
 import ray
 
@@ -54,7 +54,7 @@ class _PoolActor:
         return await attempted(self._job, item, self._models)
 
 
-class ActorPool(Generic[Item, Result]):
+class ActorPool(ExitStack, Generic[Item, Result]):
     """Ray actors that run `job` on items. Use it as a context manager.
 
     An actor gets work only once it has started, so one that waits for a node holds nothing up. One that dies is started
@@ -64,28 +64,22 @@ class ActorPool(Generic[Item, Result]):
     def __init__(
         self, job: Callable[[Item, Models], Awaitable[Result]], connect: Connect, workers: int, in_flight: int
     ) -> None:
+        super().__init__()
         require_resources("A worker", {"CPU": 1})
         remote = ray.remote(_PoolActor).options(
             num_cpus=1, max_concurrency=in_flight + 1, max_restarts=-1, scheduling_strategy="SPREAD"
         )
-        self._actors = [remote.remote(job, connect, index, workers) for index in range(workers)]
         self._in_flight = in_flight
         # No actor takes more than its share, or the first to start would take everything.
         self._share = -(-in_flight // workers)
         self._started: set[Any] = set()
         self._starting: dict[Any, Any] = {}
-        self._load = dict.fromkeys(self._actors, 0)
+        self._load = {remote.remote(job, connect, index, workers): 0 for index in range(workers)}
         self._running: dict[Any, tuple[Any, _Attempt[Item]]] = {}
         self._again: deque[_Attempt[Item]] = deque()
-        for actor in self._actors:
+        for actor in self._load:
+            self.callback(ray.kill, actor)
             self._await_start(actor)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        for actor in self._actors:
-            ray.kill(actor)
 
     @property
     def unstarted(self) -> int:

@@ -67,7 +67,7 @@ class Workspace:
     @property
     def ledger(self) -> Ledger | None:
         if self._ledger is None and self.budget.caps:
-            from negotiation.runtime.budget import open_ledger
+            from negotiation.runtime.relay import open_ledger
 
             self.start_ray()
             self._ledger = self._resources.enter_context(open_ledger(self.budget, self.folder.place("spent.json")))

@@ -14,7 +14,7 @@ KERNELS = "import os, negotiation.{module}; print('kernels', os.environ.get('USE
 FILES = [".postgresql/root.crt", ".cache/flashinfer/kernel.so", ".aws/config", ".pgpass", ".netrc", "certs/ca.pem"]
 
 
-@pytest.mark.parametrize("module", ["stages.training.policy", "llm.engines.local.loading"])
+@pytest.mark.parametrize("module", ["stages.training.trainer", "llm.engines.local.chat"])
 def test_no_process_that_loads_a_model_fetches_kernels_from_the_hub(module):
     """A node of the user's own cluster has none of the variables that a private Ray is given."""
     bare = {name: os.environ[name] for name in ("PATH", "PYTHONPATH", "HF_HUB_OFFLINE")}

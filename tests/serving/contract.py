@@ -12,7 +12,7 @@ import openai
 import pytest
 
 from negotiation.config import ModelSettings
-from negotiation.llm.client.connection import open_client
+from negotiation.llm.client.chat import open_client
 from negotiation.llm.client.endpoint import Endpoint
 
 MESSAGES = [

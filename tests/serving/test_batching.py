@@ -8,8 +8,7 @@ import transformers
 from peft import PeftModel
 from transformers import AutoModelForCausalLM
 
-from negotiation.llm.engines.local.batching import Engine
-from negotiation.llm.engines.local.generation import Generation, Sampling
+from negotiation.llm.engines.local.batching import Engine, Generation, Sampling
 from negotiation.llm.engines.local.model import PackedModel
 
 GREEDY = Sampling(temperature=0, top_logprobs=3)

@@ -11,8 +11,8 @@ from transformers import AutoConfig, AutoModelForCausalLM
 
 from negotiation.config import EngineSettings
 from negotiation.core.errors import UserError
-from negotiation.llm.engines.local.attention import Chunk
 from negotiation.llm.engines.local.chat import LocalModel, choose_dtype
+from negotiation.llm.engines.local.model import Chunk
 from negotiation.llm.engines.weights import ModelFamily, group_by_base, local_source
 
 SMALL = {"vocab_size": 400, "hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4}

@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 import torch
 
-from negotiation.llm.engines.local.generation import Sampling, draw, random_stream
+from negotiation.llm.engines.local.batching import Sampling, draw, random_stream
 
 LIKELY = {3: 0.5, 700: 0.3, 5: 0.15, 999: 0.05}
 LOGITS = torch.tensor([LIKELY.get(token, 0.0) for token in range(1000)]).log()

@@ -14,8 +14,7 @@ from negotiation.core.dialogue import TALK
 from negotiation.core.errors import ItemStopped, ServerFault, UserError
 from negotiation.core.protocols import Abilities, Request
 from negotiation.llm.client.cache import ReplyCache
-from negotiation.llm.client.chat import EndpointModel
-from negotiation.llm.client.connection import is_refusal, open_client
+from negotiation.llm.client.chat import EndpointModel, is_refusal, open_client
 from negotiation.llm.client.endpoint import Endpoint
 from negotiation.llm.client.wire import NEUTRAL_SAMPLING, Completion, CompletionChoice
 

@@ -38,16 +38,12 @@ def on_disk(name: str) -> str:
     return str(Place(name).on_disk()) if is_remote(name) else name
 
 
-def _folder(name: str) -> Place | None:
-    return Place.at(name) if is_remote(name) or Path(name).expanduser().is_dir() else None
-
-
 def is_a_folder(name: str) -> bool:
-    return _folder(name) is not None
+    return is_remote(name) or Path(name).expanduser().is_dir()
 
 
 def _holds(name: str, file: str) -> bool:
-    return (folder := _folder(name)) is not None and (folder / file).exists()
+    return is_a_folder(name) and (Place.at(name) / file).exists()
 
 
 def find_weights(name: str) -> Weights:
@@ -84,8 +80,8 @@ def with_base(adapter: Path, base: str) -> None:
 
 
 def _located(name: str) -> str:
-    if folder := _folder(name):
-        return folder.location
+    if is_a_folder(name):
+        return Place.at(name).location
     if name.startswith((".", "/", "~")) or name.count("/") > 1:
         raise UserError(f"Cannot load the model {name}: there is no such folder.")
     return name
@@ -93,9 +89,9 @@ def _located(name: str) -> str:
 
 def identity_of(name: str) -> str:
     """A hub model's name or, for a folder, a digest of its weights, so that the folder may move but not change."""
-    if (folder := _folder(name)) is None:
+    if not is_a_folder(name):
         return name
-    sampled = hashlib.sha256()
+    folder, sampled = Place.at(name), hashlib.sha256()
     for entry in folder.entries():
         if entry.extension in ("safetensors", "bin"):
             # Samples from all through each file: reading 16 GB at every start would take a minute.
@@ -110,7 +106,7 @@ def require_weights(name: str) -> None:
     from huggingface_hub import hf_hub_download
 
     base = find_weights(name).base
-    if _folder(base):
+    if is_a_folder(base):
         if not _holds(base, "config.json"):
             raise UserError(f"Cannot load the model {name}: the folder has no config.json.")
         return

@@ -121,8 +121,8 @@ def trainer_arguments(plan: Steps, learning_rate: float, worker: Worker) -> dict
     }
 
 
-class PlannedTrainer(Trainer):
-    """A trainer that reads the batches of a plan. A subclass gives `batch_sums`.
+class PlannedTrainer(Trainer, TrainerCallback):
+    """A trainer that reads the batches of a plan, and is its own callback. A subclass gives `batch_sums`.
 
     Each step's loss is their total over all workers and passes, divided by the step's weight: a mean of means would
     favour the items with few pairs or tokens.
@@ -152,7 +152,7 @@ class PlannedTrainer(Trainer):
         self.plan, self.worker = plan, worker
         self._batches = plan.batches(worker.rank, epochs)
         self._step_means: dict[str, float] = defaultdict(float)
-        self.add_callback(_Reporting(self))
+        self.add_callback(self)
         self.train(resume_from_checkpoint=self.checkpoint_to_resume())
         cost = {"loop_seconds": round(time.monotonic() - self.began, 2), "peak_gib": worker.peak_gib()}
         save_policy(self.deepspeed, self.processing_class, worker.run.saved)
@@ -184,23 +184,15 @@ class PlannedTrainer(Trainer):
         """Only makes a checkpoint's folder, since DeepSpeed's own files already hold the weights."""
         Path(output_dir).mkdir(parents=True, exist_ok=True)
 
-
-class _Reporting(TrainerCallback):
-    def __init__(self, trainer: PlannedTrainer) -> None:
-        self._trainer = trainer
-
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self._trainer.began = time.monotonic()
-        self._trainer.before_first_step()
-        self._show(state)
+        self.began = time.monotonic()
+        self.before_first_step()
+        self.worker.show(self.label, "steps", state.global_step, state.max_steps, state.log_history)
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self._show(state)
-        self._trainer.after_step()
-        control.should_save = state.global_step < state.max_steps and self._trainer.worker.checkpoint_is_due()
+        self.worker.show(self.label, "steps", state.global_step, state.max_steps, state.log_history)
+        self.after_step()
+        control.should_save = state.global_step < state.max_steps and self.worker.checkpoint_is_due()
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self._trainer.worker.keep_checkpoint(Path(args.output_dir) / f"checkpoint-{state.global_step}")
-
-    def _show(self, state: Any) -> None:
-        self._trainer.worker.show(self._trainer.label, "steps", state.global_step, state.max_steps, state.log_history)
+        self.worker.keep_checkpoint(Path(args.output_dir) / f"checkpoint-{state.global_step}")

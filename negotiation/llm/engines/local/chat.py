@@ -11,8 +11,7 @@ from negotiation.config import EngineSettings
 from negotiation.llm.engines.chat_format import load_chat_format
 from negotiation.llm.engines.exchange import Exchange
 from negotiation.llm.engines.hardware import expect_varied_lengths, free_bytes, has_fast_bfloat16
-from negotiation.llm.engines.local.batching import Engine
-from negotiation.llm.engines.local.generation import Generation, Sampling
+from negotiation.llm.engines.local.batching import Engine, Generation, Sampling
 from negotiation.llm.engines.local.model import PackedModel
 from negotiation.llm.engines.schema import ChatRequest
 from negotiation.llm.engines.weights import ModelFamily, loading, local_source, on_disk
