@@ -6,10 +6,9 @@ from benchmarks.common import LONG_REPEATS, SMALL_MODEL, Runs, scratch_settings
 from negotiation.commands.running import for_mining
 from negotiation.methods.dmna.search_job import Root
 from negotiation.runtime.items import Failed
+from negotiation.stages.cases import scripted_episodes
 from negotiation.stages.endpoints import serving
-from negotiation.stages.fan_out import pool_for
-from negotiation.stages.lessons import scripted_episodes
-from negotiation.stages.workspace import Workspace
+from negotiation.stages.workspace import Workspace, pool_for
 
 # As many as mining has in flight by default.
 _SEARCHES = 32

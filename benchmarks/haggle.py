@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.common import REPEATS, Runs, seconds
 from negotiation.agents.acts.seat import empty_table
-from negotiation.commands.environments.common import observed
+from negotiation.commands.environments.play import observed
 from negotiation.game.position import Position
 from negotiation.game.seats import Seats
 from negotiation.tasks import load_task

@@ -26,7 +26,7 @@ from negotiation.methods.prodsp.networks import load_planner
 from negotiation.methods.prodsp.ppo_job import train_planner
 from negotiation.runtime.cluster import ray_session
 from negotiation.runtime.store.storage import Place
-from negotiation.stages.lessons import share_of
+from negotiation.stages.cases import share_of
 from negotiation.tasks import load_task
 from negotiation.tasks.corpora import read_corpus
 

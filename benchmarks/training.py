@@ -18,8 +18,8 @@ from negotiation.config import DpoSettings, TrainSettings
 from negotiation.language.utterances import tagged
 from negotiation.methods.dmna.dpo import group_by_prompt, train_dpo
 from negotiation.runtime.store.storage import Place
+from negotiation.stages.cases import scripted_episodes
 from negotiation.stages.endpoints import finish
-from negotiation.stages.lessons import scripted_episodes
 
 _TEXT_STATES, _MOVE_STATES = 3, 8
 _STRATEGIES = ("counter", "agree", "propose", "inquire", "disagree")

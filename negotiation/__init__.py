@@ -7,7 +7,7 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from negotiation.commands.environments.registry import register_with_gymnasium
+from negotiation.commands.environments import register_with_gymnasium
 from negotiation.config import Settings
 from negotiation.config.recipes import load_settings
 from negotiation.core.dialogue import Act, Dialogue, Message, Scenario
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from negotiation.commands.environments.two_seats import TwoSeatEnv
     from negotiation.commands.running import evaluate, mine, run, score, train, write_report
     from negotiation.commands.serve import application
-    from negotiation.commands.sweep.command import sweep
+    from negotiation.commands.sweeping import sweep
     from negotiation.commands.tournament import tournament
     from negotiation.game.columns import where
     from negotiation.game.game import Opponent
@@ -73,7 +73,7 @@ _HOMES = {
     "Opponent": "game.game",
     "Seats": "game.seats",
     "where": "game.columns",
-    "sweep": "commands.sweep.command",
+    "sweep": "commands.sweeping",
     "application": "commands.serve",
     "Env": "commands.environments.env",
     "TwoSeatEnv": "commands.environments.two_seats",

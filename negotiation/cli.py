@@ -37,8 +37,7 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Print the settings and 
 
 def _settings(command: str, arguments: Sequence[str] | None) -> Settings:
     """Loads a recipe and overrides, and refuses those that the command would ignore."""
-    from negotiation.commands.defaults import settings_for_a_run
-    from negotiation.commands.ignored_settings import refuse_ignored_settings
+    from negotiation.commands.settings import refuse_ignored_settings, settings_for_a_run
 
     overrides = list(arguments or ())
     recipe = overrides.pop(0) if overrides and "=" not in overrides[0] else None
@@ -224,7 +223,7 @@ def data(
         return _download(overrides, to)
     if any("=" not in each for each in overrides):
         raise UserError("Give one file at a time.")
-    from negotiation.commands.inspection import inspect_file
+    from negotiation.stages.data import inspect_file
 
     description = inspect_file(path, _settings("data", overrides))
     print(json.dumps(description, indent=2) if as_json else yaml.safe_dump(description, sort_keys=False).rstrip())

@@ -4,8 +4,8 @@ import pytest
 import yaml
 
 from negotiation import Settings, UserError, load_settings
-from negotiation.commands.defaults import over_run
-from negotiation.commands.sweep.space import require_space
+from negotiation.commands.settings import over_run
+from negotiation.commands.sweeping import require_space
 from negotiation.config.documents import keys_of
 from negotiation.config.recipes import with_values
 from negotiation.config.reference import reference

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from negotiation.commands.ignored_settings import require_same_judge
 from negotiation.commands.resolve import resolve_for_judges
+from negotiation.commands.settings import require_same_judge
 from negotiation.config import Settings
 from negotiation.core.errors import UserError
 from negotiation.evaluation.audit.models import Check, OutcomeAudit, checks_of

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any
 
-from negotiation.commands.defaults import over_run
+from negotiation.commands.settings import over_run
 from negotiation.commands.trained import as_evaluated, require_trained, served_settings
 from negotiation.config import Settings
 from negotiation.config.documents import read_yaml, validated

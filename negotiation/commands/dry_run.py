@@ -5,8 +5,8 @@ import yaml
 from negotiation.commands import running
 from negotiation.commands.auditing import audit_calls
 from negotiation.commands.borrowing import with_borrowed_agents
-from negotiation.commands.defaults import over_run, spelled_out
-from negotiation.commands.sweep.command import sweep_calls
+from negotiation.commands.settings import over_run, spelled_out
+from negotiation.commands.sweeping import sweep_calls
 from negotiation.commands.tabling import parts_of
 from negotiation.commands.tournament import tournament_calls
 from negotiation.config import Settings

@@ -28,7 +28,7 @@ from negotiation.runtime.store.formats import FORMAT_VERSION
 from negotiation.runtime.store.storage import Place, handed_over
 from negotiation.serving.kept.export import export
 from negotiation.serving.scene import SAMPLE
-from negotiation.stages.roles import Role
+from negotiation.stages.endpoints import Role
 from negotiation.stages.setup import Setup
 from negotiation.tasks import Task
 

@@ -9,7 +9,7 @@ from negotiation.agents.counterparts import population_named
 from negotiation.agents.counterparts.league import League
 from negotiation.agents.counterparts.mixture import Mixture
 from negotiation.agents.counterparts.population import Population
-from negotiation.commands.defaults import over_run, parts_named, settled
+from negotiation.commands.settings import over_run, parts_named, settled
 from negotiation.config import Settings
 from negotiation.config.recipes import with_values
 from negotiation.core.errors import UserError
@@ -21,8 +21,15 @@ from negotiation.methods.prodsp.networks.tiny import NAME as TINY
 from negotiation.methods.prodsp.networks.tiny import config_in
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.stages.base import Stage
-from negotiation.stages.opponents import EARLIER, PREFIX, AgentPopulation, EarlierUpdates, OwnOpponents, own_opponent
-from negotiation.stages.participants import Participant
+from negotiation.stages.participants import (
+    EARLIER,
+    PREFIX,
+    AgentPopulation,
+    EarlierUpdates,
+    OwnOpponents,
+    Participant,
+    own_opponent,
+)
 from negotiation.stages.setup import Setup
 from negotiation.stages.workspace import Workspace
 from negotiation.tasks import Task, load_task

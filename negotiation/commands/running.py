@@ -9,10 +9,9 @@ from typing import Any
 
 from negotiation.commands.borrowing import borrow
 from negotiation.commands.comparing import compare, seeds_in
-from negotiation.commands.defaults import over_run
-from negotiation.commands.ignored_settings import require_same_judge
 from negotiation.commands.resolve import require_usable, resolve, resolve_for_training, training_stages, workspace_for
 from negotiation.commands.results import published
+from negotiation.commands.settings import over_run, require_same_judge
 from negotiation.commands.tabling import tabulated
 from negotiation.config import Settings
 from negotiation.config.recipes import with_values

@@ -8,10 +8,10 @@ from functools import partial
 from typing import Any, Literal
 
 from negotiation.agents.acts.reader import needs_a_model
-from negotiation.commands.defaults import over_run, settings_for_a_run
 from negotiation.commands.keeping import remarks, with_keys_and_database
 from negotiation.commands.resolve import require_usable
 from negotiation.commands.scenes import scene_of
+from negotiation.commands.settings import over_run, settings_for_a_run
 from negotiation.commands.trained import as_evaluated, served_settings
 from negotiation.config import Settings
 from negotiation.config.recipes import with_values
@@ -25,9 +25,8 @@ from negotiation.runtime.store.folder import RunFolder
 from negotiation.serving.conduct.manner import instructions_for
 from negotiation.serving.service import Service, log
 from negotiation.serving.terminal import converse, printable
-from negotiation.stages.endpoints import serving
+from negotiation.stages.endpoints import Roles, serving
 from negotiation.stages.participants import Participant
-from negotiation.stages.roles import Roles
 from negotiation.stages.setup import Setup
 from negotiation.stages.workspace import Workspace
 

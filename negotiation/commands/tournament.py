@@ -6,10 +6,10 @@ from typing import Any
 from urllib.parse import quote
 
 from negotiation.commands.comparing import publish_pooled, seeds_in
-from negotiation.commands.defaults import met_the_league, over_run
 from negotiation.commands.resolve import resolve, workspace_for
 from negotiation.commands.results import PlayedAgent
 from negotiation.commands.running import Schedule
+from negotiation.commands.settings import met_the_league, over_run
 from negotiation.config import Settings
 from negotiation.config.recipes import with_values
 from negotiation.core.episode import Episode

@@ -1,7 +1,7 @@
 """A folder's agents as they were evaluated, to be served, exported or evaluated elsewhere."""
 
-from negotiation.commands.defaults import over_run, settled
 from negotiation.commands.resolve import require_usable, resolve
+from negotiation.commands.settings import over_run, settled
 from negotiation.config import Settings
 from negotiation.config.recipes import leaves, with_values
 from negotiation.core.errors import UserError

@@ -21,8 +21,7 @@ from negotiation.runtime.curves import add_to_curves, recording
 from negotiation.runtime.progress import say
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.storage import Place
-from negotiation.stages.endpoints import probe_servers
-from negotiation.stages.roles import Roles
+from negotiation.stages.endpoints import Roles, probe_servers
 from negotiation.stages.workspace import Workspace
 
 Calls = tuple[str, Mapping[str, float]]

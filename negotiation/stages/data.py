@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from pathlib import Path
+from typing import Any
 
-from negotiation.config import DataSettings
+from negotiation.config import DataSettings, Settings
 from negotiation.core.dialogue import Scenario
 from negotiation.core.errors import UserError
 from negotiation.core.seeds import digest
@@ -16,8 +17,10 @@ from negotiation.core.spec import Fingerprint
 from negotiation.core.stored_form import stored_repr
 from negotiation.runtime.progress import say_once
 from negotiation.runtime.store.folder import RunFolder
-from negotiation.tasks import Task
-from negotiation.tasks.corpora import Corpus, Record, Vocabulary, read_corpus
+from negotiation.tasks import Task, load_task
+from negotiation.tasks.corpora import Corpus, Record, Vocabulary, describe, read_corpus
+from negotiation.tasks.corpora.layouts import HoldsPairs
+from negotiation.tasks.corpora.pairs import read_pairs
 from negotiation.tasks.corpora.published import dialograph
 from negotiation.tasks.drawing import SameDirections
 from negotiation.tasks.generators import GENERATORS
@@ -276,3 +279,29 @@ def stable_order(scenarios: Sequence[Scenario], seed: int) -> list[Scenario]:
     """Shuffles the scenarios, whatever the order of the file, so that a prefix is a fair sample. A case's two seats
     stay side by side, in either order: personas go round in turn, and must not keep to one seat."""
     return sorted(scenarios, key=lambda each: (digest(seed, each.id.partition(_SEAT)[0]), digest(seed, each.id)))
+
+
+def inspect_file(path: str, settings: Settings) -> dict[str, Any]:
+    """Describes a file of dialogues, scenarios or pairs. With a task named, it has to pass what a run checks."""
+    # The default task would refuse the speakers of any other.
+    task = load_task(settings.task, settings.side) if "task" in settings.model_fields_set else None
+    try:
+        corpus = read_corpus(path, vocabulary_of(task, settings.data) if task else Vocabulary(settings.data))
+    except UserError as error:
+        if not (isinstance(error, HoldsPairs) or Path(path).expanduser().is_dir()):
+            raise
+        return _describe_pairs(path)
+    if task:
+        usable_records(task, corpus, path)
+    return describe(corpus)
+
+
+def _describe_pairs(path: str) -> dict[str, Any]:
+    pairs = read_pairs(path)
+    return {
+        "layout": "pairs",
+        "pairs": len(pairs),
+        "prompts": len({repr(pair["prompt"]) for pair in pairs}),
+        "messages": sum(len(chat) for pair in pairs for chat in pair.values()),
+        "characters": sum(len(message["content"]) for pair in pairs for chat in pair.values() for message in chat),
+    }

@@ -16,7 +16,7 @@ from negotiation.core.errors import UserError
 from negotiation.stages.base import Seat
 from negotiation.stages.cases import CaseSource, ScriptTuning
 from negotiation.stages.data import Source
-from negotiation.stages.roles import Role, Roles
+from negotiation.stages.endpoints import Role, Roles
 from negotiation.tasks import Task
 from negotiation.tasks.task import BOTH
 

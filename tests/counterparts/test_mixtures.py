@@ -12,7 +12,7 @@ from negotiation.commands.export import export_agent
 from negotiation.commands.resolve import resolve, resolve_for_training, training_stages
 from negotiation.commands.running import for_run
 from negotiation.commands.serve import script_of
-from negotiation.commands.sweep.trial import Trial
+from negotiation.commands.trials import Trial
 from negotiation.game.game import Game, rewards_of
 from negotiation.game.personas import random_persona
 from negotiation.game.schedules import Script

@@ -14,7 +14,7 @@ from negotiation.commands.tabling import parts_of
 from negotiation.config.documents import read_yaml
 from negotiation.config.recipes import leaves
 from negotiation.runtime.store.folder import RunFolder
-from negotiation.stages.lessons import account_for
+from negotiation.stages.cases import account_for
 from tests.conftest import ROOT
 from tests.samples import DONATION, invented_corpus
 

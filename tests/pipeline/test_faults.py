@@ -19,8 +19,7 @@ from negotiation.runtime.items import Failed
 from negotiation.runtime.pool import ActorPool
 from negotiation.runtime.progress import Progress
 from negotiation.runtime.store.storage import Place
-from negotiation.stages.fan_out import Work, fan_out
-from negotiation.stages.workspace import Workspace
+from negotiation.stages.workspace import Work, Workspace, fan_out
 from tests.fake_server import DROPPED, failure, fake_server
 from tests.processes import INTERRUPTIBLE, actors_of, on_the_tests_ray, wait_for
 

@@ -12,7 +12,7 @@ from negotiation.commands.export import export_agent
 from negotiation.config.models import ModelRoles
 from negotiation.llm.client.chat import connect
 from negotiation.runtime.items import InProcess
-from negotiation.stages import endpoints, fan_out
+from negotiation.stages import endpoints
 from negotiation.stages.workspace import Workspace
 from tests.conftest import ROOT
 from tests.methods.test_run import corpus  # noqa: F401
@@ -63,7 +63,7 @@ def watched(on_server, server, monkeypatch, short_tuning):
 
     for module in ("stages.endpoints", "commands.running"):
         monkeypatch.setattr(f"negotiation.{module}.probe_servers", probing)
-    monkeypatch.setattr(fan_out, "pool_for", pool_for)
+    monkeypatch.setattr("negotiation.stages.workspace.pool_for", pool_for)
     monkeypatch.setattr(Workspace, "start_ray", lambda self: setattr(watch, "starts_ray", True))
     monkeypatch.setattr(sys, "path", list(sys.path))
 

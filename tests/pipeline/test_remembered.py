@@ -4,8 +4,8 @@ import pytest
 
 import negotiation
 from negotiation import load_settings
-from negotiation.commands.defaults import over_run
 from negotiation.commands.serve import open_service
+from negotiation.commands.settings import over_run
 from negotiation.stages.workspace import Workspace
 from tests.fake_server import fake_server
 

@@ -4,11 +4,10 @@ import json
 
 import pytest
 
-from negotiation.commands.inspection import inspect_file
 from negotiation.commands.running import for_evaluation, for_run
 from negotiation.config import DataSettings, Settings
 from negotiation.core.errors import UserError
-from negotiation.stages.data import load_split
+from negotiation.stages.data import inspect_file, load_split
 from tests.samples import BUYER
 
 FAULTS = {

@@ -9,7 +9,7 @@ import pytest
 from negotiation import Settings, load_settings
 from negotiation.commands import resolve
 from negotiation.commands.running import for_training
-from negotiation.commands.sweep.trial import Trial
+from negotiation.commands.trials import Trial
 from negotiation.config.documents import keys_of
 from negotiation.config.recipes import with_values
 from negotiation.evaluation.stage.stage import Evaluation

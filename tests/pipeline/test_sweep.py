@@ -9,9 +9,8 @@ import pytest
 
 import negotiation
 from negotiation import UserError, load_settings
-from negotiation.commands.sweep.command import sweep_calls
-from negotiation.commands.sweep.space import listed_points
-from negotiation.commands.sweep.trial import Trial
+from negotiation.commands.sweeping import listed_points, sweep_calls
+from negotiation.commands.trials import Trial
 from negotiation.config.evaluation import SweepSettings
 from tests.conftest import ROOT
 from tests.processes import on_the_tests_ray

@@ -6,7 +6,7 @@ from negotiation.agents.design import Trained
 from negotiation.config.training import PlannerSettings
 from negotiation.methods import Method
 from negotiation.stages.base import Seat, Tuning
-from negotiation.stages.roles import Roles
+from negotiation.stages.endpoints import Roles
 
 
 @dataclass(frozen=True, kw_only=True)

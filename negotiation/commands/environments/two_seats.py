@@ -8,9 +8,8 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv
 
-from negotiation.commands.environments.common import Series, SplitName, next_index, numbers_space, observed
 from negotiation.commands.environments.env import checked_action
-from negotiation.commands.environments.play import decision_of
+from negotiation.commands.environments.play import Series, SplitName, decision_of, next_index, numbers_space, observed
 from negotiation.config import Settings
 from negotiation.game.frontier import BargainingRange
 from negotiation.game.menu import View

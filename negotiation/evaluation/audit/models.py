@@ -26,9 +26,8 @@ from negotiation.runtime.store.tables import new_shard_name
 from negotiation.stages.base import Recorded, note_servers
 from negotiation.stages.data import Split, read_records
 from negotiation.stages.endpoints import checked
-from negotiation.stages.fan_out import Work, fan_out
 from negotiation.stages.setup import Setup
-from negotiation.stages.workspace import Workspace
+from negotiation.stages.workspace import Work, Workspace, fan_out
 from negotiation.tasks import Task
 from negotiation.tasks.corpora import Record
 

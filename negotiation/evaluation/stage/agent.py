@@ -21,8 +21,7 @@ from negotiation.llm.engines.weights import identity_of
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.stages.base import Recorded, Result
 from negotiation.stages.cases import ScriptTuning
-from negotiation.stages.endpoints import serving
-from negotiation.stages.roles import weights_of
+from negotiation.stages.endpoints import serving, weights_of
 from negotiation.stages.setup import Setup
 from negotiation.stages.workspace import Workspace
 from negotiation.tasks import Task

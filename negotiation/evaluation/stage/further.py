@@ -27,9 +27,8 @@ from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.tables import decoded, encoded, episodes_with, new_shard_name
 from negotiation.stages.base import Calls, Stage, begin, note_servers
 from negotiation.stages.endpoints import check_judge_once, serving
-from negotiation.stages.fan_out import Work, fan_out
 from negotiation.stages.setup import Setup
-from negotiation.stages.workspace import Workspace
+from negotiation.stages.workspace import Work, Workspace, fan_out
 from negotiation.tasks import Task
 
 Episodes = Mapping[str, Sequence[Episode]]

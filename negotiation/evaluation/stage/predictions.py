@@ -22,9 +22,8 @@ from negotiation.runtime.progress import Progress
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.tables import PREDICTIONS, Row, new_shard_name
 from negotiation.stages.data import Source
-from negotiation.stages.fan_out import Work, fan_out
 from negotiation.stages.participants import Participant
-from negotiation.stages.workspace import Workspace
+from negotiation.stages.workspace import Work, Workspace, fan_out
 
 
 @dataclass(frozen=True)

@@ -24,12 +24,10 @@ from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.tables import encoded, episodes_with, new_shard_name
 from negotiation.stages.base import Calls, Result, Seat, Stage, begin, note_servers
 from negotiation.stages.data import Source, stable_order
-from negotiation.stages.endpoints import check_judge_once, checked, serving
-from negotiation.stages.fan_out import Work, fan_out
+from negotiation.stages.endpoints import Roles, check_judge_once, checked, serving
 from negotiation.stages.participants import Participant
-from negotiation.stages.roles import Roles
 from negotiation.stages.setup import Setup
-from negotiation.stages.workspace import Workspace
+from negotiation.stages.workspace import Work, Workspace, fan_out
 
 _MOST_ERRORS = 3
 

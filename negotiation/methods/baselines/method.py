@@ -25,13 +25,11 @@ from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.storage import Place
 from negotiation.runtime.store.tables import Row, new_shard_name
 from negotiation.stages.base import NOT_FOR_A_PLANNER, Calls, Seat, Stage, Tuning, begin, note_servers
+from negotiation.stages.cases import account_for, share_of, turns_fingerprint
 from negotiation.stages.data import Source
-from negotiation.stages.endpoints import serving
-from negotiation.stages.fan_out import Work, fan_out
-from negotiation.stages.lessons import account_for, share_of, turns_fingerprint
-from negotiation.stages.roles import Roles
+from negotiation.stages.endpoints import Roles, serving
 from negotiation.stages.setup import Setup
-from negotiation.stages.workspace import Workspace
+from negotiation.stages.workspace import Work, Workspace, fan_out
 from negotiation.tasks import Task
 from negotiation.tasks.corpora import Record
 

@@ -19,8 +19,7 @@ from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.storage import Place
 from negotiation.stages.base import Calls, Seat, Tuning
 from negotiation.stages.cases import CaseSource
-from negotiation.stages.endpoints import hosting_for, serving
-from negotiation.stages.roles import Role, Roles, weights_of
+from negotiation.stages.endpoints import Role, Roles, hosting_for, serving, weights_of
 from negotiation.stages.training.tokens import Chat, as_chat
 from negotiation.stages.workspace import Workspace
 from negotiation.tasks.corpora.pairs import read_pairs

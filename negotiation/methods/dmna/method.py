@@ -13,7 +13,7 @@ from negotiation.methods.warmup.method import WARMUP
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.stages.base import Stage
 from negotiation.stages.cases import ScriptTuning
-from negotiation.stages.roles import Roles, weights_of
+from negotiation.stages.endpoints import Roles, weights_of
 from negotiation.stages.setup import Setup
 
 

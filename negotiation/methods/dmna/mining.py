@@ -38,10 +38,8 @@ from negotiation.runtime.store.tables import PAIRS, SEARCHES, Row, Shards, decod
 from negotiation.stages.base import Calls, Seat, Stage, begin, note_servers
 from negotiation.stages.cases import ScriptTuning
 from negotiation.stages.data import Source, stable_order
-from negotiation.stages.endpoints import check_judge_once, finish, serving
-from negotiation.stages.fan_out import Work, fan_out
-from negotiation.stages.roles import Roles, weights_of
-from negotiation.stages.workspace import Workspace
+from negotiation.stages.endpoints import Roles, check_judge_once, finish, serving, weights_of
+from negotiation.stages.workspace import Work, Workspace, fan_out
 
 ASKED_DIALOGUES = 100
 _TRIAL_CASES = 500

@@ -16,7 +16,7 @@ from negotiation.methods.prodsp.ppo_stage import PPOStage, ReinforceStage
 from negotiation.methods.prodsp.supervised import PlannerTuning
 from negotiation.methods.warmup.method import WARMUP
 from negotiation.stages.base import Stage
-from negotiation.stages.roles import Roles
+from negotiation.stages.endpoints import Roles
 from negotiation.stages.setup import Setup
 
 _PPDPP_DISCOUNT = 0.999

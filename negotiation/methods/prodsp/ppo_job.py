@@ -16,8 +16,7 @@ from negotiation.core.errors import UserError
 from negotiation.core.protocols import Step
 from negotiation.llm.engines.weights import find_weights, identity_of
 from negotiation.runtime.store.storage import Place, handed_over
-from negotiation.stages.opponents import updates_in
-from negotiation.stages.participants import planner_in
+from negotiation.stages.participants import planner_in, updates_in
 
 if TYPE_CHECKING:
     from negotiation.stages.training.tunable import Weights

@@ -29,13 +29,10 @@ from negotiation.runtime.resources import require_resources, supply
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.storage import Place
 from negotiation.stages.base import NOT_FOR_A_PLANNER, Calls, Result, Tuning, note_servers
-from negotiation.stages.cases import CaseSource
+from negotiation.stages.cases import CaseSource, share_of
 from negotiation.stages.data import Source, stable_order
-from negotiation.stages.endpoints import check_judge_once, hosting_for, serving
-from negotiation.stages.lessons import share_of
-from negotiation.stages.opponents import EARLIER, UPDATES
-from negotiation.stages.participants import planner_in
-from negotiation.stages.roles import Roles, weights_of
+from negotiation.stages.endpoints import Roles, check_judge_once, hosting_for, serving, weights_of
+from negotiation.stages.participants import EARLIER, UPDATES, planner_in
 from negotiation.stages.workspace import Workspace
 
 

@@ -28,9 +28,8 @@ from negotiation.methods.prodsp.networks import load_planner
 from negotiation.runtime.cluster import node_id
 from negotiation.runtime.items import Failed
 from negotiation.runtime.store.storage import Place
-from negotiation.stages.fan_out import pool_for, require_few_failures
 from negotiation.stages.participants import planner_in
-from negotiation.stages.workspace import Pace
+from negotiation.stages.workspace import Pace, pool_for, require_few_failures
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,7 @@ from negotiation.llm.engines.weights import identity_of
 from negotiation.methods.prodsp.networks.tiny import NAME as TINY
 from negotiation.runtime.store.storage import Place, handed_over
 from negotiation.stages.base import NOT_FOR_A_PLANNER, Seat, Tuning
-from negotiation.stages.data import Source
-from negotiation.stages.lessons import (
+from negotiation.stages.cases import (
     account_for,
     is_scripted,
     scripted_episodes,
@@ -28,6 +27,7 @@ from negotiation.stages.lessons import (
     share_of,
     turns_fingerprint,
 )
+from negotiation.stages.data import Source
 from negotiation.stages.workspace import Workspace
 from negotiation.tasks import Task
 from negotiation.tasks.corpora import Record

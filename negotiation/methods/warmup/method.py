@@ -24,16 +24,15 @@ from negotiation.methods.base import Method, seat_to_match
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.storage import Place
 from negotiation.stages.base import Seat, Stage, Tuning
-from negotiation.stages.data import Source
-from negotiation.stages.endpoints import finish
-from negotiation.stages.lessons import (
+from negotiation.stages.cases import (
     account_for,
     is_scripted,
     scripted_episodes,
     scripted_fingerprint,
     turns_fingerprint,
 )
-from negotiation.stages.roles import Roles, weights_of
+from negotiation.stages.data import Source
+from negotiation.stages.endpoints import Roles, finish, weights_of
 from negotiation.stages.setup import Setup
 from negotiation.stages.training.tokens import Chat, as_chat
 from negotiation.stages.workspace import Workspace

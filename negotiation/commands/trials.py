@@ -14,7 +14,6 @@ from typing import Any, cast
 from negotiation.commands.resolve import workspace_for
 from negotiation.commands.results import metrics_of, published
 from negotiation.commands.running import Schedule, for_run
-from negotiation.commands.sweep.space import Values
 from negotiation.config import Settings
 from negotiation.config.recipes import with_values
 from negotiation.core.errors import UserError
@@ -30,10 +29,10 @@ from negotiation.runtime.resources import grow_towards, require_resources, times
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.formats import as_in_format_1
 from negotiation.stages.base import Recorded, Result, Stage
-from negotiation.stages.endpoints import hosting_for
-from negotiation.stages.roles import Roles
+from negotiation.stages.endpoints import Roles, hosting_for
 from negotiation.stages.workspace import Workspace
 
+Values = dict[str, Any]
 TrialRow = dict[str, Any]
 
 _QUIET_TUNE = {

@@ -1,1 +1,0 @@
-"""Sweeps with Ray Tune, whose trials share the stages that they have in common."""
