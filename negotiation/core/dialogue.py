@@ -121,9 +121,6 @@ def _joined(run: list[Message], rank: Callable[[str], int]) -> Message:
     text = " ".join(each.text for each in run if each.text).strip()
     label = max((each.strategy for each in run if each.strategy), key=rank, default=None)
     marked = [each.marks for each in run if each.marks]
-    sets = (
-        tuple(dict.fromkeys(name for each in run for name in each.strategies))
-        if any(m.strategies for m in marked)
-        else ()
-    )
-    return Message(run[0].speaker, text, label, marks=replace(marked[-1], strategies=sets) if marked else None)
+    names = [name for each in run for name in each.strategies] if any(each.strategies for each in marked) else []
+    marks = replace(marked[-1], strategies=tuple(dict.fromkeys(names))) if marked else None
+    return Message(run[0].speaker, text, label, marks=marks)

@@ -23,8 +23,7 @@ from negotiation.tasks.corpora.layouts import HoldsPairs
 from negotiation.tasks.corpora.pairs import read_pairs
 from negotiation.tasks.corpora.published import dialograph
 from negotiation.tasks.drawing import SameDirections
-from negotiation.tasks.generators import GENERATORS
-from negotiation.tasks.listings import generate_listings
+from negotiation.tasks.generators import GENERATORS, generate_listings
 from negotiation.tasks.outcomes.terms import TermsOutcome
 
 # Where a file serves several splits, its listings are ranked by digest and cut at these shares, whatever the seed.

@@ -108,7 +108,7 @@ class TaskSpec(Section):
     @cached_property
     def owners(self) -> dict[str, str | None]:
         """The role that each fact is private to."""
-        hidden = self.outcome.hidden_facts(list(self.roles)) if isinstance(self.outcome, Deal) else {}
+        hidden = self.outcome.hidden_facts(list(self.roles))
         return {**hidden, **{name: fact.private_to for name, fact in self.facts.items()}}
 
     @field_validator("outcome", mode="before")
@@ -128,7 +128,7 @@ class TaskSpec(Section):
         for field, name in named.items():
             if name and name not in public:
                 raise ValueError(f"{field}: {name!r} is not among the public facts of type text ({', '.join(public)})")
-        if (self.agent_fact or self.opener_fact) and not getattr(self.outcome, "only_binding", False):
+        if (self.agent_fact or self.opener_fact) and not self.outcome.only_binding:
             raise ValueError("agent_fact and opener_fact are for a task of kind terms")
         for role, needed in self.outcome.names.needs.items():
             if unseen := [name for name in needed if figures.get(name, "") not in (None, role)]:

@@ -8,7 +8,7 @@ from negotiation.agents.scripted import ScriptedWriter
 from negotiation.core.seeds import random_for
 from negotiation.game.personas import assigned_persona
 from negotiation.game.temperament import Temperament
-from negotiation.tasks.listings import generate_listings
+from negotiation.tasks.generators import generate_listings
 from negotiation.tasks.outcomes.price import clipped
 from tests.samples import BUYER, SELLER, Reciting, at_the_table, bike, said, setup_of
 

@@ -4,7 +4,7 @@ import pytest
 
 from negotiation.language.amounts import amounts_in
 from negotiation.tasks.corpora import read_corpus
-from negotiation.tasks.listings import generate_listings
+from negotiation.tasks.generators import generate_listings
 
 
 def shipped(task):

@@ -4,15 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from negotiation.core.dialogue import Fact, Marks, Message, Scenario
+from negotiation.core.dialogue import Fact, Marks, Message
 from negotiation.core.seeds import digest
 from negotiation.tasks.corpora import limits
 from negotiation.tasks.corpora.entries import Entry, Unreadable
-from negotiation.tasks.corpora.facts import FactReader
 from negotiation.tasks.corpora.numbers import read_amount
-from negotiation.tasks.corpora.records import Corpus, Record, TrueOutcome, UniqueIds, spoken
-from negotiation.tasks.corpora.scenarios import GivenIds, listing_for, require_limits
-from negotiation.tasks.corpora.vocabulary import Vocabulary, folded, is_blank
+from negotiation.tasks.corpora.records import Corpus, CorpusBuilder, TrueOutcome
+from negotiation.tasks.corpora.scenarios import FactReader, GivenIds, listing_for, require_limits
+from negotiation.tasks.corpora.vocabulary import folded, is_blank
 
 # The names under which each part is looked for, folded and in order of preference.
 _NAMES = {
@@ -47,8 +46,8 @@ def messages_key(entry: Entry) -> str | None:
     return key_of("messages", (key for key, value in entry.fields.items() if isinstance(value, list)))
 
 
-def read_objects(entries: list[Entry], vocabulary: Vocabulary) -> Corpus:
-    dialogues, given = [], GivenIds()
+def read_objects(entries: list[Entry], corpus: CorpusBuilder) -> Corpus:
+    vocabulary, dialogues, given = corpus.vocabulary, [], GivenIds()
     for entry in entries:
         fields = dict(entry.fields)
         if not (key := messages_key(entry)):
@@ -64,21 +63,21 @@ def read_objects(entries: list[Entry], vocabulary: Vocabulary) -> Corpus:
     keys = {key for _, _, said in dialogues for message in said for key in message.fields}
     if keys and "text" not in keys:
         raise Unreadable("no message has a text; set data.columns.NAME=text", entries[0].line)
-    return _corpus(dialogues, vocabulary)
+    return _corpus(dialogues, corpus)
 
 
-def read_rows(entries: list[Entry], vocabulary: Vocabulary) -> Corpus:
+def read_rows(entries: list[Entry], corpus: CorpusBuilder) -> Corpus:
     rows: dict[str, list[_Parts]] = defaultdict(list)
     name = ""
     for entry in entries:
-        row = _parts(entry, vocabulary.facts)
+        row = _parts(entry, corpus.vocabulary.facts)
         # People write a dialogue's id once, or merge its cells.
         if not (name := row.known.text("id") or name):
             raise Unreadable("the message has no dialogue_id; add that column, or name it in data.columns", entry.line)
         rows[name].append(row)
     if len(rows) == len(entries) > 2:
         raise Unreadable("no two messages share an id; add a column dialogue_id, or name it in data.columns")
-    return _corpus([(name, own, _in_order([row.known for row in own])) for name, own in rows.items()], vocabulary)
+    return _corpus([(name, own, _in_order([row.known for row in own])) for name, own in rows.items()], corpus)
 
 
 def _parts(entry: Entry, facts: Container[str] = ()) -> _Parts:
@@ -99,26 +98,27 @@ def _in_order(rows: list[Entry]) -> list[Entry]:
     return sorted(rows, key=turn) if any(row.text("turn") for row in rows) else rows
 
 
-def _corpus(dialogues: list[tuple[str, list[_Parts], list[Entry]]], vocabulary: Vocabulary) -> Corpus:
+def _corpus(dialogues: list[tuple[str, list[_Parts], list[Entry]]], corpus: CorpusBuilder) -> Corpus:
     """Each dialogue comes as its id, the entries that may state its facts and outcome, and its messages."""
-    ids, skipped, records = UniqueIds(), Counter[str](), []
-    reader = FactReader.of([each.rest for _, about, _ in dialogues for each in about], vocabulary)
-    stated = [[(each.rest.line, reader.facts(each.rest, skipped)) for each in about] for _, about, _ in dialogues]
+    reader = FactReader.of([each.rest for _, about, _ in dialogues for each in about], corpus.vocabulary)
+    stated = [
+        [(each.rest.line, reader.facts(each.rest, corpus.skipped)) for each in about] for _, about, _ in dialogues
+    ]
     # A column that changes within a dialogue, such as a time, belongs to its messages.
     changing = {key for rows in stated for key, _ in _changes(rows)} - reader.types.keys()
     has_scenarios = any(facts.keys() - changing for rows in stated for _, facts in rows)
     agreed = [_agreed(rows, ignoring=changing) for rows in stated]
     sources = ([each.rest for each in about] for _, about, _ in dialogues)
-    require_limits(list(zip(sources, agreed, strict=True)), vocabulary, used={*reader.types, *changing})
+    require_limits(list(zip(sources, agreed, strict=True)), corpus.vocabulary, used={*reader.types, *changing})
     for (name, about, said), facts in zip(dialogues, agreed, strict=True):
-        messages = spoken([_message(entry, vocabulary, skipped) for entry in said], skipped)
+        messages = corpus.spoken(_message(entry, corpus) for entry in said)
         listing = str(facts.pop("listing", "")).strip()
         declared = reader.declared(facts)
-        name = ids.claim(name or digest(listing_for(declared), [message.text for message in messages]))
-        scenario = Scenario(name, listing or (listing_for(declared) if declared else name), facts)
+        name = name or digest(listing_for(declared), [message.text for message in messages])
+        shared = listing or (listing_for(declared) if declared else None)
         outcome = _outcome([each.known for each in about], reader)
-        records.append(Record(name, scenario if has_scenarios else None, messages, outcome, about[0].rest.line))
-    return Corpus("dialogues", None, tuple(records), dict(skipped))
+        corpus.add(name, shared, facts if has_scenarios else None, messages, outcome, about[0].rest.line)
+    return corpus.build("dialogues")
 
 
 def _changes(rows: list[tuple[int, dict[str, Fact]]]) -> Iterator[tuple[str, int]]:
@@ -134,18 +134,18 @@ def _agreed(rows: list[tuple[int, dict[str, Fact]]], ignoring: Container[str] = 
     return {key: value for _, facts in rows for key, value in facts.items() if key not in ignoring}
 
 
-def _message(entry: Entry, vocabulary: Vocabulary, skipped: Counter[str]) -> Message:
-    if not (role := vocabulary.speaker(entry.text("speaker"), entry.line, skipped)):
+def _message(entry: Entry, corpus: CorpusBuilder) -> Message:
+    if not (role := corpus.speaker(entry.text("speaker"), entry.line)):
         return Message("", "")
-    labels = [_strategy(each, role, entry, vocabulary, skipped) for each in entry.texts("strategy") if each]
+    labels = [_strategy(each, role, entry, corpus) for each in entry.texts("strategy") if each]
     strategies = tuple(dict.fromkeys(filter(None, labels)))
-    text = _text(entry, skipped)
+    text = _text(entry, corpus.skipped)
     limits.check_text(text, "a message", entry.line)
     return Message(role, text, next(iter(strategies), None), marks=Marks(strategies) if len(strategies) > 1 else None)
 
 
-def _strategy(label: str, role: str, entry: Entry, vocabulary: Vocabulary, skipped: Counter[str]) -> str | None:
-    strategy = vocabulary.label(label, skipped)
+def _strategy(label: str, role: str, entry: Entry, corpus: CorpusBuilder) -> str | None:
+    strategy, vocabulary = corpus.label(label), corpus.vocabulary
     # The counterpart's labels are often from another set, and nothing is trained on them.
     if strategy and vocabulary.strategies and role == vocabulary.roles[0] and strategy not in vocabulary.strategies:
         raise Unreadable(

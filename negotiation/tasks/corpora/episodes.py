@@ -2,10 +2,11 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
-from negotiation.core.dialogue import Message, Scenario
+from negotiation.core.dialogue import Message
 from negotiation.tasks.corpora.entries import Entry, Unreadable
-from negotiation.tasks.corpora.records import Corpus, Record, TrueOutcome, UniqueIds
+from negotiation.tasks.corpora.records import Corpus, CorpusBuilder, TrueOutcome
 from negotiation.tasks.corpora.vocabulary import Vocabulary
 
 KEYS = frozenset({"agent", "index", "scenario_id", "listing", "facts", "opening", "transcript"})
@@ -18,11 +19,12 @@ def files_in(folder: Path) -> list[Path]:
     return sorted(inner.rglob("part-*.parquet")) if holds_episodes else []
 
 
-def read(entries: list[Entry], vocabulary: Vocabulary, path: Path) -> Corpus:
-    ids, (task, roles) = UniqueIds(), _seats(path, vocabulary)
+def read(entries: list[Entry], corpus: CorpusBuilder, path: Path) -> Corpus:
+    task, roles = _seats(path, corpus.vocabulary)
     try:
-        ordered = sorted(entries, key=lambda entry: (entry.fields["agent"], entry.fields["index"]))
-        return Corpus("episodes", task, tuple(_record(each, roles, ids) for each in ordered), {})
+        for row in sorted((entry.fields for entry in entries), key=lambda row: (row["agent"], row["index"])):
+            _add(row, roles, corpus)
+        return corpus.build("episodes", task)
     except (ValueError, TypeError, KeyError) as error:
         raise Unreadable(f"it has the columns of episodes, and other content ({error!r:.80})") from error
 
@@ -37,8 +39,8 @@ def _seats(path: Path, vocabulary: Vocabulary) -> tuple[str | None, list[str]]:
     return None, list(vocabulary.roles or ("agent", "counterpart"))
 
 
-def _record(entry: Entry, roles: list[str], ids: UniqueIds) -> Record:
-    row, turns = entry.fields, json.loads(entry.fields["transcript"])
+def _add(row: dict[str, Any], roles: list[str], corpus: CorpusBuilder) -> None:
+    turns = json.loads(row["transcript"])
     own, other = sorted(roles, key=lambda role: role != (row.get("role") or roles[0]))
     said = [Message(each["speaker"], each["text"]) for each in json.loads(row["opening"])]
     for turn in turns:
@@ -47,5 +49,4 @@ def _record(entry: Entry, roles: list[str], ids: UniqueIds) -> Record:
     # A judge's verdict is no truth to audit a judge by.
     is_exact = row.get("success") is not None and turns and (turns[-1]["verdict"] or {}).get("estimator") == "exact"
     outcome = TrueOutcome(row["success"], row.get("price"), "the acts or rules of its run") if is_exact else None
-    name = ids.claim(f"{row['agent']}-{row['index']}")
-    return Record(name, Scenario(name, row["listing"], json.loads(row["facts"])), tuple(said), outcome)
+    corpus.add(f"{row['agent']}-{row['index']}", row["listing"], json.loads(row["facts"]), tuple(said), outcome)

@@ -1,7 +1,5 @@
 """Recognise a file's layout by its content, and hand it to that layout's reader."""
 
-from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +17,7 @@ from negotiation.tasks.corpora.published import (
     esconv,
     persuasion,
 )
-from negotiation.tasks.corpora.records import Corpus, Record, UniqueIds
+from negotiation.tasks.corpora.records import Corpus, CorpusBuilder
 from negotiation.tasks.corpora.tables import column_name, likeliest_table
 from negotiation.tasks.corpora.vocabulary import Vocabulary, folded
 
@@ -36,27 +34,28 @@ class HoldsPairs(UserError):
 def read_corpus(path: str | Path, vocabulary: Vocabulary | None = None) -> Corpus:
     """Read a corpus or a user's own file, or raise a UserError that names the file, the line and the cause."""
     path, vocabulary = Path(path).expanduser(), vocabulary or Vocabulary()
+    builder = CorpusBuilder(vocabulary)
     if path.is_dir() and (files := episodes.files_in(path)):
         with faults_in(path):
             entries = [each for file in files for each in parquet_entries(read_bytes(file))]
-            return episodes.read(entries, vocabulary, path)
+            return episodes.read(entries, builder, path)
     if path.is_dir() and (files := sorted(path.glob("*.json"))):
-        return _products_in(path, files, vocabulary)
+        return _products_in(path, files, builder)
     with faults_in(path):
         content = read_bytes(path)
         text = text_of(content)
         if text and dialograph.is_one(text):
             return dialograph.read(text, path)
         if text and deal_or_no_deal.is_one(text):
-            return deal_or_no_deal.read(text)
+            return deal_or_no_deal.read(text, builder)
         entries = _entries(content, text, vocabulary)
         if not entries:
             raise Unreadable("the file holds no records")
         if entries[0].fields.keys() >= episodes.KEYS:
-            return episodes.read(entries, vocabulary, path)
+            return episodes.read(entries, builder, path)
         if holds_pairs(entries[0].fields.keys() - vocabulary.facts.keys()):
             raise HoldsPairs(f"{path} holds preference pairs, not scenarios or dialogues. Give it as data.pairs.")
-        corpus = _published(entries, vocabulary, path.parent) or _own(entries, vocabulary)
+        corpus = _published(entries, builder, path.parent) or _own(entries, builder)
         for record in corpus.records:
             limits.check_messages([message.text for message in record.messages], record.line)
             for name, fact in record.scenario.facts.items() if record.scenario else ():
@@ -65,17 +64,15 @@ def read_corpus(path: str | Path, vocabulary: Vocabulary | None = None) -> Corpu
         return corpus
 
 
-def _products_in(folder: Path, files: list[Path], vocabulary: Vocabulary) -> Corpus:
-    """AmazonHistoryPrice is published as a file for each category."""
-    ids, skipped, records = UniqueIds(), Counter[str](), []
+def _products_in(folder: Path, files: list[Path], corpus: CorpusBuilder) -> Corpus:
+    """Reads a folder of AmazonHistoryPrice, which is published as a file for each category."""
     for file in files:
-        if (part := read_corpus(file, vocabulary)).layout != amazon.LAYOUT:
+        if (part := read_corpus(file, corpus.vocabulary)).layout != amazon.LAYOUT:
             raise UserError(f"{folder} is a folder. Name a file in it, such as {file.name}.")
-        skipped.update(part.skipped)
-        for record in part.records:
-            assert record.scenario
-            records.append(Record(name := ids.claim(record.id), replace(record.scenario, id=name), (), None))
-    return Corpus(amazon.LAYOUT, "bargain", tuple(records), dict(skipped))
+        corpus.skipped.update(part.skipped)
+        for scenario in filter(None, (record.scenario for record in part.records)):
+            corpus.add(scenario.id, scenario.listing, scenario.facts)
+    return corpus.build(amazon.LAYOUT, "bargain")
 
 
 def _entries(content: bytes, text: str | None, vocabulary: Vocabulary) -> list[Entry]:
@@ -90,60 +87,60 @@ def _entries(content: bytes, text: str | None, vocabulary: Vocabulary) -> list[E
     raise Unreadable(_UNKNOWN)
 
 
-def _published(entries: list[Entry], vocabulary: Vocabulary, folder: Path) -> Corpus | None:
-    first = entries[0].fields
+def _published(entries: list[Entry], corpus: CorpusBuilder, folder: Path) -> Corpus | None:
+    first, vocabulary = entries[0].fields, corpus.vocabulary
     keys, columns = first.keys(), {column_name(key) for key in first}
     if columns >= persuasion.DIALOGUE_COLUMNS:
-        return persuasion.read_table(entries, vocabulary, beside=folder)
+        return persuasion.read_table(entries, corpus, beside=folder)
     if columns >= persuasion.PARTICIPANT_COLUMNS:
-        return persuasion.read_participants(entries, vocabulary)
+        return persuasion.read_participants(entries, corpus)
     if not entries[0].typed:
         return None
     if keys >= amazon.KEYS and not amazon.KEYS & {*vocabulary.facts, *vocabulary.data.columns}:
-        return amazon.read(entries)
+        return amazon.read(entries, corpus)
     if keys >= {"scenario", "events"}:
-        return craigslist.read_cocoa(entries, vocabulary)
+        return craigslist.read_cocoa(entries, corpus)
     if keys >= {"agent_info", "agent_turn", "utterance"}:
-        return craigslist.read_columns(entries, vocabulary)
+        return craigslist.read_columns(entries, corpus)
     if keys >= {"chat_logs", "participant_info"}:
-        return casino.read(entries, vocabulary)
+        return casino.read(entries, corpus)
     if any(isinstance(value, dict) and value.keys() >= {"dialog", "label"} for value in first.values()):
-        return persuasion.read_exchanges(entries, vocabulary)
+        return persuasion.read_exchanges(entries, corpus)
     if "dialog" not in keys:
         return None
     if keys & {"buyer_item_description", "seller_item_description"}:
-        return craigslist.read_ppdpp(entries, vocabulary)
+        return craigslist.read_ppdpp(entries, corpus)
     turns = [turn for entry in entries for turn in _objects(entry.fields.get("dialog"))]
     speakers, labels = ({folded(str(turn[key])) for turn in turns if turn.get(key)} for key in ("speaker", "strategy"))
     # A user's own task may have a `situation` and a `dialog` too.
     if "situation" in keys and (keys & {"emotion_type", "problem_type"} or speakers <= esconv.SPEAKERS.keys()):
-        return esconv.read(entries, vocabulary)
+        return esconv.read(entries, corpus)
     if speakers & {"sys", "usr"} and labels & craigslist.ACTS.keys() and not keys & vocabulary.facts.keys():
-        return craigslist.read_dialogues(entries, vocabulary)
+        return craigslist.read_dialogues(entries, corpus)
     return None
 
 
-def _own(entries: list[Entry], vocabulary: Vocabulary) -> Corpus:
+def _own(entries: list[Entry], corpus: CorpusBuilder) -> Corpus:
     # Whether a row was withdrawn or only filtered out of sight, the file does not say.
     if hidden := next((entry for entry in entries if entry.row and entry.row.hidden), None):
         raise Unreadable(f"row {hidden.line} is hidden; show every row, and delete those that are not meant")
-    entries = [vocabulary.renamed(entry) for entry in entries]
-    first = entries[0]
+    entries = [corpus.vocabulary.renamed(entry) for entry in entries]
+    first, facts = entries[0], corpus.vocabulary.facts
     if dialogues.messages_key(first):
-        return dialogues.read_objects(entries, vocabulary)
-    speaker, text = (dialogues.key_of(part, first.fields, vocabulary.facts) for part in ("speaker", "text"))
+        return dialogues.read_objects(entries, corpus)
+    speaker, text = (dialogues.key_of(part, first.fields, facts) for part in ("speaker", "text"))
     if speaker and text:
-        return dialogues.read_rows(entries, vocabulary)
-    ids = dialogues.key_of("id", first.fields.keys() - {"id"}, vocabulary.facts)
+        return dialogues.read_rows(entries, corpus)
+    ids = dialogues.key_of("id", first.fields.keys() - {"id"}, facts)
     if ids and len({entry.text(ids) for entry in entries}) < len(entries):
         absent = "text" if speaker else "speaker"
         raise Unreadable(f"rows share a {ids} as messages do, but have no {absent}; set data.columns.NAME={absent}")
-    if not first.fields.keys() & vocabulary.facts.keys():
+    if not first.fields.keys() & facts.keys():
         if text and text != "value":
             raise Unreadable(f"{_UNKNOWN} (if {text!r} holds messages, name the speaker in data.columns)", first.line)
         if nested := [key for key, value in first.fields.items() if isinstance(value, dict | list)]:
             raise Unreadable(f"{_UNKNOWN} (here {nested[0]!r} is nested)", first.line)
-    return scenarios.read(entries, vocabulary)
+    return scenarios.read(entries, corpus)
 
 
 def _objects(value: object) -> list[dict[str, Any]]:

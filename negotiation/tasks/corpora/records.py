@@ -1,13 +1,18 @@
-"""What every reader returns."""
+"""The records that every reader of dialogues and scenarios returns, and the builder that collects them."""
 
+import re
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from negotiation.core.dialogue import Message, Scenario
+from negotiation.core.dialogue import Fact, Message, Scenario
 from negotiation.core.seeds import digest
+from negotiation.tasks.corpora.entries import Labels, Unreadable
+from negotiation.tasks.corpora.vocabulary import Vocabulary, folded, is_blank
+
+_CHAT_FILLERS = ("system", "developer", "tool", "function")
 
 
 @dataclass(frozen=True)
@@ -64,21 +69,70 @@ def listing_of(*texts: object) -> str:
     return digest(*(unicodedata.normalize("NFKC", str(text)).casefold().split() for text in texts))
 
 
-def spoken(messages: list[Message], skipped: Counter[str]) -> tuple[Message, ...]:
-    """Leave out, and count, the messages that have neither text nor a label. Those of no role are counted already."""
-    messages = [message for message in messages if message.speaker]
-    kept = tuple(message for message in messages if message.text or message.strategy)
-    if len(kept) < len(messages):
-        skipped["empty message"] += len(messages) - len(kept)
-    return kept
+class CorpusBuilder:
+    """Collects a file's records under the task's names for speakers and labels, and counts what is `skipped`."""
 
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.vocabulary, self.records, self.skipped = vocabulary, list[Record](), Counter[str]()
+        self._ids = Counter[str]()
+        self._roles = {folded(theirs): ours for theirs, ours in vocabulary.data.roles.items()}
+        self._labels = {folded(theirs): ours for theirs, ours in vocabulary.data.labels.items()}
+        self._strategies = {folded(each): each for each in vocabulary.strategies}
+        in_chats = zip(("assistant", "user", "gpt", "human"), vocabulary.roles * 2, strict=False)
+        self._speakers = dict(in_chats) | {folded(role): role for role in vocabulary.roles}
 
-class UniqueIds:
-    """Numbers the repeats of an id, so that identical records stay apart."""
+    def speaker(self, written: str, line: int, known: Mapping[str, str] | None = None) -> str:
+        """Returns the speaker's role, or "" if its messages are left out. A published corpus has `known` names."""
+        name, known = self._roles.get(folded(written), written), known or self._speakers
+        if name and folded(name) in known:
+            return known[folded(name)]
+        if name is None or folded(name) in _CHAT_FILLERS:
+            self.skipped[f"message of {written.lower()!r}"] += 1
+            return ""
+        if not name:
+            raise Unreadable("the message has no speaker", line)
+        if known:
+            roles = " or ".join(dict.fromkeys(known.values()))
+            raise Unreadable(
+                f"the speaker {name!r:.40} is not {roles}; set data.roles.{folded(written):.40}=ROLE", line
+            )
+        return name.casefold()
 
-    def __init__(self) -> None:
-        self._seen: Counter[str] = Counter()
+    def label(self, labels: Labels, known: Mapping[str, str] | None = None) -> str | None:
+        """Spells a message's first label as the task or the corpus does, or else in lower case with hyphens."""
+        written, *others = [each.strip() for each in (labels if isinstance(labels, list) else [labels]) if each] or [""]
+        self.skipped.update("label after a message's first" for _ in others)
+        name = self._labels.get(folded(written), written)
+        if name is None:
+            self.skipped[f"label {written!r}"] += 1
+            return None
+        spelt = (known or self._strategies).get(folded(name))
+        return spelt or (None if is_blank(name) else re.sub(r"[\s_-]+", "-", name.lower()))
 
-    def claim(self, name: str) -> str:
-        self._seen[name] += 1
-        return name if self._seen[name] == 1 else self.claim(f"{name}-{self._seen[name]}")
+    def spoken(self, messages: Iterable[Message]) -> tuple[Message, ...]:
+        """Drops and counts the messages with neither text nor a label. Those of no role were counted by `speaker`."""
+        of_roles = [message for message in messages if message.speaker]
+        kept = tuple(message for message in of_roles if message.text or message.strategy)
+        self.skipped.update("empty message" for _ in of_roles[len(kept) :])
+        return kept
+
+    def add(
+        self,
+        name: str,
+        listing: str | None,
+        facts: Mapping[str, Fact] | None,
+        messages: tuple[Message, ...] = (),
+        outcome: TrueOutcome | None = None,
+        line: int | None = None,
+    ) -> None:
+        """Adds a record. Without `facts` it has no scenario, and without a `listing` it is a listing of its own."""
+        self._ids[name] += 1
+        # The repeats of an id are numbered, so that identical records stay apart.
+        while self._ids[name] > 1:
+            name = f"{name}-{self._ids[name]}"
+            self._ids[name] += 1
+        scenario = None if facts is None else Scenario(name, name if listing is None else listing, facts)
+        self.records.append(Record(name, scenario, messages, outcome, line))
+
+    def build(self, layout: str, task: str | None = None) -> Corpus:
+        return Corpus(layout, task, tuple(self.records), dict(self.skipped))

@@ -69,11 +69,8 @@ def read_ratings(
 
 def read_choices(path: str, aspects: Sequence[str], pairs: Mapping[str, Subject]) -> list[Filled[Subject, Side]]:
     """`pairs` gives what each code stands for."""
-
-    def pair_of(row: Entry, key: tuple[str, ...]) -> Subject:
-        return _coded(row, pairs, "is on no A/B sheet of this run. Check `out`")
-
-    return _read(path, [(CODE,)], f"`{CODE}`", aspects, pair_of, _side)
+    otherwise = "is on no A/B sheet of this run. Check `out`"
+    return _read(path, [(CODE,)], f"`{CODE}`", aspects, lambda row, _: _coded(row, pairs, otherwise), _side)
 
 
 def _read(

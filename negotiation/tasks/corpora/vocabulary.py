@@ -2,13 +2,12 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 from negotiation.config import DataSettings
-from negotiation.tasks.corpora.entries import Entry, Labels, Unreadable
+from negotiation.tasks.corpora.entries import Entry, Unreadable
 from negotiation.tasks.corpora.numbers import unit_in
 
 # What a file is taken to be about when no task is named.
@@ -18,7 +17,6 @@ _BUILT_IN_FACTS = {
     **dict.fromkeys(("list_price", "buyer_target", "buyer_limit", "seller_limit"), "amount"),
 }
 _BLANKS = {"", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"}
-_CHAT_FILLERS = ("system", "developer", "tool", "function")
 
 
 @lru_cache(maxsize=4096)
@@ -65,19 +63,6 @@ class Vocabulary:
         return own | mapped
 
     @cached_property
-    def _roles(self) -> dict[str, str | None]:
-        return {folded(theirs): ours for theirs, ours in self.data.roles.items()}
-
-    @cached_property
-    def _labels(self) -> dict[str, str | None]:
-        return {folded(theirs): ours for theirs, ours in self.data.labels.items()}
-
-    @cached_property
-    def _speakers(self) -> dict[str, str]:
-        in_chats = zip(("assistant", "user", "gpt", "human"), self.roles * 2, strict=False)
-        return dict(in_chats) | {folded(role): role for role in self.roles}
-
-    @cached_property
     def _headings(self) -> dict[tuple[str, ...], dict[str, str]]:
         """For each set of keys that was met, the key of each name."""
         return {}
@@ -104,33 +89,3 @@ class Vocabulary:
                     written[name] = key
             self._headings[keys] = written
         return replace(entry, fields={name: entry.fields[key] for name, key in written.items()}, headings=written)
-
-    def speaker(self, written: str, line: int, skipped: Counter[str], known: Mapping[str, str] | None = None) -> str:
-        """The role, or "" for a speaker whose messages are left out. A published corpus gives its `known` names."""
-        name = self._roles.get(folded(written), written)
-        known = known or self._speakers
-        if name and folded(name) in known:
-            return known[folded(name)]
-        if name is None or folded(name) in _CHAT_FILLERS:
-            skipped[f"message of {written.lower()!r}"] += 1
-            return ""
-        if not name:
-            raise Unreadable("the message has no speaker", line)
-        if known:
-            roles = " or ".join(dict.fromkeys(known.values()))
-            raise Unreadable(
-                f"the speaker {name!r:.40} is not {roles}; set data.roles.{folded(written):.40}=ROLE", line
-            )
-        return name.casefold()
-
-    def label(self, labels: Labels, skipped: Counter[str], known: Mapping[str, str] | None = None) -> str | None:
-        """The label as the task, or a published corpus, spells it; any other in lower case with hyphens."""
-        written, *others = [each.strip() for each in (labels if isinstance(labels, list) else [labels]) if each] or [""]
-        skipped.update("label after a message's first" for _ in others)
-        name = self._labels.get(folded(written), written)
-        if name is None:
-            skipped[f"label {written!r}"] += 1
-            return None
-        if known is None:
-            known = {folded(each): each for each in self.strategies}
-        return known.get(folded(name)) or (None if is_blank(name) else re.sub(r"[\s_-]+", "-", name.lower()))

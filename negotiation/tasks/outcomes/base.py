@@ -105,6 +105,8 @@ class Outcome(Section):
     metrics: ClassVar[Sequence[Metric]] = ()
     scripted: ClassVar[bool] = False
     """Whether the scripted writer can play for it."""
+    only_binding: ClassVar[bool] = False
+    """Whether it can be played only by binding acts, since no judge can read its deals from prose."""
     version: ClassVar[int] = 1
     """Results rest on how a judge's answer becomes a verdict."""
 
@@ -132,6 +134,10 @@ class Outcome(Section):
     @property
     def templates(self) -> dict[str, str]:
         """Those of its fields that are templates over the public facts."""
+        return {}
+
+    def hidden_facts(self, roles: Sequence[str]) -> Mapping[str, str]:
+        """The facts that it draws although the task does not declare them, each with the role that may see it."""
         return {}
 
     def functions(self, scenario: Scenario | None = None) -> dict[str, object]:

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence, Set
 from functools import cached_property
 from random import Random
-from typing import ClassVar, Self
+from typing import Self
 
 from babel.lists import format_list
 from pydantic import Field, model_validator
@@ -94,9 +94,6 @@ class Deal(Outcome):
     language: str = "en"
     sentences: dict[str, dict[str, str]] = Field(default_factory=dict)
 
-    only_binding: ClassVar[bool] = False
-    """No judge can read its deals from prose."""
-
     @model_validator(mode="after")
     def _can_speak(self) -> Self:
         try:
@@ -137,10 +134,6 @@ class Deal(Outcome):
 
     def drawn(self, scenario: Scenario, role: str, other: str, random: Random) -> Mapping[str, Fact]:
         """Whatever the other side's position needs and the scenario lacks."""
-        return {}
-
-    def hidden_facts(self, roles: Sequence[str]) -> Mapping[str, str]:
-        """Facts that it draws although the task does not declare them, each with the role that it is private to."""
         return {}
 
     def limit_facts(self, role: str) -> Sequence[str]:

@@ -1,13 +1,11 @@
 """AmazonHistoryPrice: products with their real prices, made into cases as arXiv 2402.15813 does."""
 
-from collections import Counter
-
 from pydantic import BaseModel
 
-from negotiation.core.dialogue import Fact, Scenario
+from negotiation.core.dialogue import Fact
 from negotiation.tasks.corpora.entries import Entry
 from negotiation.tasks.corpora.published.craigslist import Price
-from negotiation.tasks.corpora.records import Corpus, Record, UniqueIds, listing_of
+from negotiation.tasks.corpora.records import Corpus, CorpusBuilder, listing_of
 
 LAYOUT = "amazon-history-price"
 KEYS = {"title", "lowest_price", "highest_price"}
@@ -22,19 +20,17 @@ class _Product(BaseModel):
     highest_price: Price
 
 
-def read(entries: list[Entry]) -> Corpus:
-    ids, skipped, records = UniqueIds(), Counter[str](), []
+def read(entries: list[Entry], corpus: CorpusBuilder) -> Corpus:
     for entry in entries:
         product = entry.parse(_Product)
         listed = max(product.list_price or 0, product.highest_price)
         if min(listed, product.lowest_price) <= 0:
-            skipped["product without positive prices"] += 1
+            corpus.skipped["product without positive prices"] += 1
             continue
         # The paper gives the buyer no target but its budget.
         budget, listing = round(_BUDGET * listed, 6), listing_of(product.title)
         facts: dict[str, Fact] = {"item": product.title.strip(), "list_price": listed, "buyer_target": budget}
         facts |= {"buyer_limit": budget, "seller_limit": product.lowest_price}
         facts |= {"description": product.description.strip()} if product.description else {}
-        name = ids.claim(listing)
-        records.append(Record(name, Scenario(name, listing, facts), (), None, entry.line))
-    return Corpus(LAYOUT, "bargain", tuple(records), dict(skipped))
+        corpus.add(listing, listing, facts, line=entry.line)
+    return corpus.build(LAYOUT, "bargain")

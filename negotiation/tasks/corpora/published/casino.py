@@ -6,11 +6,10 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from negotiation.core.dialogue import Fact, Message, Scenario
+from negotiation.core.dialogue import Fact, Message
 from negotiation.core.seeds import digest
 from negotiation.tasks.corpora.entries import Entry, Unreadable
-from negotiation.tasks.corpora.records import Corpus, Record, TrueOutcome, UniqueIds, spoken
-from negotiation.tasks.corpora.vocabulary import Vocabulary
+from negotiation.tasks.corpora.records import Corpus, CorpusBuilder, TrueOutcome
 
 _SPEAKERS = {"camper": "camper", "neighbour": "neighbour", "mturkagent1": "camper", "mturkagent2": "neighbour"}
 _POINTS = {"High": 5.0, "Medium": 4.0, "Low": 3.0}
@@ -20,14 +19,14 @@ _ENDINGS = {"Accept-Deal": True, "Walk-Away": False}
 _Priority = Literal["High", "Medium", "Low"]
 
 
-class _Participant(BaseModel):
+class _Camper(BaseModel):
     value2issue: dict[_Priority, Literal["Food", "Water", "Firewood"]]
     value2reason: dict[_Priority, str] = Field(min_length=3)
 
 
-class _Participants(BaseModel):
-    mturk_agent_1: _Participant
-    mturk_agent_2: _Participant
+class _Campers(BaseModel):
+    mturk_agent_1: _Camper
+    mturk_agent_2: _Camper
 
 
 class _Log(BaseModel):
@@ -35,36 +34,31 @@ class _Log(BaseModel):
     text: str
 
 
-class _Dialogue(BaseModel):
+class _Negotiation(BaseModel):
     dialogue_id: int | str | None = None
     chat_logs: list[_Log]
-    participant_info: _Participants
+    participant_info: _Campers
     annotations: list[tuple[str, str]] | None = None
 
 
-def read(entries: list[Entry], vocabulary: Vocabulary) -> Corpus:
-    ids, skipped, records = UniqueIds(), Counter[str](), []
+def read(entries: list[Entry], corpus: CorpusBuilder) -> Corpus:
     for entry in entries:
-        dialogue = entry.parse(_Dialogue)
+        dialogue = entry.parse(_Negotiation)
         logs = [log for log in dialogue.chat_logs if log.text not in _BUTTONS]
-        labels = _first_labels([log.text for log in logs], dialogue.annotations or [], skipped)
-        said = [
-            Message(
-                vocabulary.speaker(log.id, entry.line, skipped, _SPEAKERS),
-                log.text.strip(),
-                vocabulary.label(labels.get(index), skipped),
-            )
+        labels = _first_labels([log.text for log in logs], dialogue.annotations or [], corpus.skipped)
+        said = corpus.spoken(
+            Message(corpus.speaker(log.id, entry.line, _SPEAKERS), log.text.strip(), corpus.label(labels.get(index)))
             for index, log in enumerate(logs)
-        ]
+        )
         people = dialogue.participant_info
         facts = _facts("camper", people.mturk_agent_1, entry) | _facts("neighbour", people.mturk_agent_2, entry)
         # Hugging Face's copy has no ids.
         given = dialogue.dialogue_id
-        name = ids.claim(digest([log.text for log in logs]) if given is None else f"casino-{given}")
+        name = digest([log.text for log in logs]) if given is None else f"casino-{given}"
         deal = _ENDINGS.get(dialogue.chat_logs[-1].text) if dialogue.chat_logs else None
         outcome = None if deal is None else TrueOutcome(deal, None, "the deal submitted and accepted")
-        records.append(Record(name, Scenario(name, digest(facts), facts), spoken(said, skipped), outcome, entry.line))
-    return Corpus("casino", "campsite", tuple(records), dict(skipped))
+        corpus.add(name, digest(facts), facts, said, outcome, entry.line)
+    return corpus.build("casino", "campsite")
 
 
 def _first_labels(texts: list[str], annotations: list[tuple[str, str]], skipped: Counter[str]) -> dict[int, str]:
@@ -76,7 +70,7 @@ def _first_labels(texts: list[str], annotations: list[tuple[str, str]], skipped:
     return {index: labels.strip(", ").partition(",")[0] for index, labels in matched.items()}
 
 
-def _facts(role: str, person: _Participant, entry: Entry) -> dict[str, Fact]:
+def _facts(role: str, person: _Camper, entry: Entry) -> dict[str, Fact]:
     if len(set(person.value2issue.values())) < len(_POINTS):
         raise Unreadable(f"the {role} must give each of food, water and firewood a priority", entry.line)
     points = {f"{role}_{issue.lower()}": _POINTS[priority] for priority, issue in person.value2issue.items()}

@@ -1,15 +1,14 @@
-"""CraigslistBargain in PPDPP's lines, and what every layout of it shares."""
+"""CraigslistBargain: the authors' cocoa files, Hugging Face's columns, and PPDPP's lines."""
 
-from collections import Counter
 from typing import Annotated, Any, Literal
 
 from pydantic import AliasPath, BaseModel, BeforeValidator, Field
 
-from negotiation.core.dialogue import Fact, Message, Scenario
+from negotiation.core.dialogue import Fact, Message
 from negotiation.core.seeds import digest
 from negotiation.tasks.corpora.entries import DialogTurn, Entry, Labels, Unreadable
 from negotiation.tasks.corpora.numbers import read_amount
-from negotiation.tasks.corpora.records import Corpus, Record, TrueOutcome, UniqueIds, listing_of, spoken
+from negotiation.tasks.corpora.records import Corpus, CorpusBuilder, TrueOutcome, listing_of
 from negotiation.tasks.corpora.vocabulary import Vocabulary, folded
 
 _SPEAKERS = {
@@ -80,72 +79,62 @@ class _Columns(BaseModel):
     prices: list[float] = Field([], validation_alias=AliasPath("dialogue_acts", "price"))
 
 
-def read_ppdpp(entries: list[Entry], vocabulary: Vocabulary) -> Corpus:
-    ids, skipped, records = UniqueIds(), Counter[str](), []
+def read_ppdpp(entries: list[Entry], corpus: CorpusBuilder) -> Corpus:
     for entry in entries:
         case = entry.parse(_PpdppCase)
-        messages = _messages(case, entry.line, vocabulary, skipped)
+        messages = _messages(case, entry.line, corpus)
         texts = case.item_name, case.buyer_item_description or "", case.seller_item_description or ""
         # The files have no advert ids, and `item_name` is only a category.
         listing = listing_of(texts[2])
-        name = ids.claim(digest(listing, case.buyer_price, [message.text for message in messages]))
-        scenario = _scenario_of(name, listing, texts, case.seller_price, case.buyer_price, skipped)
-        records.append(Record(name, scenario, messages, None, entry.line))
-    return Corpus("craigslist-bargain-ppdpp", "bargain", tuple(records), dict(skipped))
+        name = digest(listing, case.buyer_price, [message.text for message in messages])
+        facts = _facts(texts, case.seller_price, case.buyer_price, corpus)
+        corpus.add(name, listing, facts, messages, line=entry.line)
+    return corpus.build("craigslist-bargain-ppdpp", "bargain")
 
 
-def read_dialogues(entries: list[Entry], vocabulary: Vocabulary) -> Corpus:
+def read_dialogues(entries: list[Entry], corpus: CorpusBuilder) -> Corpus:
     """PPDPP's turns without their scenarios."""
-    ids, skipped, records = UniqueIds(), Counter[str](), []
     for entry in entries:
-        messages = _messages(entry.parse(_Turns), entry.line, vocabulary, skipped)
-        name = ids.claim(digest([(message.text, message.strategy) for message in messages]))
-        records.append(Record(name, None, messages, None, entry.line))
-    return Corpus("craigslist-bargain-dialogues", "bargain", tuple(records), dict(skipped))
+        messages = _messages(entry.parse(_Turns), entry.line, corpus)
+        corpus.add(digest([(each.text, each.strategy) for each in messages]), None, None, messages, line=entry.line)
+    return corpus.build("craigslist-bargain-dialogues", "bargain")
 
 
-def _messages(turns: _Turns, line: int, vocabulary: Vocabulary, skipped: Counter[str]) -> tuple[Message, ...]:
+def _messages(turns: _Turns, line: int, corpus: CorpusBuilder) -> tuple[Message, ...]:
     messages = []
     for turn in turns.dialog:
-        role = vocabulary.speaker(turn.speaker, line, skipped, _SPEAKERS)
-        messages.append(Message(role, (turn.text or "").strip(), _act_of(turn.strategy, vocabulary, skipped)))
-    return spoken(messages, skipped)
+        role = corpus.speaker(turn.speaker, line, _SPEAKERS)
+        messages.append(Message(role, (turn.text or "").strip(), _act_of(turn.strategy, corpus)))
+    return corpus.spoken(messages)
 
 
-def _act_of(written: Labels, vocabulary: Vocabulary, skipped: Counter[str]) -> str | None:
-    label = vocabulary.label(written, skipped, ACTS)
-    if label and label not in (*ACTS.values(), *vocabulary.strategies):
-        skipped[f"label {label!r}"] += 1
+def _act_of(written: Labels, corpus: CorpusBuilder) -> str | None:
+    label = corpus.label(written, ACTS)
+    if label and label not in (*ACTS.values(), *corpus.vocabulary.strategies):
+        corpus.skipped[f"label {label!r}"] += 1
         return None
     return label
 
 
-def _scenario_of(
-    name: str,
-    listing: str,
-    texts: tuple[str, str, str],
-    list_price: float | None,
-    buyer_target: float | None,
-    skipped: Counter[str],
-) -> Scenario | None:
+def _facts(
+    texts: tuple[str, str, str], list_price: float | None, buyer_target: float | None, corpus: CorpusBuilder
+) -> dict[str, Fact] | None:
     if list_price is None or buyer_target is None or min(list_price, buyer_target) <= 0:
-        skipped["scenario without a positive list price and target"] += 1
+        corpus.skipped["scenario without a positive list price and target"] += 1
         return None
     item, description, seller_description = (text.strip() for text in texts)
-    facts: dict[str, Fact] = {
+    return {
         "item": item,
         "description": description or item,
         "seller_description": seller_description or description or item,
         "list_price": float(list_price),
         "buyer_target": float(buyer_target),
     }
-    return Scenario(name, listing, facts)
 
 
-def read_cocoa(entries: list[Entry], vocabulary: Vocabulary, layout: str = "craigslist-bargain-cocoa") -> Corpus:
-    ids, skipped, records = UniqueIds(), Counter[str](), []
+def read_cocoa(entries: list[Entry], corpus: CorpusBuilder, layout: str = "craigslist-bargain-cocoa") -> Corpus:
     dialogues = [entry.parse(_Dialogue) for entry in entries]
-    labelled = _has_the_acts(dialogues, vocabulary)
+    labelled = _has_the_acts(dialogues, corpus.vocabulary)
     for entry, dialogue in zip(entries, dialogues, strict=True):
         buyer, seller = sorted(dialogue.sides, key=lambda side: side.role)
         if buyer.role == seller.role:
@@ -154,29 +143,29 @@ def read_cocoa(entries: list[Entry], vocabulary: Vocabulary, layout: str = "crai
         for event in dialogue.events:
             if event.action == "message" and event.agent in (0, 1):
                 text = event.data.strip() if isinstance(event.data, str) else ""
-                act = _act_of(event.intent, vocabulary, skipped) if labelled and text else None
+                act = _act_of(event.intent, corpus) if labelled and text else None
                 said.append(Message(dialogue.sides[event.agent].role, text, act))
             elif event.action not in _BUTTONS:
-                skipped["message without a speaker" if event.action == "message" else f"event {event.action!r}"] += 1
-        messages = spoken(said, skipped)
+                reason = "message without a speaker" if event.action == "message" else f"event {event.action!r}"
+                corpus.skipped[reason] += 1
+        messages = corpus.spoken(said)
         listing = listing_of(seller.title, seller.advert) if dialogue.post_id is None else str(dialogue.post_id)
-        name = ids.claim(dialogue.uuid or digest(listing, buyer.target, [message.text for message in messages]))
-        texts = seller.title, buyer.advert, seller.advert
-        scenario = _scenario_of(name, listing, texts, seller.price, buyer.target, skipped)
+        name = dialogue.uuid or digest(listing, buyer.target, [message.text for message in messages])
+        facts = _facts((seller.title, buyer.advert, seller.advert), seller.price, buyer.target, corpus)
         # A rejected offer keeps its price in the file.
         outcome = TrueOutcome(bool(dialogue.reward), dialogue.price if dialogue.reward else None, _SOURCE)
-        records.append(Record(name, scenario, messages, None if dialogue.reward is None else outcome, entry.line))
-    return Corpus(layout, "bargain", tuple(records), dict(skipped))
+        corpus.add(name, listing, facts, messages, None if dialogue.reward is None else outcome, entry.line)
+    return corpus.build(layout, "bargain")
 
 
-def read_columns(entries: list[Entry], vocabulary: Vocabulary) -> Corpus:
-    return read_cocoa([_as_published(entry) for entry in entries], vocabulary, "craigslist-bargain-columns")
+def read_columns(entries: list[Entry], corpus: CorpusBuilder) -> Corpus:
+    return read_cocoa([_as_published(entry) for entry in entries], corpus, "craigslist-bargain-columns")
 
 
 def _has_the_acts(dialogues: list[_Dialogue], vocabulary: Vocabulary) -> bool:
     """The authors' own rule-based intents are another set, which shares three names with the 11 acts."""
     intents = [event.intent for each in dialogues for event in each.events if event.intent and event.data]
-    labels = [folded(vocabulary.label(intent, Counter()) or "") for intent in intents]
+    labels = [folded(label or "") for label in map(CorpusBuilder(vocabulary).label, intents)]
     return any(label in ACTS and label not in ("inform", "agree", "disagree") for label in labels)
 
 

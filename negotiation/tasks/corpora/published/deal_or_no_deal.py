@@ -1,14 +1,13 @@
 """Deal or No Deal (Lewis et al., 2017): two people divide books, hats and balls. A line is one side's view."""
 
 import re
-from collections import Counter
 from itertools import zip_longest
 
 from negotiation.core.dialogue import Message
 from negotiation.core.seeds import digest
 from negotiation.tasks.corpora import limits
 from negotiation.tasks.corpora.entries import Unreadable
-from negotiation.tasks.corpora.records import Corpus, Record, TrueOutcome, spoken
+from negotiation.tasks.corpora.records import Corpus, CorpusBuilder, Record, TrueOutcome
 from negotiation.tasks.generators import haggle_scenario
 
 # A count and a value for each of the three items.
@@ -32,7 +31,7 @@ def is_one(text: str) -> bool:
     return _START.match(text) is not None
 
 
-def read(text: str) -> Corpus:
+def read(text: str, corpus: CorpusBuilder) -> Corpus:
     """Each dialogue once, however many of its two views the file holds. Whoever speaks first has the role `first`."""
     limits.check_rows(text.count("\n"))
     lines = [(number, " ".join(line.split())) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
@@ -44,16 +43,16 @@ def read(text: str) -> Corpus:
             (number, f"{own} {other}")
             for (number, own), (_, other) in zip_longest(lines[::2], lines[1::2], fillvalue=(0, ""))
         ]
-    records, skipped = dict[str, Record](), Counter[str]()
+    records = dict[str, Record]()
     for number, line in lines:
         if not (found := _LAYOUTS[layout].fullmatch(line)):
             raise Unreadable(f"this is not a whole record of the layout {layout}", number)
-        record = _record(found.groupdict(), number, skipped)
+        record = _record(found.groupdict(), number, corpus)
         records.setdefault(record.id, record)
-    return Corpus(layout, "haggle", tuple(records.values()), dict(skipped))
+    return Corpus(layout, "haggle", tuple(records.values()), dict(corpus.skipped))
 
 
-def _record(parts: dict[str, str], line: int, skipped: Counter[str]) -> Record:
+def _record(parts: dict[str, str], line: int, corpus: CorpusBuilder) -> Record:
     own, other = ([int(each) for each in parts[side].split()] for side in ("own", "other"))
     if own[::2] != other[::2]:
         raise Unreadable("the two sides have different counts of the items", line)
@@ -67,7 +66,7 @@ def _record(parts: dict[str, str], line: int, skipped: Counter[str]) -> Record:
     limits.check_messages([each.text for each in messages], line)
     name = digest(first, second, [(each.speaker, each.text) for each in messages])
     scenario = haggle_scenario(name, own[::2], first[1::2], second[1::2])
-    return Record(name, scenario, spoken(messages, skipped), _outcome(parts.get("end")), line)
+    return Record(name, scenario, corpus.spoken(messages), _outcome(parts.get("end")), line)
 
 
 def _outcome(end: str | None) -> TrueOutcome | None:

@@ -1,14 +1,12 @@
 """ESConv: the authors' arrays, and the split files of Hugging Face and PPDPP."""
 
-from collections import Counter
-
 from pydantic import BaseModel
 
-from negotiation.core.dialogue import Marks, Message, Scenario
+from negotiation.core.dialogue import Marks, Message
 from negotiation.core.seeds import digest
 from negotiation.tasks.corpora.entries import DialogTurn, Entry
-from negotiation.tasks.corpora.records import Corpus, Record, UniqueIds, listing_of, spoken
-from negotiation.tasks.corpora.vocabulary import Vocabulary, folded
+from negotiation.tasks.corpora.records import Corpus, CorpusBuilder, listing_of
+from negotiation.tasks.corpora.vocabulary import folded
 
 SPEAKERS = {
     **dict.fromkeys(("supporter", "sys", "listener", "helper", "system", "assistant"), "supporter"),
@@ -34,25 +32,23 @@ class _Conversation(BaseModel):
     dialog: list[DialogTurn]
 
 
-def read(entries: list[Entry], vocabulary: Vocabulary) -> Corpus:
-    ids, skipped, records = UniqueIds(), Counter[str](), []
+def read(entries: list[Entry], corpus: CorpusBuilder) -> Corpus:
     layout = "esconv-lines"
     for entry in entries:
         conversation = entry.parse(_Conversation)
         if any(turn.speaker not in ("sys", "usr") for turn in conversation.dialog):
             layout = "esconv-original"
-        said = [
+        messages = corpus.spoken(
             Message(
-                vocabulary.speaker(turn.speaker, entry.line, skipped, SPEAKERS),
+                corpus.speaker(turn.speaker, entry.line, SPEAKERS),
                 (turn.text or "").strip(),
-                vocabulary.label(turn.strategy, skipped, _STRATEGIES),
+                corpus.label(turn.strategy, _STRATEGIES),
                 marks=_marks(turn),
             )
             for turn in conversation.dialog
-        ]
-        messages = spoken(said, skipped)
+        )
         listing = listing_of(conversation.situation)
-        name = ids.claim(digest(listing, [message.text for message in messages]))
+        name = digest(listing, [message.text for message in messages])
         written = {
             "situation": conversation.situation,
             "emotion": conversation.emotion_type,
@@ -60,10 +56,9 @@ def read(entries: list[Entry], vocabulary: Vocabulary) -> Corpus:
         }
         facts = {key: text.strip() for key, text in written.items() if text and text.strip()}
         if "situation" not in facts:
-            skipped["scenario without a situation"] += 1
-        scenario = Scenario(name, listing, facts) if "situation" in facts else None
-        records.append(Record(name, scenario, messages, None, entry.line))
-    return Corpus(layout, "support", tuple(records), dict(skipped))
+            corpus.skipped["scenario without a situation"] += 1
+        corpus.add(name, listing, facts if "situation" in facts else None, messages, line=entry.line)
+    return corpus.build(layout, "support")
 
 
 def _marks(turn: DialogTurn) -> Marks | None:

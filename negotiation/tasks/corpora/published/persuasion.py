@@ -1,16 +1,16 @@
 """PersuasionForGood: the authors' tables of dialogues and of participants, and GDP-Zero's exchanges."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, Field, RootModel
 
-from negotiation.core.dialogue import Message, Scenario
+from negotiation.core.dialogue import Message
 from negotiation.tasks.corpora.entries import Entry, Unreadable
 from negotiation.tasks.corpora.files import WORKBOOK_SIGNATURE
-from negotiation.tasks.corpora.records import Corpus, Record, TrueOutcome, spoken
+from negotiation.tasks.corpora.records import Corpus, CorpusBuilder, TrueOutcome
 from negotiation.tasks.corpora.tables import FoundTable, column_name, find_table
 from negotiation.tasks.corpora.vocabulary import Vocabulary
 
@@ -20,8 +20,8 @@ DIALOGUE_COLUMNS, PARTICIPANT_COLUMNS = KEY_COLUMNS | {"turn", "unit"}, KEY_COLU
 
 _ROLES = ("persuader", "persuadee")
 _SPEAKERS = dict(zip((*_ROLES, "0", "1", "er", "ee"), _ROLES * 3, strict=True))
-_CHARITY = "Save the Children"
 _CAUSE = "It works in many countries to give children food, health care and schooling, and to protect them in crises."
+_FACTS = {"charity": "Save the Children", "cause": _CAUSE}
 _AGREEMENTS = {"agree-donation", "provide-donation-amount", "confirm-donation"}
 _REFUSAL = "disagree-donation"
 _ASKING = {"proposition-of-donation", "ask-donation-amount"}
@@ -64,53 +64,52 @@ class _Exchanges(BaseModel):
     label: list[_Exchange]
 
 
-def read_table(entries: list[Entry], vocabulary: Vocabulary, beside: Path) -> Corpus:
+def read_table(entries: list[Entry], corpus: CorpusBuilder, beside: Path) -> Corpus:
     """A row is a sentence in the labelled table and a turn in the other. Each becomes one message."""
-    skipped, records = Counter[str](), []
     dialogues: dict[str, list[tuple[_Utterance, Message]]] = defaultdict(list)
     lines: dict[str, int] = {}
     for entry in map(_as_cells, entries):
         row = entry.parse(_Utterance)
-        role = vocabulary.speaker(row.b4, entry.line, skipped, _SPEAKERS)
-        label = _label(row.er_label_1 if role == "persuader" else row.ee_label_1, vocabulary, skipped)
+        role = corpus.speaker(row.b4, entry.line, _SPEAKERS)
+        label = _label(row.er_label_1 if role == "persuader" else row.ee_label_1, corpus)
         dialogues[row.b2].append((row, Message(role, row.unit, label)))
         lines.setdefault(row.b2, entry.line)
     labelled = bool(_as_cells(entries[0]).fields.keys() & {"er_label_1", "ee_label_1"})
-    donated = {} if labelled else _donations_in(beside, vocabulary)
+    donated = {} if labelled else _donations_in(beside, corpus.vocabulary)
     for name, rows in dialogues.items():
         indexed = all(row.position is not None for row, _ in rows)
         rows.sort(key=lambda pair: (pair[0].turn, pair[0].position if indexed else pair[1].speaker == "persuadee"))
-        messages = spoken([message for _, message in rows], skipped)
-        records.append(_record(name, messages, _agreement(messages) if labelled else donated.get(name), lines[name]))
+        messages = corpus.spoken(message for _, message in rows)
+        corpus.add(name, None, _FACTS, messages, _agreement(messages) if labelled else donated.get(name), lines[name])
     layout = "persuasion-for-good-labelled" if labelled else "persuasion-for-good-unlabelled"
-    return Corpus(layout, "donation", tuple(records), dict(skipped))
+    return corpus.build(layout, "donation")
 
 
-def read_participants(entries: list[Entry], vocabulary: Vocabulary) -> Corpus:
-    list(_gifts(entries, vocabulary))
-    return Corpus("persuasion-for-good-participants", "donation", (), {})
+def read_participants(entries: list[Entry], corpus: CorpusBuilder) -> Corpus:
+    list(_gifts(entries, corpus.vocabulary))
+    return corpus.build("persuasion-for-good-participants", "donation")
 
 
-def read_exchanges(entries: list[Entry], vocabulary: Vocabulary) -> Corpus:
-    skipped, records = Counter[str](), {}
+def read_exchanges(entries: list[Entry], corpus: CorpusBuilder) -> Corpus:
+    seen = set[str]()
     for entry in entries:
         for name, exchanges in entry.parse(RootModel[dict[str, _Exchanges]]).root.items():
-            if name in records:
+            if name in seen:
                 raise Unreadable(f"dialogue {name} occurs twice", entry.line)
+            seen.add(name)
             try:
                 sentences = list(_sentences(exchanges))
             except ValueError:
                 raise Unreadable(f"dialogue {name} does not have one label for each sentence", entry.line) from None
-            said = [Message(role, text.strip(), _label(act, vocabulary, skipped)) for role, text, act in sentences]
-            messages = spoken(said, skipped)
-            records[name] = _record(name, messages, _agreement(messages), entry.line)
-    return Corpus("persuasion-for-good-exchanges", "donation", tuple(records.values()), dict(skipped))
+            said = corpus.spoken(Message(role, text.strip(), _label(act, corpus)) for role, text, act in sentences)
+            corpus.add(name, None, _FACTS, said, _agreement(said), entry.line)
+    return corpus.build("persuasion-for-good-exchanges", "donation")
 
 
-def _label(written: str, vocabulary: Vocabulary, skipped: Counter[str]) -> str | None:
+def _label(written: str, corpus: CorpusBuilder) -> str | None:
     """Asking for the gift is none of the authors' ten strategies."""
-    label = vocabulary.label(written, skipped)
-    return "ask" if label in _ASKING and "ask" in vocabulary.strategies else label
+    label = corpus.label(written)
+    return "ask" if label in _ASKING and "ask" in corpus.vocabulary.strategies else label
 
 
 def _as_cells(entry: Entry) -> Entry:
@@ -126,10 +125,6 @@ def _sentences(exchanges: _Exchanges) -> Iterator[tuple[str, str, str]]:
                 yield role, sentence, act
 
 
-def _record(name: str, messages: tuple[Message, ...], outcome: TrueOutcome | None, line: int) -> Record:
-    return Record(name, Scenario(name, name, {"charity": _CHARITY, "cause": _CAUSE}), messages, outcome, line)
-
-
 def _agreement(messages: tuple[Message, ...]) -> TrueOutcome | None:
     """People change their minds both ways, so the last decision counts. Naming an amount is agreeing."""
     acts = [message.strategy for message in messages if message.speaker == "persuadee" and message.strategy]
@@ -140,9 +135,10 @@ def _agreement(messages: tuple[Message, ...]) -> TrueOutcome | None:
 
 
 def _gifts(entries: Iterable[Entry], vocabulary: Vocabulary) -> Iterator[tuple[str, bool]]:
+    speaker = CorpusBuilder(vocabulary).speaker
     for entry in entries:
         person = _as_cells(entry).parse(_Participant)
-        if vocabulary.speaker(person.b4, entry.line, Counter(), _SPEAKERS) == "persuadee" and person.b6 is not None:
+        if speaker(person.b4, entry.line, _SPEAKERS) == "persuadee" and person.b6 is not None:
             yield person.b2, person.b6 > 0
 
 
