@@ -1,4 +1,4 @@
-"""An agent as a choice of who plans, who writes and what refines."""
+"""The settings of an agent's design (who plans, who writes and what refines), and of search."""
 
 from typing import Annotated, Literal, Self
 

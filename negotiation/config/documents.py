@@ -38,7 +38,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 
 def _require_modest(content: object, path: Path) -> None:
-    """With YAML's aliases, a few lines can stand for billions of values, or contain themselves."""
+    """Refuses too many or too deeply nested values. YAML's aliases can make billions of them from a few lines."""
     level, seen = [content], 0
     for _ in range(_DEEPEST_YAML):
         parts = [each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list)]

@@ -1,4 +1,4 @@
-"""The settings of an evaluation and its report."""
+"""The settings of evaluations, and of the reports, audits, tables and sweeps that rest on them."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -117,7 +117,7 @@ class TableSettings(Section):
 
 
 class Range(Section):
-    """Whole numbers if both ends are."""
+    """The values that a sweep may draw for a setting. They are whole numbers if both ends are."""
 
     low: int | float
     high: int | float
@@ -151,7 +151,7 @@ class SweepSettings(Section):
     @model_validator(mode="before")
     @classmethod
     def _keyed_by_dotted_names(cls, fields: Any) -> Any:
-        """Recipes and overrides nest at every dot."""
+        """Flattens `grid` and `ranges`, whose keys recipes and overrides nest at every dot."""
 
         def flat(values: Any, prefix: str = "") -> dict[str, Any]:
             if not isinstance(values, dict) or (prefix and values.keys() & {"low", "high"}):

@@ -96,7 +96,7 @@ class ModelSettings(Section):
 
 
 def falls_back_on(role: str) -> str | None:
-    """The policy is a tuned actor. The default is a chat model, which DialoGPT is not."""
+    """The role whose settings this one inherits. DialoGPT is no chat model, and so inherits none."""
     return {"default": None, "dialogpt": None, "policy": "actor", "writer": "actor"}.get(role, "default")
 
 
@@ -142,7 +142,7 @@ class ModelRoles(Section):
         return ModelSettings(name="microsoft/DialoGPT-medium") if role == "dialogpt" else ModelSettings()
 
     def own_settings(self) -> dict[str, dict[str, Any]]:
-        """What sets each role apart, without what it would inherit anyway. A role at an address of its own keeps all,
+        """Each role's settings, without those that it would inherit anyway. A role at an address of its own keeps all,
         since a change to its fallback is about another server."""
         own: dict[str, dict[str, Any]] = {}
         for role in (name for name, settings in self if settings):

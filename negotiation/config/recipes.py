@@ -18,7 +18,7 @@ from negotiation.core.errors import UserError
 
 
 def load_settings(recipe: str | Path | None = None, overrides: Sequence[str] = ()) -> Settings:
-    """The defaults, then the recipe, then overrides such as "search.c_p=0.5"."""
+    """Loads the defaults, then the recipe, then overrides such as "search.c_p=0.5"."""
     values = before = _recipe(_found(recipe)) if recipe else {}
     changes: dict[str, Any] = {}
     for override in overrides:
@@ -47,7 +47,7 @@ def _without_unused_designs(values: dict[str, Any]) -> dict[str, Any]:
 
 
 def _recipe(path: Path, extending: Sequence[Path] = ()) -> dict[str, Any]:
-    """Over the recipe that it `extends`, whose path starts at this one's folder."""
+    """Reads a recipe over the one that it `extends`, whose path starts at this one's folder."""
     values = _nested(read_yaml(path))
     if (base := values.pop("extends", None)) is None:
         return values
@@ -64,8 +64,8 @@ def with_values(settings: Settings, values: Mapping[str, Any]) -> Settings:
 
 
 def _with_keys_in_place(values: Any, before: Any, changes: Any) -> Any:
-    """A key is a secret between the user and one server. Where `changes` move a model to another address, the key
-    that it had `before` stays behind."""
+    """Drops the API key of a model that `changes` move to another address. A key is a secret between the user and the
+    one server that it was given for."""
     values, then, now, given = deepcopy(values), *(dict(leaves(each)) for each in (before, values, changes))
     for name in (then.keys() & now.keys()) - given.keys():
         section, _, setting = name.rpartition(".")
@@ -90,7 +90,7 @@ def leaves(values: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def _found(recipe: str | Path) -> Path:
-    """The quick starts are also in the package, by name, for those who have no checkout."""
+    """Finds a recipe by its path, or a quick start in the package by its name."""
     shipped = {path.stem: path for path in (Path(__file__).parent / "quickstarts").glob("*.yaml")}
     return Path(recipe) if Path(recipe).is_file() else shipped.get(str(recipe), Path(recipe))
 

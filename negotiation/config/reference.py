@@ -1,4 +1,4 @@
-"""docs/settings.md, from the settings' own docstrings."""
+"""Generates docs/settings.md from the settings' own docstrings."""
 
 import json
 from collections.abc import Iterator

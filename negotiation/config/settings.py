@@ -1,4 +1,4 @@
-"""Typed settings."""
+"""All the settings of a run, with the sections that need no module of their own."""
 
 import re
 from typing import Annotated, Any, Literal
@@ -109,7 +109,7 @@ class ReflexionSettings(Section):
 
     @property
     def drafts(self) -> int:
-        """By default, best-of-n makes the calls that reflexion may: a round's advice costs as much as a voted draft."""
+        """The drafts of best-of-n. By default they cost as many calls as reflexion's drafts and advice may."""
         return self.best_of or 2 * self.rounds + 1
 
 

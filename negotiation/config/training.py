@@ -1,4 +1,4 @@
-"""The settings of tuning a chat model, and of rewards."""
+"""The settings of training: of chat models, planners and baselines, and of rewards."""
 
 from typing import Literal, Self
 

@@ -1,4 +1,4 @@
-"""The frozen records that every part shares."""
+"""The frozen records of a dialogue: its scenario, its messages with their acts, and the verdict on it."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
@@ -65,7 +65,7 @@ class Message:
 
 @dataclass(frozen=True)
 class Scenario:
-    """What a dialogue is about. The task says which facts there are, and who may see each.
+    """The facts that a dialogue is about. The task says which facts there are, and who may see each.
 
     Scenarios of one `listing` (an advert, a cause, a situation) are not independent: they stay in one split, and
     intervals resample them together.

@@ -1,4 +1,4 @@
-"""The record of one dialogue, which metrics, rewards and the report all read."""
+"""The record of one played dialogue, and the type of a metric on it."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
@@ -54,8 +54,8 @@ class Limits:
 
 @dataclass(frozen=True)
 class Episode:
-    """`stop` is "success", "walk_away", "turn_cap", "violation", a failure of the agent's own, or why the outcome is
-    missing. `scores` are what the task's outcome makes of that end. The fields from `agent` on are an evaluation's."""
+    """One dialogue as it was played. `stop` is a key of `OUTCOMES`, a failure of the agent's own, or why the outcome is
+    missing. `scores` are the outcome's figures for that end. The fields from `agent` on are an evaluation's."""
 
     opening: Dialogue
     turns: tuple[Turn, ...]
@@ -93,7 +93,7 @@ class Episode:
         return OUTCOMES.get(self.stop)
 
     def dialogues(self, role: str, other: str) -> list[Dialogue]:
-        """What stood before each of the agent's turns, and then at the end."""
+        """The dialogue as it stood before each of the agent's turns, and then at the end."""
         stood = [self.opening]
         for turn in self.turns:
             reply = [Message(other, turn.reply, act=turn.reply_act)] if turn.reply else []
@@ -103,7 +103,7 @@ class Episode:
 
 @dataclass(frozen=True)
 class Metric:
-    """`of` gives None where an episode has no value, which is then left out and counted, and never becomes a zero."""
+    """A number for each episode. Where `of` gives None the episode is left out and counted, never taken as zero."""
 
     name: str
     label: str
@@ -123,5 +123,5 @@ class Metric:
     """Where it has nothing to measure, an episode without a value is not missed."""
 
     def merit(self, value: float) -> float:
-        """Higher is better."""
+        """Signs a value so that higher is better."""
         return value if self.better == "higher" else -value

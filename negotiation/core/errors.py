@@ -25,7 +25,7 @@ class ItemStopped(Exception):
 
 
 def with_its_place(error: Exception) -> str:
-    """What a user's code raised, and the last line of their own that it passed."""
+    """Describes what a user's code raised, with the last line of their own that it passed."""
     frames = traceback.extract_tb(error.__traceback__)
     own = [each for each in frames if not each.filename.startswith(_NOT_THE_USERS)]
     place = (own or frames)[-1]

@@ -1,4 +1,4 @@
-"""What a model, an agent, a planner and a referee are."""
+"""The interfaces of a model, an agent, a planner and a referee, and the records that they exchange."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -44,9 +44,9 @@ class Request:
 
 @dataclass(frozen=True)
 class Response:
-    """`texts` holds the n samples, without `reply_start` or any thought, and `cut_off` the places of those that ran
-    out of tokens. `first_token` maps the likeliest first tokens to their log-probabilities, when they were asked for
-    and given. `act` is what an agent behind an address sent as one, unchecked."""
+    """A model's answer to a request. `texts` holds the n samples, without `reply_start` or any thought, and `cut_off`
+    the places of those that ran out of tokens. `first_token` has the log-probabilities of the likeliest first tokens,
+    if they were asked for and given. `act` is what an agent behind an address sent as one, unchecked."""
 
     texts: tuple[str, ...]
     first_token: Mapping[str, float] = field(default_factory=dict)

@@ -13,7 +13,7 @@ def digest(*parts: object) -> str:
 
 
 class GrowingDigest:
-    """`digest(*head, items, last)` for a list of items that grows, without reading the earlier ones again."""
+    """Computes `digest(*head, items, last)` for a growing list of items, without reading the earlier ones again."""
 
     def __init__(self, *head: object) -> None:
         self._so_far, self._separator = hashlib.sha256(_encoded([*head, []]).removesuffix("]]").encode()), ""
@@ -37,5 +37,5 @@ def random_for(*parts: object) -> random.Random:
 
 
 def attempt_seeds(seed: int) -> list[int]:
-    """A model that says nothing is asked again, twice."""
+    """The seeds of three attempts at a call: a model that says nothing is asked again, twice."""
     return [seed, derive_seed(seed, "again", 1), derive_seed(seed, "again", 2)]

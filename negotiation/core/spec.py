@@ -1,4 +1,4 @@
-"""A spec is all that a piece of work can read, so its content is the fingerprint of that work's results."""
+"""Specs: the frozen inputs of a piece of work, whose content is the fingerprint of its results."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, fields
@@ -12,18 +12,18 @@ Fingerprint = dict[str, Any]
 
 
 def keyed(name: str | None = None, *, but: Collection[str] = (), default: bool = False) -> Any:
-    """A field under another name, or a section of settings `but` those that cannot affect this work. With `default`,
+    """Declares a field that is fingerprinted under another `name`, or as a section `but` some settings. With `default`,
     it may be None, and is then left out."""
     return field(metadata={"name": name, "but": but}, **({"default": None} if default else {}))  # type: ignore[call-overload]
 
 
 def unkeyed() -> Any:
-    """A field that cannot affect a result: a size, a location, or what another key already stands for."""
+    """Declares a field that is not fingerprinted: a size, a location, or what another key already stands for."""
     return field(metadata={"unkeyed": True})
 
 
 def labelled(fingerprint: Fingerprint, label: str) -> Fingerprint:
-    """A part's keys, told apart from those of other parts. The label goes last, as a key is known by its start."""
+    """Tells a part's keys apart from those of other parts. The label goes last, as a key is known by its start."""
     return {f"{key} {label}": value for key, value in fingerprint.items()}
 
 
@@ -46,5 +46,5 @@ class Spec:
         return found | self.also_rests_on()
 
     def also_rests_on(self) -> Fingerprint:
-        """What no field shows, such as the version of some rules."""
+        """The parts of the fingerprint that no field shows, such as the version of some rules."""
         return {}

@@ -35,7 +35,7 @@ _ALWAYS_WRITTEN = {
 
 
 def as_stored(value: Any) -> Any:
-    """Plain data, for JSON."""
+    """Converts a record to plain data for JSON, without the later fields that have their defaults."""
     if value is None or type(value) in (str, float, int, bool):
         return value
     if (fields := _fields_of(value)) is not None:
@@ -63,7 +63,7 @@ def _fields_of(record: Any) -> dict[str, Any] | None:
 
 @cache
 def _defaults(kind: Any) -> dict[str, Any]:
-    """The value at which each field is left out. One with `repr=False` always is."""
+    """The value at which each field of a class is left out. A field with `repr=False` is never stored."""
     if issubclass(kind, BaseModel):
         found = {
             name: each.get_default(call_default_factory=True) for name, each in kind.model_fields.items() if each.repr

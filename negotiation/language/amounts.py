@@ -204,7 +204,7 @@ def amounts_in(text: str, near: float | None = None) -> list[float]:
 
 
 def written_sum(amount: float, grouping: str = "") -> str:
-    """With every decimal that someone may have typed, so that a limit of 0.086 is not told as 0.09."""
+    """Writes a sum with every decimal that someone may have typed, so that a limit of 0.086 is not told as 0.09."""
     if typed := [places for places in range(2, 7) if math.isclose(amount, round(amount, places), rel_tol=1e-12)]:
         decimals = typed[0]
     else:
@@ -229,7 +229,7 @@ def amount_spans(text: str, near: float | None = None) -> list[tuple[float, int,
 
 
 def _read_number(text: str, match: re.Match[str], near: float | None, free_from: int) -> _Number:
-    """A currency sign before `free_from` belongs to the previous number, as in "20$ 30"."""
+    """Reads one number with its scale and currency. A sign before `free_from` is the previous number's: "20$ 30"."""
     (start, end), digits = match.span(), match["digits"]
     words = _WORD.findall(match[0].lower())
     lead = text[max(free_from, start - 6) : start]
@@ -306,8 +306,8 @@ def _suits(value: float, near: float | None) -> bool:
 
 
 def _digits_value(digits: str) -> float:
-    """A final separator is a decimal point before one or two digits, or after separators of another kind. Any other
-    separator groups thousands."""
+    """Reads digits with separators. A final one is a decimal point before one or two digits, or after separators of
+    another kind. Any other groups thousands."""
     *groups, last = re.split(r"\D", digits)
     *earlier, final = re.findall(r"\D", digits) or [""]
     differs = bool(earlier) and final in ".," and final not in earlier
@@ -394,7 +394,7 @@ def _is_bare_price(number: _Number, near: float | None) -> bool:
 
 
 def _is_something_else(number: _Number) -> bool:
-    """A measure, a time, part of a name or a code, or the pronoun "one"."""
+    """Whether a number is a measure, a time, part of a name or a code, or the pronoun "one"."""
     return bool(
         number.written == "one"
         or _UNIT_AFTER.match(number.after)
@@ -411,7 +411,7 @@ def _is_something_else(number: _Number) -> bool:
 
 
 def _is_year(number: _Number, near: float | None, cued: bool, ends_phrase: bool) -> bool:
-    """Rents and old cars cost as much as a year reads, so size cannot tell the two apart."""
+    """Whether the words around a number make it a year. Size cannot tell, since rents and old cars cost as much."""
     if not (number.written.isdigit() and 1900 <= number.value <= 2039) or number.value == near:
         return False
     if _YEAR_BEFORE.search(number.before):

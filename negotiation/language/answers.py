@@ -1,4 +1,4 @@
-"""Which option a model's free-text answer names."""
+"""Reads which option a model's free-text answer names, and holds the worked examples for judges and critics."""
 
 import re
 import string
@@ -29,7 +29,7 @@ _FELL_THROUGH = re.compile(
 
 @dataclass(frozen=True)
 class Option:
-    """`pattern` is how an answer in words names this option. An option with an `amount` also needs that sum."""
+    """One answer to a question. `pattern` matches it in words; one with an `amount` also needs that sum."""
 
     text: str
     pattern: str
@@ -84,7 +84,7 @@ def _names(option: Option, line: str, at_start: bool) -> bool:
 
 @dataclass(frozen=True)
 class Examples:
-    """A model sees each of the `cases` with the `question` and its answer. Of the dialogue that it is then asked about,
+    """Worked `cases` of a yes-or-no `question`, which a model sees first. Of the dialogue that it is then asked about,
     it sees the last `messages`, or with None all of them and their setting."""
 
     introduction: str

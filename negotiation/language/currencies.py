@@ -35,8 +35,8 @@ NAMES = frozenset(name for names in _NAMES_OF.values() for name in names) - froz
 
 @cache
 def local_symbols() -> Mapping[str, set[str]]:
-    """What each currency's own country writes, such as "kr" and "zł", with the codes that it stands for. Loading those
-    locales takes most of a second."""
+    """The symbols that countries write for their own currencies, such as "kr" and "zł", each with its codes. Loading
+    those locales takes most of a second."""
     symbols: dict[str, set[str]] = {}
     for territory, codes in _BY_TERRITORY.items():
         try:

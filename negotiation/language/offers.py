@@ -205,7 +205,7 @@ def leaves(text: str) -> bool:
 
 
 def read_price(text: str, issue: str, near: float, direction: int, standing: float | None) -> Act:
-    """The act of a message. `standing` is the listener's offer; `near` and `direction` are as for `offer_in`."""
+    """Reads a message as an act. `standing` is the listener's offer; `near` and `direction` are as for `offer_in`."""
     offer = offer_in(text, near, direction, standing)
     if standing is not None and agrees(text) and set(amounts_in(text, near=near)) <= {standing}:
         return Act("accept", {issue: standing}, read=True)

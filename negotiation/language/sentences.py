@@ -50,13 +50,13 @@ def shipped_sentences() -> dict[str, Sentences]:
 
 @cache
 def shipped_notices() -> dict[str, dict[str, str]]:
-    """By language and name, what code says for a served agent."""
+    """The fixed notices of a served agent, by language and name."""
     return read_yaml(Path(__file__).with_name("notices.yaml"))
 
 
 @lru_cache(maxsize=256)
 def locale_of(code: str) -> Locale | None:
-    """For "de", "DE", "de-CH" or "de_CH". None for anything that is no language's code."""
+    """Parses a language's code, such as "de", "DE", "de-CH" or "de_CH". Anything else gives None."""
     if not re.fullmatch(r"[A-Za-z]{2,3}(?:[-_][A-Za-z0-9]{2,4}){0,2}", code := code.strip()):
         return None
     try:
@@ -71,7 +71,7 @@ def is_english(code: str) -> bool:
 
 @lru_cache(maxsize=65536)
 def written_figure(figure: float, language: str, currency: str | None = None) -> str:
-    """With every decimal that it has. `currency` is a code such as EUR, or a sign."""
+    """Writes a figure in a language, with every decimal that it has. `currency` is a code such as EUR, or a sign."""
     locale, exact = locale_of(language), Decimal(repr(figure)).normalize()
     assert locale
     places = max(0, -int(exact.as_tuple().exponent))
@@ -86,7 +86,7 @@ def written_figure(figure: float, language: str, currency: str | None = None) ->
 
 
 def figures_in(text: str) -> list[set[float]]:
-    """For each numeral, in any notation, what it may stand for: "1.200" is 1.2 or 1200."""
+    """Finds each numeral, in any notation, with the values that it may stand for: "1.200" is 1.2 or 1200."""
     found = []
     for numeral in _NUMERAL.findall(unicodedata.normalize("NFKC", re.sub(f"[{GROUP_SPACES}]", "'", text))):
         plain = (re.sub(rf"[^\d{mark}]", "", numeral).replace(mark, ".") for mark in ".,")
@@ -95,5 +95,5 @@ def figures_in(text: str) -> list[set[float]]:
 
 
 def plainly_spaced(text: str) -> str:
-    """Figures are written with no-break spaces, which a message loses on its way through a client or a model."""
+    """Makes every space a plain one, as a client or a model may do to the no-break spaces in figures."""
     return " ".join(text.split())

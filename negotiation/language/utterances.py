@@ -1,4 +1,4 @@
-"""From what a model wrote to one clean utterance."""
+"""Cleans a model's output into one utterance, without its reasoning, control tokens, tags or speaker labels."""
 
 import re
 from collections.abc import Collection
@@ -38,7 +38,7 @@ _ASIDE = re.compile(r"(?:\n\s*[*_(]*|\()(?:note|advice|draft|strategy|reasoning|
 
 
 def without_reasoning(text: str) -> str:
-    """Reasoning, closed or cut off, may hold a private limit, and is never passed on."""
+    """Removes a model's reasoning, closed or cut off. It may hold a private limit, and is never passed on."""
     return _AROUND_THE_ANSWER.sub("", _OPENED_THOUGHT.sub("", _THOUGHT.sub("", text))).strip()
 
 
@@ -57,7 +57,7 @@ def open_thought(text: str) -> str | None:
 
 
 def without_control_tokens(text: str) -> str:
-    """For a tokenizer that is out of reach: a space of no width breaks whatever it might take for a control token."""
+    """Breaks up, with a space of no width, whatever a server's tokenizer might take for a control token."""
     return _LIKE_A_CONTROL_TOKEN.sub("\\g<0>\u200b", text)
 
 

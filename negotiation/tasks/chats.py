@@ -1,4 +1,4 @@
-"""A dialogue's messages as a model is shown them."""
+"""Formats a dialogue's messages for a model, as a chat or as a transcript."""
 
 from collections.abc import Iterable
 
@@ -19,7 +19,7 @@ def chat_of(instructions: str, messages: Iterable[Message], role: str) -> list[C
 
 
 def with_request(chat: list[ChatMessage], request: str) -> list[ChatMessage]:
-    """The chat with something more from the user at its end."""
+    """Returns the chat with one more request from the user at its end."""
     return _adding(chat, ChatMessage(role="user", content=request))
 
 

@@ -1,4 +1,4 @@
-"""Drawing the private facts that a scenario lacks, and finding those that leave a side without a position."""
+"""Draws the private facts that a scenario lacks, and checks that each side then has a sound position."""
 
 from random import Random
 
@@ -12,8 +12,8 @@ _ATTEMPTS = 100
 
 
 def completed(spec: TaskSpec, scenario: Scenario, role: str, seed: int, own_too: bool = True) -> Scenario:
-    """The scenario with the facts that it lacks drawn, if possible so that both sides have room to bargain. An agent
-    that meets real people must never act on a guess at its own limit, so `own_too` is then off."""
+    """Returns the scenario with its missing facts drawn, if possible so that both sides have a bargaining range. An
+    agent that meets real people must never act on a guess at its own limit, so `own_too` is then off."""
     deal, random, other = spec.outcome, Random(seed), next(each for each in spec.roles if each != role)
     assert isinstance(deal, Deal)
     amounts = [name for name, fact in spec.facts.items() if fact.type == "amount"]
@@ -51,8 +51,8 @@ def _position(deal: Deal, scenario: Scenario, role: str) -> Position:
 
 
 def require_same_directions(deal: Deal, role: str, scenario: Scenario, usual: Scenario) -> None:
-    """Which way a role pulls on an issue is the task's to say. Facts that turned it round would turn its ceiling into
-    a floor."""
+    """Refuses a scenario in which a role pulls the other way on an issue than in the `usual` one. The direction is the
+    task's to say: facts that turned it round would turn a ceiling into a floor."""
     own, expected = (deal.position(each, role).directions for each in (scenario, usual))
     if turned := [name for name in own if own[name] != expected.get(name, own[name])]:
         raise UserError(
@@ -62,7 +62,7 @@ def require_same_directions(deal: Deal, role: str, scenario: Scenario, usual: Sc
 
 
 class SameDirections:
-    """Holds the scenarios of one file to the directions of those before them. The first alone will not do, since it
+    """Checks that each scenario of a file has the directions of those before it. The first alone will not do, since it
     shows no direction on an issue on which it is firm."""
 
     def __init__(self, deal: Deal) -> None:

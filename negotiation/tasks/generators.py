@@ -19,8 +19,8 @@ _FACTS = ("books", "hats", "balls", "first_book", "first_hat", "first_ball", "se
 
 @cache
 def haggle_cases(split: str) -> list[Scenario]:
-    """The cases of a split. The pools of items come in turn, and the values are drawn evenly among those that belong to
-    this split. A small pool has few, so a case may recur within its split."""
+    """Generates a split of `haggle`. The pools of items come in turn, and the values are drawn evenly among those that
+    belong to this split. A small pool has few, so a case may recur within its split."""
     random, cases = random_for("haggle", split), list[Scenario]()
     while len(cases) < _CASES[split]:
         counts = _POOLS[len(cases) % len(_POOLS)]
@@ -32,8 +32,8 @@ def haggle_cases(split: str) -> list[Scenario]:
 
 
 def haggle_scenario(name: str, counts: Sequence[float], first: Sequence[float], second: Sequence[float]) -> Scenario:
-    """The case with these counts and values. It shares its listing with the one in which the two sides' values are
-    swapped, so that no split holds one while another holds the other."""
+    """Builds the case of `haggle` with these counts and values. It shares its listing with the case in which the two
+    sides' values are swapped, so that the two never fall into different splits."""
     counts, first, second = ([float(each) for each in part] for part in (counts, first, second))
     facts = dict(zip(_FACTS, [*counts, *first, *second], strict=True))
     return Scenario(name, digest(counts, sorted([first, second])), facts)
@@ -41,7 +41,7 @@ def haggle_scenario(name: str, counts: Sequence[float], first: Sequence[float], 
 
 @cache
 def terms_bench_cases(split: str) -> list[Scenario]:
-    """Every eight cases hold each role, opener and regime once."""
+    """Generates a split of `terms-bench`. Every eight cases hold each role, opener and regime once."""
     random, roles, cases = random_for("terms-bench", split), ("buyer", "seller"), []
     for number in range(_CASES[split]):
         apart = random.uniform(10, 40)
@@ -126,10 +126,8 @@ _REMARKS = (
 
 
 def generate_listings(count: int, seed: int) -> list[Scenario]:
-    """The first `count` scenarios of an order that the seed fixes, each its own listing.
-
-    There are 9,600 adverts; a larger count gives them all. An advert has the same listing under every seed.
-    """
+    """Generates the first `count` of 9,600 adverts, or all of them, in an order that the seed fixes. Each advert is a
+    listing of its own, which is the same under every seed."""
     adverts = list(_adverts())
     random_for("listings", seed).shuffle(adverts)
     return [_priced(item, description, worth, seed) for item, description, worth in adverts[: max(count, 0)]]
@@ -160,6 +158,6 @@ def _step(price: float) -> int:
 
 
 def _target(list_price: int, random: Random) -> int:
-    """A round price from half to nine tenths of the list price."""
+    """Draws the buyer's target: a round price from half to nine tenths of the list price."""
     step = _step(list_price)
     return random.choice([price for price in range(step, list_price, step) if 0.5 <= price / list_price <= 0.9])

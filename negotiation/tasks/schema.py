@@ -27,7 +27,7 @@ class Line(Section):
 
 
 class ScriptedMove(Section):
-    """How the scripted writer voices a strategy, by role, and when that makes sense."""
+    """The lines in which the scripted writer voices a strategy, by role, and the `act` that they suit."""
 
     act: Literal["open", "talk", "first-offer", "offer", "accept"]
     weight: PositiveFloat = 1.0
@@ -47,7 +47,7 @@ class CriticCase(Section):
 
 
 class Checks(Section):
-    """Cases with known answers. In each, the roles alternate after the opening, and the first side speaks first."""
+    """Dialogues with known answers, to test a judge or critic. After the opening, the first side starts."""
 
     facts: dict[str, Fact]
     judge: tuple[JudgeCase, ...] = ()
@@ -55,7 +55,7 @@ class Checks(Section):
 
 
 class Serving(Section):
-    """What holds only where an agent meets people. `lines` are said, by strategy, where a model's words may not be."""
+    """The settings of a served agent. Its `lines` are said, by strategy, where a model's words may not be."""
 
     gift: bool = False
     no_experience: bool = False

@@ -1,4 +1,4 @@
-"""A task file to start one's own from."""
+"""Writes a task file and scenarios for a user to adapt."""
 
 import re
 from pathlib import Path
@@ -10,7 +10,7 @@ KINDS = sorted(path.stem for path in _STARTERS.glob("*.yaml"))
 
 
 def write_starter(name: str, kind: str) -> list[Path]:
-    """NAME/task.yaml and NAME/scenarios.csv. Nothing is overwritten."""
+    """Writes NAME/task.yaml and NAME/scenarios.csv, and returns their paths. Nothing is overwritten."""
     folder = Path(name)
     if not re.fullmatch(r"[a-z][a-z0-9-]*", folder.name):
         raise UserError(

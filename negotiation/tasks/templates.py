@@ -1,4 +1,4 @@
-"""Which texts of a task file are templates, and which facts each may use."""
+"""Compiles a task file's Jinja templates, and checks that each uses only the facts that it may."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -19,7 +19,7 @@ def compiled(source: str) -> Template:
 
 
 def require_sound_templates(spec: TaskSpec, path: Path) -> None:
-    """By field, and before any model is called."""
+    """Refuses an invalid template, or one that uses a fact that its role cannot see, and names the field."""
     for field, source, role in _texts(spec):
         visible = [name for name, fact in spec.facts.items() if fact.private_to in (None, role)]
         given = list(spec.outcome.functions()) + ["price"] * field.startswith("script.")
@@ -33,7 +33,7 @@ def require_sound_templates(spec: TaskSpec, path: Path) -> None:
 
 
 def _texts(spec: TaskSpec) -> Iterator[tuple[str, str, str | None]]:
-    """Each field with its text, and the role whose private facts it may use."""
+    """Yields each field that is a template, with its text and the role whose private facts it may use."""
     public = {"setting": spec.setting} | {f"critics.{place}": text for place, text in enumerate(spec.critics)}
     for part in ("strategies", "resistance", "quality", "feedback"):
         public |= {f"{part}.{name}": text for name, text in (getattr(spec, part) or {}).items()}

@@ -37,7 +37,7 @@ class _Parts:
 
 
 def key_of(part: str, keys: Iterable[str], facts: Container[str] = ()) -> str | None:
-    """The key that holds a part. A task's fact keeps its name, even if that is `role` or `text`."""
+    """Finds the key that holds a part of `_NAMES`. A task's fact keeps its name, even if that is `role` or `text`."""
     free = {folded(key): key for key in keys if key not in facts}
     return next((free[name] for name in _NAMES[part] if name in free), None)
 
@@ -99,7 +99,7 @@ def _in_order(rows: list[Entry]) -> list[Entry]:
 
 
 def _corpus(dialogues: list[tuple[str, list[_Parts], list[Entry]]], corpus: CorpusBuilder) -> Corpus:
-    """Each dialogue comes as its id, the entries that may state its facts and outcome, and its messages."""
+    """Builds the corpus from each dialogue's id, the entries that may state its facts and outcome, and its messages."""
     reader = FactReader.of([each.rest for _, about, _ in dialogues for each in about], corpus.vocabulary)
     stated = [
         [(each.rest.line, reader.facts(each.rest, corpus.skipped)) for each in about] for _, about, _ in dialogues
@@ -157,7 +157,7 @@ def _strategy(label: str, role: str, entry: Entry, corpus: CorpusBuilder) -> str
 
 
 def _text(entry: Entry, skipped: Counter[str]) -> str:
-    """OpenAI's `content` may be a list of parts, and is absent from a call of a tool."""
+    """Reads a message's text. OpenAI's `content` may be a list of parts, and is absent from a call of a tool."""
     if not isinstance(parts := entry.fields.get("text"), list):
         return entry.text("text")
     texts = [part.get("text") if isinstance(part, dict) else part for part in parts]

@@ -1,4 +1,4 @@
-"""The objects and rows that files are made of, and faults that know their line."""
+"""The objects and table rows that files are read into, and errors that name their line."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -62,7 +62,7 @@ class Header:
 
 
 def cell_name(column: int, row: int | str = "") -> str:
-    """Such as "E2", for column 4."""
+    """Names a cell as a spreadsheet does: "E2" for column 4 of row 2."""
     return f"{cell_name(column // 26 - 1) if column >= 26 else ''}{chr(ord('A') + column % 26)}{row}"
 
 
@@ -78,7 +78,7 @@ class Entry:
 
     @property
     def typed(self) -> bool:
-        """False for CSV and workbooks, where a number may be stored as text, and text as a number."""
+        """Whether values keep their types. In CSV and workbooks a number may be stored as text, or the reverse."""
         return self.row is None
 
     def heading(self, key: str) -> str:
@@ -89,7 +89,7 @@ class Entry:
         return notes.get(self.header.columns.get(self.heading(key), -1)) if notes else None
 
     def fault(self, key: str, cause: str) -> Unreadable:
-        """A fault that names the cell, if the entry is a row."""
+        """Makes an error that names the cell, if the entry is a row."""
         column = self.header.columns.get(self.heading(key))
         cell = f" (cell {cell_name(column, self.row.number)})" if self.row and column is not None else ""
         return Unreadable(cause + cell, self.line)

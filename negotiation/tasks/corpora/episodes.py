@@ -1,4 +1,4 @@
-"""The product's own episodes, as dialogues."""
+"""Reads a run's stored episodes as a corpus of dialogues."""
 
 import json
 from pathlib import Path
@@ -13,7 +13,7 @@ KEYS = frozenset({"agent", "index", "scenario_id", "listing", "facts", "opening"
 
 
 def files_in(folder: Path) -> list[Path]:
-    """Of a run folder, its episodes/, or one agent's folder in that."""
+    """Lists the episode files of a run folder, of its episodes/, or of one agent's folder in that."""
     inner = folder / "episodes" if (folder / "run.json").is_file() else folder
     holds_episodes = "episodes" in (inner.resolve().name, inner.resolve().parent.name)
     return sorted(inner.rglob("part-*.parquet")) if holds_episodes else []
@@ -30,7 +30,7 @@ def read(entries: list[Entry], corpus: CorpusBuilder, path: Path) -> Corpus:
 
 
 def _seats(path: Path, vocabulary: Vocabulary) -> tuple[str | None, list[str]]:
-    """The task, and the agent's role before the other. A transcript does not name its speakers."""
+    """Finds the task and both roles, the agent's first, since a transcript does not name its speakers."""
     for folder in (path.resolve(), *path.resolve().parents[:3]):
         if (folder / "run.json").is_file():
             protocol = json.loads((folder / "run.json").read_bytes())["stages"]["eval"]["protocol"]

@@ -1,4 +1,4 @@
-"""From a path to bytes, and from JSON or Parquet to objects, each with its line."""
+"""Reads a file's bytes within the limits, and parses JSON or Parquet into objects, each with its line."""
 
 import io
 import json
@@ -99,7 +99,7 @@ def _json_entries(text: str, line: int = 1) -> list[Entry]:
 
 
 def _check_objects(text: str) -> None:
-    """Count the rows before any is kept: as Python objects they take far more room than as text."""
+    """Counts the rows before any is kept: as Python objects they take far more memory than as text."""
     if text.count("{") <= limits.ROWS:
         return
     limits.check_rows(1 + sum(1 for _ in islice(_BETWEEN_ROWS.finditer(text), limits.ROWS)))
@@ -110,7 +110,7 @@ def _check_objects(text: str) -> None:
 
 
 def _unwrapped(entries: list[Entry]) -> list[Entry]:
-    """Hugging Face exports ESConv as one column of JSON texts, and programs put their array under a key."""
+    """Unwraps an array that is under a key, or one column of JSON texts, as Hugging Face exports ESConv."""
     if all(entry.fields.keys() == {"text"} and str(entry.fields["text"]).startswith("{") for entry in entries):
         return [inner for entry in entries for inner in _json_entries(entry.text("text"), entry.line)]
     for key in _WRAPPERS if len(entries) == 1 else ():
@@ -134,7 +134,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def parquet_entries(content: bytes) -> list[Entry]:
-    """The rows, as JSON would hold them. A row's number serves as its line."""
+    """Reads Parquet's rows as JSON would hold them. A row's number serves as its line."""
     import pyarrow as pa
 
     entries = []
@@ -166,7 +166,7 @@ def _parquet_rows(content: bytes) -> Iterator[dict[str, Any]]:
 
 
 def as_json(cell: Any) -> Any:
-    """A cell of Parquet or of a workbook. Both store whole numbers as floats, and have types that JSON lacks."""
+    """Converts a cell of Parquet or a workbook, which store whole numbers as floats and have types that JSON lacks."""
     if isinstance(cell, float | Decimal):
         return None if math.isnan(cell) else int(cell) if float(cell).is_integer() else float(cell)
     return cell if cell is None or isinstance(cell, str | int | list | dict) else str(cell)

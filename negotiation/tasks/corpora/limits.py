@@ -1,4 +1,4 @@
-"""How much a file may hold. docs/data.md states each limit beside the most that a published corpus needs."""
+"""The limits on a file's size. docs/data.md states each beside the most that a published corpus needs."""
 
 import re
 from collections.abc import Sequence

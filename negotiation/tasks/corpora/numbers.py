@@ -1,4 +1,4 @@
-"""Amounts as people type them in a cell: `$1,200`, `1.200,50 €`, `1 200`."""
+"""Reads amounts as people type them in a cell: `$1,200`, `1.200,50 €`, `1 200`."""
 
 import math
 import re
@@ -72,7 +72,7 @@ def decimal_mark(
 
 
 def _marks_by_size(amounts: list[dict[str, float]], only: Callable[..., float] | None = None) -> set[str]:
-    """Among sums in the hundreds, `1,200` is not a sum near one. `only` picks the one reading that may count."""
+    """The marks that give unclear amounts the size of the clear ones. `only` picks the reading that may count."""
     clear = [abs(each["."]) for each in amounts if len(each) == 2 and each["."] == each[","] != 0]
     if not clear:
         return set()
@@ -87,7 +87,7 @@ def _marks_by_size(amounts: list[dict[str, float]], only: Callable[..., float] |
 
 
 def read_amount(cell: str, mark: str | None = None, thousandths: bool = False) -> float:
-    """Raises a ValueError that says what is wrong. `mark` settles `1.200`, which may be read in two ways."""
+    """Reads a cell as a number, or raises a ValueError. The decimal `mark` settles `1.200`, which has two readings."""
     readings, currency = _readings(cell, thousandths)
     if cell.endswith("%") and (percent := _readings(cell[:-1], thousandths)[0].values()):
         shown = min(percent, key=abs)
@@ -143,7 +143,7 @@ def _is_currency(written: str) -> bool:
 
 
 class Unit(NamedTuple):
-    """`rest` is the text without its currency and scale."""
+    """The currency and the scale that a text names, and the `rest` of the text."""
 
     currency: str
     scale: str
@@ -152,7 +152,7 @@ class Unit(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def unit_in(text: str, fact: str = "", is_money: bool = False) -> Unit:
-    """The words of a `fact`'s own name are no unit: `fee_k` is meant to be in thousands."""
+    """Finds the unit in a heading or a number format. The words of a `fact`'s name are none, as in `fee_k`."""
     currency, scale, rest, own = "", "", [], _WORD.findall(fact.casefold())
     for word in _WORD.findall(text.casefold()):
         if word in own:

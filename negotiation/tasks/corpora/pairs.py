@@ -30,8 +30,8 @@ _TRANSCRIPT_TURN = re.compile(r"(?:\A\s*|\n\n)(Human|Assistant):")
 
 
 def read_pairs(source: str) -> list[dict[str, Any]]:
-    """Rows of `prompt`, `chosen` and `rejected`, each a list of chat messages. Rows that were mined also have the `gap`
-    between the two replies' values."""
+    """Reads rows of `prompt`, `chosen` and `rejected`, each a list of chat messages. Rows that were mined also have the
+    `gap` between the two replies' values."""
     path = Path(source).expanduser()
     if (path / "run.json").is_file():
         path = path / "pairs"
@@ -139,7 +139,7 @@ def _prompt(row: Entry) -> _Chat:
 
 
 def _history(row: Entry) -> _Chat:
-    """LLaMA-Factory's Alpaca layout keeps earlier turns as a list of [question, answer]."""
+    """Reads the earlier turns of LLaMA-Factory's Alpaca layout, which are a list of [question, answer]."""
     exchanges = row.fields.get("history", [])
     if not (isinstance(exchanges, list) and all(isinstance(each, list) and len(each) == 2 for each in exchanges)):
         raise Unreadable("history must be a list of [user's message, assistant's reply]", row.line)
@@ -180,7 +180,7 @@ def _chat(row: Entry, key: str, speaker: str) -> _Chat:
 
 
 def _transcript(text: str) -> _Chat:
-    """A conversation as one text, the way Anthropic's HH-RLHF has it."""
+    """Splits a conversation that is one text, as in Anthropic's HH-RLHF. Any other text gives no messages."""
     before, *turns = _TRANSCRIPT_TURN.split(text)
     if before or turns[:1] != ["Human"] or "Assistant" not in turns[::2]:
         return []
@@ -188,7 +188,7 @@ def _transcript(text: str) -> _Chat:
 
 
 def _message(written: Any) -> dict[str, str]:
-    """Empty for what is not a message of text."""
+    """Reads one chat message. The result is empty for anything but a message of text."""
     fields = {folded(key): value for key, value in written.items()} if isinstance(written, dict) else {}
     name = folded(str(fields.get("role") or fields.get("from")))
     role = _OTHER_ROLE_NAMES.get(name, name)

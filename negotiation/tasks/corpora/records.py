@@ -47,7 +47,7 @@ class Corpus:
 
 
 def describe(corpus: Corpus) -> dict[str, Any]:
-    """Counts of what a file holds. Empty dialogues count, and so does a scenario each time that it recurs."""
+    """Counts what a file holds. Empty dialogues count, and so does a scenario each time that it recurs."""
     messages = [message for record in corpus.records for message in record.messages]
     scenarios = [record.scenario for record in corpus.records if record.scenario]
     acts = Counter(message.marks.act for message in messages if message.marks and message.marks.act)

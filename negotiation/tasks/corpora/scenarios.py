@@ -1,4 +1,4 @@
-"""A user's own scenarios: flat objects or table rows, whose facts the task validates."""
+"""Reads a user's own scenarios, as flat objects or table rows, and the facts in any file of theirs."""
 
 import json
 import re
@@ -25,7 +25,7 @@ _WORD_FOR_A_LIMIT = re.compile("limit|floor|ceiling|reserv|budget|walkaway|lowes
 
 @dataclass(frozen=True)
 class FactReader:
-    """Gives a file's values the types that clean JSON would have, so that ids do not depend on the format."""
+    """Reads an entry's values as facts, typed as in clean JSON so that ids do not depend on the file's format."""
 
     types: Mapping[str, str]
     mark: str | None
@@ -82,7 +82,7 @@ class FactReader:
             return value
 
     def _require_units(self, entry: Entry, facts: Mapping[str, Fact]) -> None:
-        """Nothing is converted, so a figure in thousands or in another currency would be read as another figure."""
+        """Refuses a figure in thousands or in another currency, since nothing is converted."""
         of_row = next((str(value) for key, value in facts.items() if folded(key) == "currency"), "")
         named = {key: self._currencies(key, entry, of_row) for key in facts if self.types.get(key, "text") != "text"}
         if not any(named.values()):
@@ -98,7 +98,7 @@ class FactReader:
                 earlier.append(currency)
 
     def _currencies(self, key: str, entry: Entry, of_row: str) -> list[str]:
-        """Those that a figure's cell, format, heading and row name. A heading that names a scale is refused."""
+        """The currencies that a figure's cell, format, heading and row name. A scale in the heading is refused."""
         unit = unit_in(entry.heading(key), key, self.types[key] == "amount")
         if unit.scale:
             cause = f"the heading {entry.heading(key)!r:.40} gives {key} in {unit.scale!r}"
@@ -157,7 +157,7 @@ def _content_id(facts: Mapping[str, Fact]) -> str:
 
 
 def _refuse_totals(last: Entry) -> None:
-    """A spreadsheet's sums would pass for one more scenario."""
+    """Refuses a spreadsheet's row of sums, which would pass for one more scenario."""
     if not last.typed and any(
         folded(str(cell)) in ("total", "totals", "grandtotal", "sum") for cell in last.fields.values()
     ):
@@ -167,7 +167,7 @@ def _refuse_totals(last: Entry) -> None:
 def require_limits(
     scenarios: Sequence[tuple[Sequence[Entry], Mapping[str, Fact]]], vocabulary: Vocabulary, used: Container[str]
 ) -> None:
-    """Each scenario comes as the entries that state its facts, and those facts."""
+    """Refuses a scenario, given as its entries and facts, whose missing limit may be in an unused column."""
     # The task refuses the others, for a fact that their unused column is likelier to be.
     scenarios = [(entries, facts) for entries, facts in scenarios if vocabulary.needed <= facts.keys()]
     for limit, role in vocabulary.limits.items():

@@ -37,7 +37,7 @@ class Filled(Generic[Subject, Answer]):
 
 
 def sheet_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """With a byte-order mark, without which Excel does not read UTF-8, and with no cell that it takes for a formula."""
+    """Writes CSV for Excel: with a byte-order mark, for UTF-8, and with no cell that it would take for a formula."""
     text = io.StringIO()
     csv.writer(text).writerows(
         [_FORMULA.sub("'", cell) if isinstance(cell, str) else cell for cell in row] for row in (header, *rows)
@@ -48,7 +48,7 @@ def sheet_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 def read_ratings(
     path: str, aspects: Sequence[str], episodes: Mapping[str, tuple[str, int]]
 ) -> list[Filled[tuple[str, int], float]]:
-    """`episodes` gives the agent and index of each code. A row may name its episode in either way."""
+    """Reads ratings of episodes, each named by its code or by the agent and index that `episodes` gives for it."""
     by_name = {(agent.casefold(), index): (agent, index) for agent, index in episodes.values()}
 
     def episode_of(row: Entry, key: tuple[str, ...]) -> tuple[str, int]:
@@ -68,7 +68,7 @@ def read_ratings(
 
 
 def read_choices(path: str, aspects: Sequence[str], pairs: Mapping[str, Subject]) -> list[Filled[Subject, Side]]:
-    """`pairs` gives what each code stands for."""
+    """Reads a filled-in A/B sheet. `pairs` gives what each code stands for."""
     otherwise = "is on no A/B sheet of this run. Check `out`"
     return _read(path, [(CODE,)], f"`{CODE}`", aspects, lambda row, _: _coded(row, pairs, otherwise), _side)
 

@@ -23,7 +23,7 @@ _DELIMITERS = {",": ".", ";": ",", "\t": None, "|": None}
 
 @dataclass(frozen=True)
 class FoundTable:
-    """Column names in snake case, and rows that are read as they are asked for. `titles` stand above the header."""
+    """A table's columns in snake case, its rows, which are read lazily, and the `titles` above its header."""
 
     columns: frozenset[str]
     rows: Iterator[Entry]
@@ -108,7 +108,7 @@ def _named(header: list[str], rows: Iterator[SheetRow], mark: str | None) -> Ite
 
 
 def _unspilled(rows: Iterator[SheetRow], width: int) -> Iterator[SheetRow]:
-    """An unquoted `$1,200` shifts the cells after it. Only a delimiter at the end of every row is harmless."""
+    """Refuses extra cells, as from an unquoted `$1,200`. Only a delimiter at the end of every row is harmless."""
     table = list(rows)
     narrowest = min((len(row.cells) for row in table), default=0)
     for row in table:

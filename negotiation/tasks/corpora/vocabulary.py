@@ -21,7 +21,7 @@ _BLANKS = {"", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none", "\
 
 @lru_cache(maxsize=4096)
 def folded(name: str) -> str:
-    """What `List Price`, `listPrice` and `list_price` have in common."""
+    """Reduces a name to what `List Price`, `listPrice` and `list_price` have in common."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold()) or name
 
 
@@ -37,7 +37,7 @@ def is_unnamed(column: str) -> bool:
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """`facts` gives each fact's type, and `roles` has the agent's first. Without a task, any name is accepted."""
+    """A task's facts with their types, its roles (the agent's first) and strategies. Without them, any name will do."""
 
     data: DataSettings = field(default_factory=DataSettings)
     facts: Mapping[str, str] = field(default_factory=lambda: _BUILT_IN_FACTS)
@@ -71,14 +71,14 @@ class Vocabulary:
         return folded(column) in self._columns or self._name_of(column) != column
 
     def _name_of(self, key: str) -> str | None:
-        """`Buyer Limit (USD)` is `buyer_limit`. Whether its unit suits the task is asked when a figure is read."""
+        """Maps `Buyer Limit (USD)` to `buyer_limit`. Its unit is checked later, when a figure is read."""
         if folded(key) in self._columns:
             return self._columns[folded(key)]
         name = self._columns.get(folded(unit_in(key).rest))
         return name if self.facts.get(name or "", "text") != "text" else key
 
     def renamed(self, entry: Entry) -> Entry:
-        """The entry under the task's names. Other keys stay as they are, but for the index that pandas writes."""
+        """Renames an entry's keys to the task's names. Other keys stay, but for the index that pandas writes."""
         if (written := self._headings.get(keys := tuple(entry.fields))) is None:
             written = {}
             for key in keys:

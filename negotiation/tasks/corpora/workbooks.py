@@ -92,7 +92,7 @@ def _markup(xml: bytes, uncalculated: bool) -> _Markup:
 
 
 def _lacks_value(cell: Any, space: str, uncalculated: bool) -> bool:
-    """A program that cannot calculate leaves a formula's value out, or writes 0 and asks the next one to do it."""
+    """Whether a formula was never calculated: its value is left out, or is 0 in a workbook that awaits calculation."""
     value = cell.findtext(f"{space}v")
     return value is None or (value == "" and cell.get("t") != "str") or (value == "0" and uncalculated)
 
@@ -149,7 +149,7 @@ def _number_format(written: str) -> tuple[bool, Note | None]:
 
 
 def _spread(first: SheetRow, columns: range, row: SheetRow) -> None:
-    """A merged cell holds for each of its rows. Which of its columns it is meant for, it does not say."""
+    """Copies a merged cell into one of its rows, and notes a doubt on the columns after its first."""
     left = columns[0]
     if (value := first.cells[left] if left < len(first.cells) else "") == "":
         return

@@ -1,4 +1,4 @@
-"""What every kind of outcome answers. `role` is always the agent's."""
+"""The interface of a task's outcome, and the facts that it rests on. `role` is always the agent's."""
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
@@ -15,7 +15,7 @@ from negotiation.language.answers import Choice, Examples, Option
 
 
 class Guess(Section):
-    """A figure `between` two others: by itself, `times` a fact, or that far `around` a fact on either side."""
+    """How an unknown fact is drawn: `between` two figures, perhaps `times` another fact or `around` one."""
 
     between: tuple[float, float]
     times: str | None = None
@@ -47,7 +47,7 @@ class Guess(Section):
 
 
 class FactSpec(Section):
-    """A private fact that its role may `tell` reaches that role's writer."""
+    """A fact as a task file declares it. A private fact that its role may `tell` reaches that role's writer."""
 
     type: Literal["text", "amount", "number"] = "text"
     private_to: str | None = None
@@ -58,21 +58,21 @@ class FactSpec(Section):
 
 
 class Judge(Protocol):
-    """A model that has read the dialogue. None means that its answer could not be read."""
+    """A model that answers questions about a dialogue. None means that its answer could not be read."""
 
     @property
     def threshold(self) -> float: ...
 
     @property
     def veto(self) -> bool:
-        """Under PPDPP's protocol."""
+        """Whether one vote for no deal is enough, as under PPDPP's protocol."""
 
     def prompt(self, name: str, **values: object) -> str: ...
 
     def fill(self, template: str) -> str: ...
 
     async def agreement(self, question: str, seed: int, examples: Examples | None = None) -> Verdict | None:
-        """Whether there is a deal, on whatever terms."""
+        """Asks whether there is a deal, on whatever terms."""
 
     async def choose(
         self, question: str, options: Sequence[Option], seed: int, shown: bool = True
@@ -81,7 +81,7 @@ class Judge(Protocol):
 
 @dataclass(frozen=True)
 class Names:
-    """What an outcome names, which its task must declare. `drawn` are the facts that it can guess."""
+    """The roles, facts and strategies that an outcome refers to. `drawn` are the facts that it can guess."""
 
     roles: Sequence[str] = ()
     amounts: Sequence[str] = ()
@@ -113,7 +113,7 @@ class Outcome(Section):
     _facts: Mapping[str, FactSpec] = PrivateAttr(default_factory=dict)
 
     def declare(self, facts: Mapping[str, FactSpec]) -> None:
-        """Tells it the facts of its task: who sees each, and how each is guessed."""
+        """Gives the outcome its task's facts: who sees each, and how each is guessed."""
         self._facts = facts
 
     @abstractmethod
@@ -121,7 +121,7 @@ class Outcome(Section):
 
     @abstractmethod
     def worth(self, scenario: Scenario, role: str, verdict: Verdict) -> float | None:
-        """What the agent has if the dialogue ends here, up to 1. None leaves that to the setting for a failure."""
+        """The agent's value, up to 1, if the dialogue ends here. None stands for the configured value of a failure."""
 
     @property
     def least_worth(self) -> float:
@@ -133,7 +133,7 @@ class Outcome(Section):
 
     @property
     def templates(self) -> dict[str, str]:
-        """Those of its fields that are templates over the public facts."""
+        """The outcome's fields that are templates over the public facts, by name."""
         return {}
 
     def hidden_facts(self, roles: Sequence[str]) -> Mapping[str, str]:
@@ -141,39 +141,39 @@ class Outcome(Section):
         return {}
 
     def functions(self, scenario: Scenario | None = None) -> dict[str, object]:
-        """For the task's templates."""
+        """The functions that the task's templates may call, by name."""
         return {}
 
     def require_sound(self, scenario: Scenario) -> None:
-        """Raises a UserError for facts that leave its worth undefined."""
+        """Raises a UserError for facts that leave the outcome's worth undefined."""
 
     def guessed(self, known: Dialogue, role: str, seed: int) -> Scenario:
-        """The scenario, with the other side's private facts drawn."""
+        """Returns the scenario with the other side's private facts drawn."""
         return known.scenario
 
     def deal_on(self, scenario: Scenario, terms: Terms, role: str) -> Verdict:
         return Verdict("success", "exact", score=1.0)
 
     def scores(self, scenario: Scenario, role: str, deal: Verdict | None) -> dict[str, float]:
-        """What is stored of an episode that ended with that success, or with none."""
+        """The scores that are stored of an episode that ended with this deal, or with none."""
         return {}
 
     def readings(self, dialogue: Dialogue) -> dict[str, float | None]:
-        """What is stored of the last exchange."""
+        """The figures that are stored of the last exchange, such as its two offers."""
         return {}
 
     def is_closed(self, dialogue: Dialogue) -> bool:
-        """As far as rules can tell. A judge finds the rest when a search starts."""
+        """Whether rules can tell that the dialogue is over. A judge finds the rest when a search starts."""
         return False
 
     def line_in_place_of(self, message: Message, dialogue: Dialogue) -> str | None:
-        """If the message is read as going beyond its speaker's limit, the template of one that may go out."""
+        """The template of a safe line, if the message is read as going beyond its speaker's limit."""
         return None
 
     def is_legal(self, message: Message, dialogue: Dialogue) -> bool:
-        """Whether a search may be paid for it."""
+        """Whether a search may be rewarded for the message."""
         return self.line_in_place_of(message, dialogue) is None
 
     def prospect(self, dialogue: Dialogue, role: str, settings: SearchSettings) -> float:
-        """What an open dialogue promises, where it has no worth yet."""
+        """Estimates the value of a dialogue that is still open, and so has no worth yet."""
         return 0.0

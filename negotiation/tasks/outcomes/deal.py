@@ -1,4 +1,4 @@
-"""What the kinds of outcome that end in a deal share: positions, the sentences that state an act, and metrics."""
+"""The base of the outcomes that end in a deal: each side's position, the sentences that state acts, and metrics."""
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence, Set
@@ -89,7 +89,8 @@ DEAL_METRICS = (
 
 
 class Deal(Outcome):
-    """`language` is a code or the name of a fact. `sentences` adds languages, or replaces some of a shipped one's."""
+    """An outcome in which two sides agree on terms. `language` is a code or the name of a fact. `sentences` adds
+    languages, or replaces some of a shipped one's."""
 
     language: str = "en"
     sentences: dict[str, dict[str, str]] = Field(default_factory=dict)
@@ -105,7 +106,7 @@ class Deal(Outcome):
         return self
 
     def position(self, scenario: Scenario, role: str) -> Position:
-        """Raises a UserError for facts that leave it undefined. Every turn asks for it, so the latest are kept."""
+        """A role's interests and limits in a scenario, cached for every turn. Unsound facts raise a UserError."""
         known, key = self._positions, (role, *scenario.facts.items())
         if (found := known.get(key)) is None:
             if len(known) >= _POSITIONS_KEPT:
@@ -122,7 +123,7 @@ class Deal(Outcome):
 
     @abstractmethod
     def piece(self, issue: str, value: Fact, scenario: Scenario) -> str:
-        """One term, as a sentence states it."""
+        """Writes one term as a sentence states it."""
 
     @property
     def priced_issues(self) -> Mapping[str, str]:
@@ -133,7 +134,7 @@ class Deal(Outcome):
         return issue.replace("_", " ")
 
     def drawn(self, scenario: Scenario, role: str, other: str, random: Random) -> Mapping[str, Fact]:
-        """Whatever the other side's position needs and the scenario lacks."""
+        """Draws the facts that the other side's position needs and the scenario lacks."""
         return {}
 
     def limit_facts(self, role: str) -> Sequence[str]:
@@ -141,11 +142,11 @@ class Deal(Outcome):
         return self.names.needs.get(role, ())
 
     def stated_limits(self, scenario: Scenario, role: str) -> Mapping[str, Fact]:
-        """Those of a role's limits that a scenario may leave out, as they are played."""
+        """The limits that a scenario may leave out for a role, with the values that apply in play."""
         return {}
 
     def require_opposed(self, own: Position, other: Position) -> None:
-        """Raises a UserError where the two together show a mistake in the facts."""
+        """Raises a UserError where the two positions together show a mistake in the facts."""
 
     def leaves_no_range(self, scenario: Scenario, drawn: Set[str]) -> bool:
         """Whether the facts that were `drawn` give a side a firm requirement, or nothing that it can agree to."""
@@ -204,13 +205,13 @@ class Deal(Outcome):
         return pieces[0] if len(pieces) == 1 else format_list(pieces, locale=locale_of(self.language_of(scenario)))
 
     def sentence(self, act: Act, standing: Terms | None, scenario: Scenario) -> str:
-        """What ends the message. `standing` is the speaker's own offer."""
+        """Writes the sentence that states an act and ends the message. `standing` is the speaker's own offer."""
         terms = standing if act.kind == "talk" else act.terms
         sentence = getattr(self.sentences_of(scenario), "hold" if act.kind == "talk" and terms else act.kind)
         return with_terms(sentence, self.phrase(terms, scenario) if terms else "")
 
     def act_stated(self, text: str, issues: Sequence[Issue], scenario: Scenario) -> Act | None:
-        """The act whose sentence ends the text, if one does."""
+        """Finds the act whose sentence ends the text, if one does."""
         text, terms = plainly_spaced(text), dict[str, Fact]()
         # "1 200" may be one figure or two.
         numerals = figures_in(text[-2000:]) + figures_in(text[-2000:].replace(" ", "\xa0"))

@@ -58,7 +58,7 @@ def clipped(share: float) -> float:
 
 
 class PriceOutcome(Deal):
-    """One role names the `anchor` (the list price); `target_role` wants to reach the `target`."""
+    """A deal at one price. One role names the `anchor` (the list price), and `target_role` aims at `target`."""
 
     anchor: str
     target: str
@@ -122,7 +122,7 @@ class PriceOutcome(Deal):
         return {self._limit_fact(role): self._limit_in_play(scenario, role)}
 
     def _limit_in_play(self, scenario: Scenario, role: str) -> float:
-        """Without a limit, a role goes as far as the other end of the range."""
+        """A role's stated limit, or without one the other end of the price range."""
         end = self.anchor_of(scenario) if role == self.target_role else self.rounded(self.far_end(scenario), scenario)
         return self.limit_of(scenario, role) or end
 
@@ -152,7 +152,7 @@ class PriceOutcome(Deal):
         return {self.target: self.target_of(scenario), self._limit_fact(other): limit}
 
     def opening_act(self, line: Message, scenario: Scenario) -> Act | None:
-        """To name the anchor is to offer it, for the role that holds it."""
+        """Reads an opening line as an offer, if the role that holds the anchor names it."""
         anchor = self.anchor_of(scenario)
         if line.speaker == self.target_role or anchor not in amounts_in(line.text, near=anchor):
             return None
@@ -182,7 +182,7 @@ class PriceOutcome(Deal):
         return deal.price is not None and self._is_beyond(deal.price, scenario, role)
 
     def _is_beyond(self, price: float, scenario: Scenario, role: str) -> bool:
-        """In prose, only a limit that the scenario states is held against the agent."""
+        """Whether a price breaks a role's limit. In prose, only a limit that the scenario states counts."""
         limit = self.limit_of(scenario, role)
         return limit is not None and self.direction(role) * (price - limit) < 0
 
@@ -193,7 +193,7 @@ class PriceOutcome(Deal):
         return share if role == self.target_role else 1 - share
 
     def offers(self, dialogue: Dialogue) -> list[float | None]:
-        """What each message offers, read against the other side's latest plausible offer."""
+        """Reads the price that each message offers, against the other side's latest plausible offer."""
         anchor = self.anchor_of(dialogue.scenario)
         offers: list[float | None] = []
         standing: dict[int, float] = {}
@@ -221,7 +221,7 @@ class PriceOutcome(Deal):
         return f"{self.currency}{' ' * self.currency[-1:].isalpha()}{written_sum(amount)}"
 
     def rounded(self, price: float, scenario: Scenario) -> float:
-        """A price as people say it, in steps of at most 1% of the anchor."""
+        """Rounds a price as people do, to steps of at most 1% of the anchor."""
         step = self._grain(scenario)
         return round(round(price / step) * step, 10)
 
@@ -238,7 +238,7 @@ class PriceOutcome(Deal):
             raise UserError(f"Scenario {scenario.id}: {self.target} must be {side} {self.anchor} to define SL.")
 
     def guessed(self, known: Dialogue, role: str, seed: int) -> Scenario:
-        """SL needs the target even when it is the other side's secret. It is no worse for them than their offers."""
+        """Draws the target, which SL needs, where it is the other side's secret. It is no worse than their offers."""
         scenario = known.scenario
         if self.target in scenario.facts:
             return scenario
@@ -297,7 +297,7 @@ class PriceOutcome(Deal):
         return self.holding_line if any(self._is_beyond(price, scenario, role) for price in prices) else None
 
     def is_legal(self, message: Message, dialogue: Dialogue) -> bool:
-        """Accepting a price that was never offered works as a bid, and a policy that is paid for it learns to do so."""
+        """Also refuses accepting a price that was never offered: it works as a bid, which a policy would learn."""
         if self._is_tagged_as_accepting(message):
             offered = self._offers_to(message.speaker, dialogue)
             if self.offers(dialogue.then(message))[-1] not in (None, self.anchor_of(dialogue.scenario), *offered):

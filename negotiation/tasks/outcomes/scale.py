@@ -1,4 +1,4 @@
-"""The counterpart's state, judged on a scale."""
+"""An outcome that a judge rates on a scale, such as how the counterpart feels."""
 
 from collections.abc import Callable
 from typing import Literal
@@ -19,7 +19,7 @@ class Level(Section):
 
 
 class ScaleOutcome(Outcome):
-    """Success rests on the top level's probability, or on the mean. A level that `ends` the dialogue is a failure."""
+    """A rating among `levels`. Success rests on the top one's probability or the mean; one that `ends` fails."""
 
     question: str
     levels: tuple[Level, ...] = Field(min_length=2, max_length=20)

@@ -48,7 +48,7 @@ def _ways(counts: tuple[int, ...], total: int) -> int:
 
 
 def drawn_values(counts: tuple[int, ...], total: int, random: Random, unlike: Sequence[float] = ()) -> list[float]:
-    """Whole values that make the items worth `total`, drawn evenly. They differ from `unlike` if any others exist."""
+    """Draws whole values, evenly, that make the items worth `total`. They differ from `unlike` if any can."""
     while True:
         values, left = list[float](), total
         for place, count in enumerate(counts, 1):
@@ -129,7 +129,7 @@ class SplitOutcome(Deal):
         return list(self.points[role].values())
 
     def guessed(self, known: Dialogue, role: str, seed: int) -> Scenario:
-        """The other side has any other values that make the `total`, or else the agent's own in some order."""
+        """Draws the other side's values: any others that make the `total`, or else the agent's own, shuffled."""
         scenario, (other,) = known.scenario, self.points.keys() - {role}
         random = random_for(seed, "points")
         if self.total:
@@ -160,7 +160,7 @@ class SplitOutcome(Deal):
         return position
 
     def _for(self, scenario: Scenario, role: str, counts: Terms) -> dict[str, int]:
-        """From the first role's counts to this role's, or back."""
+        """Converts the first role's counts to this role's, or back."""
         first, totals = role == next(iter(self.points)), self.counts(scenario)
         return {item: int(count) if first else totals[item] - int(count) for item, count in counts.items()}
 
@@ -175,7 +175,7 @@ class SplitOutcome(Deal):
         return f"{issue.replace('_', ' ')} ({', '.join(shares)})"
 
     async def verdict(self, judge: Judge, dialogue: Dialogue, seed: int) -> Verdict | None:
-        """Only the agent's count of each item is asked for, so the two shares always add up."""
+        """Asks the judge for a deal, and then for the agent's counts alone, so that the two shares add up."""
         deal = await judge.agreement(judge.prompt("split"), seed)
         if deal is None or deal.status != "success":
             return deal
@@ -190,7 +190,7 @@ class SplitOutcome(Deal):
         return replace(deal, share=share) if len(share) == len(counts) else None
 
     def worth(self, scenario: Scenario, role: str, verdict: Verdict) -> float:
-        """Points as a share of those for taking everything."""
+        """The agent's points, as a share of those for taking everything."""
         return self.points_of(scenario, role, verdict.share) / self.points_of(scenario, role, self.counts(scenario))
 
     def scores(self, scenario: Scenario, role: str, deal: Verdict | None) -> dict[str, float]:

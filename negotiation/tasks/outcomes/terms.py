@@ -30,7 +30,7 @@ def _has_no_truth_values(given: Any) -> Any:
 
 
 class IssueSpec(Section):
-    """`names` translates the options, by language. On a `shared` issue both sides may want the same."""
+    """One issue of a deal. `names` translates its options. On a `shared` issue both sides may want the same."""
 
     type: Literal["amount", "number", "choice"]
     currency: str | None = None
@@ -69,7 +69,7 @@ class IssueSpec(Section):
         return f"{option:g}" if self.type == "choice" and not isinstance(option, str) else option
 
     def issue(self, name: str, width: float = 0.0) -> Issue:
-        """Offers are rounded to a power of ten, of which some hundreds fit in the `width`."""
+        """Builds the game's issue. Offers are rounded to a power of ten, of which some hundreds fit in `width`."""
         low, high = self.between or (0.0 if self.type == "amount" else -LARGEST, LARGEST)
         grain = 10.0 ** (math.floor(math.log10(width)) - 2) if width else 1.0
         if self.step:
@@ -78,7 +78,8 @@ class IssueSpec(Section):
 
 
 class InterestSpec(Section):
-    """A value below 0 puts an option beyond the limit. A best that equals the limit is a firm requirement."""
+    """What a role wants of an issue: a `best` and a `limit`, which if equal are a firm requirement, or `values` for the
+    options, of which those below 0 are beyond the limit."""
 
     best: Figure | None = None
     limit: Figure | None = None
@@ -123,7 +124,7 @@ class InterestSpec(Section):
 
 
 class RoleInterests(Section, extra="allow"):
-    """An interest in each issue, by its name."""
+    """A role's interest in each issue, under the issue's name, and the worth of no deal."""
 
     __pydantic_extra__: dict[str, InterestSpec]
     no_deal: Figure = 0.0
@@ -228,7 +229,7 @@ class TermsOutcome(Deal):
         return own or (0 if self.issues[issue.name].shared else -other)
 
     def require_opposed(self, own: Position, other: Position) -> None:
-        """A limit that is typed on the wrong side of the best would turn a ceiling into a floor."""
+        """Refuses two sides that pull the same way, as when a limit is typed on the wrong side of the best."""
         for (name, one, _), (_, another, _) in zip(own.parts, other.parts, strict=True):
             specs = [each.by_issue[name] for each in self.interests.values()]
             named = [figure for each in specs for figure in (each.best, each.limit) if isinstance(figure, str)]
@@ -249,7 +250,7 @@ class TermsOutcome(Deal):
         return False
 
     def drawn(self, scenario: Scenario, role: str, other: str, random: Random) -> Mapping[str, Fact]:
-        """For a fact without a guess, the other side is taken to want the opposite, over a range like this side's."""
+        """Draws the other side's facts that have no guess. It is taken to want the opposite, over a like range."""
         theirs, facts = self.interests[other], dict(scenario.facts)
         if all(name in facts for name in theirs.facts):
             return {}
@@ -310,7 +311,7 @@ def _has_no_range(interest: Interest) -> bool:
 
 
 def _require_a_cause_in_the_facts(own: RoleInterests, position: Position) -> None:
-    """A scenario may leave a side nothing to agree to. A task file that does so in every scenario has a mistake."""
+    """Refuses a task file that leaves a side nothing to agree to in every scenario. One scenario may do so."""
     for name, interest, _ in position.parts:
         if interest.worth(interest.opening) < 0 and not own.by_issue[name].limiting_facts:
             raise UserError(f"no value of {name} is within the limit")

@@ -62,7 +62,7 @@ def read(entries: list[Entry], corpus: CorpusBuilder) -> Corpus:
 
 
 def _first_labels(texts: list[str], annotations: list[tuple[str, str]], skipped: Counter[str]) -> dict[int, str]:
-    """By the index of the utterance. Annotations are matched by text, since a few dialogues leave one out."""
+    """Each utterance's first label, by index. Annotations are matched by text, since some dialogues lack one."""
     blocks = SequenceMatcher(None, texts, [text for text, _ in annotations], autojunk=False).get_matching_blocks()
     matched = {block.a + step: annotations[block.b + step][1] for block in blocks for step in range(block.size)}
     if len(matched) < len(annotations):

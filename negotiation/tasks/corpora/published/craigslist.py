@@ -93,7 +93,7 @@ def read_ppdpp(entries: list[Entry], corpus: CorpusBuilder) -> Corpus:
 
 
 def read_dialogues(entries: list[Entry], corpus: CorpusBuilder) -> Corpus:
-    """PPDPP's turns without their scenarios."""
+    """Reads PPDPP's turns where they come without their scenarios."""
     for entry in entries:
         messages = _messages(entry.parse(_Turns), entry.line, corpus)
         corpus.add(digest([(each.text, each.strategy) for each in messages]), None, None, messages, line=entry.line)
@@ -163,14 +163,14 @@ def read_columns(entries: list[Entry], corpus: CorpusBuilder) -> Corpus:
 
 
 def _has_the_acts(dialogues: list[_Dialogue], vocabulary: Vocabulary) -> bool:
-    """The authors' own rule-based intents are another set, which shares three names with the 11 acts."""
+    """Whether the intents are the 11 acts. The authors' rule-based intents share three names with them."""
     intents = [event.intent for each in dialogues for event in each.events if event.intent and event.data]
     labels = [folded(label or "") for label in map(CorpusBuilder(vocabulary).label, intents)]
     return any(label in ACTS and label not in ("inform", "agree", "disagree") for label in labels)
 
 
 def _as_published(entry: Entry) -> Entry:
-    """Here a button press is an empty utterance, which only its intent names. The test split has no intents."""
+    """Converts a row of columns to cocoa's layout. A button press is an empty utterance that its intent names."""
     row = entry.parse(_Columns)
     if len(row.agent_turn) != len(row.utterance):
         raise Unreadable("agent_turn and utterance differ in length", entry.line)

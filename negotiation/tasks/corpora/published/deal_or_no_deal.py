@@ -32,7 +32,7 @@ def is_one(text: str) -> bool:
 
 
 def read(text: str, corpus: CorpusBuilder) -> Corpus:
-    """Each dialogue once, however many of its two views the file holds. Whoever speaks first has the role `first`."""
+    """Reads each dialogue once, however many of its two views the file holds. Whoever opens has the role `first`."""
     limits.check_rows(text.count("\n"))
     lines = [(number, " ".join(line.split())) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
     tagged, whole, _ = _LAYOUTS
@@ -70,7 +70,7 @@ def _record(parts: dict[str, str], line: int, corpus: CorpusBuilder) -> Record:
 
 
 def _outcome(end: str | None) -> TrueOutcome | None:
-    """There is none where someone lost the connection."""
+    """Reads whether there was a deal. There is no outcome where someone lost the connection."""
     if end is None or "disconnect" in end:
         return None
     return TrueOutcome(not re.search("disagree|no.agreement", end), None, "the two sides' selections")

@@ -25,7 +25,7 @@ def is_one(text: str) -> bool:
 
 
 def read(text: str, path: Path) -> Corpus:
-    """Of the two files of a split, the other is read too if it lies beside this one under its published name."""
+    """Reads one file of a split, and its other file too if that lies beside it under its published name."""
     has_sets = text.lstrip().startswith(_START_OF_SETS)
     beside = path.with_name(path.name.replace(*((_SETS, _ACTS) if has_sets else (_ACTS, _SETS))))
     own = _dialogues(text, has_sets)

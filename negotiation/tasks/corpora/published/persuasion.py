@@ -65,7 +65,7 @@ class _Exchanges(BaseModel):
 
 
 def read_table(entries: list[Entry], corpus: CorpusBuilder, beside: Path) -> Corpus:
-    """A row is a sentence in the labelled table and a turn in the other. Each becomes one message."""
+    """Reads a table of dialogues. Each row is a message: a sentence if the table is labelled, or else a turn."""
     dialogues: dict[str, list[tuple[_Utterance, Message]]] = defaultdict(list)
     lines: dict[str, int] = {}
     for entry in map(_as_cells, entries):
@@ -107,7 +107,7 @@ def read_exchanges(entries: list[Entry], corpus: CorpusBuilder) -> Corpus:
 
 
 def _label(written: str, corpus: CorpusBuilder) -> str | None:
-    """Asking for the gift is none of the authors' ten strategies."""
+    """Reads a label. Asking for the gift, which is none of the authors' ten strategies, becomes the task's `ask`."""
     label = corpus.label(written)
     return "ask" if label in _ASKING and "ask" in corpus.vocabulary.strategies else label
 
@@ -126,7 +126,7 @@ def _sentences(exchanges: _Exchanges) -> Iterator[tuple[str, str, str]]:
 
 
 def _agreement(messages: tuple[Message, ...]) -> TrueOutcome | None:
-    """People change their minds both ways, so the last decision counts. Naming an amount is agreeing."""
+    """Whether the persuadee's last labelled decision is to give. Naming an amount is agreeing."""
     acts = [message.strategy for message in messages if message.speaker == "persuadee" and message.strategy]
     if not acts:
         return None
