@@ -10,11 +10,11 @@ import sys
 import tempfile
 
 from benchmarks.planner_accuracy import odds_by, with_intervals
-from negotiation.agents.responding import examples_of_labels
 from negotiation.config import TrainSettings
 from negotiation.config.training import ResponderSettings
 from negotiation.methods.baselines.method import train_responder
 from negotiation.methods.baselines.networks import load_responder
+from negotiation.methods.baselines.responding import examples_of_labels
 from negotiation.runtime.cluster import ray_session
 from negotiation.runtime.store.storage import Place
 from negotiation.tasks.corpora import read_corpus

@@ -14,14 +14,14 @@ from collections import Counter
 from pathlib import Path
 
 from negotiation import Dialogue, Scenario
-from negotiation.agents.plans import plan_examples, planner_input
-from negotiation.agents.responding import Context, examples_in
+from negotiation.agents.guidance import plan_examples, planner_input
 from negotiation.config import TrainSettings
 from negotiation.config.training import PlannerSettings, ResponderSettings
 from negotiation.evaluation.corpus_metrics import intervals_of, strategy_metrics
 from negotiation.llm.engines.batcher import MAX_BATCH
 from negotiation.methods.baselines.method import train_responder
 from negotiation.methods.baselines.networks import load_responder
+from negotiation.methods.baselines.responding import Context, examples_in
 from negotiation.methods.prodsp.networks import load_planner
 from negotiation.methods.prodsp.ppo_job import train_planner
 from negotiation.runtime.cluster import ray_session

@@ -17,7 +17,7 @@ from negotiation import load_settings
 from negotiation.agents.actor import PolicyActor
 from negotiation.agents.counterparts.arena import Arena
 from negotiation.agents.scripted import ScriptedWriter
-from negotiation.agents.search.tree import Continuation
+from negotiation.agents.search.mcts import Continuation
 from negotiation.agents.search.world import DialogueWorld, Imagined
 from negotiation.commands.resolve import resolve
 from negotiation.core.protocols import Request, Response

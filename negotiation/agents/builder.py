@@ -26,7 +26,6 @@ from negotiation.agents.guidance import Adviser, Analysing, AskingExperts, Coach
 from negotiation.agents.judges.choice import Chooser
 from negotiation.agents.judges.critics import Panel
 from negotiation.agents.reflexion import BestOf, Guarded, Refiner, Reflexion
-from negotiation.agents.responding import Responding
 from negotiation.agents.searching import Lookahead, Searched, Searching
 from negotiation.core.protocols import Agent, Model, Models, Planner
 from negotiation.game.schedules import Fixed, Script
@@ -93,10 +92,11 @@ class Builder:
     def adviser(self) -> Adviser:
         return Adviser(self.task, self.models["adviser"], self.generation.max_tokens)
 
-    def responder(self) -> Responding:
+    def responder(self) -> Any:
         """The agent of a method whose planner writes the message too."""
         model = self.models["commonsense"] if "commonsense" in self.design.roles else None
-        return Responding(self.task, model, self.planner)
+        assert self.design.planner and self.design.planner.speaker
+        return self.design.planner.speaker(self.task, model, self.planner)
 
     def _decider(self, voice: Voice) -> Decider:
         design, task, parts = self.design, self.task, self.design.parts
@@ -128,7 +128,7 @@ class Builder:
         """The agent that makes whole messages."""
         design, task = self.design, self.task
         if design.speaks:
-            return self.responder()
+            return cast(Agent, self.responder())
         if not design.factory:
             return Guided(self._guide(self._actor()), writer, refined, design.parts.instructions)
         context = AgentContext(task.agent, task.counterpart, task.spec.strategies, self.arena.dialogue_seed, writer)

@@ -31,7 +31,7 @@ def design_of(name: str, settings: Settings, trained: Mapping[str, Trained], ima
     for part, known in (("plan", [*PLAN_PROMPTS, *CODED_PLANS, *planners]), ("writer", [*WRITER_ROLES, *writers])):
         if getattr(parts, part) not in known and not (part == "writer" and is_a_plugin(parts.writer)):
             raise UserError(f"designs.{name}.{part} must be one of {', '.join(known)}.")
-    if parts.plan in planners and planners[parts.plan].speaks and parts != DesignSettings(plan=parts.plan):
+    if parts.plan in planners and planners[parts.plan].speaker and parts != DesignSettings(plan=parts.plan):
         raise UserError(f"designs.{name}: plan={parts.plan} writes its own messages, and takes no other part.")
     refines = parts.refine == "best-of-n" or (parts.refine == "reflexion" and reflexion.rounds > 0)
     critics = (reflexion.critics if parts.critics is None else parts.critics) * refines

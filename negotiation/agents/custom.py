@@ -10,13 +10,12 @@ from negotiation.agents.actor import Actor
 from negotiation.agents.acts.deciders import Decision
 from negotiation.agents.plugins import Plugin, result_of
 from negotiation.agents.reflexion import Drafter
-from negotiation.agents.search.mcts import Arm
-from negotiation.agents.search.tree import Node
+from negotiation.agents.search.mcts import Arm, Node
 from negotiation.core.dialogue import TALK, Act, Dialogue
 from negotiation.core.errors import ItemStopped, UserError
 from negotiation.core.protocols import Agent, ChatMessage, Move, Request, Response
 from negotiation.core.seeds import attempt_seeds, derive_seed
-from negotiation.game.menu import View
+from negotiation.game.seats import View
 from negotiation.language.utterances import read_utterance
 from negotiation.tasks import Task
 

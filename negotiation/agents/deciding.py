@@ -10,8 +10,8 @@ from negotiation.agents.acts.seat import parts_of, strategies_for
 from negotiation.agents.guidance import Guide, Planning
 from negotiation.core.dialogue import Act, Dialogue
 from negotiation.core.protocols import Agent
-from negotiation.game.menu import View
 from negotiation.game.schedules import random_move
+from negotiation.game.seats import View
 from negotiation.tasks import Task
 
 

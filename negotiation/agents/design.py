@@ -15,7 +15,9 @@ from negotiation.agents.plugins import Plugin
 from negotiation.agents.search.mcts import PRIORS_PER_SIMULATION, STEPS_PER_SIMULATION
 from negotiation.config import SearchSettings
 from negotiation.config.design import DesignSettings
+from negotiation.core.protocols import Model
 from negotiation.core.spec import Fingerprint, Spec, keyed, unkeyed
+from negotiation.tasks import Task
 
 WRITER_ROLES = {"base": "actor", "dialogpt": "dialogpt"}
 _ADVISED = ("observer", "adviser", "advised")
@@ -48,8 +50,8 @@ class Trained:
     """The planner also reads an adviser's inference."""
     prose: bool = False
     """It is tuned to write whole messages, and not to pick moves."""
-    speaks: bool = False
-    """The planner writes the message too."""
+    speaker: Callable[[Task, Model | None, Any], Any] | None = field(default=None, repr=False)
+    """Where the planner writes the message too: makes its agent from the task, a model for commonsense and itself."""
     infers: bool = field(default=False, compare=False)
     """It asks a chat model for commonsense."""
     load: Callable[[Path], Any] | None = field(default=None, compare=False, repr=False)
@@ -113,7 +115,7 @@ class AgentDesign(Spec):
 
     @property
     def speaks(self) -> bool:
-        return bool(self.planner and self.planner.speaks)
+        return bool(self.planner and self.planner.speaker)
 
     @property
     def replaces_its_writer(self) -> bool:

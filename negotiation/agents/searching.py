@@ -15,7 +15,7 @@ from negotiation.config import SearchSettings
 from negotiation.core.dialogue import Dialogue
 from negotiation.core.errors import ItemStopped
 from negotiation.core.protocols import Models
-from negotiation.game.menu import View
+from negotiation.game.seats import View
 
 
 @dataclass(frozen=True)

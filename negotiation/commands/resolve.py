@@ -7,8 +7,7 @@ from typing import Any
 
 from negotiation.agents.counterparts import population_named
 from negotiation.agents.counterparts.league import League
-from negotiation.agents.counterparts.mixture import Mixture
-from negotiation.agents.counterparts.population import Population
+from negotiation.agents.counterparts.population import Mixture, Population
 from negotiation.commands.settings import over_run, parts_named, settled
 from negotiation.config import Settings
 from negotiation.config.recipes import with_values

@@ -13,10 +13,9 @@ import numpy as np
 from negotiation.core.dialogue import Act, Dialogue
 from negotiation.game.columns import Column, anywhere, at, stacked
 from negotiation.game.frontier import BargainingRange, efficiency
-from negotiation.game.menu import View
 from negotiation.game.personas import Persona
 from negotiation.game.position import Position
-from negotiation.game.seats import Rule, Seats
+from negotiation.game.seats import Rule, Seats, View
 from negotiation.game.table import Acts, Said, Table
 
 

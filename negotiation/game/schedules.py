@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from random import Random
 
 from negotiation.game.columns import Column, by_table, where
-from negotiation.game.menu import View
-from negotiation.game.seats import SHARES, Rule, Seats
+from negotiation.game.seats import SHARES, Rule, Seats, View
 from negotiation.game.table import Acts
 
 _SMALL_ONES_FIRST = (4, 4, 4, 3, 2, 1, 0.5, 0.2)

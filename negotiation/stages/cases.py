@@ -63,7 +63,7 @@ class CaseSource(Spec):
     @property
     def are_coded(self) -> bool:
         """Whether the opponents are the league or some of its kinds."""
-        return isinstance(self.opponents, League) and not self.opponents.plugins
+        return isinstance(self.opponents, League) and not self.opponents.needs.plugins
 
     def also_rests_on(self) -> Fingerprint:
         split, opponents = f"data.{self.data.name}", self.opponents

@@ -13,7 +13,7 @@ from typing import Any, Self
 from negotiation.agents.builder import build_agent
 from negotiation.agents.counterparts.arena import Arena
 from negotiation.agents.counterparts.league import League
-from negotiation.agents.counterparts.population import Population
+from negotiation.agents.counterparts.population import Needs, Population
 from negotiation.agents.design import FIXED_SHARES, AgentDesign, Trained
 from negotiation.agents.plugins import Plugin, load_plugins
 from negotiation.core.dialogue import Act, Dialogue, Scenario
@@ -164,16 +164,9 @@ class AgentPopulation(Population):
         return is_a_rule and not (design.prose or "decider" in design.plugins)
 
     @property
-    def played_by(self) -> Mapping[str, Role]:
-        return {self.prefix + name: role for name, role in self.models.items()}
-
-    @property
-    def trained(self) -> Sequence[Trained]:
-        return self.outputs
-
-    @property
-    def plugins(self) -> Sequence[Plugin]:
-        return list(self.participant.design.plugins.values())
+    def needs(self) -> Needs:
+        models = {self.prefix + name: role for name, role in self.models.items()}
+        return Needs((*models,), (*models.items(),), (*self.outputs,), (*self.participant.design.plugins.values(),))
 
     def ready(self) -> Self:
         participant = replace(self.participant, script=self.tuning.script) if self.tuning else self.participant
@@ -203,7 +196,7 @@ class AgentPopulation(Population):
         scenario, agent = super().imagine(task, known, seed, models)
         # Only the user's code can keep state.
         new = partial(self.member, task, scenario, random_persona(seed), seed, models)
-        return scenario, _Replayed(new, task.counterpart, len(task.spec.opening)) if self.plugins else agent
+        return scenario, _Replayed(new, task.counterpart, len(task.spec.opening)) if self.needs.plugins else agent
 
     def opponent(self, persona: Persona, seed: int) -> Opponent:
         drawn = self._drawn(seed)
@@ -294,8 +287,8 @@ class OwnOpponents(League):
         return {"the counterpart's code": self.plugin.version}
 
     @property
-    def plugins(self) -> Sequence[Plugin]:
-        return [self.plugin]
+    def needs(self) -> Needs:
+        return Needs(plugins=(self.plugin,))
 
     def opponent(self, persona: Persona, seed: int) -> _Checked:
         code = self.plugin.code

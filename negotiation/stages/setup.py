@@ -51,7 +51,9 @@ class Setup:
     @property
     def opponents_made(self) -> dict[str, Trained]:
         """What the opponents of training and validation need of this run, by folder."""
-        return {each.folder: each for setup in (self.training, self.validating) for each in setup.population.trained}
+        return {
+            each.folder: each for setup in (self.training, self.validating) for each in setup.population.needs.trained
+        }
 
     def after_opponents(self, own: Trained) -> list[str]:
         """The stages that make those opponents, but for the `own` method, which meets its earlier self."""
@@ -80,7 +82,7 @@ class Setup:
 
     def cases_on(self, split: str) -> CaseSource:
         """A split of the data, against this setup's `population`."""
-        roles = self.roles(() if self.population.plays_games else self.population.roles)
+        roles = self.roles(() if self.population.plays_games else self.population.needs.roles)
         data = self.training_data if split == "train" else self.data(split)
         return CaseSource(self.task.by_acts(), self.population, roles, data, self.settings.seed)
 
@@ -93,7 +95,7 @@ class Setup:
     def code(self) -> list[object]:
         """The user's own code that the agents, opponents, search and reward run."""
         plugins = [each for design in self.designs.values() for each in design.plugins.values()]
-        plugins += [each for setup in (self, self.training, self.validating) for each in setup.population.plugins]
+        plugins += [each for setup in (self, self.training, self.validating) for each in setup.population.needs.plugins]
         return [each.code for each in (*plugins, self.selection, self.reward) if each]
 
     @cached_property
@@ -139,7 +141,7 @@ class Setup:
 
     def role(self, name: str) -> Role:
         """Finds the model of a role. A trained writer without a section of its own has the actor's settings."""
-        if isinstance(of_an_opponent := self.population.played_by.get(name), Role):
+        if isinstance(of_an_opponent := dict(self.population.needs.played_by).get(name), Role):
             return of_an_opponent
         if name.startswith("designs.") and name.endswith(".model"):
             return Role(name, over(self.settings.models.of("actor"), self.settings.designs[name.split(".")[1]].model))

@@ -8,11 +8,11 @@ from negotiation import Message, Move, UserError, load_settings
 from negotiation.agents.catalogue import built_in_designs
 from negotiation.agents.counterparts.rules import RuleCounterpart
 from negotiation.agents.play import play
-from negotiation.agents.responding import Reply
 from negotiation.core.protocols import Plan
 from negotiation.evaluation.stage.episode_job import EpisodeSpec
 from negotiation.game.personas import hard_persona, personas_of, random_persona
 from negotiation.game.temperament import Temperament
+from negotiation.methods.baselines.responding import Reply
 from tests.fake_model import FakeModel, saying
 from tests.samples import (
     BUYER,

@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from negotiation.agents.plans import PlanExample, plan_examples, planner_input
+from negotiation.agents.guidance import PlanExample, plan_examples, planner_input
 from negotiation.core.dialogue import Message
 from tests.samples import BUYER, DONATION, SELLER
 

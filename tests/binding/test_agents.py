@@ -7,13 +7,13 @@ from negotiation import Act, Move, Scenario, load_settings
 from negotiation.agents.acts.deciders import in_words
 from negotiation.agents.acts.seat import all_labels
 from negotiation.agents.catalogue import built_in_designs
-from negotiation.agents.responding import Reply
 from negotiation.core.errors import UserError
 from negotiation.core.protocols import Plan
 from negotiation.evaluation.stage.episode_job import EpisodeSpec
 from negotiation.evaluation.stage.stored import as_row, from_row
 from negotiation.game.personas import random_persona
 from negotiation.game.seats import MOVES
+from negotiation.methods.baselines.responding import Reply
 from negotiation.methods.dmna.search_job import Root
 from negotiation.runtime.store.tables import decoded, encoded
 from negotiation.tasks import load_task

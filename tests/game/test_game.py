@@ -15,13 +15,13 @@ from negotiation.agents.counterparts.league import KINDS, League
 from negotiation.agents.counterparts.population import case_at
 from negotiation.agents.play import dialogue_of, episode_of
 from negotiation.agents.script import rewards_of_scripts
-from negotiation.agents.surrogate import Surrogate
 from negotiation.core.dialogue import TALK
 from negotiation.game.columns import at
 from negotiation.game.game import Game, batches, rewards_of
 from negotiation.game.personas import random_persona
 from negotiation.game.schedules import Fixed, Script
 from negotiation.game.seats import MOVES
+from negotiation.methods.dmna.surrogate import Surrogate
 from negotiation.methods.prodsp.networks.tiny import features
 from negotiation.stages.data import load_split
 from negotiation.tasks import load_task

@@ -14,8 +14,6 @@ import negotiation
 from negotiation import load_settings
 from negotiation.agents.acts.deciders import Choosing, Decision
 from negotiation.agents.counterparts.league import League
-from negotiation.agents.search.rollouts import GameWorld
-from negotiation.agents.surrogate import Surrogate
 from negotiation.cli import main
 from negotiation.commands.resolve import resolve_for_training, training_stages
 from negotiation.config import SearchSettings
@@ -25,6 +23,8 @@ from negotiation.game.seats import MOVES
 from negotiation.language.answers import LETTERS
 from negotiation.methods.dmna import mining as onward
 from negotiation.methods.dmna.dpo import group_by_prompt, pairs_in
+from negotiation.methods.dmna.game_world import GameWorld
+from negotiation.methods.dmna.surrogate import Surrogate
 from negotiation.methods.dmna.trainer import dpo_sums, share_of_reference
 from negotiation.methods.dmna.tree_pairs import ranked_moves
 from negotiation.runtime.store.folder import RunFolder

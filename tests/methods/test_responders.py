@@ -10,7 +10,6 @@ from transformers import AutoTokenizer, BartConfig, BartForConditionalGeneration
 
 import negotiation
 from negotiation import Dialogue, Message, Scenario, UserError, load_settings
-from negotiation.agents.responding import Context, Example, examples_in
 from negotiation.commands.running import for_training
 from negotiation.config import TrainSettings
 from negotiation.config.training import ResponderSettings
@@ -18,6 +17,7 @@ from negotiation.core.dialogue import Marks
 from negotiation.evaluation.stage.stored import read_episodes
 from negotiation.methods.baselines.method import ResponderJob
 from negotiation.methods.baselines.network import KINDS, LoadedResponder, new_responder, save_responder
+from negotiation.methods.baselines.responding import Context, Example, examples_in
 from negotiation.methods.baselines.trainer import blueprint_for, weights_for
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.tasks import load_task

@@ -5,8 +5,7 @@ from collections import Counter
 import pytest
 
 from negotiation.agents.search import mcts
-from negotiation.agents.search.mcts import Puct, best_move
-from negotiation.agents.search.tree import Continuation, Node
+from negotiation.agents.search.mcts import Continuation, Node, Puct, best_move
 from negotiation.config import SearchSettings
 from negotiation.core.seeds import random_for
 from negotiation.methods.dmna.tree_pairs import pairs_from, rechecked

@@ -10,8 +10,7 @@ from negotiation.agents.acts.seat import strategies_for
 from negotiation.core.dialogue import Act, Dialogue
 from negotiation.core.protocols import ChatMessage, Model, Request
 from negotiation.core.seeds import derive_seed
-from negotiation.game.menu import View
-from negotiation.game.seats import SHARES, Figures, Rule, Seats, in_points
+from negotiation.game.seats import SHARES, Figures, Rule, Seats, View, in_points
 from negotiation.language.answers import LETTERS, Option, read_answer
 from negotiation.tasks.chats import transcript, with_request
 from negotiation.tasks.task import Task

@@ -12,7 +12,7 @@ from negotiation.agents.acts.writer import OwnWriter, Statement, Wording, Writer
 from negotiation.core.dialogue import LEAVE, Act, Dialogue, Message
 from negotiation.core.protocols import Agent, Move
 from negotiation.core.seeds import derive_seed
-from negotiation.game.menu import View
+from negotiation.game.seats import View
 from negotiation.tasks import Task
 
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 
 from negotiation.core.dialogue import Act, Dialogue, Scenario, Verdict
 from negotiation.game.frontier import BargainingRange
-from negotiation.game.menu import View
-from negotiation.game.seats import MOVES, SHARES
+from negotiation.game.seats import MOVES, SHARES, View
 from negotiation.game.table import Said, Table, said_in
 from negotiation.tasks import Task
 

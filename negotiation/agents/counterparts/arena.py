@@ -29,10 +29,8 @@ class Arena(Spec):
 
     @classmethod
     def of(cls, task: Task, population: Population, settings: Settings) -> Self:
-        arena = cls(task, population, settings.generation, settings.votes)
-        return arena.reading(
-            [*population.prompts, *([] if arena.is_exact else verdict_prompts(task))], population.task_parts
-        )
+        arena, needs = cls(task, population, settings.generation, settings.votes), population.needs
+        return arena.reading([*needs.prompts, *([] if arena.is_exact else verdict_prompts(task))], needs.task_parts)
 
     def reading(self, prompts: Iterable[str] = (), parts: Iterable[str] = ()) -> Self:
         return replace(self, task=self.task.reading(prompts, parts))
@@ -54,7 +52,7 @@ class Arena(Spec):
     @property
     def roles(self) -> list[str]:
         """The models that the other side and the referee call, each about once for an exchange."""
-        return [*self.population.roles, *["judge"] * (not self.is_exact)]
+        return [*dict.fromkeys(self.population.needs.roles), *["judge"] * (not self.is_exact)]
 
     def referee(self, models: Models) -> Referee:
         """The referee of searches and rollouts, whatever the evaluation's protocol."""

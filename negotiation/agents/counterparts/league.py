@@ -16,9 +16,9 @@ from negotiation.core.protocols import Agent, Models
 from negotiation.core.seeds import derive_seed
 from negotiation.core.spec import Fingerprint
 from negotiation.game.game import Opponent, seats_after
-from negotiation.game.menu import View
 from negotiation.game.opponents import LEAGUE_VERSION, Bargainer, Mirror, Reactive, Timed
 from negotiation.game.personas import Persona
+from negotiation.game.seats import View
 from negotiation.tasks import Task
 
 _LEAGUE = ("reactive", "timed", "mirror", "rules")

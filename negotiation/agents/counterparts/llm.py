@@ -1,13 +1,12 @@
 """Counterparts that a language model plays, each with a persona."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from negotiation.agents.acts.deciders import DECIDING_PROMPTS, Choosing
 from negotiation.agents.acts.player import Player, Voice
 from negotiation.agents.acts.reader import Reader, needs_a_model
 from negotiation.agents.acts.writer import WORDING_PROMPTS, Writer
-from negotiation.agents.counterparts.population import Population
+from negotiation.agents.counterparts.population import Needs, Population
 from negotiation.config import GenerationSettings, Settings
 from negotiation.core.dialogue import Dialogue, Scenario
 from negotiation.core.errors import ItemStopped
@@ -56,16 +55,8 @@ class LlmPopulation(Population):
         return cls("llm", settings.personas, settings.generation)
 
     @property
-    def roles(self) -> Sequence[str]:
-        return ("counterpart",)
-
-    @property
-    def prompts(self) -> Sequence[str]:
-        return "paraphrase", "counterpart"
-
-    @property
-    def task_parts(self) -> Sequence[str]:
-        return ("resistance",)
+    def needs(self) -> Needs:
+        return Needs(("counterpart",), prompts=("paraphrase", "counterpart"), task_parts=("resistance",))
 
     def also_rests_on(self) -> Fingerprint:
         return {"the personas": digest(TRAITS, STYLES)}
@@ -90,12 +81,9 @@ class LlmPlayers(LlmPopulation):
     has_a_reader: bool = unkeyed()
 
     @property
-    def roles(self) -> Sequence[str]:
-        return "counterpart", *["reader"] * self.has_a_reader
-
-    @property
-    def prompts(self) -> Sequence[str]:
-        return "paraphrase", *DECIDING_PROMPTS, *WORDING_PROMPTS, "pushback"
+    def needs(self) -> Needs:
+        prompts = ("paraphrase", *DECIDING_PROMPTS, *WORDING_PROMPTS, "pushback")
+        return super().needs._replace(roles=("counterpart", *["reader"] * self.has_a_reader), prompts=prompts)
 
     def member(self, task: Task, scenario: Scenario, persona: Persona, seed: int, models: Models) -> Agent:
         task, model, generation = task.played_by(task.counterpart), models["counterpart"], self.generation

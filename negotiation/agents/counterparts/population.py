@@ -1,21 +1,36 @@
-"""Populations: where the opponent of each dialogue is drawn from, and those that a search imagines."""
+"""Populations: where the opponent of each dialogue is drawn from, those that a search imagines, and mixtures."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 from negotiation.agents.acts.seat import acts_in, empty_table
 from negotiation.config import Settings
 from negotiation.core.dialogue import Dialogue, Scenario
 from negotiation.core.protocols import Agent, Models
 from negotiation.core.seeds import derive_seed
-from negotiation.core.spec import Spec
+from negotiation.core.spec import Fingerprint, Spec, labelled, unkeyed
 from negotiation.game.game import Case, Opponent, likeliest
 from negotiation.game.personas import Persona, random_persona
 from negotiation.tasks import Task
 
 _CANDIDATES = 48
+
+
+class Needs(NamedTuple):
+    """What a population's members need in order to play.
+
+    `roles` are the models that they call, and `played_by` has those that the run's own `models` do not name. `trained`
+    are outputs of this run, `plugins` the user's code, and `prompts` and `task_parts` what they read of the task file.
+    """
+
+    roles: tuple[str, ...] = ()
+    played_by: tuple[tuple[str, Any], ...] = ()
+    trained: tuple[Any, ...] = ()
+    plugins: tuple[Any, ...] = ()
+    prompts: tuple[str, ...] = ()
+    task_parts: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -48,31 +63,8 @@ class Population(Spec, ABC):
         return False
 
     @property
-    def roles(self) -> Sequence[str]:
-        return list(self.played_by)
-
-    @property
-    def played_by(self) -> Mapping[str, Any]:
-        """The model of each role that the run's own `models` do not name."""
-        return {}
-
-    @property
-    def trained(self) -> Sequence[Any]:
-        """The outputs of this run that its members play with."""
-        return ()
-
-    @property
-    def plugins(self) -> Sequence[Any]:
-        """The user's code that its members run."""
-        return ()
-
-    @property
-    def prompts(self) -> Sequence[str]:
-        return ()
-
-    @property
-    def task_parts(self) -> Sequence[str]:
-        return ()
+    def needs(self) -> Needs:
+        return Needs()
 
     def ready(self) -> "Population":
         """The population with its slow preparations done, before it is sent to where it plays."""
@@ -132,3 +124,58 @@ def case_at(task: Task, dialogue: Dialogue, opponent: Opponent, their_first: boo
     own, other = (task.deal.position(dialogue.scenario, role) for role in (task.agent, task.counterpart))
     said = tuple(acts_in(task, dialogue))
     return Case(empty_table(task), task.agent, own, other, opponent, dialogue, said, their_first)
+
+
+@dataclass(frozen=True)
+class Mixture(Population):
+    """A population such as `league+script`. Each seed draws one of the `parts`, and that part draws the opponent."""
+
+    parts: Sequence[Population] = unkeyed()
+
+    def also_rests_on(self) -> Fingerprint:
+        keyed = (labelled(part.fingerprint, f"in {part.counterpart}") for part in self.parts)
+        return {key: value for own in keyed for key, value in own.items()}
+
+    @property
+    def sends_acts(self) -> bool:  # type: ignore[override]
+        return all(part.sends_acts for part in self.parts)
+
+    @property
+    def reads_words(self) -> bool:
+        return any(part.reads_words for part in self.parts)
+
+    @property
+    def plays_games(self) -> bool:
+        return all(part.plays_games for part in self.parts)
+
+    @property
+    def needs(self) -> Needs:
+        return Needs(*(sum(each, ()) for each in zip(*(part.needs for part in self.parts), strict=True)))
+
+    def ready(self) -> Self:
+        return replace(self, parts=[part.ready() for part in self.parts])
+
+    def located(self, folder: Any) -> Self:
+        return replace(self, parts=[part.located(folder) for part in self.parts])
+
+    def in_self_play(self, planner: Any, start: Any) -> Self:
+        return replace(self, parts=[part.in_self_play(planner, start) for part in self.parts])
+
+    def _part(self, seed: int) -> Population:
+        return self.parts[derive_seed(seed, "part") % len(self.parts)]
+
+    def member(self, task: Task, scenario: Scenario, persona: Persona, seed: int, models: Models) -> Agent:
+        return self._part(seed).member(task, scenario, persona, seed, models)
+
+    async def meet(self, task: Task, scenario: Scenario, persona: Persona, seed: int, models: Models) -> Agent:
+        return await self._part(seed).meet(task, scenario, persona, seed, models)
+
+    def described(self, persona: Persona, seed: int) -> tuple[str, str]:
+        part = self._part(seed)
+        return part.counterpart, part.described(persona, seed)[1]
+
+    def imagine(self, task: Task, known: Dialogue, seed: int, models: Models) -> tuple[Scenario, Agent]:
+        return self._part(seed).imagine(task, known, seed, models)
+
+    def opponent(self, persona: Persona, seed: int) -> Opponent:
+        return self._part(seed).opponent(persona, seed)

@@ -12,8 +12,7 @@ from negotiation.agents.acts.seat import legal_labels, parts_of, range_in, strat
 from negotiation.agents.counterparts.arena import Arena
 from negotiation.agents.counterparts.league import League
 from negotiation.agents.protocols import protocol_of
-from negotiation.agents.search.mcts import Puct, SelectionRule, search
-from negotiation.agents.search.tree import Continuation, Node, World
+from negotiation.agents.search.mcts import Continuation, Node, Puct, SelectionRule, World, search
 from negotiation.config import SearchSettings
 from negotiation.core.dialogue import Dialogue, Message, Verdict
 from negotiation.core.errors import ItemStopped

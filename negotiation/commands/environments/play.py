@@ -30,8 +30,7 @@ from negotiation.evaluation.stage import episode_job
 from negotiation.evaluation.stage.episode_job import case_at, play_case
 from negotiation.game.columns import Column
 from negotiation.game.game import Case, Game
-from negotiation.game.menu import View
-from negotiation.game.seats import Seats, is_known, known_or
+from negotiation.game.seats import Seats, View, is_known, known_or
 from negotiation.llm.client.chat import connect
 from negotiation.stages.data import stable_order
 from negotiation.stages.endpoints import probe_servers

@@ -12,8 +12,7 @@ from negotiation.commands.environments.env import checked_action
 from negotiation.commands.environments.play import Series, SplitName, decision_of, next_index, numbers_space, observed
 from negotiation.config import Settings
 from negotiation.game.frontier import BargainingRange
-from negotiation.game.menu import View
-from negotiation.game.seats import MOVES, Seats
+from negotiation.game.seats import MOVES, Seats, View
 
 
 class TwoSeatEnv(AECEnv):

@@ -74,7 +74,7 @@ class Entrant(Recorded):
         roles = setup.roles(named, design.writer if design.tags or design.binding else None)
         prices = {name: (role.named.input_price, role.named.output_price) for name, role in roles.by_name.items()}
         tuning = setup.script_tuning if design.parts.plan == "script" else None
-        rests_on = [*setup.rests_on(design), *(tuning.source.opponents.trained if tuning else ())]
+        rests_on = [*setup.rests_on(design), *(tuning.source.opponents.needs.trained if tuning else ())]
         return cls(
             name=f"eval/{design.name}",
             outputs=[table_of(design.name), table_of(design.name, "corpus")],

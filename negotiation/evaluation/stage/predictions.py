@@ -8,8 +8,8 @@ from statistics import fmean
 from typing import Any
 
 from negotiation.agents.builder import Builder
+from negotiation.agents.guidance import planner_input
 from negotiation.agents.judges.choice import Chooser, strategy_in
-from negotiation.agents.plans import planner_input
 from negotiation.core.dialogue import Dialogue, Message
 from negotiation.core.errors import ItemStopped
 from negotiation.core.protocols import Models

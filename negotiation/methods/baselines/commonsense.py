@@ -7,8 +7,7 @@ import torch
 import transformers
 from torch import nn
 
-from negotiation.agents.plans import as_words
-from negotiation.agents.responding import Context, Example
+from negotiation.agents.guidance import as_words
 from negotiation.llm.engines.weights import loading, local_source
 from negotiation.methods.baselines.parts import (
     WIDTH,
@@ -20,6 +19,7 @@ from negotiation.methods.baselines.parts import (
     States,
     head,
 )
+from negotiation.methods.baselines.responding import Context, Example
 
 _RELATIONS = ("xIntent", "xNeed", "xWant", "xReact")
 _TEXTS_AT_ONCE, _TOKENS_READ, _TOKENS_WRITTEN = 8, 64, 8

@@ -9,7 +9,6 @@ from typing import Any
 import pyarrow as pa
 
 from negotiation.agents.design import Trained
-from negotiation.agents.responding import Example, examples_in, inference_on
 from negotiation.config import Settings, TrainSettings
 from negotiation.config.training import ResponderSettings
 from negotiation.core.dialogue import Dialogue
@@ -20,6 +19,7 @@ from negotiation.core.spec import Fingerprint, Spec, keyed
 from negotiation.llm.engines.weights import identity_of
 from negotiation.methods.base import Method
 from negotiation.methods.baselines.networks import load_responder
+from negotiation.methods.baselines.responding import Example, Responding, examples_in, inference_on
 from negotiation.runtime.progress import Progress, say
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.storage import Place
@@ -218,7 +218,8 @@ class Responder(Method):
 
 RESPONDERS = {
     name: Responder(
-        Trained(name, [name], prose=True, speaks=True, load=load_responder), reads_commonsense=name in ("misc", "glhg")
+        Trained(name, [name], prose=True, speaker=Responding, load=load_responder),
+        reads_commonsense=name in ("misc", "glhg"),
     )
     for name in ("blenderbot-joint", "multiesc", "misc", "glhg", "fehed", "dialograph")
 }

@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from negotiation.agents.responding import LOOKAHEAD, Context, Example
 from negotiation.methods.baselines.parts import (
     WIDTH,
     Blueprint,
@@ -16,6 +15,7 @@ from negotiation.methods.baselines.parts import (
     States,
     head,
 )
+from negotiation.methods.baselines.responding import LOOKAHEAD, Context, Example
 
 _PAST = 4
 # The paper's k and λ.

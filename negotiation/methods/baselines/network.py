@@ -14,12 +14,12 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 from transformers.modeling_outputs import BaseModelOutput
 
-from negotiation.agents.responding import Context, Example, Reply
 from negotiation.llm.engines.batcher import Batcher
 from negotiation.llm.engines.weights import loading, local_source
 from negotiation.methods.baselines.commonsense import Comet, Glhg, Misc
 from negotiation.methods.baselines.multiesc import MultiEsc
 from negotiation.methods.baselines.parts import Blueprint, Conditioner, Joint, States
+from negotiation.methods.baselines.responding import Context, Example, Reply
 from negotiation.methods.baselines.structured import DialoGraph, Fehed
 from negotiation.stages.training.tunable import Tunable
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from negotiation.agents.responding import Context, Example
+from negotiation.methods.baselines.responding import Context, Example
 
 WIDTH = 96
 """Of a baseline's own layers."""

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from negotiation.agents.responding import Context, Example
 from negotiation.methods.baselines.parts import (
     WIDTH,
     Blueprint,
@@ -20,6 +19,7 @@ from negotiation.methods.baselines.parts import (
     States,
     head,
 )
+from negotiation.methods.baselines.responding import Context, Example
 
 Turns = list[list[int]]
 """The labels of each turn, by their places."""

@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from negotiation.agents.responding import Example
 from negotiation.llm.engines.weights import on_disk
 from negotiation.methods.baselines.commonsense import Comet
 from negotiation.methods.baselines.method import ResponderJob
 from negotiation.methods.baselines.network import KINDS, new_responder, save_responder
 from negotiation.methods.baselines.parts import Blueprint
+from negotiation.methods.baselines.responding import Example
 from negotiation.stages.training.learner import Learner
 from negotiation.stages.training.schedule import batches_of, class_weights
 from negotiation.stages.training.tunable import relative_rates

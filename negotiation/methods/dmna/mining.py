@@ -17,7 +17,6 @@ from negotiation.agents.judges.outcome import Judging
 from negotiation.agents.plugins import Plugin
 from negotiation.agents.search.mcts import PRIORS_PER_SIMULATION, STEPS_PER_SIMULATION
 from negotiation.agents.search.roots import corpus_roots
-from negotiation.agents.surrogate import Surrogate
 from negotiation.config import SearchSettings
 from negotiation.core.dialogue import Dialogue
 from negotiation.core.errors import UserError
@@ -32,6 +31,7 @@ from negotiation.game.table import Acts
 from negotiation.llm.client.chat import connect
 from negotiation.llm.client.endpoint import Endpoint
 from negotiation.methods.dmna.search_job import Root, SearchJob
+from negotiation.methods.dmna.surrogate import Surrogate
 from negotiation.runtime.progress import Progress, say
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.tables import PAIRS, SEARCHES, Row, Shards, decoded, encoded, new_shard_name
@@ -231,7 +231,7 @@ class Mining(Stage):
         self._summarise(workspace, reused=not todo)
 
     def _located(self, folder: RunFolder) -> "Mining":
-        if not self.arena.population.trained:
+        if not self.arena.population.needs.trained:
             return self
         arena = replace(self.arena, population=self.arena.population.located(folder))
         return replace(self, arena=arena, tuning=self.tuning and ScriptTuning(self.tuning.source.located(folder)))

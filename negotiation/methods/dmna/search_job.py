@@ -13,9 +13,7 @@ from negotiation.agents.counterparts.arena import Arena
 from negotiation.agents.counterparts.league import as_an_agent
 from negotiation.agents.design import AgentDesign
 from negotiation.agents.play import play
-from negotiation.agents.search.mcts import SelectionRule
-from negotiation.agents.search.rollouts import GameWorld
-from negotiation.agents.search.tree import Node
+from negotiation.agents.search.mcts import Node, SelectionRule
 from negotiation.agents.search.world import DialogueWorld, MoveWorld
 from negotiation.config import SearchSettings
 from negotiation.core.dialogue import Dialogue, Scenario
@@ -28,6 +26,7 @@ from negotiation.game.schedules import exploring
 from negotiation.game.seats import Rule
 from negotiation.language.utterances import tagged
 from negotiation.llm.client.chat import Meter
+from negotiation.methods.dmna.game_world import GameWorld
 from negotiation.methods.dmna.tree_pairs import Pair, mined, ranked_moves
 from negotiation.runtime.cluster import node_id
 from negotiation.runtime.store.tables import Row

@@ -7,7 +7,7 @@ from heapq import nlargest
 from itertools import permutations
 from statistics import fmean
 
-from negotiation.agents.search.tree import Node, State, World
+from negotiation.agents.search.mcts import Node, State, World
 from negotiation.config import SearchSettings
 from negotiation.core.seeds import derive_seed
 

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from negotiation.agents.plans import PlanExample
+from negotiation.agents.guidance import PlanExample
 from negotiation.config import TrainSettings
 from negotiation.config.training import PlannerSettings, PpoSettings
 from negotiation.core.errors import UserError
 from negotiation.core.protocols import Step
 from negotiation.llm.engines.weights import find_weights, identity_of
+from negotiation.methods.prodsp import networks
 from negotiation.runtime.store.storage import Place, handed_over
 from negotiation.stages.participants import planner_in, updates_in
 
@@ -32,7 +33,7 @@ class SelfPlay:
     def publish(self, weights: "Weights", version: int, is_kept: bool) -> None:
         from negotiation.methods.prodsp.networks.storage import load_planner, save_planner
 
-        planner_in(load_planner, self.start, True).load_weights(weights, version)
+        planner_in(networks.load_planner, self.start, True).load_weights(weights, version)
         if not self.updates:
             return
         # A run that was stopped may have got further than the checkpoint that it resumes from.

@@ -99,7 +99,7 @@ class PPOStage(Tuning):
 
     @property
     def _validates_against_itself(self) -> bool:
-        return self.validation is not None and self.design.planner in self.validation.opponents.trained
+        return self.validation is not None and self.design.planner in self.validation.opponents.needs.trained
 
     @property
     def extent(self) -> tuple[object, ...]:
@@ -199,7 +199,7 @@ class PPOStage(Tuning):
     def _self_play(self, folder: RunFolder, start: Place) -> SelfPlay | None:
         """None unless it meets itself."""
         populations = [self.arena.population, *([self.validation.opponents] if self.validation else [])]
-        if not (own := [each for each in populations if self.design.planner in each.trained]):
+        if not (own := [each for each in populations if self.design.planner in each.needs.trained]):
             return None
         keeps_updates = any(EARLIER in each.counterpart.split("+") for each in own)
         return SelfPlay(start, folder.place(UPDATES) if keeps_updates else None)

@@ -8,7 +8,7 @@ from typing import Any
 
 from negotiation.agents.acts.deciders import in_words
 from negotiation.agents.acts.seat import label_of, parts_of, view_in
-from negotiation.agents.plans import PlanExample, plan_examples
+from negotiation.agents.guidance import PlanExample, plan_examples
 from negotiation.config import TrainSettings
 from negotiation.config.training import EncoderSettings, PlannerSettings
 from negotiation.core.dialogue import Message

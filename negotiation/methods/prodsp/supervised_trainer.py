@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from negotiation.agents.plans import PlanExample
+from negotiation.agents.guidance import PlanExample
 from negotiation.llm.engines.weights import on_disk
 from negotiation.methods.prodsp.networks.network import Layout, PlannerNetwork
 from negotiation.methods.prodsp.networks.storage import new_planner, save_planner

@@ -9,7 +9,7 @@ import sys
 import numpy as np
 import pytest
 
-from negotiation.agents.plans import PlanExample
+from negotiation.agents.guidance import PlanExample
 from negotiation.config import TrainSettings
 from negotiation.config.training import PlannerSettings, PpoSettings
 from negotiation.core.errors import UserError

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
-from negotiation.agents.plans import as_words, planner_input
+from negotiation.agents.guidance import as_words, planner_input
 from negotiation.core.dialogue import Dialogue, Message
 from negotiation.core.errors import ItemStopped
 from negotiation.core.protocols import ChatMessage, Model, Move, Request

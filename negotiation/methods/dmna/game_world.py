@@ -12,14 +12,12 @@ import numpy as np
 from negotiation.agents.acts.deciders import moves_prompt
 from negotiation.agents.acts.seat import view_in
 from negotiation.agents.counterparts.population import Population
-from negotiation.agents.search.mcts import Puct, SelectionRule, search
-from negotiation.agents.search.tree import Continuation, Node
+from negotiation.agents.search.mcts import Continuation, Node, Puct, SelectionRule, search
 from negotiation.config import SearchSettings
 from negotiation.core.dialogue import Act, Dialogue
 from negotiation.core.protocols import ChatMessage
 from negotiation.game.game import Case, rewards_of
-from negotiation.game.menu import View
-from negotiation.game.seats import MOVES, Rule
+from negotiation.game.seats import MOVES, Rule, View
 from negotiation.language.answers import LETTERS
 from negotiation.tasks import Task
 
