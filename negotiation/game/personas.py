@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from negotiation.core.seeds import random_for
 
@@ -73,6 +74,8 @@ _TRAINING_FRAGMENTS = 3
 
 @dataclass(frozen=True)
 class Persona:
+    """A personality: a Big Five trait, a decision style, and the words that describe them to a model."""
+
     trait: str
     style: str
     description: str
@@ -82,8 +85,9 @@ class Persona:
         return f"{self.trait}/{self.style}"
 
 
-def personas_of(type_index: int, held_out: bool) -> list[Persona]:
-    """Six descriptions of a type are held out for testing; search, training and validation use the other nine."""
+@cache
+def personas_of(type_index: int, held_out: bool) -> Sequence[Persona]:
+    """The personas of one type. Six are held out for testing; search, training and validation use the other nine."""
     # 5 and 4 share no factor, so 20 indices give every pairing, and any short run of them is balanced.
     trait, style = list(TRAITS)[type_index % len(TRAITS)], list(STYLES)[type_index % len(STYLES)]
     fragments = TRAITS[trait][_TRAINING_FRAGMENTS:] if held_out else TRAITS[trait][:_TRAINING_FRAGMENTS]
@@ -93,7 +97,7 @@ def personas_of(type_index: int, held_out: bool) -> list[Persona]:
 def assigned_persona(index: int, scenarios: int, seed: int, held_out: bool) -> Persona:
     """The persona of item `index`, where items go round the scenarios: types in turn, and another on each repeat."""
     type_index = index + index // math.lcm(scenarios, TYPES)
-    return random_for(seed, "persona", index).choice(personas_of(type_index, held_out))
+    return random_for(seed, "persona", index).choice(personas_of(type_index % TYPES, held_out))
 
 
 def random_persona(seed: int) -> Persona:

@@ -193,7 +193,7 @@ class Deal(Outcome):
 
     def _sentences_in(self, language: str) -> Sentences:
         locale, known = locale_of(language), self._languages
-        if locale and (found := known.get(str(locale)) or known.get(locale.language)):
+        if locale and (found := known.get(language) or known.get(str(locale)) or known.get(locale.language)):
             return found
         raise UserError(
             f"There are no sentences for the language {language!r:.40}. Give one of the codes {', '.join(known)}, or "
