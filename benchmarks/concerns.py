@@ -59,7 +59,7 @@ async def measure(setup: Setup, endpoints: dict) -> None:
 def main() -> None:
     setup = resolve(load_settings(None, ["task=donation", *sys.argv[1:]]))
     roles = setup.roles(["reader"] if setup.settings.models.reader else [])
-    with Workspace(setup.settings).reading() as workspace, serving(workspace, roles) as endpoints:
+    with Workspace(setup.settings) as workspace, serving(workspace, roles) as endpoints:
         asyncio.run(measure(setup, endpoints))
 
 

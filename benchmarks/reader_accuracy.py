@@ -83,7 +83,7 @@ def main() -> None:
                     print(f"  {reading}: {count}, {count / len(own):.1%} [{low:.1%}, {high:.1%}]", flush=True)
 
     roles = setup.roles(["reader"] if setup.settings.models.reader else [])
-    with Workspace(setup.settings).reading() as workspace, serving(workspace, roles) as endpoints:
+    with Workspace(setup.settings) as workspace, serving(workspace, roles) as endpoints:
         asyncio.run(measure(endpoints))
 
 

@@ -18,7 +18,7 @@ from negotiation import Env, load_settings
 
 name, steps, cases = [*sys.argv[1:], *["HuggingFaceTB/SmolLM2-135M-Instruct", "150", "200"][len(sys.argv) - 1 :]]
 settings = load_settings(None, ["data.generated=1000"])
-env, exam = Env(settings), Env(settings, "test")
+env, test = Env(settings), Env(settings, "test")
 tokenizer, model = AutoTokenizer.from_pretrained(name), AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
 letters = tokenizer.convert_tokens_to_ids(list("ABCDEFGHIJK"))
 
@@ -62,7 +62,7 @@ def likeliest(turn, observation, info):
 
 
 def rewards(choose):
-    return [played(exam, index, choose)[1] for index in range(int(cases))]
+    return [played(test, index, choose)[1] for index in range(int(cases))]
 
 
 before = rewards(likeliest)
@@ -92,4 +92,4 @@ print(
     f"Reward on {cases} test cases: {fmean(before):.3f} before, {fmean(after):.3f} after, {fmean(rule):.3f} by the rule"
 )
 print(f"Gain: {fmean(gains):+.3f} ± {1.96 * stdev(gains) / len(gains) ** 0.5:.3f}")
-env.close(), exam.close()
+env.close(), test.close()

@@ -47,7 +47,7 @@ def open_service(asked: Settings, where: Where) -> Iterator[Service]:
         service = with_keys_and_database(service, folder, makes_a_key=where == "port")
     with Workspace(
         settings, [each.code for design in designs.values() for each in design.plugins.values()]
-    ).reading() as workspace:
+    ) as workspace:
         service = replace(service, agents={name: _maker(setup, name, workspace) for name, setup in setups.items()})
         if where != "terminal":
             workspace.start_ray()

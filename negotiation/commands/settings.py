@@ -1,4 +1,4 @@
-"""Fills in the settings that the user left out, from the task and from what the run folder remembers."""
+"""A command's settings: the defaults that the task and the run folder give, and the refusal of what it would ignore."""
 
 import difflib
 import re
@@ -32,6 +32,36 @@ from negotiation.stages.participants import EARLIER, own_opponent
 from negotiation.tasks import Task, load_task
 
 _OF_ONE_COMMAND = ("serve", "budget", "out", "weights", "sweep", "report")
+_OWN_SECTIONS = ("sweep", "audit", "serve")
+_READS_ONLY = {
+    "data": ("task", "side", "data.columns", "data.roles", "data.labels"),
+    "score": (
+        "out",
+        "seeds",
+        "models.judge",
+        "engine",
+        "votes",
+        "protocol",
+        "report",
+        "cache",
+        "budget",
+        "workers",
+        "in_flight",
+        "max_failures",
+        *(f"eval.{each}" for each in ("metrics", "arguments", "quality", "threshold")),
+    ),
+    "compare": ("report",),
+    "conversations": ("out", "serve.database"),
+    "export conversations": ("out", "serve.database"),
+    "export agent": ("out", "agents"),
+}
+_READ_BY_CHAT = ("serve.scenario", "serve.details", "serve.help_text")
+_READ_BY_REPORT = ("out", "seeds", "report", "eval.metrics", "eval.arguments")
+_FOR_EACH_SEED = ("run", "mine", "train", "eval", "report", "score")
+_TRAINING = ("rounds", "train", "warmup", "dpo", "encoder", "joint", "responder", "ppo", "reward")
+# A folder holds what `auto` came to.
+_SETTLED = ("counterpart", "warmup.source")
+_NEVER_TRAIN = ("eval", "audit", "serve", "chat", "tournament")
 
 
 def settled(settings: Settings, folder: RunFolder) -> tuple[Settings, Task]:
@@ -78,7 +108,8 @@ def _for_moves(settings: Settings, task: Task, folder: RunFolder) -> Settings:
 
 def _needs_no_words(settings: Settings, counterpart: str, folder: RunFolder) -> bool:
     """Whether a new run of the tiny planner would start a model only to write words that nobody reads."""
-    names_a_writer = settings.models.model_fields_set or settings.warmup.source != "none"
+    sweeps_models = any(key.startswith("models.") for key in settings.sweep.grid)
+    names_a_writer = settings.models.model_fields_set or sweeps_models or settings.warmup.source != "none"
     if settings.planner.name != TINY or names_a_writer or folder.stages:
         return False
     wordless = {*CODED_PLANS, "prodsp", "prodsp-no-ppo", EARLIER}
@@ -233,39 +264,12 @@ def over_run(asked: Settings, design: Mapping[str, Any] | None = None) -> Settin
     return with_values(validated(Settings, earlier, source), asked.model_dump(exclude_unset=True))
 
 
-_OWN_SECTIONS = ("sweep", "audit", "serve")
-_READS_ONLY = {
-    "data": ("task", "side", "data.columns", "data.roles", "data.labels"),
-    "score": (
-        "out",
-        "seeds",
-        "models.judge",
-        "engine",
-        "votes",
-        "protocol",
-        "report",
-        "cache",
-        "budget",
-        "workers",
-        "in_flight",
-        "max_failures",
-        *(f"eval.{each}" for each in ("metrics", "arguments", "quality", "threshold")),
-    ),
-    "compare": ("report",),
-    "conversations": ("out", "serve.database"),
-    "export conversations": ("out", "serve.database"),
-    "export agent": ("out", "agents"),
-}
-_READ_BY_CHAT = ("serve.scenario", "serve.details", "serve.help_text")
-_READ_BY_REPORT = ("out", "seeds", "report", "eval.metrics", "eval.arguments")
-_FOR_EACH_SEED = ("run", "mine", "train", "eval", "report", "score")
-_TRAINING = ("rounds", "train", "warmup", "dpo", "encoder", "joint", "responder", "ppo", "reward")
-# A folder holds what `auto` came to.
-_SETTLED = ("counterpart", "warmup.source")
-_NEVER_TRAIN = ("eval", "audit", "serve", "chat", "tournament")
-
-
 def refuse_ignored_settings(command: str, settings: Settings, overrides: Sequence[str]) -> None:
+    """Refuses the overrides that a command would ignore.
+
+    One recipe serves every command of a run, so a recipe may hold more than a command reads. What is typed after it is
+    meant for this command, and its results would be taken for that setting's.
+    """
     keys = [override.partition("=")[0] for override in overrides]
     if "seeds" in keys and command not in _FOR_EACH_SEED:
         raise UserError(

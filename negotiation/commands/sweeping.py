@@ -36,6 +36,8 @@ from negotiation.stages.base import Recorded, begin, note_servers
 from negotiation.stages.endpoints import Roles, probe_servers
 from negotiation.stages.workspace import Workspace
 
+_FIXED = ("out", "agents", "eval.split", "sweep", "budget")
+
 
 @dataclass(frozen=True, kw_only=True)
 class _Sweep(Recorded):
@@ -166,16 +168,11 @@ def _all_trials(settings: Settings, workspace: Workspace) -> list[TrialRow]:
         search = optuna_search(space, settings.seed, known) if guided else None
         left = [each for each in points if each not in [result["values"] for result in results]]
         shared = with_values(sharing_servers(settings, at_once), {"out": workspace.folder.root.location})
-        play, storage = (
-            partial(played_on_tune, shared, workspace.ledger, score, Path.cwd()),
-            workspace.folder.place("tune"),
-        )
+        play = partial(played_on_tune, shared, workspace.ledger, score, Path.cwd())
+        storage = workspace.folder.place("tune")
         run_trials(play, left, search, total - len(results), at_once, str(storage), keep)
         storage.delete()
     return results
-
-
-_FIXED = ("out", "agents", "eval.split", "sweep", "budget")
 
 
 def require_space(sweep: SweepSettings) -> None:

@@ -1,7 +1,8 @@
 """`negotiate tournament`: every agent against every agent, on both sides."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from itertools import product
 from typing import Any
 from urllib.parse import quote
 
@@ -24,23 +25,13 @@ from negotiation.runtime.store.folder import RunFolder
 from negotiation.stages.setup import Setup
 
 
-@dataclass(frozen=True)
-class Round:
-    """All the agents, on one side, against one of them."""
-
-    opponent: str
-    side: str | None
-    setup: Setup
-    out: str
-
-
-def rounds_of(asked: Settings) -> list[Round]:
-    """Lists a round for each side and each opponent."""
+def _rounds(asked: Settings) -> dict[str, Setup]:
+    """The rounds, by folder. In each, all the agents take one side against one of them."""
     if seeds := seeds_in(RunFolder(asked.out)):
         raise UserError(f"A tournament takes one run, such as out={asked.out.rstrip('/')}/seed-{seeds[0]}.")
     first = resolve(over_run(asked))
     task, agents = first.task, first.settings.agents
-    if not task.binding or len(task.spec.sides) < 2:
+    if first.settings.acts == "text" or not task.has_a_deal or len(task.spec.sides) < 2:
         raise UserError(
             f"A tournament needs a deal by binding acts, and two `sides`. task={task.spec.name} lacks that here."
         )
@@ -52,36 +43,42 @@ def rounds_of(asked: Settings) -> list[Round]:
     own: dict[str, Any] = {"agents": agents, "train_against": None, "eval.quality": False, "eval.show": None}
     own["validate_against"] = first.validating.population.counterpart
 
-    def round_of(side: str | None, opponent: str) -> Round:
+    rounds = {}
+    for side, opponent in product(sides, agents):
         settings = with_values(over_run(asked), own | {"side": side, "counterpart": opponent})
         out = f"{settings.out.rstrip('/')}/tournament/{side or 'either'}/{quote(opponent, safe='')}"
         if own["validate_against"] != "league" and met_the_league(RunFolder(out), opponent):
             settings = with_values(settings, {"validate_against": "league"})
-        return Round(opponent, side, resolve(settings), out)
-
-    return [round_of(side, opponent) for side in sides for opponent in agents]
+        rounds[out] = resolve(settings)
+    return rounds
 
 
 def tournament_calls(asked: Settings) -> list[tuple[str, dict[str, int]]]:
     return [
-        (f"against {each.opponent}: {label}", calls)
-        for each in rounds_of(asked)
-        for label, calls in Schedule(each.setup, [Evaluation.of(each.setup)], trains=False).estimate()
+        (f"against {setup.settings.counterpart}: {label}", calls)
+        for setup in _rounds(asked).values()
+        for label, calls in Schedule(setup, [Evaluation.of(setup)], trains=False).estimate()
     ]
 
 
 def tournament(asked: Settings) -> dict[str, Any]:
     """Plays every round, and returns what metrics.json in `tournament` under `out` holds."""
-    rounds, run = rounds_of(asked), RunFolder(asked.out)
-    settings = rounds[0].setup.settings
-    further = own_metrics(settings.eval)
+    rounds, run = _rounds(asked), RunFolder(asked.out)
+    first = next(iter(rounds.values()))
+    settings, further = first.settings, own_metrics(first.settings.eval)
     episodes, played = defaultdict[str, list[Episode]](list), defaultdict[str, list[PlayedAgent]](list)
-    for number, each in enumerate(rounds):
-        say(f"Round {number + 1} of {len(rounds)}: as {each.side or 'either side'}, against {each.opponent}")
-        folder, size = _played(each, run)
+    for number, (out, setup) in enumerate(rounds.items()):
+        side, opponent = setup.settings.side, str(setup.settings.counterpart)
+        say(f"Round {number + 1} of {len(rounds)}: as {side or 'either side'}, against {opponent}")
+        # Weights for one side play the other too, by the same figures.
+        with workspace_for(setup, out).working() as workspace:
+            for stage in run.trained:
+                workspace.folder.borrow(run, stage)
+            (evaluation := Evaluation.of(setup)).run(workspace)
+        folder, size = workspace.folder, evaluation.count
         for agent, own in read_episodes(folder).items():
             if agent in settings.agents:
-                episodes[agent] += [_met(one, each, number * size) for one in own]
+                episodes[agent] += [_met(one, side, opponent, number * size) for one in own]
                 played[agent].append(PlayedAgent(folder, agent))
     use_metrics(further)
     figures = compare(episodes, size * len(rounds), between_runs=True)
@@ -93,22 +90,12 @@ def tournament(asked: Settings) -> dict[str, Any]:
         }
         for agent, own in episodes.items()
     }
-    either = " or ".join(rounds[0].setup.task.spec.roles)
+    either = " or ".join(first.task.spec.roles)
     protocol = {"agent_role": either, "counterpart_role": either, "counterpart": "each of the agents"}
     target = RunFolder(f"{asked.out.rstrip('/')}/tournament")
     return publish_pooled(target, figures, played, episodes, [], settings.report.private, **protocol)
 
 
-def _met(episode: Episode, its: Round, earlier: int) -> Episode:
+def _met(episode: Episode, side: str | None, opponent: str, earlier: int) -> Episode:
     """Numbers an episode within the whole tournament, and puts the opponent in the persona's place."""
-    role = episode.role or its.side
-    return replace(episode, index=earlier + episode.index, role=role, persona_type=its.opponent, persona="")
-
-
-def _played(one: Round, run: RunFolder) -> tuple[RunFolder, int]:
-    """Plays a round, and returns its folder and size. Weights for one side play the other too, by the same figures."""
-    with workspace_for(one.setup, one.out).working() as workspace:
-        for stage in run.trained:
-            workspace.folder.borrow(run, stage)
-        (evaluation := Evaluation.of(one.setup)).run(workspace)
-        return workspace.folder, evaluation.count
+    return replace(episode, index=earlier + episode.index, role=episode.role or side, persona_type=opponent, persona="")

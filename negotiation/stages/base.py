@@ -35,6 +35,8 @@ NOT_FOR_A_PLANNER = (*_HOW_IT_IS_COMPUTED, "tuning", "lora_rank", "lora_alpha", 
 
 @dataclass(frozen=True)
 class Seat(Spec):
+    """The task and the side that a stage's results are for."""
+
     task: str
     side: str
 
@@ -55,6 +57,8 @@ class Recorded(Spec):
 
 @dataclass(frozen=True, kw_only=True)
 class Stage(Recorded, ABC):
+    """One step of a command, which can be estimated, run and resumed."""
+
     mines: ClassVar[bool] = False
     """`negotiate train` takes its results as they are."""
 

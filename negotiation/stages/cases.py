@@ -1,9 +1,9 @@
-"""The cases that agents are trained and validated on, and the tuning of `script` on them."""
+"""What agents learn from: cases to train, validate and tune `script` on, and dialogues to imitate."""
 
 import asyncio
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,21 +14,20 @@ from negotiation.agents.acts.seat import TableReferee
 from negotiation.agents.counterparts.cases import Cases
 from negotiation.agents.counterparts.league import League
 from negotiation.agents.counterparts.population import Population
-from negotiation.agents.counterparts.rules import RULES_VERSION, RuleCounterpart
+from negotiation.agents.counterparts.rules import RulePopulation
 from negotiation.agents.play import play
-from negotiation.agents.protocols import CounterpartsWord
+from negotiation.agents.protocols import protocol_of
 from negotiation.agents.script import DIALOGUES, SCRIPT_VERSION, tuned_in_dialogues, tuned_script
 from negotiation.agents.scripted import ScriptedMoves, ScriptedWriter
 from negotiation.core.dialogue import Scenario
 from negotiation.core.episode import Episode
 from negotiation.core.errors import UserError
-from negotiation.core.protocols import Models
+from negotiation.core.protocols import Agent, Models
 from negotiation.core.seeds import derive_seed, digest
 from negotiation.core.spec import Fingerprint, Spec, labelled, unkeyed
 from negotiation.game.personas import Persona, assigned_persona
 from negotiation.game.schedules import Script
 from negotiation.game.seats import Rule
-from negotiation.game.temperament import Temperament
 from negotiation.llm.client.chat import connect
 from negotiation.llm.client.endpoint import Endpoint
 from negotiation.runtime.progress import say
@@ -40,6 +39,13 @@ from negotiation.tasks import Task
 from negotiation.tasks.corpora import Record
 
 _MOST_VALIDATION_DIALOGUES = 40
+# Results rest on how a corpus's messages become turns.
+_TURNS_VERSION = 2
+# By protocol: the scripted agent, its opponents, and the part of the task file that it reads.
+_SCRIPTED: dict[str, tuple[Callable[[Task], Agent], Population, str]] = {
+    "binding": (ScriptedMoves, League("league"), "max_turns"),
+    "text": (ScriptedWriter, RulePopulation("rules"), "script"),
+}
 
 
 @dataclass(frozen=True)
@@ -147,10 +153,6 @@ class ScriptTuning(Spec):
         return tuned_in_dialogues(cases.task.max_turns, rewards)
 
 
-# Results rest on how a corpus's messages become turns.
-_TURNS_VERSION = 2
-
-
 def turns_fingerprint(task: Task) -> Fingerprint:
     return {"the version of a corpus's turns": [_TURNS_VERSION, task.max_turns]}
 
@@ -179,9 +181,6 @@ def account_for(who: str, task: Task, records: Sequence[Record], used: int) -> d
     return dict(dropped)
 
 
-_LEAGUE = League("league")
-
-
 def is_scripted(source: str, data: Source) -> bool:
     return source == "scripted" or (source == "auto" and not data.split.has_dialogues)
 
@@ -189,27 +188,24 @@ def is_scripted(source: str, data: Source) -> bool:
 def scripted_fingerprint(section: str, source: str, data: Source) -> Fingerprint:
     if not is_scripted(source, data):
         return {}
-    if data.task.binding:
-        return _LEAGUE.also_rests_on() | data.task.reading(parts=["max_turns"]).fingerprint
-    if not data.task.spec.script:
+    _, opponents, part = _SCRIPTED[data.task.acts]
+    if not getattr(data.task.spec, part):
         raise UserError(
             f"{section} needs labelled dialogues, and task={data.task.spec.name} has no script. Set data.train."
         )
-    return {"the version of the rules": RULES_VERSION} | data.task.reading(parts=["script"]).fingerprint
+    return opponents.also_rests_on() | data.task.reading(parts=[part]).fingerprint
 
 
 def scripted_episodes(data: Source, seed: int, count: int) -> list[Episode]:
-    scenarios = stable_order(data.split.scenarios, seed)
+    """Plays dialogues between the scripted agent and coded opponents."""
+    scenarios, (agent, opponents, _) = stable_order(data.split.scenarios, seed), _SCRIPTED[data.task.acts]
 
     async def played(index: int) -> Episode:
         scenario, each = scenarios[index % len(scenarios)], derive_seed(seed, "warmup", index)
         task, persona = data.task.seated(scenario), assigned_persona(index, len(scenarios), seed, held_out=False)
         opening = task.opening(task.completed(scenario, each))
-        if task.binding:
-            counterpart = _LEAGUE.member(task, opening.scenario, persona, each, {})
-            return await play(task, opening, ScriptedMoves(task), counterpart, TableReferee(task), each)
-        counterpart = RuleCounterpart(task, scenario, Temperament.drawn(persona, each))
-        return await play(task, opening, ScriptedWriter(task), counterpart, CounterpartsWord(task), each)
+        counterpart = opponents.member(task, opening.scenario, persona, each, {})
+        return await play(task, opening, agent(task), counterpart, protocol_of(task).exact_referee, each)
 
     async def all_played() -> list[Episode]:
         return [await played(index) for index in range(count)]

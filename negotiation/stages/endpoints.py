@@ -1,4 +1,4 @@
-"""Which model plays each role of a stage, and what of it can affect an answer."""
+"""A stage's models: which plays each role, their endpoints, and checks of the judge and critics on known cases."""
 
 import asyncio
 import json
@@ -26,6 +26,11 @@ from negotiation.runtime.progress import say
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.stages.workspace import Workspace
 from negotiation.tasks import Task
+
+if TYPE_CHECKING:
+    from negotiation.llm.engines.hosting import Hosting
+
+Result = TypeVar("Result")
 
 
 def weights_of(model: ModelSettings) -> str:
@@ -104,12 +109,6 @@ class Roles:
         return found | self.steering
 
 
-if TYPE_CHECKING:
-    from negotiation.llm.engines.hosting import Hosting
-
-Result = TypeVar("Result")
-
-
 def finish(coroutine: Coroutine[Any, Any, Result]) -> Result:
     """Run a short coroutine to its end, also from a notebook, whose own thread already has an event loop."""
     with ThreadPoolExecutor(1) as thread:
@@ -117,6 +116,7 @@ def finish(coroutine: Coroutine[Any, Any, Result]) -> Result:
 
 
 def probe_servers(workspace: Workspace, roles: Roles) -> dict[str, Endpoint]:
+    """Asks the server of each role that has a `base_url` what it can do, and returns their endpoints."""
     found: dict[tuple[str, tuple[str, ...]], Endpoint] = {}
     endpoints = {}
     for name, role in roles.by_name.items():

@@ -1,4 +1,4 @@
-"""An agent in a form that can be sent to wherever it plays."""
+"""Players that can be sent to wherever they play: an agent in either seat, and a user's own `Opponent`."""
 
 import inspect
 import re
@@ -34,6 +34,12 @@ from negotiation.stages.cases import ScriptTuning
 from negotiation.stages.endpoints import Role
 from negotiation.tasks import Task
 
+PREFIX = "counterpart/"
+"""What an opponent's roles have before their names, so that its calls are counted apart from the agent's."""
+EARLIER = "earlier"
+UPDATES = "planner-updates"
+"""The folder of a run in which PPO keeps the planners that `earlier` plays, each under the number of its update."""
+
 
 @cache
 def planner_in(load: Callable[[Path], Any], folder: Place, learning: bool) -> Any:
@@ -43,6 +49,8 @@ def planner_in(load: Callable[[Path], Any], folder: Place, learning: bool) -> An
 
 @dataclass(frozen=True)
 class Participant:
+    """All that is needed to build an agent in another process. A planner that is `learning` gets new weights."""
+
     design: AgentDesign
     arena: Arena
     planner_folder: Place | None = None
@@ -70,13 +78,6 @@ class Participant:
         if (role or task.agent, max_turns or task.max_turns) != (task.agent, task.max_turns):
             arena = replace(arena, task=replace(task, agent=role or task.agent, max_turns=max_turns or task.max_turns))
         return build_agent(self.design, arena, models, self.planner, lessons, self.script)
-
-
-PREFIX = "counterpart/"
-"""What an opponent's roles have before their names, so that its calls are counted apart from the agent's."""
-EARLIER = "earlier"
-UPDATES = "planner-updates"
-"""The folder of a run in which PPO keeps the planners that `earlier` plays, each under the number of its update."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Where a command's stages run: the locked folder, and Ray once it is needed."""
+"""Where a command's stages run: the locked folder, Ray once it is needed, and the actors that work on items."""
 
 import os
 import time
@@ -20,19 +20,36 @@ from negotiation.runtime.progress import Progress, say
 from negotiation.runtime.resources import require_visible
 from negotiation.runtime.store.folder import RunFolder
 
+if TYPE_CHECKING:
+    from negotiation.runtime.pool import ActorPool
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# An item is in flight until it is saved. A fast server must not leave a file for each one.
+_SECONDS_BETWEEN_SAVES = 1.0
+_SECONDS_BEFORE_NAMING_IDLE_WORKERS = 60
+_IN_FLIGHT_WITHOUT_MODELS = 32
+
 
 @dataclass(frozen=True)
 class Pace:
+    """How many actors work, how many items are under way, and how many may fail."""
+
     workers: int
     in_flight: int | None
     max_failures: int
 
 
-class Workspace:
-    """The run folder, Ray and the budget. It shows a stage only those settings that cannot affect a result."""
+class Workspace(ExitStack):
+    """The run folder, Ray and the budget. It shows a stage only those settings that cannot affect a result.
+
+    Entered as it is, it takes no lock, and is for a command that leaves the folder alone.
+    """
 
     def __init__(self, settings: Settings, code: Sequence[object] = (), ledger: Ledger | None = None) -> None:
         """Ray sends the user's `code` to its workers. The trials of a sweep share its `ledger`."""
+        super().__init__()
         self.folder, self.budget = RunFolder(settings.out), settings.budget
         self.curves, self._cache = settings.curves, settings.cache
         self.pace = Pace(settings.workers, settings.in_flight, settings.max_failures)
@@ -40,7 +57,6 @@ class Workspace:
         """By stage, why each item failed. A stage may fan out several kinds of item."""
         self.writes = self._has_ray = False
         self._settings, self._code, self._ledger = settings, code, ledger
-        self._resources = ExitStack()
         self._warned: set[str] = set()
 
     def record_settings(self) -> None:
@@ -63,7 +79,7 @@ class Workspace:
         """Starts Ray once, until the command ends. A command with nothing left to do never calls this."""
         if self._has_ray:
             return
-        self._resources.enter_context(ray_session())
+        self.enter_context(ray_session())
         self._has_ray = True
         if self.writes:
             require_visible(self.folder.root)
@@ -76,32 +92,15 @@ class Workspace:
             from negotiation.runtime.relay import open_ledger
 
             self.start_ray()
-            self._ledger = self._resources.enter_context(open_ledger(self.budget, self.folder.place("spent.json")))
+            self._ledger = self.enter_context(open_ledger(self.budget, self.folder.place("spent.json")))
         return self._ledger
 
     @contextmanager
     def working(self, wait: bool = False) -> Iterator[Self]:
-        with self.folder.locked(wait), self._resources:
+        """Enters the workspace with the folder locked, for a command that writes to it."""
+        with self.folder.locked(wait), self:
             self.writes = True
             yield self
-
-    @contextmanager
-    def reading(self) -> Iterator[Self]:
-        """Opens the workspace without a lock, for a command that leaves the folder as it is."""
-        with self._resources:
-            yield self
-
-
-if TYPE_CHECKING:
-    from negotiation.runtime.pool import ActorPool
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-# An item is in flight until it is saved. A fast server must not leave a file for each one.
-_SECONDS_BETWEEN_SAVES = 1.0
-_SECONDS_BEFORE_NAMING_IDLE_WORKERS = 60
-_IN_FLIGHT_WITHOUT_MODELS = 32
 
 
 def pool_for(
@@ -143,6 +142,7 @@ def fan_out(
     endpoints: Mapping[str, Endpoint],
     progress: Progress,
 ) -> None:
+    """Runs a job on each item, and saves the results as they come. Items that fail are set aside."""
     # Ray would take longer to start than most such work takes.
     in_process = not endpoints and workspace.pace.workers == 1
     if not in_process:

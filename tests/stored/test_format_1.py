@@ -16,7 +16,6 @@ from negotiation.commands.resolve import resolve
 from negotiation.commands.serve import open_service
 from negotiation.methods import METHODS
 from negotiation.runtime.store.folder import RunFolder
-from negotiation.stages import cases
 from negotiation.stages.training import ray_train
 from negotiation.stages.workspace import Workspace
 from tests.stored.archives import answer, means, results, served, succeeds, unpack
@@ -49,7 +48,6 @@ def same_rules(monkeypatch):
     """As if no rules had changed since format 1, which would put its results aside and hide every other difference."""
     monkeypatch.setattr(Arena, "also_rests_on", lambda self: {})
     monkeypatch.setattr(rules, "RULES_VERSION", 1)
-    monkeypatch.setattr(cases, "RULES_VERSION", 1)
     rests_on = AgentDesign.also_rests_on
     monkeypatch.setattr(
         AgentDesign,

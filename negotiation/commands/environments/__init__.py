@@ -1,4 +1,4 @@
-"""Registers `negotiation/Deal-v0` with Gymnasium, without importing Gymnasium for programs that never use it."""
+"""The game as Gymnasium and PettingZoo environments, and their registration, which does not import Gymnasium."""
 
 import sys
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""One seat of a task as a Gymnasium environment. It plays the evaluation's own episodes, and needs no Ray."""
+"""One seat of a task as Gymnasium environments. They play the evaluation's own episodes, and need no Ray."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,7 +20,6 @@ from negotiation.commands.environments.play import (
     next_index,
     numbers_space,
     observed,
-    reward_of,
 )
 from negotiation.config import Settings
 from negotiation.core.dialogue import Act
@@ -62,9 +61,12 @@ class Env(gymnasium.Env):
 
     moves = MOVES
 
-    def __init__(self, settings: Settings | None = None, split: SplitName = "train", **values: Any) -> None:
+    def __init__(
+        self, settings: Settings | None = None, split: SplitName = "train", render_mode: None = None, **values: Any
+    ) -> None:
+        """It renders nothing, but trainers pass a `render_mode` to every environment."""
         self._series = series = Series(settings, split, values)
-        self.action_space = spaces.Discrete(len(MOVES)) if series.task.binding else AnyText()
+        self.action_space = spaces.Discrete(len(MOVES)) if series.takes_moves else AnyText()
         self.observation_space = self._observation_space()
         self._play = GamePlay(series) if series.league else DialoguePlay(series)
 
@@ -93,7 +95,7 @@ class Env(gymnasium.Env):
         observation, info = self._seen()
         if self._play.is_under_way:
             return observation, 0.0, False, False, info
-        reward = reward_of(self._series, self._play)
+        reward = self._play.reward
         return observation, reward or 0.0, reward is not None, reward is None, info
 
     def close(self) -> None:
@@ -105,13 +107,13 @@ class Env(gymnasium.Env):
             "figures": spaces.Box(numbers_space().low[:_FIGURES], numbers_space().high[:_FIGURES]),
             "last_word": spaces.Box(0, 1, numbers_space().low[_FIGURES:].shape),
         }
-        return spaces.Dict({"prompt": AnyText(), **({} if isinstance(self.action_space, AnyText) else of_moves)})
+        return spaces.Dict({"prompt": AnyText(), **(of_moves if self._series.takes_moves else {})})
 
     def _seen(self) -> tuple[Any, Info]:
         task, dialogue, episode = self._play.task, self._play.dialogue, self.episode
         info = {"index": self._index, "dialogue": dialogue}
         info |= {"stop": episode.stop, **episode.scores} if episode else {}
-        if isinstance(self.action_space, AnyText):
+        if not self._series.takes_moves:
             chat = task.speaking("standard", dialogue, task.agent)
             prompt = "\n\n".join(f"{each['role']}: {each['content']}" for each in chat)
             return {"prompt": prompt}, info | {"messages": chat}
@@ -124,12 +126,6 @@ class Env(gymnasium.Env):
 
 class DealEnv(Env):
     """`negotiation/Deal-v0`: a deal whose observations are numbers alone."""
-
-    def __init__(
-        self, settings: Settings | None = None, split: SplitName = "train", render_mode: None = None, **values: Any
-    ) -> None:
-        """It renders nothing, but trainers pass a `render_mode` to every environment."""
-        super().__init__(settings, split, **values)
 
     def action_masks(self) -> np.ndarray:
         """Whether each of `moves` is legal now."""
@@ -156,8 +152,11 @@ class _Cohort:
 
 
 class DealVectorEnv(VectorEnv):
-    """It gives what Gymnasium's `SyncVectorEnv` of as many single environments would, seed for seed. A table that has
-    ended starts its next episode at the next step, whose action it ignores."""
+    """The vector form of `negotiation/Deal-v0`, which steps its tables as batches of the game.
+
+    It gives what Gymnasium's `SyncVectorEnv` of as many single environments would, seed for seed. A table that has
+    ended starts its next episode at the next step, whose action it ignores.
+    """
 
     metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
     moves = MOVES
@@ -246,7 +245,7 @@ class DealVectorEnv(VectorEnv):
             play.reset(int(self._indices[cohort.places[table]]))
             for actions in cohort.actions:
                 play.step(MOVES[actions[table]])
-            rewards.append(reward_of(self._series, play))
+            rewards.append(play.reward)
         return rewards
 
     def _info(self) -> dict[str, Any]:

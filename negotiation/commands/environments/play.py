@@ -1,10 +1,10 @@
-"""What the reinforcement-learning environments share: their numbered episodes, and their observation."""
+"""What the reinforcement-learning environments share: numbered episodes, observations, and play move by move."""
 
 import asyncio
 from collections.abc import Coroutine, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -26,8 +26,7 @@ from negotiation.core.errors import ItemStopped, UserError
 from negotiation.core.protocols import Agent, Models, Move
 from negotiation.evaluation.own_code import OwnReward
 from negotiation.evaluation.reward import final_outcome
-from negotiation.evaluation.stage import episode_job
-from negotiation.evaluation.stage.episode_job import case_at, play_case
+from negotiation.evaluation.stage.episode_job import EpisodeSpec, case_at, episode_seed, play_case
 from negotiation.game.columns import Column
 from negotiation.game.game import Case, Game
 from negotiation.game.seats import Seats, View, is_known, known_or
@@ -52,23 +51,24 @@ class Series:
         setup = resolve(with_values(settings or Settings(), {**values, "agents": ["standard"]}))
         self.setup = setup = setup.training if split == "train" else setup
         self.task = replace(with_turn_cap(setup.task, setup.settings), prompts_read=None)
+        self.takes_moves = self.task.binding
         self.reward = setup.reward and OwnReward(setup.reward)
         self.scenarios = stable_order(setup.data(split).split.scenarios, setup.settings.eval.seed)
         self.league = setup.population if isinstance(setup.population, League) else None
         self._held_out = split == "test"
 
     def require_a_deal(self) -> None:
-        if not self.task.binding:
+        if not self.takes_moves:
             raise UserError(
                 f"This environment plays deals by binding acts. For task={self.task.spec.name} in words, "
                 "use negotiation.Env."
             )
 
-    def drawn(self, index: int) -> tuple[episode_job.EpisodeSpec, int]:
+    def drawn(self, index: int) -> tuple[EpisodeSpec, int]:
         """An episode's scenario and persona, and the seed of its random draws."""
         seed = self.setup.settings.eval.seed
         case = case_at("", index, self.scenarios, seed, self._held_out)
-        return case, episode_job.episode_seed(seed, case)
+        return case, episode_seed(seed, case)
 
     def case(self, index: int) -> Case:
         """An episode as a game. Where the counterpart is not coded, its opponent is only a placeholder."""
@@ -150,8 +150,10 @@ class GamePlay:
         return self.task.view(dialogue_of(self.task, self._game), self.task.agent)
 
     @property
-    def outcome(self) -> float | None:
-        return float(self._game.reward)
+    def reward(self) -> float | None:
+        """What the finished episode earns: its `se`, or the user's own reward."""
+        own = self._series.reward
+        return sum(own.by_turn(episode)) if own and (episode := self.episode) else float(self._game.reward)
 
     @property
     def episode(self) -> Episode | None:
@@ -165,30 +167,11 @@ class GamePlay:
         """It holds nothing open."""
 
 
-@dataclass
-class _WaitingAgent:
-    """The agent of an episode, which waits for `step`."""
-
-    waiting: asyncio.Queue[Dialogue] = field(default_factory=asyncio.Queue)
-    actions: asyncio.Queue[Any] = field(default_factory=asyncio.Queue)
-
-    async def _asked(self, dialogue: Dialogue) -> Any:
-        self.waiting.put_nowait(dialogue)
-        return await self.actions.get()
-
-    async def decide(self, dialogue: Dialogue, view: View, seed: int) -> Decision:
-        return decision_of(view, await self._asked(dialogue))
-
-    async def act(self, dialogue: Dialogue, seed: int) -> Move:
-        if not (text := (await self._asked(dialogue)).strip()):
-            raise ItemStopped("agent_silent")
-        return Move(text)
-
-
 class DialoguePlay:
-    """Runs the evaluation's own loop against any other counterpart, and pauses it at each of the agent's turns."""
+    """Runs the evaluation's own loop against any other counterpart, as an agent that pauses it at each turn."""
 
     dialogue: Dialogue
+    _action: asyncio.Future[Any]
     episode: Episode | None = None
 
     def __init__(self, series: Series) -> None:
@@ -206,27 +189,29 @@ class DialoguePlay:
         self._playing: asyncio.Task[Episode] | None = None
 
     def reset(self, index: int) -> None:
+        self._abandon()
         case, seed = self._series.drawn(index)
-        arena, self._agent, self.episode = self._arena.seated(case.scenario), _WaitingAgent(), None
+        arena, self.episode = self._arena.seated(case.scenario), None
         self.task = task = arena.task
-        agent: Agent = Player(self._agent, Voice(task, Reader(task))) if task.binding else self._agent
-
-        async def start() -> None:
-            await self._abandon()
-            played = play_case(arena, case, agent, Judging.of(self._settings), self._models, seed)
-            self._playing = asyncio.create_task(played)
-            await self._play_on()
-
-        self._run(start())
+        agent: Agent = Player(self, Voice(task, Reader(task))) if self._series.takes_moves else self
+        played = play_case(arena, case, agent, Judging.of(self._settings), self._models, seed)
+        self._playing = self._loop.create_task(played)
+        self._play_on(self._playing)
         if self.episode:
             raise UserError(f"Episode {index} ended before the agent's first turn: {self.episode.stop}.")
 
     def step(self, action: str | Act) -> None:
-        async def act() -> None:
-            self._agent.actions.put_nowait(action)
-            await self._play_on()
+        assert self._playing
+        self._action.set_result(action)
+        self._play_on(self._playing)
 
-        self._run(act())
+    async def decide(self, dialogue: Dialogue, view: View, seed: int) -> Decision:
+        return decision_of(view, await self._asked(dialogue))
+
+    async def act(self, dialogue: Dialogue, seed: int) -> Move:
+        if not (text := (await self._asked(dialogue)).strip()):
+            raise ItemStopped("agent_silent")
+        return Move(text)
 
     @property
     def is_under_way(self) -> bool:
@@ -241,40 +226,37 @@ class DialoguePlay:
         return bool(table_in(self.task, self.dialogue).is_open)
 
     @property
-    def outcome(self) -> float | None:
-        return final_outcome(self.task, self.episode, self._settings.reward) if self.episode else None
+    def reward(self) -> float | None:
+        """What the finished episode earns: its outcome, or the user's own reward. None if it has no outcome."""
+        assert self.episode
+        outcome, own = final_outcome(self.task, self.episode, self._settings.reward), self._series.reward
+        return sum(own.by_turn(self.episode)) if own and outcome is not None else outcome
 
     def close(self) -> None:
         if not self._loop.is_closed():
-            self._run(self._abandon())
+            self._abandon()
             self._run(self._open.aclose())
             self._thread.shutdown()
             self._loop.close()
 
     def _run(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
+        """Runs the event loop until the coroutine ends. Between such calls the loop stands still."""
         return self._thread.submit(self._loop.run_until_complete, coroutine).result()
 
-    async def _play_on(self) -> None:
-        """Waits for the agent's next turn, or else for the end of the episode."""
-        assert self._playing
-        turn, task = asyncio.ensure_future(self._agent.waiting.get()), self.task
-        await asyncio.wait([turn, self._playing], return_when=asyncio.FIRST_COMPLETED)
-        if turn.done():
-            self.dialogue = turn.result()
-            return
-        turn.cancel()
-        await asyncio.wait([turn])
-        self.episode = self._playing.result()
-        self.dialogue = task.view(self.episode.dialogues(task.agent, task.counterpart)[-1], task.agent)
+    async def _asked(self, dialogue: Dialogue) -> Any:
+        """Hands the turn to the environment's caller, and waits for the action that `step` is given."""
+        self.dialogue, self._action = dialogue, self._loop.create_future()
+        self._turn.set_result(None)
+        return await self._action
 
-    async def _abandon(self) -> None:
+    def _play_on(self, playing: asyncio.Task[Episode]) -> None:
+        """Plays up to the agent's next turn, or else to the end of the episode."""
+        self._turn, task = self._loop.create_future(), self.task
+        self._run(asyncio.wait([self._turn, playing], return_when=asyncio.FIRST_COMPLETED))
+        if playing.done():
+            self.episode = playing.result()
+            self.dialogue = task.view(self.episode.dialogues(task.agent, task.counterpart)[-1], task.agent)
+
+    def _abandon(self) -> None:
         if self._playing and self._playing.cancel():
-            await asyncio.wait([self._playing])
-
-
-def reward_of(series: Series, play: GamePlay | DialoguePlay) -> float | None:
-    """What a finished episode earns: its outcome, or the user's own reward. None if it has no outcome."""
-    outcome = play.outcome
-    if series.reward and outcome is not None and (episode := play.episode):
-        return sum(series.reward.by_turn(episode))
-    return outcome
+            self._run(asyncio.wait([self._playing]))
