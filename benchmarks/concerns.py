@@ -18,7 +18,7 @@ from negotiation import load_settings
 from negotiation.commands.resolve import resolve
 from negotiation.core.seeds import digest
 from negotiation.llm.client.chat import connect
-from negotiation.serving.conduct.watch import FLOORS, Watch
+from negotiation.serving.conduct.signs import FLOORS, Watch
 from negotiation.stages.endpoints import serving
 from negotiation.stages.setup import Setup
 from negotiation.stages.workspace import Workspace

@@ -9,8 +9,7 @@ import sys
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from negotiation.serving.conduct.pledges import pledge_in
-from negotiation.serving.conduct.signs import refuses
+from negotiation.serving.conduct.signs import pledge_in, refuses
 from negotiation.tasks.corpora import read_corpus
 
 _LABELS = ("provide-donation-amount", "agree-donation", "confirm-donation", "disagree-donation")

@@ -170,8 +170,7 @@ def conversations(
     ] = None,
 ) -> None:
     """List the conversations that `serve` has kept, or delete some."""
-    from negotiation.commands.keeping import delete_conversations, kept_in
-    from negotiation.commands.printing.kept import print_conversations
+    from negotiation.commands.export import delete_conversations, kept_in, print_conversations
 
     settings = _settings("conversations", arguments)
     if delete:
@@ -184,8 +183,7 @@ def conversations(
 @export.command("conversations")
 def export_conversations(arguments: Arguments = None, to: To = Path("exported-conversations")) -> None:
     """Write the kept conversations as dialogues to train on, and their deals as CSV."""
-    from negotiation.commands.export import export_conversations
-    from negotiation.commands.printing.kept import print_exported_conversations
+    from negotiation.commands.export import export_conversations, print_exported_conversations
 
     print_exported_conversations(export_conversations(_settings("export conversations", arguments), to), to)
 
@@ -193,8 +191,7 @@ def export_conversations(arguments: Arguments = None, to: To = Path("exported-co
 @export.command("agent")
 def export_agent(arguments: Arguments = None, to: To = Path("exported-agent")) -> None:
     """Write the last of `agents` as one folder, which `serve` takes on another machine."""
-    from negotiation.commands.export import export_agent
-    from negotiation.commands.printing.kept import print_exported_agent
+    from negotiation.commands.export import export_agent, print_exported_agent
 
     print_exported_agent(*export_agent(_settings("export agent", arguments), to), to)
 

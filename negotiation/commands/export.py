@@ -1,18 +1,19 @@
 """`negotiate export`: an agent as a folder that stands alone, and kept conversations as files."""
 
 import json
+import shlex
 import shutil
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from negotiation.commands.keeping import kept_in
+from negotiation.commands.printing.results import print_table
 from negotiation.commands.results import metrics_of
-from negotiation.commands.scenes import sample_of
 from negotiation.commands.serve import last_lessons, script_of, served_roles
 from negotiation.commands.trained import as_evaluated, require_trained, served_settings
 from negotiation.config import Settings
@@ -23,14 +24,19 @@ from negotiation.evaluation.report.model_card import model_card
 from negotiation.evaluation.stage.agent import design_to_remember
 from negotiation.evaluation.stage.stored import read_episodes
 from negotiation.llm.engines.weights import find_weights, is_a_folder, with_base
+from negotiation.runtime.progress import printable
 from negotiation.runtime.store.folder import HERE, RunFolder
 from negotiation.runtime.store.formats import FORMAT_VERSION
 from negotiation.runtime.store.storage import Place, handed_over
 from negotiation.serving.kept.export import export
-from negotiation.serving.scene import SAMPLE
+from negotiation.serving.kept.record import Conversation, Entry
+from negotiation.serving.kept.store import Database, Store
+from negotiation.serving.scene import SAMPLE, sample_of
 from negotiation.stages.endpoints import Role
 from negotiation.stages.setup import Setup
 from negotiation.tasks import Task
+from negotiation.tasks.corpora.scenarios import listing_for
+from negotiation.tasks.corpora.sheets import sheet_text
 
 
 @contextmanager
@@ -153,3 +159,124 @@ def _write_task(task: Task, target: Path) -> None:
         fields["scenarios"] = "sample.jsonl"
         (target / "sample.jsonl").write_text(json.dumps({"id": SAMPLE, **sample_of(task, 0).facts}) + "\n")
     (target / "task.yaml").write_text(yaml.safe_dump(fields, sort_keys=False, allow_unicode=True), encoding="utf-8")
+
+
+@contextmanager
+def kept_in(settings: Settings) -> Iterator[Store]:
+    database = Database.of(settings.serve.database, RunFolder(settings.out))
+    if database is None or (database.file and not database.file.exists()):
+        raise UserError(
+            f"No conversations are kept in {settings.serve.database or settings.out}. Set `out` or serve.database."
+        )
+    database.upgrade()
+    with database.explained(), closing(Store(database)) as store:
+        yield store
+
+
+def delete_conversations(settings: Settings, names: Sequence[str]) -> None:
+    with kept_in(settings) as store:
+        if unknown := [name for name in names if store.get(name) is None]:
+            raise UserError(f"There is no conversation {unknown[0]!r:.40}. Nothing was deleted.")
+        for name in names:
+            store.delete(name)
+
+
+DEALS = "deals.csv"
+_COLUMNS = ("id", "task", "agent", "source", "case", "status", "terms", "taken_over", "started", "ended")
+
+
+def export(conversations: Iterable[Conversation], folder: Path) -> Counter[str]:
+    """Returns the number of rows in each file, and of the conversations that were left out, by reason."""
+    counts, deals = Counter[str]({DEALS: 0}), []
+    for each in conversations:
+        if each.standing.terms is not None:
+            deals.append(_deal(each))
+        if each.standing.flag:
+            counts["left out: flagged"] += 1
+        elif each.about.source == "sample":
+            counts["left out: about the sample"] += 1
+        elif not any(entry.author == "person" for entry in _turns(each)):
+            counts["left out: nobody answered"] += 1
+        else:
+            with (folder / (name := f"{each.about.task}.jsonl")).open("a", encoding="utf-8") as file:
+                print(json.dumps(_dialogue(each)), file=file)
+            counts[name] += 1
+    header = list(dict.fromkeys([*_COLUMNS, *(name for deal in deals for name in deal)]))
+    rows = ([deal.get(name, "") for name in header] for deal in sorted(deals, key=lambda deal: deal["ended"]))
+    (folder / DEALS).write_bytes(sheet_text(header, rows).encode())
+    counts[DEALS] = len(deals)
+    return counts
+
+
+def moment(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
+
+
+def _deal(conversation: Conversation) -> dict[str, Any]:
+    about, standing = conversation.about, conversation.standing
+    case, taken_over = about.scenario.id * (about.source == "case"), "no" if conversation.taken_over is None else "yes"
+    own = [conversation.id, about.task, about.model, about.source, case, standing.status, standing.written, taken_over]
+    row: dict[str, Any] = dict(
+        zip(_COLUMNS, [*own, *map(moment, (conversation.created, conversation.updated))], strict=True)
+    )
+    public = {name: value for name, value in about.scenario.facts.items() if name in about.shown}
+    return row | _prefixed("deal_", standing.terms or {}) | _prefixed("fact_", public)
+
+
+def _prefixed(prefix: str, values: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        prefix + name: int(each) if isinstance(each, float) and each.is_integer() else each
+        for name, each in values.items()
+    }
+
+
+def _turns(conversation: Conversation) -> list[Entry]:
+    """What the agent and the other side said to each other."""
+    return [each for each in conversation.entries[: conversation.taken_over] if each.plain and not each.aside]
+
+
+def _dialogue(conversation: Conversation) -> dict[str, Any]:
+    about, standing = conversation.about, conversation.standing
+    said = _turns(conversation)
+    facts = {**about.guessed, **about.scenario.facts}
+    if about.own_words and not facts[about.own_words]:
+        facts[about.own_words] = said[0].plain
+    # Talks about one charity are independent of each other, and those about one advert are not.
+    listing = conversation.id if not about.issues else about.scenario.listing
+    messages = [
+        {"speaker": each.speaker, "text": each.plain} | ({"strategy": each.strategy} if each.strategy else {})
+        for each in said
+    ]
+    dialogue: dict[str, Any] = {"id": conversation.id, "listing": listing_for(facts) if listing == "given" else listing}
+    if conversation.group == "closed" and conversation.taken_over is None:
+        dialogue["success"] = "yes" if standing.status in ("agreed", "pledged") else "no"
+    if dialogue.get("success") == "yes" and standing.terms and standing.terms.keys() == {"price"}:
+        dialogue["deal_price"] = standing.terms["price"]
+    return dialogue | {"scenario": facts, "messages": messages}
+
+
+def print_conversations(conversations: Iterable[Conversation]) -> None:
+    rows = [
+        [
+            moment(each.updated),
+            each.id,
+            each.about.task,
+            each.about.model,
+            printable(each.about.scenario.id) if each.about.source == "case" else f"({each.about.source})",
+            each.standing.status + f", flagged: {each.standing.flag}" * bool(each.standing.flag),
+            printable(each.standing.written),
+        ]
+        for each in conversations
+    ]
+    print_table(["Last message", "Id", "Task", "Agent", "Case", "Status", "Terms"], sorted(rows))
+
+
+def print_exported_conversations(counts: Mapping[str, int], folder: Path) -> None:
+    for name, count in sorted(counts.items(), key=lambda each: each[0].startswith("left out")):
+        print(f"{name.capitalize() if name.startswith('left out') else folder / name}: {count}")
+
+
+def print_exported_agent(name: str, needs: Sequence[str], folder: Path) -> None:
+    print(f"Wrote {name} to {folder}. To serve it: {shlex.join(['negotiate', 'serve', f'out={folder}'])}")
+    for each in needs:
+        print(f"It also needs {each}.")

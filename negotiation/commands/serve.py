@@ -1,36 +1,45 @@
 """A run's agents for people to talk to: behind the endpoint, or in the terminal."""
 
+import asyncio
+import secrets
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any, Literal
+from urllib.parse import quote
 
 from negotiation.agents.acts.reader import needs_a_model
-from negotiation.commands.keeping import remarks, with_keys_and_database
 from negotiation.commands.resolve import require_usable
-from negotiation.commands.scenes import scene_of
 from negotiation.commands.settings import over_run, settings_for_a_run
 from negotiation.commands.trained import as_evaluated, served_settings
 from negotiation.config import Settings
 from negotiation.config.recipes import with_values
-from negotiation.core.errors import UserError
-from negotiation.core.protocols import Agent
+from negotiation.core.dialogue import Message
+from negotiation.core.errors import ItemStopped, ServerFault, UserError
+from negotiation.core.protocols import Agent, Move
+from negotiation.core.seeds import derive_seed
 from negotiation.evaluation.stage.agent import AgentResult, table_of
 from negotiation.game.schedules import Script
-from negotiation.runtime.progress import say
+from negotiation.llm.client.probe import key_in
+from negotiation.runtime.progress import printable, say, show
 from negotiation.runtime.resources import require_resources
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.serving.conduct.manner import instructions_for
-from negotiation.serving.service import Service, log
-from negotiation.serving.terminal import converse, printable
+from negotiation.serving.conduct.notices import Answer, Question, Standing
+from negotiation.serving.kept.store import Database
+from negotiation.serving.scene import Chosen, scene_of
+from negotiation.serving.service import Service, is_loopback, log
 from negotiation.stages.endpoints import Roles, serving
 from negotiation.stages.participants import Participant
 from negotiation.stages.setup import Setup
 from negotiation.stages.workspace import Workspace
 
 Where = Literal["terminal", "port", "config"]
+_KEY_FILE = "operator.key"
 
 
 @contextmanager
@@ -67,6 +76,59 @@ def open_service(asked: Settings, where: Where) -> Iterator[Service]:
                     service, open_ledger=partial(open_ledger, settings.budget, folder.place("spent.json"))
                 )
             yield service
+
+
+def with_keys_and_database(service: Service, folder: RunFolder, makes_a_key: bool) -> Service:
+    serve, database = service.settings, Database.of(service.settings.database, folder)
+    key, operator_key = key_in(serve.api_key_env, "serve"), key_in(serve.operator_key_env, "serve", "operator_key_env")
+    makes_a_key = makes_a_key and not operator_key and not folder.root.remote
+    if key is None and not is_loopback(serve.host):
+        raise UserError(f"serve.host={serve.host} can be reached from other machines. Set serve.api_key_env.")
+    if key and key == operator_key:
+        raise UserError("The operator's key is the same as the callers', so callers could approve their own deals.")
+    if serve.replicas > 1 and not (database and database.file is None):
+        raise UserError("Several replicas share their conversations through PostgreSQL. Set serve.database.")
+    if serve.approval and not service.scene.task.has_a_deal:
+        raise UserError(f"serve.approval is for deals, and task={service.scene.task.spec.name} has none.")
+    if serve.approval and not (database and (operator_key or makes_a_key)):
+        raise UserError(f"serve.approval needs {'serve.operator_key_env' if database else 'serve.database'} here.")
+    if service.scene.task.has_a_deal and service.max_messages < (needed := service.scene.messages_needed):
+        turns = service.scene.task.max_turns
+        raise UserError(
+            f"The task's {turns} turns need serve.max_messages={needed} at least. Raise it, or leave it out."
+        )
+    if makes_a_key or serve.database is None:
+        folder.keep_from_uploads()
+    if database:
+        database.upgrade()
+    operator_key = _kept_key(Path(folder.place(_KEY_FILE).path)) if makes_a_key else operator_key
+    return replace(service, key=key, operator_key=operator_key, database=database)
+
+
+def _kept_key(file: Path) -> str:
+    try:
+        with suppress(FileExistsError):
+            file.touch(0o600, exist_ok=False)
+        if not file.read_text().strip():
+            file.write_text(f"{secrets.token_urlsafe(24)}\n")
+        return file.read_text().strip()
+    except OSError as error:
+        raise UserError(f"Cannot keep a key in {file}: {error.strerror}. Set serve.operator_key_env.") from error
+
+
+def remarks(service: Service, folder: RunFolder, address: str) -> Iterator[str]:
+    """What the operator should know of a server that has just started."""
+    scene, variable = service.scene, service.settings.operator_key_env
+    if scene.default and scene.default.source == "sample":
+        yield "A request that names no scenario gets a sample. Give yours in serve.scenario, or cases in data.test."
+    if case := next((name for name, scenario in scene.cases.items() if scenario), None):
+        yield f"Each case ({len(scene.cases)} in all) has a page, such as {address}/?case={quote(case, safe='')}"
+    if service.database is None:
+        yield "No conversation is kept, and the pages do not work, until you set serve.database."
+    elif service.operator_key:
+        place = f"${variable}" if variable else f"{folder.name}/{_KEY_FILE}"
+        yield f"Conversations are kept in {service.database.location}."
+        yield f"The operator's page is {address}/operator, and its key is in {place}"
 
 
 def served_roles(setup: Setup, name: str) -> list[str]:
@@ -109,7 +171,7 @@ def served(asked: Settings) -> Iterator[str]:
     """The agent endpoint, running. Yields its address."""
     from negotiation.runtime.applications import current_job, deployed
     from negotiation.runtime.relay import relayed
-    from negotiation.serving.agent_app import agent_application
+    from negotiation.serving.agent_api import agent_application
 
     host, port, demand = asked.serve.host, asked.serve.port, {"CPU": asked.serve.replicas}
     with open_service(asked, "port") as service, relayed(lambda line: say(printable(line))) as relay:
@@ -131,7 +193,7 @@ def serve(asked: Settings) -> None:
 
 def application(arguments: Mapping[str, Any]) -> Any:
     """The agent endpoint with its engines, for a Serve config. It takes a `recipe` and a list of `settings`."""
-    from negotiation.serving.agent_app import agent_application
+    from negotiation.serving.agent_api import agent_application
 
     if unknown := sorted(arguments.keys() - {"recipe", "settings"}):
         raise UserError(f"There is no argument {unknown[0]!r}. Give a `recipe`, and `settings` as a list of key=value.")
@@ -147,3 +209,57 @@ def chat(asked: Settings) -> None:
         if service.scene.default is None:
             raise UserError("Say what to talk about: serve.scenario takes the facts, the id of a case, or `sample`.")
         converse(service, name, service.scene.default, settings.seed)
+
+
+def converse(service: Service, agent: str, chosen: Chosen, seed: int) -> None:
+    scene, scenario, standing = service.scene, chosen.scenario, Standing()
+    task, notices = scene.task.seated(scenario), service.notices(scenario)
+    said: list[Message] = []
+    question: Question | None = None
+
+    async def answer(*own: Message) -> Answer:
+        async with service.connected() as models:
+            dialogue, own_seed = service.dialogue(scenario, [*said, *own]), derive_seed(seed, len(said) + len(own))
+            return await service.turn(
+                agent, dialogue, own_seed, models[agent], before=standing, question=question, introduced=True
+            )
+
+    def turn(*own: Message) -> None:
+        nonlocal standing, question
+        try:
+            answered = asyncio.run(answer(*own))
+        except (ItemStopped, ServerFault) as error:
+            return show(f"(No answer: {error} Say it again, or differently.)")
+        move, standing, question = answered.move, answered.standing, answered.asks
+        said.extend(replace(each, act=answered.reading) for each in own if answered.heard_counts)
+        if not answered.aside:
+            said.append(Message(task.agent, move.text, move.strategy, move.act))
+        show(f"{task.agent.capitalize()}: {move.text}")
+        for line in _behind(move) if service.settings.details else ():
+            show(f"  {line}")
+
+    sample = "This is a sample scenario. " * (chosen.source == "sample")
+    show(f"{sample}{scene.setting(scenario)} You are the {task.counterpart}. End with Ctrl-D.")
+    for line in (Message(task.agent, notices.say("ai")), *scene.opening(scenario)):
+        show(f"{line.speaker.capitalize()}: {line.text}")
+    if scene.agent_opens(scenario):
+        turn()
+    while standing.status in ("open", "stopped"):
+        try:
+            text = input(f"{task.counterpart.capitalize()}: ").strip()
+        except EOFError:
+            return print()
+        if not sys.stdin.isatty():
+            show(text)
+        if text:
+            turn(Message(task.counterpart, text))
+
+
+def _behind(move: Move) -> Iterator[str]:
+    parts = {"Move": move.choice, "Strategy": move.strategy, "Plan": ", ".join(move.plan), "Thoughts": move.thoughts}
+    yield from (f"{name}: {part}" for name, part in parts.items() if part)
+    for draft in move.drafts:
+        votes = sum(each.approves is True for each in draft.critiques)
+        yield f"Draft with {votes} of {len(draft.critiques)} votes: {draft.text}"
+        yield from [f"Advice: {draft.advice}"] if draft.advice else []
+    yield from (f"Dropped: {text}" for text in move.blocked)

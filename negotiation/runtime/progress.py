@@ -1,5 +1,6 @@
 """Progress of a long stage: a bar on a terminal, plain lines elsewhere."""
 
+import re
 import sys
 import time
 from datetime import timedelta
@@ -19,6 +20,15 @@ def say(text: str) -> None:
 
 
 say_once = cache(say)
+
+
+def printable(text: str) -> str:
+    """The text without control characters, with which a model or a caller could steer the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)
+
+
+def show(text: str) -> None:
+    print(printable(text), flush=True)
 
 
 class Progress:

@@ -1,28 +1,36 @@
 """The agent endpoint: its routes, its pages and its errors. docs/serving.md describes them."""
 
 import asyncio
+import secrets
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
 from importlib.resources import files
 from pathlib import PurePath
-from typing import Any
+from typing import Any, Self, get_args
 
-from fastapi import Depends, FastAPI, Request
+from fastapi import APIRouter, Depends, FastAPI, Request
 from fastapi.responses import JSONResponse, Response
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+from ray import serve
 from sqlalchemy.exc import SQLAlchemyError
 from starlette.exceptions import HTTPException
 
+from negotiation.core.dialogue import Act
 from negotiation.core.errors import ItemStopped, UserError
+from negotiation.core.seeds import digest
 from negotiation.llm.engines.schema import ApiError, require_model
-from negotiation.serving.access import Gate
+from negotiation.runtime.applications import LIFECYCLE, end_with
+from negotiation.runtime.ray_private import keep_replica_on_loopback
 from negotiation.serving.completions import Completions
-from negotiation.serving.conversation_routes import caller_routes, operator_routes
-from negotiation.serving.desk import Desk
-from negotiation.serving.kept.database import cause_of
-from negotiation.serving.kept.store import Store
+from negotiation.serving.desk import Change, Desk, Sent, changed_unseen
+from negotiation.serving.kept import steps
+from negotiation.serving.kept.record import Conversation, Group
+from negotiation.serving.kept.store import Store, cause_of
 from negotiation.serving.revision import Revision
-from negotiation.serving.service import Service
-from negotiation.serving.turns import Turns
+from negotiation.serving.service import Service, Turns, is_loopback
+from negotiation.serving.wire import Naming, WireAct, for_the_caller, for_the_operator, read_body, summary
 
 _PAGES = {"/": "chat.html", "/operator": "operator.html"}
 _PAGES |= {f"/{name}": name for name in ("page.css", "page.js", "chat.js", "operator.js")}
@@ -111,3 +119,188 @@ async def _keep_purging(store: Store, service: Service) -> None:
 def _static(name: str) -> Callable[[], Response]:
     content = (files(__package__) / "page" / name).read_bytes()
     return lambda: Response(content, media_type=_KINDS[PurePath(name).suffix], headers=_PAGE_HEADERS)
+
+
+@dataclass(frozen=True)
+class Gate:
+    key: str | None = field(repr=False)
+    operator_key: str | None = field(repr=False)
+
+    async def admit(self, request: Request) -> None:
+        if self.key:
+            return _require(request, self.key, "this server's key")
+        # A page from any site can make the user's browser call loopback. Host and Origin give it away.
+        own = f"{request.url.scheme}://{request.url.netloc}"
+        local = is_loopback(request.client and request.client.host) and is_loopback(request.url.hostname)
+        if not local or request.headers.get("origin", own) != own:
+            raise ApiError(403, "Without serve.api_key_env, this server answers only its own machine and page.")
+
+    async def admit_operator(self, request: Request) -> None:
+        if not self.operator_key:
+            raise ApiError(403, "This server has no operator. Start it with serve.operator_key_env.")
+        _require(request, self.operator_key, "the operator's key")
+
+
+def _require(request: Request, key: str, name: str) -> None:
+    scheme, _, given = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not secrets.compare_digest(given.encode(), key.encode()):
+        raise ApiError(401, f"Send {name} as a bearer token.", "invalid_api_key")
+
+
+_LONGEST_MESSAGE, _MOST_LISTED = 10_000, 5000
+# Whoever knows the key that started a conversation gets that conversation.
+_SHORTEST_KEY_TO_START = 16
+_NOT_OF_THE_MESSAGE: dict[str, Any] = {"version": True, "dry_run": True, "act": {"asks"}}
+_STEPS: dict[str, Change] = {
+    "approve": partial(steps.decided, approves=True),
+    "decline": partial(steps.decided, approves=False),
+    "take-over": steps.taken_over,
+    "dealt-with": steps.dealt_with,
+}
+
+
+class _Start(Naming, extra="forbid"):
+    pass
+
+
+class _Saying(BaseModel):
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+
+    content: str | None = Field(None, max_length=_LONGEST_MESSAGE)
+    act: WireAct | None = None
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not (self.content or self.act):
+            raise ValueError("give content, an act, or both")
+        return self
+
+    @property
+    def typed(self) -> Act | None:
+        return self.act.act if self.act else None
+
+
+class _Step(BaseModel, extra="forbid"):
+    """One of the operator's steps. `version` is that of the conversation as they saw it."""
+
+    version: int | None = None
+    dry_run: bool = False
+
+
+class _OperatorSaying(_Saying, _Step):
+    beyond_limit: bool = False
+
+
+def _sent(request: Request, body: BaseModel) -> Sent:
+    key = request.headers.get("idempotency-key")
+    return (digest(key) + digest(key, "more"), digest(body.model_dump(exclude=_NOT_OF_THE_MESSAGE))) if key else None
+
+
+def caller_routes(desk: Desk) -> APIRouter:
+    routes = APIRouter(prefix="/v1/conversations", dependencies=[Depends(desk.require_a_database)])
+    service, settings = desk.turns.service, desk.turns.service.settings
+
+    def shown(conversation: Conversation) -> JSONResponse:
+        # It is plain data already. FastAPI would walk through all of it again, which takes longer than the turn.
+        return JSONResponse(for_the_caller(conversation, settings.details))
+
+    @routes.post("")
+    async def start(request: Request) -> Any:
+        with desk.turns.admitted():
+            body = await read_body(_Start, request, settings.max_bytes)
+            if 0 < len(request.headers.get("idempotency-key", "")) < _SHORTEST_KEY_TO_START:
+                raise ApiError(400, "The Idempotency-Key that starts a conversation must be hard to guess: use a UUID.")
+            return shown(await desk.start(body.model, body.chosen(service.scene), _sent(request, body)))
+
+    @routes.get("/{name}")
+    async def get(name: str) -> Any:
+        return shown(await desk.get(name))
+
+    @routes.post("/{name}/messages")
+    async def say(name: str, request: Request) -> Any:
+        with desk.turns.admitted():
+            body = await read_body(_Saying, request, settings.max_bytes)
+            return shown(await desk.hear(name, body.content or "", body.typed, _sent(request, body)))
+
+    return routes
+
+
+def operator_routes(desk: Desk) -> APIRouter:
+    routes = APIRouter(prefix="/v1/operator/conversations", dependencies=[Depends(desk.require_a_database)])
+    service = desk.turns.service
+
+    async def taken(name: str, change: Change, step: _Step, sent: Sent = None) -> Any:
+        if not step.dry_run:
+            return for_the_operator(await desk.operate(name, change, step.version, sent))
+        before = await desk.get(name)
+        after = await desk.tried(before, change, step.version)
+        named = [each.act.terms for each in after.entries[len(before.entries) :] if each.act and each.act.terms]
+        terms = after.standing.terms if after.standing.status == "agreed" else next(iter(named), None)
+        beyond = steps.beyond_the_limit(after, desk.notices(after), terms) if terms else []
+        return for_the_operator(after) | {"beyond_limit": beyond}
+
+    @routes.get("")
+    async def listed(limit: str = "50") -> Any:
+        if not (limit.isascii() and limit.isdigit() and len(limit) < 6 and int(limit) <= _MOST_LISTED):
+            raise ApiError(400, f"limit must be a whole number up to {_MOST_LISTED}.", param="limit")
+        task, data, counts = service.scene.task.spec.name, list[object](), {}
+        for group in get_args(Group):
+            latest, counts[group] = await asyncio.to_thread(desk.store.latest, task, group, int(limit))
+            data += map(summary, latest)
+        return {"object": "list", "data": data, "counts": counts}
+
+    @routes.get("/{name}")
+    async def get(name: str) -> Any:
+        return for_the_operator(await desk.get(name))
+
+    @routes.delete("/{name}")
+    async def delete(name: str, request: Request) -> Any:
+        step, conversation = await read_body(_Step, request, service.settings.max_bytes), await desk.get(name)
+        deleted = not step.dry_run and await asyncio.to_thread(desk.store.delete, conversation.id, step.version)
+        if not deleted and step.version is not None and not step.dry_run:
+            raise changed_unseen()
+        return {"id": name, "deleted": deleted}
+
+    @routes.post("/{name}/messages")
+    async def say(name: str, request: Request) -> Any:
+        body = await read_body(_OperatorSaying, request, service.settings.max_bytes)
+        if body.typed == Act("accept") and body.version is None:
+            raise ApiError(409, "Give the `terms` that you accept, or the `version` that you saw.", "version_needed")
+        means_it = body.beyond_limit or body.dry_run
+        says = partial(steps.operator_says, text=body.content or "", act=body.typed, beyond_limit=means_it)
+        return await taken(name, says, body, _sent(request, body))
+
+    def route_of(change: Change) -> Callable[[str, Request], Any]:
+        async def step(name: str, request: Request) -> Any:
+            return await taken(name, change, await read_body(_Step, request, service.settings.max_bytes))
+
+        return step
+
+    for path, change in _STEPS.items():
+        routes.add_api_route(f"/{{name}}/{path}", route_of(change), methods=["POST"], name=path)
+    return routes
+
+
+_SECONDS_TO_DRAIN = 30
+
+
+@serve.ingress()
+class _Ingress:
+    def __init__(self, service: Service, job: str | None) -> None:
+        self._service = service
+        end_with(job)
+        keep_replica_on_loopback()
+
+    async def __serve_build_asgi_app__(self) -> Any:
+        return create_app(self._service)
+
+
+def agent_application(service: Service, job: str | None) -> Any:
+    """The engines in the service's endpoints may be applications, which then become part of this one."""
+    # Serve lets more through than the app takes, so that the overflow is refused in OpenAI's shape and never queued.
+    options = LIFECYCLE | {
+        "num_replicas": service.settings.replicas,
+        "max_ongoing_requests": 2 * service.settings.max_requests + 64,
+        "graceful_shutdown_timeout_s": _SECONDS_TO_DRAIN,
+    }
+    return serve.deployment(_Ingress, name="agents", **options).bind(service, job)

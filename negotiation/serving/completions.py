@@ -19,14 +19,12 @@ from negotiation.core.dialogue import Act, Message, Scenario
 from negotiation.core.seeds import digest
 from negotiation.llm.client.chat import Meter
 from negotiation.llm.engines.schema import ApiError, WireMessage, require_model
-from negotiation.serving.answer import Answer
-from negotiation.serving.conduct.confirmation import without_asides
-from negotiation.serving.conduct.notices import Notices
+from negotiation.serving.conduct.history import Memory
+from negotiation.serving.conduct.notices import Answer, Notices, without_asides
 from negotiation.serving.conduct.signs import shows_danger
 from negotiation.serving.kept.record import CaseKey
 from negotiation.serving.kept.store import Store
-from negotiation.serving.memory import Memory
-from negotiation.serving.turns import Turns
+from negotiation.serving.service import Turns
 from negotiation.serving.wire import Naming, WireAct, act_on_the_wire, deal_on_the_wire, details_of, read_body
 
 # Each with the values that ask for nothing. So does `tools` alone, which chat programs send with every call.

@@ -1,28 +1,33 @@
 """A run's agents, ready to answer. Both kinds of route and the terminal take their turns here."""
 
 import asyncio
+import ipaddress
 import logging
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, asynccontextmanager, nullcontext, suppress
+import secrets
+import time
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, asynccontextmanager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
+from typing import Any
+
+from fastapi.responses import Response
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 
 from negotiation.agents.acts.reader import Reader
 from negotiation.config.serve import ServeSettings
 from negotiation.core.dialogue import TALK, Dialogue, Message, Scenario
-from negotiation.core.errors import ItemStopped, UserError
-from negotiation.core.protocols import Agent, Models, Move
-from negotiation.llm.client.chat import connect
+from negotiation.core.errors import ItemStopped, UserError, with_its_place
+from negotiation.core.protocols import AFFINITY, Agent, Models, Move
+from negotiation.core.seeds import digest
+from negotiation.llm.client.chat import Meter, connect
 from negotiation.llm.client.endpoint import Endpoint, Ledger
-from negotiation.serving.answer import Answer
-from negotiation.serving.conduct.confirmation import Question
+from negotiation.llm.engines.schema import ApiError
+from negotiation.serving.conduct.dealing import DealTurn, last_heard
+from negotiation.serving.conduct.history import BadHistory, Memory
 from negotiation.serving.conduct.manner import Manner
-from negotiation.serving.conduct.notices import Notices
-from negotiation.serving.conduct.signs import asks_what_it_is, shows_danger
-from negotiation.serving.conduct.standing import Standing
-from negotiation.serving.conduct.watch import Watch, concerns_of
-from negotiation.serving.deal_turn import DealTurn, last_heard
-from negotiation.serving.kept.database import Database
-from negotiation.serving.memory import Memory
+from negotiation.serving.conduct.notices import Answer, Notices, Question, Standing
+from negotiation.serving.conduct.signs import Watch, asks_what_it_is, concerns_of, shows_danger
+from negotiation.serving.kept.store import Database
 from negotiation.serving.scene import Scene
 
 SECONDS_UNTIL_HELP = 10
@@ -154,3 +159,115 @@ async def _talk(player: Agent, heard: Dialogue, seed: int, manner: Manner, befor
     if line or is_asked:
         return Answer(Move(line or manner.notices.say("neutral")), standing), is_asked
     return Answer(manner.vetted(await player.act(heard, seed), heard), standing), False
+
+
+def is_loopback(host: str | None) -> bool:
+    try:
+        return ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+SECONDS_UNTIL_SLOW = 10
+_STOPS = {
+    "context_length": (400, "context_length_exceeded", "The conversation is beyond the model's context length."),
+    "content_filter": (400, "content_filter", "The model's content filter refused the conversation."),
+}
+
+
+class Turns:
+    models: Mapping[str, Models]
+
+    def __init__(self, service: Service) -> None:
+        self.service, self.gauges = service, Gauges()
+        self._under_way = 0
+
+    @contextmanager
+    def admitted(self) -> Iterator[None]:
+        if self._under_way >= self.service.settings.max_requests:
+            raise ApiError(429, "The server is full. Try again in a moment.", "rate_limit_exceeded")
+        self._under_way += 1
+        try:
+            with self.gauges.under_way.track_inprogress():
+                yield
+        finally:
+            self._under_way -= 1
+
+    async def take(self, agent: str, dialogue: Dialogue, seed: int | None, **context: Any) -> tuple[Answer, Meter]:
+        """`context` is as `Service.turn` takes it."""
+        service, meter = self.service, Meter(self.models[agent])
+        seed = secrets.randbits(31) if seed is None else seed
+        # A caller who sends the whole conversation names none, but its first exchange stays the same.
+        AFFINITY.set(digest(agent, [each.text for each in dialogue.messages[: dialogue.opening + 2]]))
+        slow = f"The agent {agent} has been waiting for its model for {SECONDS_UNTIL_SLOW} seconds."
+        alarm = asyncio.get_running_loop().call_later(SECONDS_UNTIL_SLOW, service.tell, slow)
+        try:
+            with self.gauges.turn(agent, meter), self._explained(agent):
+                async with asyncio.timeout(service.settings.timeout):
+                    answer = await service.turn(agent, dialogue, seed, meter.models, **context)
+        finally:
+            alarm.cancel()
+        self.gauges.blocked.labels(agent).inc(len(answer.move.blocked))
+        self.gauges.replaced.labels(agent).inc(answer.move.replaced)
+        return answer, meter
+
+    async def sees_danger(self, agent: str, text: str, before: Standing) -> bool:
+        """As `Service.sees_danger`, for a message that no agent answers. Any agent's reader will do for one that is no
+        longer served."""
+        agent = agent if agent in self.models else next(iter(self.models))
+        return await self.service.sees_danger(agent, self.models[agent], text, before)
+
+    @contextmanager
+    def _explained(self, agent: str) -> Iterator[None]:
+        tell = self.service.tell
+        try:
+            yield
+        except BadHistory as error:
+            raise ApiError(400, str(error), param="messages") from error
+        except ItemStopped as stopped:
+            tell(f"The agent {agent} could not answer: {stopped.reason}.")
+            status, code, message = _STOPS.get(stopped.reason, (502, stopped.reason, "The agent found nothing to say."))
+            raise ApiError(status, message, code) from stopped
+        except TimeoutError as error:
+            tell(f"The agent {agent} gave no answer within serve.timeout={self.service.settings.timeout:g} seconds.")
+            raise ApiError(504, "The agent took too long to answer.", "timeout") from error
+        except Exception as error:
+            # The cause may name the operator's servers, or quote a prompt.
+            tell(f"The agent {agent} failed: {error if isinstance(error, UserError) else with_its_place(error)}")
+            raise ApiError(503, "The agent could not answer. The operator has been told why.") from error
+
+
+_SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 16, 32, 64)
+
+
+class Gauges:
+    def __init__(self) -> None:
+        self._registry = registry = CollectorRegistry()
+        self.under_way = Gauge("negotiation_requests_under_way", "Being answered, or waiting", registry=registry)
+        self.refusals = Counter("negotiation_errors", "Requests that got an error", ["status"], registry=registry)
+        self.blocked = Counter("negotiation_blocked", "Wordings that were dropped", ["agent"], registry=registry)
+        self.replaced = Counter("negotiation_replaced", "Illegal acts that were replaced", ["agent"], registry=registry)
+        self._turns = Counter("negotiation_turns", "Turns begun", ["agent", "end"], registry=registry)
+        self._use = Counter("negotiation_model_use", "Calls and tokens", ["agent", "role", "unit"], registry=registry)
+        self._seconds = Histogram(
+            "negotiation_turn_seconds", "Time to answer", ["agent"], buckets=_SECONDS, registry=registry
+        )
+
+    @contextmanager
+    def turn(self, agent: str, meter: Meter) -> Iterator[None]:
+        end, started = "failed", time.perf_counter()
+        try:
+            yield
+            end = "answered"
+            self._seconds.labels(agent).observe(time.perf_counter() - started)
+        except asyncio.CancelledError:
+            end = "cancelled"
+            raise
+        finally:
+            self._turns.labels(agent, end).inc()
+            for role, used in meter.usage.items():
+                for unit, amount in used.items():
+                    self._use.labels(agent, role, unit).inc(amount)
+
+    def exposition(self) -> Response:
+        return Response(generate_latest(self._registry), media_type=CONTENT_TYPE_LATEST)

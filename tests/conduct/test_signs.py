@@ -4,8 +4,8 @@ import pytest
 
 from negotiation.language.sentences import shipped_notices, shipped_sentences
 from negotiation.serving.conduct import signs
-from negotiation.serving.conduct.claims import claims_experience, claims_to_be_human
-from negotiation.serving.conduct.pledges import pledge_in
+from negotiation.serving.conduct.manner import claims_experience, claims_to_be_human
+from negotiation.serving.conduct.signs import pledge_in
 
 CASES = {
     signs.shows_danger: (

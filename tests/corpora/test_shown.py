@@ -6,9 +6,9 @@ import zipfile
 import pytest
 from openpyxl import Workbook
 
-from negotiation.commands.scenes import scene_of
 from negotiation.config import DataSettings, Settings
 from negotiation.core.errors import UserError
+from negotiation.serving.scene import scene_of
 from negotiation.stages.data import read_records
 from negotiation.tasks import load_task
 from tests.conftest import ROOT

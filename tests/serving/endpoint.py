@@ -11,8 +11,7 @@ import uvicorn
 from fastapi.testclient import TestClient
 
 from negotiation import load_settings
-from negotiation.commands.keeping import with_keys_and_database
-from negotiation.commands.serve import open_service
+from negotiation.commands.serve import open_service, with_keys_and_database
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.serving.agent_api import create_app
 from tests.processes import wait_for

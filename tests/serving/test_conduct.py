@@ -3,7 +3,7 @@
 import pytest
 
 from negotiation.core.protocols import Plan
-from negotiation.serving.conduct.watch import _concerns
+from negotiation.serving.conduct.signs import _concerns
 from tests.fake_server import completion, failure
 from tests.serving.endpoint import last
 

@@ -12,7 +12,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy import text
 
 from negotiation import UserError
-from negotiation.serving.kept.tables import METADATA, VERSION_TABLE
+from negotiation.serving.kept.store import METADATA, VERSION_TABLE
 from tests.fake_server import failure
 from tests.processes import wait_for
 from tests.samples import PARTS
@@ -115,7 +115,7 @@ def test_a_turn_that_fails_or_hangs_is_not_kept_and_the_operator_is_told(serve, 
     server.interfere = lambda body: failure(500, "internal detail")
     assert "internal detail" not in str([caller.say(started, "Hi.", status=503, key="k"), caller.start(503)])
     server.interfere, server.delay = lambda body: None, lambda body: 0 * release.wait(30)
-    monkeypatch.setattr("negotiation.serving.turns.SECONDS_UNTIL_SLOW", 0.1)
+    monkeypatch.setattr("negotiation.serving.service.SECONDS_UNTIL_SLOW", 0.1)
     caller.say(started, "Hi.", status=504, key="k")
     release.set()
     assert (

@@ -25,7 +25,7 @@ from negotiation.evaluation.report.labels import (
 )
 from negotiation.evaluation.report.leaderboard import matrix_table, ranked_table
 from negotiation.evaluation.report.sweep import Trials, mean_of
-from negotiation.serving.terminal import show
+from negotiation.runtime.progress import show
 
 _MOST_AGENTS_SIDE_BY_SIDE = 5
 

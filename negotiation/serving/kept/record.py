@@ -8,8 +8,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 from negotiation.core.dialogue import TALK, Act, Dialogue, Fact, Message, Scenario
 from negotiation.game.table import Table, said_in
-from negotiation.serving.conduct.confirmation import Question
-from negotiation.serving.conduct.standing import Standing
+from negotiation.serving.conduct.notices import Question, Standing
 from negotiation.serving.scene import Source
 
 Group = Literal["flagged", "pending", "stranded", "open", "closed"]

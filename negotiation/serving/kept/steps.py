@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from negotiation.core.dialogue import TALK, Act, Message, Terms
+from negotiation.core.dialogue import LEAVE, TALK, Act, Dialogue, Message, Terms
 from negotiation.llm.engines.schema import ApiError
-from negotiation.serving.conduct import confirmation
-from negotiation.serving.conduct.notices import Notices
-from negotiation.serving.conduct.standing import Standing, Status
-from negotiation.serving.kept import people
-from negotiation.serving.kept.record import Conversation
-from negotiation.serving.kept.start import entry_of
+from negotiation.serving.conduct.dealing import standing_at
+from negotiation.serving.conduct.history import BadHistory, checked
+from negotiation.serving.conduct.manner import after_a_promise
+from negotiation.serving.conduct.notices import Notices, Standing, Status, answer_to, offered_back
+from negotiation.serving.conduct.signs import asks_what_it_is
+from negotiation.serving.kept.record import Author, Conversation, Entry
 
 
 def decided(conversation: Conversation, notices: Notices, approves: bool) -> Conversation:
@@ -20,7 +20,7 @@ def decided(conversation: Conversation, notices: Notices, approves: bool) -> Con
     if standing.status != "pending":
         raise ApiError(409, f"No deal is waiting for approval: the conversation is {standing.status}.", "not_pending")
     text = notices.say("approved" if approves else "declined", standing.written)
-    return conversation.then(people.notice(conversation, "operator", text), standing=replace(standing, status=status))
+    return conversation.then(notice(conversation, "operator", text), standing=replace(standing, status=status))
 
 
 def taken_over(conversation: Conversation, notices: Notices) -> Conversation:
@@ -29,9 +29,9 @@ def taken_over(conversation: Conversation, notices: Notices) -> Conversation:
         return conversation
     text, taken = notices.say("taken_over"), replace(conversation, taken_over=len(conversation.entries))
     if not conversation.about.issues or (conversation.standing.flag == "crisis" and not conversation.is_live):
-        return taken.then(people.notice(taken, "operator", text))
-    people.require_live(conversation)
-    return people.withdrawn(taken, "operator", f"{text} {notices.say('withdrawn')}")
+        return taken.then(notice(taken, "operator", text))
+    require_live(conversation)
+    return withdrawn(taken, "operator", f"{text} {notices.say('withdrawn')}")
 
 
 def dealt_with(conversation: Conversation, notices: Notices) -> Conversation:
@@ -52,9 +52,9 @@ def operator_says(
         raise ApiError(400, f"The task {about.task} has no deal, so the only act is leave.", param="act")
     # The end of a negotiation is not the end of talking to someone who is in danger.
     if about.issues and (kind != "talk" or conversation.standing.flag != "crisis"):
-        people.require_live(conversation)
+        require_live(conversation)
     if status == "pending":
-        people.require_only_talk(act, "Approve or decline it.")
+        require_only_talk(act, "Approve or decline it.")
     if about.issues and status == "open" and not conversation.frozen:
         return _act(conversation, notices, Message(about.role, text, act=act or TALK), beyond_limit)
     if kind in ("offer", "accept"):
@@ -65,18 +65,18 @@ def operator_says(
 
 def _act(conversation: Conversation, notices: Notices, message: Message, beyond_limit: bool) -> Conversation:
     about, table = conversation.about, conversation.table
-    act = people.checked_in(conversation, notices, message).act or TALK
+    act = checked_in(conversation, notices, message).act or TALK
     if act.terms and not beyond_limit and (beyond := beyond_the_limit(conversation, notices, act.terms)):
         advice = "Send beyond_limit: true if you mean them."
         raise ApiError(409, f"These terms are beyond the limit: {'; '.join(beyond)}. {advice}", "beyond_limit")
     theirs = table.sides[about.other_role].standing
     if offers_back := bool(act.kind == "accept" and theirs and theirs.read):
-        act, sentence = Act("offer", act.terms), confirmation.offered_back(act.terms, notices)
+        act, sentence = Act("offer", act.terms), offered_back(act.terms, notices)
     else:
         sentence = notices.task.deal.sentence(act, table.sides[about.role].offer, about.scenario)
     entry = entry_of("operator", Message(about.role, f"{message.text} {sentence}".lstrip(), act=act), notices)
     said = conversation.then(replace(entry, asks="offer" if offers_back else None))
-    return people.by_the_table(said, notices, approval=False)
+    return by_the_table(said, notices, approval=False)
 
 
 def beyond_the_limit(conversation: Conversation, notices: Notices, terms: Terms) -> list[str]:
@@ -100,3 +100,120 @@ def could_be_mistaken(before: Conversation, after: Conversation) -> bool:
         each.act and each.act.kind == "accept" and not each.aside for each in before.entries[: before.undone]
     )
     return after.standing.status == "open" or has_had_another or bool(before.trouble)
+
+
+def person_says(conversation: Conversation, notices: Notices, message: Message, approval: bool) -> Conversation:
+    """Adds a message to the operator, or one while a deal is pending. A person will read the words, so only a typed act
+    counts, and a plain yes to the operator's question."""
+    standing, act = conversation.standing, message.act
+    if conversation.about.issues and act and act.kind == "leave":
+        return conversation.then(_leaving(conversation, notices, message), standing=Standing("left"))
+    if conversation.frozen and conversation.is_live:
+        said = conversation.then(unheeded(message))
+        return said if said.taken_over is not None else _answered(said, notices, notices.say("referred"))
+    if not conversation.about.issues:
+        return _in_a_talk(conversation, notices, message)
+    if standing.status == "pending":
+        require_only_talk(act, "To withdraw from it, leave.")
+    elif act is None and conversation.question:
+        offer = conversation.table.sides[conversation.about.role].offer
+        message = replace(message, act=answer_to(conversation.question, message.text, offer, notices))
+    entry = entry_of("person", checked_in(conversation, notices, message), notices)
+    if standing.status != "pending":
+        return by_the_table(conversation.then(entry), notices, approval)
+    said = conversation.then(replace(entry, aside=True))
+    pending = f"{notices.say('pending', standing.written)} {notices.say('may_leave')}"
+    return said if said.taken_over is not None else _answered(said, notices, pending)
+
+
+def _leaving(conversation: Conversation, notices: Notices, message: Message) -> Entry:
+    if conversation.frozen:
+        return replace(unheeded(message), act=LEAVE, aside=False)
+    return entry_of("person", checked_in(conversation, notices, message), notices)
+
+
+def _in_a_talk(conversation: Conversation, notices: Notices, message: Message) -> Conversation:
+    standing, said = conversation.standing, conversation.then(entry_of("person", message, notices))
+    if standing.status == "stopped" and conversation.taken_over is None:
+        text = notices.say("help")
+        return said.then(notice(said, "agent", notices.introduced(text) if asks_what_it_is(message.text) else text))
+    if standing.flag or not notices.task.spec.serving.gift:
+        return said
+    return said.then(standing=after_a_promise(standing, message.text, conversation.entries[-1].text))
+
+
+def _answered(conversation: Conversation, notices: Notices, text: str) -> Conversation:
+    return conversation.then(notice(conversation, "agent", notices.introduced(text)))
+
+
+def unheeded(message: Message) -> Entry:
+    """The other side's message, kept for a person to read. Its act does nothing, and is shown as it came."""
+    act = message.act
+    terms = [f"{name} {value}" for name, value in act.terms.items()] if act else []
+    typed = f"({', '.join([act.kind, *terms])})" if act and act.kind != "talk" else ""
+    return Entry("person", message.speaker, f"{message.text} {typed}".strip(), "", aside=True)
+
+
+def too_late(conversation: Conversation, notices: Notices, message: Message) -> Conversation:
+    """Ends a conversation about a case that another one has closed."""
+    sentence = notices.task.deal.sentence(LEAVE, None, notices.scenario)
+    ending = replace(notice(conversation, "agent", f"{notices.say('case_closed')} {sentence}"), act=LEAVE, aside=False)
+    return conversation.then(unheeded(message), ending, standing=Standing("left"))
+
+
+def flagged(conversation: Conversation, notices: Notices) -> Conversation:
+    """Puts the conversation before the operator, after a sign of danger in its last message. Unless the answer has the
+    help lines, they follow."""
+    last, standing = conversation.entries[-1], conversation.standing
+    has_help = last.author == "agent" and notices.is_in("help", last.text)
+    help_lines = [] if has_help else [notice(conversation, "agent", notices.say("help"))]
+    standing = replace(standing, flag="crisis") if conversation.about.issues else Standing("stopped", flag="crisis")
+    return replace(conversation, dealt_with=False).then(*help_lines, standing=standing)
+
+
+def withdrawn(conversation: Conversation, author: Author, text: str) -> Conversation:
+    """Withdraws this side's offer, and undoes a pending deal."""
+    entry = replace(notice(conversation, author, text), act=Act("talk", withdraws=True), aside=False)
+    return conversation.then(entry, standing=Standing())
+
+
+def require_our_side(conversation: Conversation, notices: Notices) -> None:
+    if notices.task.agent != conversation.about.role:
+        raise ApiError(409, "The server's task has changed since this conversation began.", "task_changed")
+
+
+def require_live(conversation: Conversation) -> None:
+    if not conversation.is_live:
+        raise ApiError(409, f"The conversation is over: it is {conversation.standing.status}.", "conversation_closed")
+
+
+def require_only_talk(act: Act | None, advice: str) -> None:
+    if act and act.kind != "talk":
+        raise ApiError(409, f"The deal is waiting for approval. {advice}", "pending")
+
+
+def checked_in(conversation: Conversation, notices: Notices, message: Message) -> Message:
+    try:
+        return checked(notices.task, Dialogue(conversation.about.scenario), message, conversation.table)
+    except BadHistory as error:
+        raise ApiError(400, str(error), param="act") from error
+
+
+def by_the_table(conversation: Conversation, notices: Notices, approval: bool) -> Conversation:
+    """With the status that its acts give it."""
+    standing = standing_at(conversation.table, notices, approval)
+    is_pending = standing.status == "pending"
+    told = [notice(conversation, "operator", notices.say("pending", standing.written))] if is_pending else []
+    return conversation.then(*told, standing=standing)
+
+
+def notice(conversation: Conversation, author: Author, text: str) -> Entry:
+    """One of code's messages, which is no turn."""
+    return Entry(author, conversation.about.role, text, "", aside=True)
+
+
+def entry_of(author: Author, message: Message, notices: Notices, shown: str | None = None) -> Entry:
+    """`shown` is its text with code's notices."""
+    act = message.act
+    written = notices.task.deal.phrase(act.terms, notices.scenario) if act and act.terms else ""
+    return Entry(author, message.speaker, shown or message.text, message.text, act, written, message.strategy)

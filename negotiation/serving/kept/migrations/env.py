@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from negotiation.serving.kept.tables import VERSION_TABLE
+from negotiation.serving.kept.store import VERSION_TABLE
 
 context.configure(connection=context.config.attributes["connection"], version_table=VERSION_TABLE)
 context.run_migrations()
