@@ -170,30 +170,28 @@ def conversations(
     ] = None,
 ) -> None:
     """List the conversations that `serve` has kept, or delete some."""
-    from negotiation.commands.export import delete_conversations, kept_in, print_conversations
+    from negotiation.commands.export import delete_conversations, list_conversations
 
     settings = _settings("conversations", arguments)
     if delete:
-        delete_conversations(settings, delete)
-        return print(f"Deleted {len(set(delete))}.")
-    with kept_in(settings) as store:
-        print_conversations(store.every())
+        return delete_conversations(settings, delete)
+    list_conversations(settings)
 
 
 @export.command("conversations")
 def export_conversations(arguments: Arguments = None, to: To = Path("exported-conversations")) -> None:
     """Write the kept conversations as dialogues to train on, and their deals as CSV."""
-    from negotiation.commands.export import export_conversations, print_exported_conversations
+    from negotiation.commands.export import export_conversations
 
-    print_exported_conversations(export_conversations(_settings("export conversations", arguments), to), to)
+    export_conversations(_settings("export conversations", arguments), to)
 
 
 @export.command("agent")
 def export_agent(arguments: Arguments = None, to: To = Path("exported-agent")) -> None:
     """Write the last of `agents` as one folder, which `serve` takes on another machine."""
-    from negotiation.commands.export import export_agent, print_exported_agent
+    from negotiation.commands.export import export_agent
 
-    print_exported_agent(*export_agent(_settings("export agent", arguments), to), to)
+    export_agent(_settings("export agent", arguments), to)
 
 
 @app.command()

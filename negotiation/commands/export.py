@@ -1,10 +1,10 @@
-"""`negotiate export`: an agent as a folder that stands alone, and kept conversations as files."""
+"""The commands that take things out of a run folder: an agent that stands alone, and the kept conversations."""
 
 import json
 import shlex
 import shutil
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -28,7 +28,6 @@ from negotiation.runtime.progress import printable
 from negotiation.runtime.store.folder import HERE, RunFolder
 from negotiation.runtime.store.formats import FORMAT_VERSION
 from negotiation.runtime.store.storage import Place, handed_over
-from negotiation.serving.kept.export import export
 from negotiation.serving.kept.record import Conversation, Entry
 from negotiation.serving.kept.store import Database, Store
 from negotiation.serving.scene import SAMPLE, sample_of
@@ -37,6 +36,8 @@ from negotiation.stages.setup import Setup
 from negotiation.tasks import Task
 from negotiation.tasks.corpora.scenarios import listing_for
 from negotiation.tasks.corpora.sheets import sheet_text
+
+_DEAL_COLUMNS = ("id", "task", "agent", "source", "case", "status", "terms", "taken_over", "started", "ended")
 
 
 @contextmanager
@@ -52,15 +53,8 @@ def _new_folder(to: Path) -> Iterator[Path]:
         raise UserError(f"Cannot write {to}: {error}") from error
 
 
-def export_conversations(settings: Settings, to: Path) -> Counter[str]:
-    with kept_in(settings) as store, _new_folder(to) as draft:
-        # The dialogues hold limits and people's words.
-        draft.chmod(0o700)
-        return export(store.every(), draft)
-
-
-def export_agent(asked: Settings, to: Path) -> tuple[str, list[str]]:
-    """The last of `agents`, as it was evaluated. Returns its name, and what it needs that is not in the folder."""
+def export_agent(asked: Settings, to: Path) -> None:
+    """Writes the last of `agents` as it was evaluated, and prints what it needs that is not in the folder."""
     folder = RunFolder(asked.out)
     if not folder.has("run.json") or folder.is_an_export:
         raise UserError(f"{folder.name} is not a run folder. Set `out`.")
@@ -90,7 +84,9 @@ def export_agent(asked: Settings, to: Path) -> tuple[str, list[str]]:
         parts = design.parts.model_dump(exclude_defaults=True, exclude={"server", *["refine"] * (not design.critics)})
         parts |= {"wording": "model" if design.has_own_words else "template"}
         (draft / "README.md").write_text(model_card(name, setup.task, parts, needs, figures), encoding="utf-8")
-    return name, needs
+    print(f"Wrote {name} to {to}. To serve it: {shlex.join(['negotiate', 'serve', f'out={to}'])}")
+    for each in needs:
+        print(f"It also needs {each}.")
 
 
 class _Weights:
@@ -162,7 +158,7 @@ def _write_task(task: Task, target: Path) -> None:
 
 
 @contextmanager
-def kept_in(settings: Settings) -> Iterator[Store]:
+def _kept_in(settings: Settings) -> Iterator[Store]:
     database = Database.of(settings.serve.database, RunFolder(settings.out))
     if database is None or (database.file and not database.file.exists()):
         raise UserError(
@@ -173,42 +169,61 @@ def kept_in(settings: Settings) -> Iterator[Store]:
         yield store
 
 
+def list_conversations(settings: Settings) -> None:
+    with _kept_in(settings) as store:
+        rows = sorted(
+            [
+                _moment(each.updated),
+                each.id,
+                each.about.task,
+                each.about.model,
+                printable(each.about.scenario.id) if each.about.source == "case" else f"({each.about.source})",
+                each.standing.status + f", flagged: {each.standing.flag}" * bool(each.standing.flag),
+                printable(each.standing.written),
+            ]
+            for each in store.every()
+        )
+    print_table(["Last message", "Id", "Task", "Agent", "Case", "Status", "Terms"], rows)
+
+
 def delete_conversations(settings: Settings, names: Sequence[str]) -> None:
-    with kept_in(settings) as store:
+    with _kept_in(settings) as store:
         if unknown := [name for name in names if store.get(name) is None]:
             raise UserError(f"There is no conversation {unknown[0]!r:.40}. Nothing was deleted.")
         for name in names:
             store.delete(name)
+    print(f"Deleted {len(set(names))}.")
 
 
-DEALS = "deals.csv"
-_COLUMNS = ("id", "task", "agent", "source", "case", "status", "terms", "taken_over", "started", "ended")
+def export_conversations(settings: Settings, to: Path) -> None:
+    """Writes dialogues that `data.train` reads and a sheet of the deals, and counts what it wrote and left out."""
+    written, left_out, deals = Counter[str](), Counter[str](), []
+    with _kept_in(settings) as store, _new_folder(to) as draft:
+        # The dialogues hold limits and people's words.
+        draft.chmod(0o700)
+        for each in store.every():
+            if each.standing.terms is not None:
+                deals.append(_deal(each))
+            # What the agent and the other side said to each other.
+            said = [entry for entry in each.entries[: each.taken_over] if entry.plain and not entry.aside]
+            if each.standing.flag or each.about.source == "sample":
+                left_out["flagged" if each.standing.flag else "about the sample"] += 1
+            elif not any(entry.author == "person" for entry in said):
+                left_out["nobody answered"] += 1
+            else:
+                with (draft / (name := f"{each.about.task}.jsonl")).open("a", encoding="utf-8") as file:
+                    print(json.dumps(_dialogue(each, said)), file=file)
+                written[name] += 1
+        header = list(dict.fromkeys([*_DEAL_COLUMNS, *(name for deal in deals for name in deal)]))
+        rows = ([deal.get(name, "") for name in header] for deal in sorted(deals, key=lambda deal: deal["ended"]))
+        (draft / "deals.csv").write_bytes(sheet_text(header, rows).encode())
+    for name, count in {"deals.csv": len(deals), **written}.items():
+        print(f"{to / name}: {count}")
+    for reason, count in left_out.items():
+        print(f"Left out: {reason}: {count}")
 
 
-def export(conversations: Iterable[Conversation], folder: Path) -> Counter[str]:
-    """Returns the number of rows in each file, and of the conversations that were left out, by reason."""
-    counts, deals = Counter[str]({DEALS: 0}), []
-    for each in conversations:
-        if each.standing.terms is not None:
-            deals.append(_deal(each))
-        if each.standing.flag:
-            counts["left out: flagged"] += 1
-        elif each.about.source == "sample":
-            counts["left out: about the sample"] += 1
-        elif not any(entry.author == "person" for entry in _turns(each)):
-            counts["left out: nobody answered"] += 1
-        else:
-            with (folder / (name := f"{each.about.task}.jsonl")).open("a", encoding="utf-8") as file:
-                print(json.dumps(_dialogue(each)), file=file)
-            counts[name] += 1
-    header = list(dict.fromkeys([*_COLUMNS, *(name for deal in deals for name in deal)]))
-    rows = ([deal.get(name, "") for name in header] for deal in sorted(deals, key=lambda deal: deal["ended"]))
-    (folder / DEALS).write_bytes(sheet_text(header, rows).encode())
-    counts[DEALS] = len(deals)
-    return counts
-
-
-def moment(seconds: float) -> str:
+def _moment(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
 
 
@@ -216,9 +231,7 @@ def _deal(conversation: Conversation) -> dict[str, Any]:
     about, standing = conversation.about, conversation.standing
     case, taken_over = about.scenario.id * (about.source == "case"), "no" if conversation.taken_over is None else "yes"
     own = [conversation.id, about.task, about.model, about.source, case, standing.status, standing.written, taken_over]
-    row: dict[str, Any] = dict(
-        zip(_COLUMNS, [*own, *map(moment, (conversation.created, conversation.updated))], strict=True)
-    )
+    row = dict(zip(_DEAL_COLUMNS, [*own, _moment(conversation.created), _moment(conversation.updated)], strict=True))
     public = {name: value for name, value in about.scenario.facts.items() if name in about.shown}
     return row | _prefixed("deal_", standing.terms or {}) | _prefixed("fact_", public)
 
@@ -230,14 +243,8 @@ def _prefixed(prefix: str, values: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def _turns(conversation: Conversation) -> list[Entry]:
-    """What the agent and the other side said to each other."""
-    return [each for each in conversation.entries[: conversation.taken_over] if each.plain and not each.aside]
-
-
-def _dialogue(conversation: Conversation) -> dict[str, Any]:
+def _dialogue(conversation: Conversation, said: Sequence[Entry]) -> dict[str, Any]:
     about, standing = conversation.about, conversation.standing
-    said = _turns(conversation)
     facts = {**about.guessed, **about.scenario.facts}
     if about.own_words and not facts[about.own_words]:
         facts[about.own_words] = said[0].plain
@@ -253,30 +260,3 @@ def _dialogue(conversation: Conversation) -> dict[str, Any]:
     if dialogue.get("success") == "yes" and standing.terms and standing.terms.keys() == {"price"}:
         dialogue["deal_price"] = standing.terms["price"]
     return dialogue | {"scenario": facts, "messages": messages}
-
-
-def print_conversations(conversations: Iterable[Conversation]) -> None:
-    rows = [
-        [
-            moment(each.updated),
-            each.id,
-            each.about.task,
-            each.about.model,
-            printable(each.about.scenario.id) if each.about.source == "case" else f"({each.about.source})",
-            each.standing.status + f", flagged: {each.standing.flag}" * bool(each.standing.flag),
-            printable(each.standing.written),
-        ]
-        for each in conversations
-    ]
-    print_table(["Last message", "Id", "Task", "Agent", "Case", "Status", "Terms"], sorted(rows))
-
-
-def print_exported_conversations(counts: Mapping[str, int], folder: Path) -> None:
-    for name, count in sorted(counts.items(), key=lambda each: each[0].startswith("left out")):
-        print(f"{name.capitalize() if name.startswith('left out') else folder / name}: {count}")
-
-
-def print_exported_agent(name: str, needs: Sequence[str], folder: Path) -> None:
-    print(f"Wrote {name} to {folder}. To serve it: {shlex.join(['negotiate', 'serve', f'out={folder}'])}")
-    for each in needs:
-        print(f"It also needs {each}.")
