@@ -18,9 +18,9 @@ from negotiation.language.amounts import amounts_in
 
 if TYPE_CHECKING:
     from negotiation.agents.custom import AgentContext
-    from negotiation.commands.comparing import compare
     from negotiation.commands.environments.env import Env
     from negotiation.commands.environments.two_seats import TwoSeatEnv
+    from negotiation.commands.results import compare
     from negotiation.commands.running import evaluate, mine, run, score, train, write_report
     from negotiation.commands.serve import application
     from negotiation.commands.sweeping import sweep
@@ -77,7 +77,7 @@ _HOMES = {
     "application": "commands.serve",
     "Env": "commands.environments.env",
     "TwoSeatEnv": "commands.environments.two_seats",
-    "compare": "commands.comparing",
+    "compare": "commands.results",
     "tournament": "commands.tournament",
 }
 

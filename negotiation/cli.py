@@ -128,7 +128,7 @@ def tournament(settings: Settings) -> None:
 def audit(settings: Settings) -> None:
     """Score the judge against true outcomes or people's ratings, and run blind A/B tests."""
     from negotiation.commands import auditing
-    from negotiation.commands.printing.audit_results import print_audit
+    from negotiation.commands.printing.results import print_audit
 
     print_audit(auditing.audit(settings))
 

@@ -20,7 +20,7 @@ from negotiation.config import Settings
 from negotiation.config.documents import read_yaml
 from negotiation.core.errors import UserError
 from negotiation.core.stored_form import as_stored
-from negotiation.evaluation.report.model_card import model_card
+from negotiation.evaluation.report.exports import model_card
 from negotiation.evaluation.stage.agent import design_to_remember
 from negotiation.evaluation.stage.stored import read_episodes
 from negotiation.llm.engines.weights import find_weights, is_a_folder, with_base

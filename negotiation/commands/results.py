@@ -1,68 +1,38 @@
-"""metrics.json: the figures of a run, with the protocol and the warnings that belong beside them."""
+"""Writing metrics.json, the leaderboard and the report: of one run, or of several that `negotiate compare` pools."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from negotiation.agents.catalogue import built_in_designs, parts_of
-from negotiation.agents.judges.checks import CheckResult
 from negotiation.config import DataSettings, Settings
-from negotiation.config.design import DesignSettings
 from negotiation.config.recipes import leaves
-from negotiation.core.episode import OUTCOMES, Episode, is_agents_failure
+from negotiation.core.episode import Episode, Metric
 from negotiation.core.errors import UserError
-from negotiation.evaluation.comparison import compare
-from negotiation.evaluation.metrics import metric_named, use_metrics
-from negotiation.evaluation.report.leaderboard import exports
+from negotiation.core.seeds import digest
+from negotiation.evaluation import comparison
+from negotiation.evaluation.comparison import Episodes, Results
+from negotiation.evaluation.metrics import use_metrics
+from negotiation.evaluation.report.exports import exports
 from negotiation.evaluation.report.page import ReportSource, render_report
 from negotiation.evaluation.report.redaction import Redaction, Subject
-from negotiation.evaluation.report.summary import about, finding, on_training
-from negotiation.evaluation.stage.agent import AgentResult
-from negotiation.evaluation.stage.borrowed import Borrowed
-from negotiation.evaluation.stage.further import judges_in, remember_metrics, remembered_metrics, with_other_judges
+from negotiation.evaluation.report.summary import PlayedAgent, described, notes_on, notes_on_run, notes_on_weights
+from negotiation.evaluation.stage.further import remember_metrics, remembered_metrics, with_other_judges
 from negotiation.evaluation.stage.stored import EvaluationResult, read_episodes
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.formats import FORMAT_VERSION
-from negotiation.stages.base import Result, untold_warning, validation_note
-from negotiation.stages.endpoints import failure_of
 from negotiation.tasks import load_task
 
-_FEW_EPISODES = 100
-_NEVER_CHECKED = {
-    "judge": "The judge was never checked, since the task has no known cases.",
-    "critic": "The critics were never checked, since the task has no known cases.",
-}
-Episodes = Mapping[str, Sequence[Episode]]
-
-
-@dataclass(frozen=True)
-class PlayedAgent:
-    """Where an agent's episodes are."""
-
-    folder: RunFolder
-    agent: str
-
-    @property
-    def result(self) -> AgentResult:
-        return AgentResult.of(self.folder, f"eval/{self.agent}")
-
-    @property
-    def critics(self) -> int:
-        return int(self.folder.stages[f"eval/{self.agent}"]["fingerprint"].get("reflexion.critics", 0))
-
-    @property
-    def parts(self) -> DesignSettings:
-        designs = self.result.design.get("designs") or self.folder.manifest["settings"].get("designs", {})
-        return (
-            parts_of(self.agent, Settings(designs=designs))
-            if self.agent in designs or ":" in self.agent
-            else built_in_designs().get(self.agent, DesignSettings())
-        )
+# These are the agent's own, or follow the machine, or only add metrics.
+_NOT_THE_PROTOCOL = re.compile(r"seed|eval\.quality|engine\..*|.*\.steer")
+_OF_MODELS_AT_THE_TABLE = re.compile(r"generation\..*|votes\..*")
+_NOT_THE_DESIGN = re.compile(r"seed|train\.workers")
 
 
 def published(folder: RunFolder, settings: Settings) -> dict[str, Any]:
-    """Write the figures, the leaderboard and the report. Returns what metrics.json holds."""
+    """Writes the figures, the leaderboard and the report. Returns what metrics.json holds."""
     remember_metrics(folder, settings.eval, played := read_episodes(folder))
     episodes, metrics = _measured(folder, played)
     manifest, anchor = folder.manifest, EvaluationResult.of(folder, "eval").anchor
@@ -72,9 +42,9 @@ def published(folder: RunFolder, settings: Settings) -> dict[str, Any]:
 
 
 def write_results(
-    folder: RunFolder, metrics: Mapping[str, Any], episodes: Episodes, source: ReportSource, redaction: Redaction
+    folder: RunFolder, metrics: Results, episodes: Episodes, source: ReportSource, redaction: Redaction
 ) -> None:
-    """metrics.json is for its owner, and the rest to be passed on."""
+    """Writes metrics.json for its owner, and the rest redacted, to be passed on."""
     folder.write_json("metrics.json", metrics)
     # The settings first, so that their servers are known by name wherever else they occur.
     source = replace(source, settings=redaction.data(source.settings))
@@ -86,17 +56,15 @@ def write_results(
 
 
 def redaction_for(folders: Sequence[RunFolder], private: bool) -> Redaction:
-    subjects = [_subject(each) for each in folders]
     names = {
         name
         for each in folders
         for key, name in leaves(each.manifest["settings"])
         if key.endswith((".name", ".comet", "_model", "weights")) and name
     }
-    relative = sorted(
-        (name for name in names if "/" in name and "://" not in name and Path(name).is_dir()), key=len, reverse=True
-    )
-    return Redaction(max(subjects, key=lambda each: each.is_the_users), private, relative)
+    relative = [name for name in names if "/" in name and "://" not in name and Path(name).is_dir()]
+    subject = max(map(_subject, folders), key=lambda each: each.is_the_users)
+    return Redaction(subject, private, sorted(relative, key=len, reverse=True))
 
 
 def _subject(folder: RunFolder) -> Subject:
@@ -118,127 +86,138 @@ def _measured(folder: RunFolder, episodes: Episodes) -> tuple[Episodes, dict[str
     use_metrics(())
     episodes, judged = with_other_judges(folder, episodes)
     use_metrics([*remembered_metrics(folder), *judged])
-    figures, agents = compare(episodes, evaluation.episodes), {name: each.result for name, each in played.items()}
+    figures, agents = (
+        comparison.compare(episodes, evaluation.episodes),
+        {name: each.result for name, each in played.items()},
+    )
     metrics = {"format_version": FORMAT_VERSION, "protocol": evaluation.protocol.model_dump(), **figures}
     metrics |= described(metrics, {name: [each] for name, each in played.items()})
     return episodes, metrics | {
-        "notes": _notes(folder, episodes, metrics),
+        "notes": notes_on_run(folder, episodes, metrics),
         "corpus": {name: agent.corpus for name, agent in agents.items() if agent.corpus},
         "corpus_intervals": {name: agent.corpus_intervals for name, agent in agents.items() if agent.corpus},
         "shown": {name: agent.shown for name, agent in agents.items() if agent.shown},
     }
 
 
-def described(metrics: Mapping[str, Any], played: Mapping[str, Sequence[PlayedAgent]]) -> dict[str, Any]:
-    """What is said of the figures: the finding, the agents, their training, and the reasons for doubt."""
-    untuned = [name for name, own in played.items() if any(each.result.untuned for each in own)]
-    designs, caveats = {name: own[0].parts for name, own in played.items()}, {}
-    for name, own in played.items():
-        doubts = [_caveats(each, metrics["agents"][name]) for each in own]
-        caveats[name] = {
-            metric: list(dict.fromkeys(text for each in doubts for text in each.get(metric, ())))
-            for metric in dict.fromkeys(metric for each in doubts for metric in each)
-        }
-    return {
-        "finding": finding(metrics),
-        "about": {name: about(designs[name], own[0].critics, name in untuned) for name, own in played.items()},
-        "training": list(on_training({**metrics, "untuned": untuned}, designs)),
-        "untuned": untuned,
-        "caveats": caveats,
+@dataclass
+class _Pooled:
+    """One agent, with each of its seeds. `weights` are by seed."""
+
+    played: list[PlayedAgent] = field(default_factory=list)
+    episodes: dict[int, Sequence[Episode]] = field(default_factory=dict)
+    weights: dict[int, str | None] = field(default_factory=dict)
+
+
+def compare(runs: Sequence[str], to: str = "comparison", private: bool = False) -> dict[str, Any]:
+    """Writes metrics.json, report.html and the tables to the folder `to`, and returns what metrics.json holds."""
+    folders = [each for run in runs for each in runs_in(str(run))]
+    if not folders:
+        raise UserError("Name the runs to compare.")
+    if (target := RunFolder(str(to))).has("run.json"):
+        raise UserError(f"{to} is a run, whose own report this would replace. Give another folder with --to.")
+    for one, other in combinations(folders, 2):
+        _require_same_protocol(one, other)
+    pooled, further = _pooled(folders)
+    sizes = {EvaluationResult.of(each, "eval").episodes for each in folders}
+    count = min(sizes)
+    episodes = {
+        name: [each for played in own.episodes.values() for each in played if each.index < count]
+        for name, own in pooled.items()
     }
+    notes = [f"The runs differ in size, so only the first {count} episodes of each count."] * (len(sizes) > 1)
+    notes += [f"{each.root.name}: {note}" for each in folders for note in notes_on_weights(each)]
+    seeds = {name: sorted(own.episodes) for name, own in pooled.items()}
+    if single := [name for name, own in seeds.items() if len(own) == 1]:
+        notes.append(f"With one seed, an interval says nothing of how training varies: {', '.join(single)}.")
+    use_metrics(further)
+    figures = comparison.compare(episodes, count, between_runs=True) | {"seeds": seeds}
+    return publish_pooled(target, figures, {name: own.played for name, own in pooled.items()}, episodes, notes, private)
 
 
-def _caveats(played: PlayedAgent, metrics: Collection[str]) -> dict[str, list[str]]:
-    """For each figure that rests on a judge or critics that failed their check or had none, the reason to doubt it."""
-    folder, agent, judges = played.folder, played.result, judges_in(played.folder)
-    evaluation = EvaluationResult.of(folder, "eval")
-    others = {stage: [name for name in metrics if name.endswith(f" by {judge}")] for stage, judge in judges.items()}
-    first = [name for name in metrics if not any(name in names for names in others.values())]
-    goals, rated = ([name for name in first if metric_named(name).group == group] for group in ("goal", "quality"))
-    judged = rated if evaluation.protocol.estimator == "exact" else goals + rated
-    doubts: list[tuple[str, CheckResult | None, list[str], str]] = [("judge", evaluation.judge_check, judged, "")]
-    doubts += [("critic", agent.critic_check, ["ref", *goals, *rated], "")] * bool(played.critics)
-    doubts += [
-        ("judge", Result.of(folder, stage).judge_check, names, f"{judges[stage]}: ") for stage, names in others.items()
-    ]
-    for stage in (behind := list(agent.after)):
-        if stage in folder.stages:
-            result = Result.of(folder, stage)
-            behind += [earlier for earlier in result.after if earlier not in behind]
-            checked = "failed its" if result.judge_check else "had no"
-            context = f"The {result.teaches} learned from a judge that {checked} check. "
-            was_judged = result.teaches and "judge_check" in folder.stages[stage]
-            doubts += [("judge", result.judge_check, goals + rated, context)] if was_judged else []
-    failed = [
-        (context + (failure_of(role, check) if check else _NEVER_CHECKED[role]), names)
-        for role, check, names, context in doubts
-        if not (check and check["passed"])
-    ]
-    caveats = {metric: list(dict.fromkeys(text for text, names in failed if metric in names)) for metric in metrics}
-    return {metric: texts for metric, texts in caveats.items() if texts}
+def publish_pooled(
+    target: RunFolder,
+    figures: dict[str, Any],
+    played: Mapping[str, Sequence[PlayedAgent]],
+    episodes: Episodes,
+    notes: Sequence[str],
+    private: bool,
+    **protocol: str,
+) -> dict[str, Any]:
+    folders = list({each.folder.name: each.folder for own in played.values() for each in own}.values())
+    evaluation = EvaluationResult.of(folders[0], "eval")
+    metrics = {"format_version": FORMAT_VERSION, "protocol": evaluation.protocol.model_dump() | protocol, **figures}
+    metrics |= {"corpus": {}, "shown": {}, "notes": [*notes, *notes_on(figures["counts"])]}
+    metrics |= described(metrics, played)
+    source = ReportSource(target.root.name, evaluation.anchor)
+    write_results(target, metrics, episodes, source, redaction_for(folders, private))
+    return metrics
 
 
-def notes_on(counts: Mapping[str, Any]) -> Iterator[str]:
-    """What the counts of each agent's episodes show."""
-    for name, count in counts.items():
-        if failures := {stop: number for stop, number in count["stops"].items() if is_agents_failure(stop)}:
-            causes = ", ".join(f"{stop} {number}" for stop, number in failures.items())
-            yield (
-                f"{name}: the agent itself failed in {count['agent_failures']} of {count['episodes']} episodes, "
-                f"which count as failures ({causes})."
+def seeds_in(folder: RunFolder) -> list[int]:
+    found = (re.fullmatch(r"seed-(-?\d+)", entry.base_name) for entry in folder.root.entries())
+    return sorted(int(each[1]) for each in found if each)
+
+
+def runs_in(run: str) -> list[RunFolder]:
+    """The run itself or, for one with `seeds`, that of each seed."""
+    if (folder := RunFolder(run)).has("run.json"):
+        folders = [folder]
+    else:
+        folders = [RunFolder(f"{run.rstrip('/')}/seed-{seed}") for seed in seeds_in(folder)]
+    for each in folders or [folder]:
+        if "protocol" not in each.stages.get("eval", {}):
+            raise UserError(f"{each.name} is not a run that has been evaluated.")
+    return folders
+
+
+def _require_same_protocol(one: RunFolder, other: RunFolder) -> None:
+    first, second = ({"acts": "text"} | each.stages["eval"]["fingerprint"] for each in (one, other))
+    has_no_model = all(
+        EvaluationResult.of(each, "eval").protocol.estimator == "exact"
+        and not any(key.startswith("models.") for key in own)
+        for each, own in ((one, first), (other, second))
+    )
+    for key in sorted(first.keys() & second.keys(), key=lambda key: (key.startswith(("task file", "the ")), key)):
+        is_beside = _NOT_THE_PROTOCOL.fullmatch(key) or (has_no_model and _OF_MODELS_AT_THE_TABLE.fullmatch(key))
+        if first[key] != second[key] and not is_beside:
+            raise UserError(
+                f"The protocols differ, so the figures cannot be compared: {one.name} has {key} = {first[key]}, and "
+                f"{other.name} has {second[key]}."
             )
-        if count["missing"]:
-            reasons = sorted(stop for stop in count["stops"] if stop not in OUTCOMES and not is_agents_failure(stop))
-            yield f"{name}: {count['missing']} episodes have no outcome and are left out ({', '.join(reasons)})."
-        if count["unreadable"]:
-            yield f"{name}: {count['unreadable']} of {count['answers']} verdicts, ratings and votes were unreadable."
-        if count["unknown_strategy"]:
-            yield f"{name}: {count['unknown_strategy']} of {count['turns']} messages had no valid strategy."
-        if count["replaced"]:
-            yield f"{name}: {count['replaced']} of {count['turns']} acts were illegal or unreadable, and replaced."
-        if dropped := {why: number for why, number in count["wordings"].items() if why not in ("kept", "empty")}:
-            causes = ", ".join(f"{why.replace('_', ' ')} {number}" for why, number in dropped.items())
-            yield f"{name}: {sum(dropped.values())} of {count['turns']} wordings were dropped ({causes})."
-        if count["blocked"]:
-            yield f"{name}: the limit guard stopped {count['blocked']} drafts and withheld {count['withheld']} turns."
-    used = [each for count in counts.values() for each in count["usage"].values()]
-    if cached := sum(each.get("cached", 0) for each in used):
-        calls = sum(each["calls"] for each in used)
-        yield f"The reply cache answered {cached:,} of {calls:,} calls. They count as calls all the same."
 
 
-def notes_on_weights(folder: RunFolder) -> list[str]:
-    return list(borrowed.notes(folder)) if (borrowed := Borrowed.of(folder)) else []
+def _pooled(folders: Sequence[RunFolder]) -> tuple[dict[str, _Pooled], list[Metric]]:
+    """The runs' agents, and their further metrics. Agents are one if their names and making differ only by seed."""
+    found: dict[tuple[str, str], _Pooled] = {}
+    further: dict[str, Metric] = {}
+    for folder in folders:
+        episodes, judged = with_other_judges(folder, read_episodes(folder))
+        further |= {each.name: each for each in (*remembered_metrics(folder), *judged)}
+        seed = folder.stages["eval"]["fingerprint"]["seed"]
+        for agent, own in episodes.items():
+            making, weights = digest(list(_making(folder, f"eval/{agent}"))), folder.stages[f"eval/{agent}"]["inputs"]
+            if (same := found.get((agent, making))) and same.weights.get(seed, weights) != weights:
+                making = digest(making, weights)
+            pooled = found.setdefault((agent, making), _Pooled())
+            if len(own) > len(pooled.episodes.get(seed, ())):
+                pooled.episodes[seed], pooled.weights[seed] = [replace(each, seed=seed) for each in own], weights
+                pooled.played.append(PlayedAgent(folder, agent))
+    agents, named = [agent for agent, _ in found], dict[str, _Pooled]()
+    for (agent, _), pooled in found.items():
+        name = agent if agents.count(agent) == 1 else f"{agent} ({_run_of(pooled.played[0].folder)})"
+        named[name if name not in named else f"{name} {len(named) + 1}"] = pooled
+    return named, list(further.values())
 
 
-def _notes(folder: RunFolder, episodes: Episodes, metrics: Mapping[str, Any]) -> list[str]:
-    notes, planned = notes_on_weights(folder), EvaluationResult.of(folder, "eval").episodes
-    if planned < _FEW_EPISODES and any("no clear difference" in each for each in metrics["training"]):
-        notes.append(f"With {planned} episodes an agent, a small gain from training cannot show. That takes some 200.")
-    for name, count in metrics["counts"].items():
-        agent = AgentResult.of(folder, f"eval/{name}")
-        if agent.untuned:
-            notes.append(f"{name} is untuned: the run has no policy, so the actor spoke for it.")
-        if count["episodes"] < planned:
-            notes.append(f"{name} has played only {count['episodes']} of {planned} episodes.")
-        if left_out := agent.corpus.get("missing"):
-            notes.append(
-                f"{name}: its agreement with the corpus leaves out the {left_out} turns at which it failed. "
-                "Repeat the run's `negotiate eval` to count them, which calls no model."
-            )
-        if not agent.script_is_tuned:
-            notes.append(f"{name} is untuned: every scenario is held out, so none is left to tune it on.")
-    notes += notes_on(metrics["counts"])
-    for name in metrics["counts"]:
-        errors = AgentResult.of(folder, f"eval/{name}").errors
-        notes += [f"{name} raised, in episode {index}: {error}" for error, index in errors.items()]
-    results = {stage: Result.of(folder, stage) for stage in folder.stages}
-    for stage, result in results.items():
-        if (validation := result.summary.get("validation")) and not validation["step"]:
-            notes.append(validation_note(folder.stages[stage]["outputs"][0], validation))
-        notes += [f"Set aside in {stage}: {item}. {reason}" for item, reason in result.set_aside.items()]
-    notes += dict.fromkeys(untold_warning(section) for result in results.values() for section in result.untold)
-    tested = {episode.listing for rows in episodes.values() for episode in rows}
-    if seen := tested & {row["listing"] for row in folder.shards("searches").rows(["listing"])}:
-        notes.append(f"{len(seen)} of the {len(tested)} listings played were also mined, so they are not held out.")
-    return notes
+def _making(folder: RunFolder, stage: str) -> Iterator[object]:
+    record = folder.stages[stage]
+    yield {key: value for key, value in record["fingerprint"].items() if not _NOT_THE_DESIGN.fullmatch(key)}
+    summary = record.get("summary", {})
+    yield record.get("code"), summary.get("searches", 0) - summary.get("stops", {}).get("already_over", 0)
+    for earlier in dict.fromkeys(record["after"]):
+        yield from _making(folder, earlier) if earlier in folder.stages and earlier != "eval" else ()
+
+
+def _run_of(folder: RunFolder) -> str:
+    return (folder.root / "..").name if folder.root.name.startswith("seed-") else folder.root.name

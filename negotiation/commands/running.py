@@ -8,16 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from negotiation.commands.borrowing import borrow
-from negotiation.commands.comparing import compare, seeds_in
 from negotiation.commands.resolve import require_usable, resolve, resolve_for_training, training_stages, workspace_for
-from negotiation.commands.results import published
+from negotiation.commands.results import compare, published, seeds_in
 from negotiation.commands.settings import over_run, require_same_judge
 from negotiation.commands.tabling import tabulated
 from negotiation.config import Settings
 from negotiation.config.recipes import with_values
 from negotiation.core.episode import Episode
 from negotiation.core.errors import UserError
-from negotiation.evaluation.own_code import own_metrics
+from negotiation.evaluation.metrics import own_metrics
 from negotiation.evaluation.stage.agent import AgentResult, table_of
 from negotiation.evaluation.stage.borrowed import Borrowed
 from negotiation.evaluation.stage.episode_job import EpisodeJob, EpisodeSpec, case_at

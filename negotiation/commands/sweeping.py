@@ -29,8 +29,8 @@ from negotiation.core.errors import UserError
 from negotiation.core.seeds import derive_seed, random_for
 from negotiation.core.spec import unkeyed
 from negotiation.evaluation.metrics import all_metrics, metric_named
+from negotiation.evaluation.report.exports import trials_csv, trials_plot
 from negotiation.evaluation.report.labels import figure
-from negotiation.evaluation.report.sweep import trials_csv, trials_plot
 from negotiation.runtime.progress import say
 from negotiation.stages.base import Recorded, begin, note_servers
 from negotiation.stages.endpoints import Roles, probe_servers

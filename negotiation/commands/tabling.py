@@ -1,21 +1,20 @@
 """A paper's table or figure: the runs behind its rows, and their figures beside the published ones."""
 
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from negotiation.commands.auditing import audit
-from negotiation.commands.comparing import runs_in
-from negotiation.commands.results import redaction_for
+from negotiation.commands.results import redaction_for, runs_in
 from negotiation.config import Settings
 from negotiation.config.evaluation import RowSettings, TableSettings
 from negotiation.config.recipes import with_values
 from negotiation.core.errors import UserError
+from negotiation.evaluation.comparison import Results
 from negotiation.evaluation.corpus_metrics import CORPUS_METRICS
-from negotiation.evaluation.metrics import built_in_metrics, rating_of
-from negotiation.evaluation.own_code import own_metrics
-from negotiation.evaluation.report import figures as breakdowns
-from negotiation.evaluation.report.labels import figure, label, protocol_line
+from negotiation.evaluation.metrics import built_in_metrics, own_metrics, rating_of
+from negotiation.evaluation.report import figures
+from negotiation.evaluation.report.labels import DOUBTED, figure, label, protocol_line
 from negotiation.evaluation.report.tables import latex, markdown
 from negotiation.evaluation.stage.stored import read_episodes
 from negotiation.runtime.progress import say
@@ -25,52 +24,14 @@ from negotiation.tasks.corpora.sheets import sheet_text
 
 CAVEAT = (
     "Means with 95% intervals. Published figures rest on other models, prompts, judges, turn caps and splits, so they "
-    "are context, and rank nothing here. (?): rests on a judge or on critics that failed their check, or had none."
+    f"are context, and rank nothing here. {DOUBTED}"
 )
 _CORNERS = {
     "corpus": "Agreement with the corpus, of 100",
     "ratings": "Spearman, people and judge",
     "choices": "Share of wins against",
 }
-
-
-@dataclass(frozen=True)
-class TableLine:
-    name: str
-    figures: Mapping[str, Any]
-    doubted: Container[str] = ()
-    published: Sequence[float | None] = ()
-
-
-def table_of(lines: Sequence[TableLine], columns: Sequence[str], kind: str) -> list[list[str]]:
-    def cell(line: TableLine, metric: str) -> str:
-        if kind != "corpus" or not (found := line.figures.get(metric)):
-            return figure(metric, line.figures.get(metric)) + " (?)" * (
-                metric in line.doubted and metric in line.figures
-            )
-        mean, low, high = (
-            None if found[part] is None else f"{100 * found[part]:z.1f}" for part in ("mean", "low", "high")
-        )
-        return f"{mean} [{low}, {high}]" if low else str(mean)
-
-    table = [[_CORNERS.get(kind, "Agent"), *map(label, columns)]]
-    for line in lines:
-        table.append([line.name, *(cell(line, metric) for metric in columns)])
-        table += [["published", *("-" if each is None else f"{each:g}" for each in line.published)]] * bool(
-            line.published
-        )
-    return table
-
-
-def files_of(table: Sequence[Sequence[str]], protocol: Mapping[str, Any], kind: str) -> dict[str, str]:
-    """By suffix."""
-    source = f"The {protocol['split']} split of {protocol['task']}." if kind == "corpus" else protocol_line(protocol)
-    caption = f"{source} {CAVEAT}"
-    return {"csv": sheet_text(table[0], table[1:]), "md": markdown(table, caption), "tex": latex(table, caption)}
-
-
 _RATED_DIALOGUES = 50
-Metrics = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -109,44 +70,59 @@ def _require_columns(asked: Settings) -> None:
 
 
 def tabulated(asked: Settings, run: Callable[[Settings], dict[str, Any]]) -> dict[str, Any]:
-    """What the first run's metrics.json holds, with the cells of the `table`."""
-    table, lines, results = asked.table, dict[str, list[TableLine]](), []
+    """Makes the runs of a table and writes it. Returns what the first run's metrics.json holds, with the `table`."""
+    table, lines, results = asked.table, dict[str, list[list[str]]](), []
     for part in (parts := parts_of(asked)):
         say(f"For {', '.join(part.rows)}, in {part.settings.out}")
         results.append(metrics := run(part.settings))
-        lines |= {name: list(_lines(table, part, name, metrics)) for name in part.rows}
-    cells = table_of([line for name in table.rows for line in lines.get(name, ())], table.columns, table.of)
+        lines |= {name: _lines(table, part, name, metrics) for name in part.rows}
+    cells = [[_CORNERS.get(table.of, "Agent"), *map(label, table.columns)]]
+    cells += [line for name in table.rows for line in lines.get(name, ())]
     runs = [each for part in parts for each in runs_in(part.settings.out)]
     shown = redaction_for(runs, asked.report.private).data({"protocol": results[0]["protocol"], "cells": cells})
-    files, folder = files_of(shown["cells"], shown["protocol"], table.of), RunFolder(asked.out)
+    protocol, rows = shown["protocol"], shown["cells"]
+    source = (
+        f"The {protocol['split']} split of {protocol['task']}." if table.of == "corpus" else protocol_line(protocol)
+    )
+    caption = f"{source} {CAVEAT}"
+    files = {"csv": sheet_text(rows[0], rows[1:]), "md": markdown(rows, caption), "tex": latex(rows, caption)}
     for suffix, text in files.items():
-        folder.write_text(f"tables/{table.name}.{suffix}", text)
+        RunFolder(asked.out).write_text(f"tables/{table.name}.{suffix}", text)
     return results[0] | {"table": cells}
 
 
-def _lines(table: TableSettings, part: Part, name: str, metrics: Metrics) -> Iterator[TableLine]:
+def _lines(table: TableSettings, part: Part, name: str, metrics: Results) -> list[list[str]]:
+    """The lines that one of `table.rows` gives: one for each group of its episodes, or its own and the paper's."""
     row, agent = part.rows[name], str(part.rows[name].agent)
-    label, doubted = row.label or name, metrics["caveats"][agent].keys()
+    heading, doubted = row.label or name, metrics["caveats"][agent]
+
+    def cells(found: Mapping[str, Any], doubted: Container[str] = ()) -> list[str]:
+        return [figure(each, found.get(each)) + " (?)" * (each in doubted and each in found) for each in table.columns]
+
     if table.of in ("turns", "personas"):
         played = read_episodes(RunFolder(part.settings.out))[agent]
-        facets: Metrics = {"turn": breakdowns.by_turn(played)} if table.of == "turns" else breakdowns.by_persona(played)
-        for facet, groups in facets.items():
-            yield from (TableLine(f"{label}, {facet} {group}", groups[group], doubted) for group in sorted(groups))
-    elif table.of == "corpus":
-        intervals = metrics["corpus_intervals"].get(agent, {})
-        figures = {
-            key: dict(zip(("mean", "low", "high"), (value, *intervals.get(key, (None, None))), strict=True))
-            for key, value in metrics["corpus"].get(agent, {}).items()
-        }
-        yield TableLine(label, figures, (), row.published)
+        facets: Results = {"turn": figures.by_turn(played)} if table.of == "turns" else figures.by_persona(played)
+        groups = [(facet, group) for facet, own in facets.items() for group in sorted(own)]
+        return [[f"{heading}, {facet} {group}", *cells(facets[facet][group], doubted)] for facet, group in groups]
+    if table.of == "corpus":
+        means, intervals = metrics["corpus"].get(agent, {}), metrics["corpus_intervals"].get(agent, {})
+        own = [_of_100(means[each], intervals.get(each, ())) if each in means else "-" for each in table.columns]
     elif table.of == "episodes":
-        yield TableLine(label, metrics["agents"][agent], doubted, row.published)
+        own = cells(metrics["agents"][agent], doubted)
     elif table.of == "ratings" or agent != part.settings.agents[0]:
-        yield TableLine(label, _by_people(table, part.settings, agent), (), row.published)
+        own = cells(_by_people(table, part.settings, agent))
+    else:
+        return []
+    published = ["-" if each is None else f"{each:g}" for each in row.published]
+    return [[heading, *own], *[["published", *published]] * bool(published)]
 
 
-def _by_people(table: TableSettings, settings: Settings, agent: str) -> Metrics:
-    """Until there are filled-in sheets, it writes the empty ones. In `choices`, the first agent meets each other."""
+def _of_100(mean: float, ends: Sequence[float]) -> str:
+    return f"{100 * mean:z.1f}" + (f" [{100 * ends[0]:z.1f}, {100 * ends[1]:z.1f}]" if ends else "")
+
+
+def _by_people(table: TableSettings, settings: Settings, agent: str) -> Mapping[str, Any]:
+    """The figures from people's sheets, which it writes if there are none. In `choices`, the first agent meets each."""
     pair = [settings.agents[0], agent]
     asked = {table.of: table.sheets} if table.sheets else {"compare": pair} if table.of == "choices" else {}
     own = {"audit": asked, "data.test": None, "limit": settings.limit or _RATED_DIALOGUES}

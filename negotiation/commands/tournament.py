@@ -6,9 +6,8 @@ from itertools import product
 from typing import Any
 from urllib.parse import quote
 
-from negotiation.commands.comparing import publish_pooled, seeds_in
 from negotiation.commands.resolve import resolve, workspace_for
-from negotiation.commands.results import PlayedAgent
+from negotiation.commands.results import publish_pooled, seeds_in
 from negotiation.commands.running import Schedule
 from negotiation.commands.settings import met_the_league, over_run
 from negotiation.config import Settings
@@ -16,8 +15,8 @@ from negotiation.config.recipes import with_values
 from negotiation.core.episode import Episode
 from negotiation.core.errors import UserError
 from negotiation.evaluation.comparison import compare, summarise
-from negotiation.evaluation.metrics import use_metrics
-from negotiation.evaluation.own_code import own_metrics
+from negotiation.evaluation.metrics import own_metrics, use_metrics
+from negotiation.evaluation.report.summary import PlayedAgent
 from negotiation.evaluation.stage.stage import Evaluation
 from negotiation.evaluation.stage.stored import read_episodes
 from negotiation.runtime.progress import say

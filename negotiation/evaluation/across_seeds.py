@@ -26,13 +26,17 @@ class Observed(NamedTuple):
 
 @dataclass(frozen=True)
 class _Spread:
-    """`parts` are variances, each with its degrees of freedom."""
+    """A mean, and the `parts` of its variance, each with its degrees of freedom."""
 
     mean: float
     parts: Sequence[tuple[float, int]]
 
     def reach(self, level: float) -> float:
         return float(np.sqrt(sum(special.stdtrit(free, level / 2) ** 2 * part for part, free in self.parts)))
+
+    def estimate(self, n: int, least: float, most: float) -> Estimate:
+        reach = self.reach(_LEVEL)
+        return Estimate(mean=self.mean, low=max(least, self.mean - reach), high=min(most, self.mean + reach), n=n)
 
     @property
     def p(self) -> float:
@@ -45,7 +49,7 @@ class _Spread:
 
 
 def _spread(*signed: tuple[int, Sequence[Observed]]) -> _Spread | None:
-    """Of the signed sum of the means of some agents, whose seeds are independent. None with one listing."""
+    """The spread of a signed sum of agents' means, whose seeds are independent. None with one listing, or no spread."""
     listings = {name: place for place, name in enumerate(sorted({each.listing for _, own in signed for each in own}))}
     if (count := len(listings)) < 2:
         return None
@@ -64,29 +68,23 @@ def _spread(*signed: tuple[int, Sequence[Observed]]) -> _Spread | None:
     cases, noise = scale * float(pull @ pull), sum(each for _, each, _ in by_seed)
     with_seeds = min(1.0, noise / cases) if cases else 1.0
     parts = [(max(0.0, total - (1 - with_seeds) * own), free) for total, own, free in by_seed]
-    return _Spread(float(mean), [(max(0.0, cases - with_seeds * noise), count - 1), *parts])
+    spread = _Spread(float(mean), [(max(0.0, cases - with_seeds * noise), count - 1), *parts])
+    return spread if spread.reach(_LEVEL) > NO_GAP else None
 
 
 def estimate(observed: Sequence[Observed], proportion: bool = False) -> Estimate:
-    spread = _spread((1, observed)) if observed else None
-    if spread is None or (reach := spread.reach(_LEVEL)) <= NO_GAP:
-        return intervals.estimate([each.value for each in observed], [each.listing for each in observed], proportion)
-    low, high = (0.0, 1.0) if proportion else (-np.inf, np.inf)
-    return Estimate(
-        mean=spread.mean, low=max(low, spread.mean - reach), high=min(high, spread.mean + reach), n=len(observed)
-    )
+    if spread := _spread((1, observed)):
+        return spread.estimate(len(observed), *((0.0, 1.0) if proportion else (-np.inf, np.inf)))
+    return intervals.estimate([each.value for each in observed], [each.listing for each in observed], proportion)
 
 
 def difference(first: Sequence[Observed], second: Sequence[Observed] = (), proportion: bool = False) -> Estimate:
-    """Without `second`, the `first` are gaps between episodes of the same seed and case."""
+    """Estimates `first` less `second`. Alone, the `first` are gaps between episodes of the same seed and case."""
     if not first:
         return Estimate(mean=None, low=None, high=None, n=0)
-    spread, n = _spread((1, first), *([(-1, second)] if second else [])), max(len(first), len(second))
-    if spread and (reach := spread.reach(_LEVEL)) > NO_GAP:
+    if spread := _spread((1, first), *([(-1, second)] if second else [])):
         most = 1.0 if proportion else np.inf
-        return Estimate(
-            mean=spread.mean, low=max(-most, spread.mean - reach), high=min(most, spread.mean + reach), n=n, p=spread.p
-        )
+        return spread.estimate(max(len(first), len(second)), -most, most) | {"p": spread.p}
     gap = float(np.mean([each.value for each in first]) - np.mean([each.value for each in second] or [0.0]))
     found = intervals.difference([gap] * len(first), [each.listing for each in first], proportion)
     count = len({each.listing for each in first})

@@ -5,13 +5,28 @@ from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Se
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations
-from typing import Any
+from typing import Any, TypeVar
 
 from negotiation.core.episode import Episode, Metric, Usage
 from negotiation.evaluation import across_seeds
 from negotiation.evaluation.across_seeds import Observed
 from negotiation.evaluation.intervals import FEWEST_TO_AGREE, NO_GAP, Estimate, difference, estimate
 from negotiation.evaluation.metrics import all_metrics, answers_in, metric_named
+
+_Key = TypeVar("_Key")
+_Value = TypeVar("_Value")
+Episodes = Mapping[str, Sequence[Episode]]
+"""Each agent's episodes."""
+Results = Mapping[str, Any]
+"""What metrics.json holds."""
+
+
+def grouped(pairs: Iterable[tuple[_Key, _Value]]) -> dict[_Key, list[_Value]]:
+    """The values that go with each key, in the order in which they came."""
+    groups: dict[_Key, list[_Value]] = {}
+    for key, value in pairs:
+        groups.setdefault(key, []).append(value)
+    return groups
 
 
 def headline(agents: Mapping[str, Mapping[str, Any]]) -> str:
@@ -21,8 +36,8 @@ def headline(agents: Mapping[str, Mapping[str, Any]]) -> str:
 
 
 def beyond_noise(difference: Mapping[str, Any] | None) -> bool:
-    """Its interval excludes 0 or, where it has no spread and so no interval, the sign test says so. Where it has
-    a corrected p-value, that decides."""
+    """Whether a difference is more than chance. A corrected p-value decides where there is one, and otherwise an
+    interval that excludes 0 or, with no spread and so no interval, the sign test."""
     if not difference:
         return False
     if "p_holm" in difference:
@@ -32,24 +47,32 @@ def beyond_noise(difference: Mapping[str, Any] | None) -> bool:
     return difference["low"] is not None and (difference["low"] > NO_GAP or difference["high"] < -NO_GAP)
 
 
-def ranking(figures: Mapping[str, Any]) -> dict[str, Any]:
-    """Equal means share a rank. An agent with no outcome at all has none."""
+def gap_between(figures: Results, agent: str, baseline: str) -> dict[str, Any] | None:
+    """The agent's figure less the baseline's, in the headline metric."""
+    for each in figures["differences"]:
+        if {each["agent"], each["baseline"]} == {agent, baseline}:
+            found = each["metrics"].get(headline(figures["agents"]))
+            if found and found["mean"] is not None:
+                turned = {"mean": found["mean"], "low": found["high"], "high": found["low"]}
+                return {**found, **{name: end and -end for name, end in turned.items() if each["agent"] != agent}}
+    return None
+
+
+def ranking(figures: Results) -> dict[str, Any]:
+    """Ranks the agents by the headline metric. Equal means share a rank, and an agent with no outcome has none."""
     metric = headline(figures["agents"])
     merit = metric_named(metric).merit
     means = {
         name: merit(own[metric]["mean"]) for name, own in figures["agents"].items() if own.get(metric, {}).get("n")
     }
     order = sorted(means, key=lambda name: -means[name])
-    apart = [
-        {each["agent"], each["baseline"]}
-        for each in figures["differences"]
-        if beyond_noise(each["metrics"].get(metric))
-    ]
     rows = [
         {
             "agent": name,
             "rank": 1 + sum(mean > means[name] + NO_GAP for mean in means.values()),
-            "within_noise_of": [other for other in order if other != name and {name, other} not in apart],
+            "within_noise_of": [
+                other for other in order if other != name and not beyond_noise(gap_between(figures, name, other))
+            ],
         }
         for name in order
     ]
@@ -58,7 +81,7 @@ def ranking(figures: Mapping[str, Any]) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class _Measured:
-    """`beside` are the metrics that have nothing to measure in this episode, and so do not miss it."""
+    """One episode's values. `beside` are the metrics that have nothing to measure in it, and so do not miss it."""
 
     listing: str
     seed: int
@@ -112,7 +135,7 @@ def _gaps(first: _ByCase, second: _ByCase) -> list[_Measured]:
 
 
 def _between_runs(first: _ByCase, second: _ByCase) -> dict[str, Estimate]:
-    """Agents with the same seeds are paired by seed too, since they may share a warm-up or a start."""
+    """First minus second, over seeds. With the same seeds they are paired by seed, as they may share a warm-up."""
     if {seed for seed, _ in first} == {seed for seed, _ in second}:
         planned = max(len(first), len(second))
         return _estimates(_gaps(first, second), planned, lambda gaps, share: across_seeds.difference(gaps, (), share))
@@ -147,15 +170,14 @@ def _estimates(measured: Sequence[_Measured], planned: int, estimator: Estimator
 
 
 def _with_holms_correction(differences: Sequence[Mapping[str, Any]]) -> None:
-    """For each metric, over all the pairs of agents."""
+    """Adds to each p-value that after Holm's correction, which is for one metric over all the pairs of agents."""
     from statsmodels.stats.multitest import multipletests
 
     for name in {name for each in differences for name in each["metrics"]}:
         if family := [found for each in differences if "p" in (found := each["metrics"].get(name, {}))]:
-            for found, corrected in zip(
-                family, multipletests([each["p"] for each in family], method="holm")[1], strict=True
-            ):
-                found["p_holm"] = float(corrected)
+            _, corrected, *_ = multipletests([each["p"] for each in family], method="holm")
+            for found, p in zip(family, corrected, strict=True):
+                found["p_holm"] = float(p)
 
 
 def counts(episodes: Sequence[Episode]) -> dict[str, Any]:
@@ -190,9 +212,9 @@ def total_usage(usages: Iterable[Usage]) -> dict[str, dict[str, int]]:
     return {role: dict(used) for role, used in total.items()}
 
 
-def compare(by_agent: Mapping[str, Sequence[Episode]], planned: int = 0, between_runs: bool = False) -> dict[str, Any]:
-    """Each agent was to play `planned` episodes with each of its seeds. A difference is the later agent minus the
-    earlier. One run's intervals are by resampling. Those `between_runs` are over seeds too, and have p-values."""
+def compare(by_agent: Episodes, planned: int = 0, between_runs: bool = False) -> dict[str, Any]:
+    """Works out all the figures. Each agent was to play `planned` episodes a seed, and a difference is the later agent
+    minus the earlier. One run's intervals are by resampling. Those `between_runs` are over seeds too, with p-values."""
     measured = {
         name: dict(zip(((each.seed, each.index) for each in episodes), _measured(episodes), strict=True))
         for name, episodes in by_agent.items()
@@ -204,8 +226,9 @@ def compare(by_agent: Mapping[str, Sequence[Episode]], planned: int = 0, between
             return _between_runs(first, second)
         return _estimates(_gaps(first, second), max(planned, len(first), len(second)), _resampling(difference))
 
-    def of_type(name: str, kind: str) -> list[_Measured]:
-        return [measured[name][each.seed, each.index] for each in by_agent[name] if each.persona_type == kind]
+    def by_type(name: str) -> dict[str, dict[str, Estimate]]:
+        types = grouped((each.persona_type, measured[name][each.seed, each.index]) for each in by_agent[name])
+        return {kind: _estimates(types[kind], 0, estimator) for kind in sorted(types)}
 
     differences = [
         {"agent": later, "baseline": earlier, "metrics": paired(measured[later], measured[earlier])}
@@ -219,13 +242,7 @@ def compare(by_agent: Mapping[str, Sequence[Episode]], planned: int = 0, between
             for name, own in measured.items()
         },
         "differences": differences,
-        "personas": {
-            name: {
-                kind: _estimates(of_type(name, kind), 0, estimator)
-                for kind in sorted({each.persona_type for each in episodes})
-            }
-            for name, episodes in by_agent.items()
-        },
+        "personas": {name: by_type(name) for name in by_agent},
         "counts": {name: counts(episodes) for name, episodes in by_agent.items()},
     }
     return figures | {"ranking": ranking(figures)}

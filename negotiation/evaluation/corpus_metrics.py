@@ -11,14 +11,17 @@ from scipy.special import stdtrit
 from negotiation.core.seeds import digest
 from negotiation.llm.engines.weights import loading, local_source
 
-CORPUS_METRICS: tuple[str, ...] = (
-    "accuracy",
-    "weighted_f1",
-    "macro_f1",
-    "macro_auc",
-    *(f"bleu_{order}" for order in range(1, 5)),
-)
-CORPUS_METRICS += ("rouge_l", "bert_score", "bert_score_rescaled")
+CORPUS_METRICS = {
+    "accuracy": "Accuracy",
+    "weighted_f1": "Weighted F1",
+    "macro_f1": "Macro F1",
+    "macro_auc": "Macro AUC",
+    **{f"bleu_{order}": f"BLEU-{order}" for order in range(1, 5)},
+    "rouge_l": "ROUGE-L",
+    "bert_score": "BERTScore",
+    "bert_score_rescaled": "BERTScore, rescaled",
+}
+"""Each one's label, by its name."""
 _GROUPS = 20
 
 

@@ -1,6 +1,5 @@
 """Means with 95% intervals that respect clusters."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, NotRequired, TypedDict
@@ -10,15 +9,19 @@ from numpy.typing import NDArray
 from scipy import special
 
 _TAIL = 0.025
+_RESAMPLES, _BATCHES = 2000, 20
 FEWEST_TO_AGREE = 6
 """Fewer clusters than this all fall on one side by chance more than once in twenty."""
 NO_GAP = 1e-12
 """Floats that differ by less are equal."""
+Weights = NDArray[np.float64]
+"""A row for each resample, holding how often each observation was drawn."""
 
 
 class Estimate(TypedDict):
-    """`low` and `high` are None with fewer than two clusters or no spread between them, and `mean` too with no values.
+    """A mean of `n` values, with its interval.
 
+    `low` and `high` are None with fewer than two clusters or no spread between them, and `mean` too with no values.
     `of` is there if the `n` values are only part of those that it should have. `alike` is there if a difference has no
     spread, and counts the clusters that all show it. Between runs, a difference has a p-value, and that after Holm's
     correction.
@@ -35,12 +38,12 @@ class Estimate(TypedDict):
 
 
 def estimate(values: Sequence[float], clusters: Sequence[str], proportion: bool = False) -> Estimate:
-    """A percentile bootstrap over whole clusters."""
+    """Estimates a mean, by a percentile bootstrap over whole clusters."""
     return _estimate(values, clusters, (0.0, 1.0) if proportion else None)
 
 
 def difference(gaps: Sequence[float], clusters: Sequence[str], proportion: bool = False) -> Estimate:
-    """The same for paired gaps, where `proportion` says that they lie between two shares."""
+    """Estimates the mean of paired gaps. `proportion` says that they lie between two shares."""
     found = _estimate(gaps, clusters, (-1.0, 1.0) if proportion else None)
     mean, low, high, count = found["mean"], found["low"], found["high"], len(set(clusters))
     if mean is None or count < 2:
@@ -69,9 +72,8 @@ def _estimate(values: Sequence[float], clusters: Sequence[str], limits: tuple[fl
         unseen = 1 - _TAIL ** (1 / count)
         low, high = (mean + unseen * (limit - mean) for limit in limits)
         return Estimate(mean=mean, low=low, high=high, n=n)
-    # In batches, so that memory stays small with thousands of clusters.
-    totals = np.vstack([batch @ np.column_stack([sums, sizes]) for batch in np.array_split(_times_drawn(count), 20)])
-    low, high = _percentiles(totals[:, 0] / totals[:, 1], count)
+    totals = np.column_stack([sums, sizes])
+    low, high = _bounds(lambda drawn: _ratio(*(drawn @ totals).T), count)
     return Estimate(mean=mean, low=min(mean, low), high=max(mean, high), n=n)
 
 
@@ -81,44 +83,22 @@ def _by_cluster(values: Sequence[float], clusters: Sequence[str]) -> tuple[NDArr
     return np.bincount(membership, weights=values), np.bincount(membership)
 
 
-def bounds(statistic: Callable[[NDArray[Any]], NDArray[Any]], clusters: int) -> tuple[float, float]:
-    """`statistic` gets a row of cluster indices for each resample, and gives NaN for one where it is undefined."""
-    return _percentiles(_bootstrap(statistic, clusters), clusters)
-
-
 @lru_cache(maxsize=8)
 def _times_drawn(clusters: int) -> NDArray[Any]:
-    """By resample and cluster. A table's figures mostly have the same number of clusters, and so share this."""
-    counted: list[NDArray[Any]] = []
-
-    def count(drawn: NDArray[Any]) -> NDArray[Any]:
-        if drawn.ndim == 2:
-            counted.extend(np.bincount(row, minlength=clusters).astype(np.uint8) for row in drawn)
-        return np.zeros(drawn.shape[:-1])
-
-    _bootstrap(count, clusters)
-    return np.stack(counted)
+    """How often each resample draws each cluster. A table's figures mostly have as many clusters, and so share this."""
+    random = np.random.default_rng(0)
+    resamples = (random.integers(clusters, size=clusters) for _ in range(_RESAMPLES))
+    return np.stack([np.bincount(drawn, minlength=clusters).astype(np.uint8) for drawn in resamples])
 
 
-def _bootstrap(statistic: Callable[[NDArray[Any]], NDArray[Any]], clusters: int) -> NDArray[Any]:
-    from scipy import stats
-
-    options = {"n_resamples": 2000, "batch": 100, "method": "percentile", "rng": np.random.default_rng(0)}
-    # scipy's own interval, which is not used, gives up at the first NaN.
-    with warnings.catch_warnings(action="ignore", category=stats.DegenerateDataWarning):
-        resampled = stats.bootstrap([np.arange(clusters)], lambda drawn, axis: statistic(drawn), **options)
-    return np.asarray(resampled.bootstrap_distribution)
-
-
-def _percentiles(resampled: NDArray[Any], clusters: int) -> tuple[float, float]:
+def _bounds(statistic: Callable[[Weights], Weights], clusters: int) -> tuple[float, float]:
+    """The bootstrap interval of a `statistic` of weighted clusters, which gives NaN where it is undefined."""
+    # In batches, so that memory stays small with thousands of clusters.
+    resampled = [statistic(batch.astype(float)) for batch in np.array_split(_times_drawn(clusters), _BATCHES)]
     # With few clusters the plain percentiles are too narrow, so they are widened as Student's t widens the normal.
     tail = special.ndtr(np.sqrt(clusters / (clusters - 1)) * special.stdtrit(clusters - 1, _TAIL))
-    low, high = np.nanquantile(resampled, [tail, 1 - tail])
+    low, high = np.nanquantile(np.concatenate(resampled), [tail, 1 - tail])
     return float(low), float(high)
-
-
-Weights = NDArray[np.float64]
-"""A row for each resample, holding how often each observation was drawn."""
 
 
 def auc(scores: Sequence[float], truths: Sequence[bool], clusters: Sequence[str]) -> Estimate:
@@ -133,7 +113,7 @@ def auc(scores: Sequence[float], truths: Sequence[bool], clusters: Sequence[str]
 
 
 def spearman(first: Sequence[float], second: Sequence[float], clusters: Sequence[str]) -> Estimate:
-    """Tied values share their mean rank. None if either side never varies."""
+    """Spearman's correlation, in which tied values share their mean rank. None if either side never varies."""
 
     def statistic(weights: Weights) -> Weights:
         middle = weights.sum(axis=1, keepdims=True) / 2
@@ -153,10 +133,6 @@ def _ranks(values: Sequence[float], weights: Weights) -> Weights:
     return ranks
 
 
-def _tallies(drawn: NDArray[np.intp], clusters: int) -> Weights:
-    return np.array([np.bincount(row, minlength=clusters) for row in drawn], dtype=float)
-
-
 def _ratio(above: Weights, below: Weights) -> Weights:
     ratio: Weights = above / np.where(below > 0, below, np.nan)
     return ratio
@@ -168,9 +144,7 @@ def _bootstrapped(statistic: Callable[[Weights], Weights], clusters: Sequence[st
         return Estimate(mean=None, low=None, high=None, n=n)
     names, membership = np.unique(clusters, return_inverse=True)
     count = len(names)
-    if count < 2:
-        return Estimate(mean=value, low=None, high=None, n=n)
-    low, high = bounds(lambda drawn: statistic(_tallies(drawn, count)[:, membership]), count)
+    low, high = _bounds(lambda drawn: statistic(drawn[:, membership]), count) if count > 1 else (value, value)
     if np.isclose(low, high):
         # Every resample of a perfect ordering is perfect too, and an interval of no width would claim certainty.
         return Estimate(mean=value, low=None, high=None, n=n)

@@ -1,11 +1,19 @@
-"""The metrics that every task has. A kind of outcome declares its own, and each aspect of quality is one too."""
+"""The metrics: those that every task has, a kind of outcome's, one for each aspect of quality, and the user's own."""
 
+import inspect
+import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
+from dataclasses import replace
+from numbers import Real
 from statistics import fmean
+from typing import Any
 
+from negotiation.agents.plugins import Plugin, load_plugins
+from negotiation.config.evaluation import EvalSettings
 from negotiation.core.episode import Episode, Metric
+from negotiation.core.errors import UserError
 from negotiation.tasks.outcomes import KINDS
 
 _GROUPS = ("goal", "quality", "cost")
@@ -131,8 +139,8 @@ _OF_THE_RUN: ContextVar[Sequence[Metric]] = ContextVar("metrics", default=())
 
 
 def use_metrics(metrics: Sequence[Metric]) -> None:
-    """Those that the runs at hand have besides: the user's own, and other judges'. They hold until the next call, so
-    that whatever shows the figures can name them."""
+    """Names the further metrics of the runs at hand: the user's own, and other judges'. They hold until the next call,
+    so that whatever shows the figures can name them."""
     _OF_THE_RUN.set(metrics)
 
 
@@ -145,14 +153,14 @@ def built_in_metrics() -> dict[str, Metric]:
 
 
 def all_metrics(aspects: Iterable[str] = ()) -> dict[str, Metric]:
-    """By name, in the order in which they are shown."""
+    """Every metric by name, in the order in which they are shown."""
     first = [each for each in _OF_THE_RUN.get() if each.headline]
     declared = [*first, *built_in_metrics().values(), *map(rating_of, aspects), *_OF_THE_RUN.get()]
     return {metric.name: metric for metric in sorted(declared, key=lambda metric: _GROUPS.index(metric.group))}
 
 
 def rating_of(aspect: str) -> Metric:
-    """A task may name its aspects as it likes, even `sr`."""
+    """The metric of an aspect of quality. A task may name its aspects as it likes, even `sr`."""
 
     def mean(episode: Episode) -> float | None:
         ratings = [rating for turn in episode.turns if (rating := turn.quality.get(aspect)) is not None]
@@ -163,9 +171,43 @@ def rating_of(aspect: str) -> Metric:
 
 
 def metric_named(name: str) -> Metric:
-    """Any other name than a declared one is an aspect's."""
+    """Looks a metric up. Any other name than a declared one is taken for an aspect's."""
     return all_metrics().get(name) or Metric(name, label_of(name), "higher", lambda episode: None, group="quality")
 
 
 def label_of(name: str) -> str:
     return name.replace("non_", "non-").replace("_", " ").capitalize()
+
+
+def number_from(plugin: Plugin, value: Any) -> float:
+    """Checks that the user's code gave a finite number."""
+    # numpy's booleans are no numbers to `isinstance`.
+    value = value.item() if hasattr(value, "item") and not getattr(value, "shape", ()) else value
+    if not (isinstance(value, Real) and math.isfinite(value)):
+        raise UserError(f"{plugin.setting}={plugin.name} must give a finite number, not {value!r:.60}.")
+    return float(value)
+
+
+def own_metrics(settings: EvalSettings) -> list[Metric]:
+    named = {f"eval.metrics#{place}": name for place, name in enumerate(settings.metrics)}
+    metrics = [_own_metric(each) for each in load_plugins(named, settings.arguments, "eval").values()]
+    taken = set(built_in_metrics())
+    for metric in metrics:
+        if metric.name in taken:
+            raise UserError(f"eval.metrics: there is a metric {metric.name!r} already. Give yours another name.")
+        taken.add(metric.name)
+    return metrics
+
+
+def _own_metric(plugin: Plugin) -> Metric:
+    """Makes a user's metric. A bare function has its own name and docstring, and more of it is better."""
+    if not isinstance(made := plugin.made(), Metric):
+        name, meaning = plugin.name.partition(":")[2], " ".join((inspect.getdoc(plugin.code) or "").split())
+        made = Metric(name, label_of(name), "higher", made, meaning=meaning)
+
+    def of(episode: Episode) -> float | None:
+        with plugin.answerable():
+            value = made.of(episode)
+        return None if value is None else number_from(plugin, value)
+
+    return replace(made, of=of)

@@ -1,11 +1,16 @@
-"""ProDSP's goal-oriented reward, and the baselines'."""
+"""Rewards: ProDSP's goal-oriented one, the baselines', and the user's own."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import fmean
+from typing import Any
 
+from negotiation.agents.plugins import Plugin
 from negotiation.config import RewardSettings
 from negotiation.core.episode import Episode
+from negotiation.core.errors import UserError
+from negotiation.evaluation.metrics import number_from
 from negotiation.tasks import Task
 
 PPDPP_TURN_REWARD = -0.1
@@ -50,14 +55,14 @@ def final_outcome(task: Task, episode: Episode, settings: RewardSettings) -> flo
 
 
 def paid_for_the_end(played: Played, settings: RewardSettings) -> list[float]:
-    """PPDPP's and TRIP's: every turn costs, but the last of a success earns the outcome."""
+    """PPDPP's and TRIP's rewards: every turn costs, but the last of a success earns the outcome."""
     last = played.outcome if played.success or played.forfeited else settings.failure
     return [*[PPDPP_TURN_REWARD] * (len(played.qualities) + played.forfeited - 1), last]
 
 
 def paid_by_turn(played: Played, settings: RewardSettings) -> list[float]:
-    """ProDSP's. A turn of unknown quality takes the mean of the others, so that it is neither punished nor favoured.
-    A forfeited one has the lowest."""
+    """ProDSP's rewards. A turn of unknown quality takes the mean of the others, so that it is neither punished nor
+    favoured. A forfeited one has the lowest."""
     qualities, forfeited = played.qualities, played.forfeited
     known = [quality for quality in qualities if quality is not None]
     unknown = fmean(known) if known else 0.0 if settings.form == "paper" or forfeited else 1.0
@@ -71,5 +76,29 @@ def paid_by_turn(played: Played, settings: RewardSettings) -> list[float]:
 
 
 def by_plan(rewards: Sequence[float], plans: int) -> list[float]:
-    """The last plan also bears the turns that were forfeited after it."""
+    """A reward for each plan. The last also bears the turns that were forfeited after it."""
     return [*rewards[: plans - 1], sum(rewards[plans - 1 :])] if plans else []
+
+
+@dataclass(frozen=True)
+class OwnReward:
+    """The user's `reward.function`."""
+
+    plugin: Plugin
+
+    @cached_property
+    def _function(self) -> Any:
+        return self.plugin.made()
+
+    def by_turn(self, episode: Episode) -> list[float]:
+        """A reward for each turn. A single number is paid at the end, even of an episode with no turn."""
+        with self.plugin.answerable():
+            paid = self._function(episode)
+        if not isinstance(paid, Iterable):
+            return [*[0.0] * (len(episode.turns) - 1), number_from(self.plugin, paid)]
+        rewards: Sequence[Any] = list(paid)
+        if len(rewards) != len(episode.turns):
+            raise UserError(
+                f"reward.function={self.plugin.name} gave {len(rewards)} rewards for {len(episode.turns)} turns."
+            )
+        return [number_from(self.plugin, each) for each in rewards] or [0.0]

@@ -8,7 +8,7 @@ import pytest
 
 from negotiation import evaluate, load_settings
 from negotiation.commands.auditing import audit, audit_calls
-from negotiation.commands.printing.audit_results import print_audit
+from negotiation.commands.printing.results import print_audit
 from negotiation.core.errors import UserError
 from negotiation.evaluation.stage.stored import read_episodes
 from negotiation.runtime.store.folder import RunFolder

@@ -3,7 +3,7 @@ import io
 from dataclasses import replace
 
 from negotiation.evaluation.comparison import compare
-from negotiation.evaluation.report.leaderboard import exports, ranked_table
+from negotiation.evaluation.report.exports import exports, ranked_table
 from tests.evaluation.test_metrics import episode
 
 PROTOCOL = {"name": "default", "task": "bargain", "counterpart": "rules", "judge": None, "max_turns": 10, "seed": 0}

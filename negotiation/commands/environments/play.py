@@ -24,8 +24,7 @@ from negotiation.core.dialogue import Act, Dialogue
 from negotiation.core.episode import Episode
 from negotiation.core.errors import ItemStopped, UserError
 from negotiation.core.protocols import Agent, Models, Move
-from negotiation.evaluation.own_code import OwnReward
-from negotiation.evaluation.reward import final_outcome
+from negotiation.evaluation.reward import OwnReward, final_outcome
 from negotiation.evaluation.stage.episode_job import EpisodeSpec, case_at, episode_seed, play_case
 from negotiation.game.columns import Column
 from negotiation.game.game import Case, Game

@@ -43,7 +43,7 @@ _STYLE = {
 # The page's own style sheet sets the font and the line ends. Group ids would repeat from chart to chart.
 _UNWANTED = re.compile(r'<metadata>.*?</metadata>|<style.*?</style>|(?<=<g) id="[^"]*"', re.S)
 
-Points = Mapping[float, float]
+Series = Mapping[float, float]
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ NEUTRAL = Look("#39434d")
 
 @dataclass(frozen=True)
 class ChartLine:
-    points: Points
+    points: Series
     look: Look
     dashed: bool = False
     faint: bool = False

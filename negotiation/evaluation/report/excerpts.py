@@ -7,6 +7,7 @@ from typing import Any
 
 from negotiation.core.episode import Episode
 from negotiation.core.stored_form import as_stored
+from negotiation.evaluation.comparison import Episodes
 from negotiation.game.seats import MOVES
 from negotiation.language.answers import LETTERS
 from negotiation.runtime.store.folder import RunFolder
@@ -19,9 +20,9 @@ MOST_NODES = 80
 _OF_EACH_ENDING = 5
 
 
-def chosen_cases(episodes: Mapping[str, Sequence[Episode]]) -> list[list[tuple[str, Episode]]]:
-    """Each as every agent played it. First come a few for each agent's every kind of ending, the rarest first, and then
-    the rest in order. Of several seeds, a case is shown with one."""
+def chosen_cases(episodes: Episodes) -> list[list[tuple[str, Episode]]]:
+    """The cases to show, each as every agent played it with one of its seeds. First chosen are a few for each agent's
+    every kind of ending, the rarest first, and then the rest in order."""
     cases: defaultdict[tuple[int, int], list[tuple[str, Episode]]] = defaultdict(list)
     endings: defaultdict[tuple[str, str], list[tuple[int, int]]] = defaultdict(list)
     for name, played in episodes.items():
@@ -35,10 +36,8 @@ def chosen_cases(episodes: Mapping[str, Sequence[Episode]]) -> list[list[tuple[s
     characters = count = 0
     for key in (*wanted, *sorted(cases)):
         if key[1] not in shown:
-            characters, count = (
-                characters + len(json.dumps(as_stored(cases[key]), ensure_ascii=False)),
-                count + len(cases[key]),
-            )
+            characters += len(json.dumps(as_stored(cases[key]), ensure_ascii=False))
+            count += len(cases[key])
             if shown and (count > MOST_TRANSCRIPTS or characters > MOST_TRANSCRIPT_CHARACTERS):
                 break
             shown[key[1]] = cases[key]
@@ -69,7 +68,6 @@ def sample_searches(folder: RunFolder, index: Sequence[Row]) -> list[Row]:
 
 def _labels_of(pair: Row, tree: Mapping[str, Any]) -> dict[str, str | None]:
     """The root's branch behind each reply, which is a tagged message or a letter."""
-
     branches = tree["children"]
     # Where the branches are all one move, a letter stands for a strategy.
     are_moves = len({each["strategy"].partition("/")[0] for each in branches}) > 1
@@ -89,14 +87,14 @@ def _labels_of(pair: Row, tree: Mapping[str, Any]) -> dict[str, str | None]:
 
 
 def _rows_of(shards: Shards, ids: Collection[str]) -> Iterator[Row]:
-    """Only the shards that hold one of the states are read beyond their ids."""
+    """The rows of these states. Only the shards that hold one are read beyond their ids."""
     for name in shards.names():
         if any(row["state_id"] in ids for row in shards.rows(["state_id"], [name])):
             yield from (row for row in shards.rows(names=[name]) if row["state_id"] in ids)
 
 
 def _prune(tree: dict[str, Any]) -> int:
-    """Keep the nodes nearest the root, the most visited first, with siblings in order of Q. Returns how many went."""
+    """Keeps the nodes nearest the root, the most visited first, with siblings in order of Q. Returns how many went."""
     nodes, level = [], [tree]
     while level := [child for node in level for child in node["children"]]:
         nodes += sorted(level, key=lambda node: -node["visits"])

@@ -1,4 +1,4 @@
-"""Which charts the page has. A chart with nothing to show is left out."""
+"""Which charts and breakdowns the page has. A chart with nothing to show is left out."""
 
 import math
 from collections import Counter, defaultdict
@@ -9,72 +9,80 @@ from typing import Any
 
 from markupsafe import Markup
 
-from negotiation.core.episode import Episode
-from negotiation.evaluation.comparison import summarise
+from negotiation.core.episode import Episode, Turn
+from negotiation.evaluation.comparison import Episodes, Results, grouped, summarise
 from negotiation.evaluation.intervals import Estimate
 from negotiation.evaluation.metrics import rating_of
-from negotiation.evaluation.report.charts import NEUTRAL, ChartLine, Look, cost_chart, interval_chart, line_chart
+from negotiation.evaluation.report.charts import (
+    NEUTRAL,
+    ChartLine,
+    Look,
+    Series,
+    cost_chart,
+    interval_chart,
+    line_chart,
+)
 from negotiation.evaluation.report.labels import label
 
-Series = dict[float, float]
+_MOST_STEPS = 300
+_TREND_POINTS = 30
+
+Looks = Mapping[str, Look]
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A chart with its title. `metric` and `agents` say whose caveats belong beside it."""
+
+    title: str
+    svg: Markup
+    metric: str = ""
+    agents: Sequence[str] = ()
 
 
 def by_persona(episodes: Sequence[Episode]) -> dict[str, dict[str, dict[str, Estimate]]]:
-    """For "trait" and for "style", each group's estimate of each metric. A type is written trait/style."""
-    groups: dict[str, dict[str, list[Episode]]] = {"trait": {}, "style": {}}
-    for episode in episodes:
-        for facet, group in zip(groups, episode.persona_type.split("/"), strict=False):
-            groups[facet].setdefault(group, []).append(episode)
-    return {
-        facet: {
-            group: figures
-            for group, own in by_group.items()
-            if (figures := {name: each for name, each in summarise(own).items() if each["n"]})
-        }
-        for facet, by_group in groups.items()
-    }
+    """Estimates by "trait" and "style", group and metric. A persona's type is written trait/style."""
+    facets: dict[str, dict[str, dict[str, Estimate]]] = {"trait": {}, "style": {}}
+    members = (
+        (group, episode) for episode in episodes for group in zip(facets, episode.persona_type.split("/"), strict=False)
+    )
+    for (facet, group), own in grouped(members).items():
+        if figures := {name: each for name, each in summarise(own).items() if each["n"]}:
+            facets[facet][group] = figures
+    return facets
 
 
 def by_length(episodes: Sequence[Episode]) -> dict[int, dict[str, Estimate]]:
-    """By the turn in which the dialogue ended."""
-    lengths = {len(episode.turns) for episode in episodes} - {0}
-    return {length: summarise(each for each in episodes if len(each.turns) == length) for length in lengths}
+    """Estimates by the turn in which the dialogue ended."""
+    lengths = grouped((len(each.turns), each) for each in episodes if each.turns)
+    return {length: summarise(own) for length, own in lengths.items()}
 
 
 def by_turn(episodes: Sequence[Episode]) -> dict[int, dict[str, Estimate]]:
     """The rewrites and the ratings of each turn, over the dialogues that reach it."""
-    turns: defaultdict[int, list[Episode]] = defaultdict(list)
-    for episode in episodes:
-        for number, turn in enumerate(episode.turns, 1):
-            turns[number].append(replace(episode, turns=(turn,)))
-    aspects = {rating_of(name).name for episode in episodes for turn in episode.turns for name in turn.quality}
-    return {number: summarise(own, only={"ref", *aspects}) for number, own in turns.items()}
+    turns = grouped(
+        (number, replace(each, turns=(turn,))) for each in episodes for number, turn in enumerate(each.turns, 1)
+    )
+    return {number: summarise(own, only={"ref", *_aspects_in(episodes)}) for number, own in turns.items()}
+
+
+def _aspects_in(episodes: Sequence[Episode]) -> dict[str, str]:
+    """The aspects that were rated, by the names of their metrics."""
+    aspects = {aspect for episode in episodes for turn in episode.turns for aspect in turn.quality}
+    return {rating_of(aspect).name: aspect for aspect in aspects}
 
 
 def episodes_by_turn(episodes: Sequence[Episode]) -> Series:
     return dict(Counter(number for episode in episodes for number in range(1, len(episode.turns) + 1)))
 
 
-def rewrites_by_turn(episodes: Sequence[Episode]) -> Series:
-    """Empty for an agent that has no critics."""
-    return _means(
-        (number, sum(draft.advice is not None for draft in turn.drafts))
-        for episode in episodes
-        for number, turn in enumerate(episode.turns, 1)
-        if turn.drafts
-    )
-
-
 def rating_by_turn(episodes: Sequence[Episode], metric: str) -> Series:
-    aspects = {aspect for episode in episodes for turn in episode.turns for aspect in turn.quality}
-    own = [aspect for aspect in aspects if rating_of(aspect).name == metric]
-    return _means(
-        (number, rating)
-        for episode in episodes
-        for number, turn in enumerate(episode.turns, 1)
-        for aspect in own
-        if (rating := turn.quality.get(aspect)) is not None
-    )
+    aspect = _aspects_in(episodes).get(metric, "")
+    return _means_by_turn(episodes, lambda turn: turn.quality.get(aspect))
+
+
+def _rewrites(turn: Turn) -> int | None:
+    return sum(draft.advice is not None for draft in turn.drafts) if turn.drafts else None
 
 
 def offers_by_turn(episodes: Sequence[Episode], column: str, anchor: str | None) -> Series:
@@ -89,18 +97,8 @@ def offers_by_turn(episodes: Sequence[Episode], column: str, anchor: str | None)
     return _means(shares)
 
 
-def training_series(history: Iterable[Mapping[str, Any]]) -> dict[str, Series]:
-    """Every figure that was logged, by step, but for those by persona. One need not be logged at each step."""
-    series: defaultdict[str, Series] = defaultdict(dict)
-    for entry in history:
-        for name, value in entry.items():
-            if name != "step" and "/" not in name and isinstance(value, int | float) and math.isfinite(value):
-                series[name][entry["step"]] = value
-    return dict(series)
-
-
 def averaged(series: Series, most: int) -> Series:
-    """At most so many points, each the mean of a run of neighbours."""
+    """Thins a series to at most so many points, each the mean of a run of neighbours."""
     steps = sorted(series)
     count = min(most, len(steps))
     # The runs are of nearly one length: a short one at the end would show as a spike.
@@ -108,38 +106,23 @@ def averaged(series: Series, most: int) -> Series:
     return {fmean(run): fmean(series[step] for step in run) for run in runs}
 
 
+def _means_by_turn(episodes: Sequence[Episode], value_of: Callable[[Turn], float | None]) -> Series:
+    values = ((number, value_of(turn)) for episode in episodes for number, turn in enumerate(episode.turns, 1))
+    return _means((number, value) for number, value in values if value is not None)
+
+
 def _means(points: Iterable[tuple[int, float]]) -> Series:
-    values: defaultdict[int, list[float]] = defaultdict(list)
-    for number, value in points:
-        values[number].append(value)
-    return {number: fmean(each) for number, each in values.items()}
+    return {number: fmean(values) for number, values in grouped(points).items()}
 
 
-_MOST_STEPS = 300
-_TREND_POINTS = 30
-
-Episodes = Mapping[str, Sequence[Episode]]
-Looks = Mapping[str, Look]
-
-
-@dataclass(frozen=True)
-class Figure:
-    """`metric` and `agents` say whose caveats belong beside it."""
-
-    title: str
-    svg: Markup
-    metric: str = ""
-    agents: Sequence[str] = ()
-
-
-def comparison(metrics: Mapping[str, Any], shown: Sequence[str], looks: Looks) -> Iterator[Figure]:
+def comparison(metrics: Results, shown: Sequence[str], looks: Looks) -> Iterator[Figure]:
     for metric in shown:
         own = {name: figures[metric] for name, figures in metrics["agents"].items() if metric in figures}
         rows = {name + " †" * (name in metrics["untuned"]): [(each, looks[name])] for name, each in own.items()}
         yield Figure(label(metric), interval_chart(rows, name=metric), metric, list(own))
 
 
-def quality_against_cost(metrics: Mapping[str, Any], looks: Looks) -> Iterator[Figure]:
+def quality_against_cost(metrics: Results, looks: Looks) -> Iterator[Figure]:
     metric, agents = metrics["ranking"]["metric"], metrics["agents"]
     shown = [row["agent"] for row in metrics["ranking"]["agents"] if "calls_per_turn" in agents[row["agent"]]]
     if points := [(agents[name]["calls_per_turn"]["mean"], agents[name][metric], looks[name]) for name in shown]:
@@ -147,7 +130,7 @@ def quality_against_cost(metrics: Mapping[str, Any], looks: Looks) -> Iterator[F
 
 
 def personas(facets: Mapping[str, Mapping[str, Any]], shown: Sequence[str], looks: Looks) -> Iterator[Figure]:
-    """`facets` is by facet, group, agent and metric. Traits and styles share an axis."""
+    """A chart for each metric, with traits and styles on one axis. `facets` is by facet, group, agent and metric."""
     groups = {**facets["trait"], **facets["style"]}
     for metric in shown:
         rows = {
@@ -159,15 +142,14 @@ def personas(facets: Mapping[str, Mapping[str, Any]], shown: Sequence[str], look
 
 
 def turns(episodes: Episodes, aspects: Sequence[str], looks: Looks) -> Iterator[Figure]:
-    panels = [("Rewrites per message", "ref", {name: rewrites_by_turn(own) for name, own in episodes.items()})]
-    panels += [
-        (label(aspect), aspect, {name: rating_by_turn(own, aspect) for name, own in episodes.items()})
-        for aspect in aspects
-    ]
-    reached = {name: episodes_by_turn(own) for name, own in episodes.items()}
-    for title, metric, by_agent in (*panels, ("Dialogues that reach the turn", "", reached)):
-        if lines := {name: ChartLine(points, looks[name]) for name, points in by_agent.items() if points}:
+    def drawn(title: str, metric: str, series: Iterable[Series]) -> Iterator[Figure]:
+        if lines := {name: ChartLine(own, looks[name]) for name, own in zip(episodes, series, strict=True) if own}:
             yield Figure(title, line_chart(list(lines.values()), "Turn"), metric, list(lines))
+
+    yield from drawn("Rewrites per message", "ref", (_means_by_turn(own, _rewrites) for own in episodes.values()))
+    for aspect in aspects:
+        yield from drawn(label(aspect), aspect, (rating_by_turn(own, aspect) for own in episodes.values()))
+    yield from drawn("Dialogues that reach the turn", "", map(episodes_by_turn, episodes.values()))
 
 
 def offers(episodes: Episodes, anchor: str | None, looks: Looks, written: Callable[[float], str]) -> Iterator[Figure]:
@@ -185,7 +167,13 @@ def offers(episodes: Episodes, anchor: str | None, looks: Looks, written: Callab
 
 
 def training(history: Sequence[Mapping[str, Any]]) -> Iterator[Figure]:
-    for name, series in training_series(history).items():
+    """A chart of every figure that was logged, but for those by persona. One need not be logged at each step."""
+    logged: defaultdict[str, dict[float, float]] = defaultdict(dict)
+    for entry in history:
+        for name, value in entry.items():
+            if name != "step" and "/" not in name and isinstance(value, int | float) and math.isfinite(value):
+                logged[name][entry["step"]] = value
+    for name, series in logged.items():
         lines = [ChartLine(series, NEUTRAL)]
         if len(series) > 2 * _TREND_POINTS:
             lines = [

@@ -1,32 +1,26 @@
 """How figures are named and written, wherever they are shown."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+from negotiation.evaluation.comparison import Results
+from negotiation.evaluation.corpus_metrics import CORPUS_METRICS
 from negotiation.evaluation.intervals import NO_GAP
 from negotiation.evaluation.metrics import all_metrics, metric_named
 
 PARTIAL = "(n of N): the figure rests on only n of its N episodes."
+DOUBTED = "(?): rests on a judge or on critics that failed their check, or had none."
 
 _MOST_DECIMALS = 6
 # Of the figures of training and of a corpus, which are no episode's metrics.
-_LABELS = {
-    "kl": "KL",
-    "weighted_f1": "Weighted F1",
-    "macro_f1": "Macro F1",
-    "macro_auc": "Macro AUC",
-    "rouge_l": "ROUGE-L",
-    "bert_score": "BERTScore",
-    "bert_score_rescaled": "BERTScore, rescaled",
-    **{f"bleu_{order}": f"BLEU-{order}" for order in range(1, 5)},
-}
+_LABELS = {"kl": "KL", **CORPUS_METRICS}
 
 
 def label(metric: str) -> str:
     return _LABELS.get(metric, metric_named(metric).label)
 
 
-def metrics_in(metrics: Mapping[str, Any], *groups: str) -> list[str]:
+def metrics_in(metrics: Results, *groups: str) -> list[str]:
     """The metrics that any agent has a value for, in those groups: by default goals, then quality, then costs."""
     found = [name for figures in metrics["agents"].values() for name, each in figures.items() if each["n"]]
     known = [metric_named(name) for name in dict.fromkeys([*all_metrics(), *found]) if name in found]
@@ -35,7 +29,7 @@ def metrics_in(metrics: Mapping[str, Any], *groups: str) -> list[str]:
     return [each.name for group in groups or ("goal", "quality", "cost") for each in known if each.group == group]
 
 
-def main_metrics(metrics: Mapping[str, Any]) -> list[str]:
+def main_metrics(metrics: Results) -> list[str]:
     return [name for name in metrics_in(metrics, "goal") if name in ("sr", "at", metrics["ranking"]["metric"])]
 
 
@@ -45,11 +39,7 @@ def meaning(name: str) -> str:
     return f"{said[:1].upper()}{said[1:]} {metric.better.capitalize()} is better.".lstrip()
 
 
-def meanings(names: Sequence[str]) -> str:
-    return " ".join(f"{label(name)}: {meaning(name)}" for name in names)
-
-
-def has_p_values(metrics: Mapping[str, Any]) -> bool:
+def has_p_values(metrics: Results) -> bool:
     return any("p" in found for each in metrics["differences"] for found in each["metrics"].values())
 
 
@@ -57,7 +47,7 @@ def p_value(p: float | None) -> str:
     return "-" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
-def over_what(metrics: Mapping[str, Any]) -> str:
+def over_what(metrics: Results) -> str:
     counts = sorted({len(own) for own in metrics.get("seeds", {}).values()})
     return f" over cases and {' or '.join(map(str, counts))} seeds" if counts and counts != [1] else ""
 
@@ -86,11 +76,11 @@ def part_mark(estimate: Mapping[str, Any] | None) -> str:
 
 
 def partial_in(figures: Mapping[str, Mapping[str, Any]]) -> str:
-    """For a column of a CSV file: the figures that rest on part of their episodes."""
+    """Names the figures that rest on part of their episodes, for a column of a CSV file."""
     return "; ".join(metric + part_mark(each) for metric, each in figures.items() if "of" in each)
 
 
-def any_partial(metrics: Mapping[str, Any]) -> bool:
+def any_partial(metrics: Results) -> bool:
     return any(map(partial_in, metrics["agents"].values()))
 
 
@@ -117,12 +107,19 @@ def protocol_line(protocol: Mapping[str, Any]) -> str:
 
 
 def roles_in(protocol: Mapping[str, Any], role: str | None) -> tuple[str, str]:
-    """The agent's and the counterpart's. Where the scenario decides the agent's `role`, the protocol names both."""
+    """The agent's role and the counterpart's. Where the scenario decides the `role`, the protocol names both."""
     if role is None:
         return protocol["agent_role"], protocol["counterpart_role"]
     return role, next(each for each in protocol["agent_role"].split(" or ") if each != role)
 
 
-def doubts_in(caveats: Mapping[str, Mapping[str, Sequence[str]]]) -> list[str]:
-    """Each distinct caveat of any agent and metric, in the order in which they are numbered."""
-    return list(dict.fromkeys(text for own in caveats.values() for texts in own.values() for text in texts))
+def caveats_on(metrics: Results, shown: Iterable[str], agents: Iterable[str]) -> list[tuple[int, str]]:
+    """The reasons to doubt these agents' figures, each with the number that it has wherever it is shown."""
+    caveats = metrics["caveats"]
+    every = dict.fromkeys(text for own in caveats.values() for texts in own.values() for text in texts)
+    found = {text for name in agents for metric in shown for text in caveats.get(name, {}).get(metric, ())}
+    return [(number, text) for number, text in enumerate(every, 1) if text in found]
+
+
+def tally(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{name} {count}" for name, count in counts.items())

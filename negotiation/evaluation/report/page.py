@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
 from typing import Any
@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from negotiation.config.recipes import leaves
-from negotiation.evaluation.comparison import beyond_noise
+from negotiation.evaluation.comparison import Episodes, Results, beyond_noise
 from negotiation.evaluation.metrics import all_metrics
 from negotiation.evaluation.report import charts, deal_charts, excerpts, figures, labels
 from negotiation.evaluation.report.redaction import Redaction, Subject
@@ -34,10 +34,8 @@ class ReportSource:
     """The files in leaderboard/."""
 
 
-def render_report(
-    source: ReportSource, metrics: Mapping[str, Any], episodes: figures.Episodes, redaction: Redaction
-) -> str:
-    """The metrics, the settings and the agents' names have been through the `redaction` already."""
+def render_report(source: ReportSource, metrics: Results, episodes: Episodes, redaction: Redaction) -> str:
+    """Writes the page. The metrics, the settings and the agents' names have been through the `redaction` already."""
     folder, stages = source.folder, source.folder.stages if source.folder else {}
     looks = dict(zip(dict.fromkeys([*metrics["agents"], *metrics.get("corpus", {})]), charts.looks(), strict=False))
     script = _asset("filter.js")
@@ -53,7 +51,7 @@ def render_report(
         "number": _number,
         "written": redaction.subject.written,
         "text": _text,
-        "words": _words,
+        "words": lambda name: name.replace("_", " "),
     }
     # Globals, unlike a template's values, are seen by imported macros.
     environment.globals |= {
@@ -64,15 +62,15 @@ def render_report(
         "looks": looks,
         "redaction": redaction,
         "declared": all_metrics(),
-        "caveats": _Caveats(metrics["caveats"]),
     }
     searches = excerpts.search_index(folder) if folder else []
+    histories = {name: stage.get("summary", {}).get("history", []) for name, stage in stages.items()}
     page = environment.get_template("page.jinja").render(
         **_results(metrics, episodes, looks),
         **_offers(source.anchor, episodes, looks, redaction.subject),
         source=source,
         stages={redaction.name(name): record for name, record in stages.items()},
-        training=_training(stages),
+        training={name: drawn for name, history in histories.items() if (drawn := list(figures.training(history)))},
         search_index=searches,
         searches=excerpts.sample_searches(folder, searches) if folder and not redaction.hides_facts else [],
         cases=[[(name, redaction.episode(each)) for name, each in case] for case in excerpts.chosen_cases(episodes)],
@@ -85,26 +83,14 @@ def render_report(
     return page.encode(errors="replace").decode()
 
 
-@dataclass(frozen=True)
-class _Caveats:
-    """Each reason for doubt has one number throughout the page, the same as in the terminal."""
-
-    by_agent: Mapping[str, Mapping[str, Sequence[str]]]
-
-    def on(self, metrics: Iterable[str], agents: Iterable[str]) -> list[tuple[int, str]]:
-        every = labels.doubts_in(self.by_agent)
-        found = {text for name in agents for metric in metrics for text in self.by_agent.get(name, {}).get(metric, ())}
-        return [(number, text) for number, text in enumerate(every, 1) if text in found]
-
-
-def _results(metrics: Mapping[str, Any], episodes: figures.Episodes, looks: figures.Looks) -> dict[str, Any]:
+def _results(metrics: Results, episodes: Episodes, looks: figures.Looks) -> dict[str, Any]:
     goals, aspects, costs = (labels.metrics_in(metrics, group) for group in ("goal", "quality", "cost"))
-    persona_metrics = [*labels.main_metrics(metrics), *aspects, *["ref"] * _rewrites(metrics)]
-    facets = _persona_facets(metrics, episodes)
-    lengths: dict[int, dict[str, Any]] = {}
-    for name, played in episodes.items():
-        for length, estimates in figures.by_length(played).items():
-            lengths.setdefault(length, {})[name] = estimates
+    rewrites = any(own.get("ref", {}).get("mean") for own in metrics["agents"].values())
+    persona_metrics = [*labels.main_metrics(metrics), *aspects, *["ref"] * rewrites]
+    personas = {name: figures.by_persona(own) | {"type": metrics["personas"][name]} for name, own in episodes.items()}
+    facets = {
+        facet: _by_group({name: own[facet] for name, own in personas.items()}) for facet in ("trait", "style", "type")
+    }
     return {
         "cost_figures": list(figures.quality_against_cost(metrics, looks)),
         "goals": goals,
@@ -114,38 +100,25 @@ def _results(metrics: Mapping[str, Any], episodes: figures.Episodes, looks: figu
         "aspect_figures": list(figures.comparison(metrics, aspects, looks)),
         "persona_metrics": persona_metrics,
         "persona_facets": facets,
-        "lengths": dict(sorted(lengths.items())),
+        "lengths": _by_group({name: figures.by_length(own) for name, own in episodes.items()}),
         "persona_figures": list(figures.personas(facets, persona_metrics, looks)),
         "turn_figures": list(figures.turns(episodes, aspects, looks)),
     }
 
 
-def _rewrites(metrics: Mapping[str, Any]) -> bool:
-    return any(own.get("ref", {}).get("mean") for own in metrics["agents"].values())
+def _by_group(by_agent: Mapping[str, Mapping[Any, Any]]) -> dict[Any, dict[str, Any]]:
+    """Turns estimates by agent and group into estimates by group and agent."""
+    groups = sorted({group for own in by_agent.values() for group in own})
+    return {group: {name: own[group] for name, own in by_agent.items() if group in own} for group in groups}
 
 
-def _persona_facets(metrics: Mapping[str, Any], episodes: figures.Episodes) -> dict[str, dict[str, Any]]:
-    """Estimates by facet (trait, style, type), group, agent and metric."""
-    facets: dict[str, dict[str, Any]] = {"trait": {}, "style": {}, "type": {}}
-    for name, played in episodes.items():
-        for facet, groups in (figures.by_persona(played) | {"type": metrics["personas"][name]}).items():
-            for group, estimates in groups.items():
-                facets[facet].setdefault(group, {})[name] = estimates
-    return {facet: dict(sorted(groups.items())) for facet, groups in facets.items()}
-
-
-def _offers(anchor: str | None, episodes: figures.Episodes, looks: figures.Looks, subject: Subject) -> dict[str, Any]:
-    """Sums can be averaged only where the scenarios are of about one size."""
+def _offers(anchor: str | None, episodes: Episodes, looks: figures.Looks, subject: Subject) -> dict[str, Any]:
+    """The charts of offers: in money where the scenarios are of about one size, and otherwise as shares."""
     played = (episode.opening.scenario.facts for own in episodes.values() for episode in own)
     sizes = [float(facts[anchor]) for facts in played if anchor in facts] if anchor else []
     in_money = bool(sizes) and max(sizes) <= _OF_ONE_SIZE * min(sizes)
     drawn = figures.offers(episodes, None if in_money else anchor, looks, subject.written) if sizes else ()
     return {"shares_of": None if in_money else anchor, "offer_figures": list(drawn)}
-
-
-def _training(stages: Mapping[str, Any]) -> dict[str, list[figures.Figure]]:
-    histories = {name: stage.get("summary", {}).get("history", []) for name, stage in stages.items()}
-    return {name: drawn for name, history in histories.items() if (drawn := list(figures.training(history)))}
 
 
 def _asset(name: str) -> Markup:
@@ -154,10 +127,6 @@ def _asset(name: str) -> Markup:
 
 def _number(value: float | None, decimals: int = 2) -> str:
     return "-" if value is None else f"{value:z,.{decimals}f}".removesuffix("." + "0" * decimals)
-
-
-def _words(name: str) -> str:
-    return name.replace("_", " ")
 
 
 def _text(text: str) -> str:

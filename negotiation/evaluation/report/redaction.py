@@ -17,8 +17,11 @@ from negotiation.tasks import Task
 
 
 class Subject(BaseModel):
-    """`is_the_users` says that some scenarios are, and then only the `public` facts may be passed on. `amounts` are the
-    facts, and `issues` the issues, that are sums in the `currency`. The defaults are for an unknown task."""
+    """What a report must know of its task. The defaults are for an unknown one.
+
+    If some scenarios are the user's, only the `public` facts may be passed on. `amounts` are the facts, and `issues`
+    the issues, that are sums in the `currency`.
+    """
 
     is_the_users: bool = True
     public: list[str] = []
@@ -45,7 +48,7 @@ class Subject(BaseModel):
         )
 
     def written(self, value: float, name: str = "price") -> str:
-        """The value of a fact or an issue."""
+        """Writes the value of a fact or an issue."""
         if self.currency and name in (*self.amounts, *self.issues):
             return written_figure(float(value), "en", self.currency)
         return written_sum(value, grouping=",")
@@ -91,7 +94,7 @@ class Redaction:
         return _PATH.sub(lambda found: PurePosixPath(found[0]).name, text)
 
     def data(self, value: Any, name: str = "") -> Any:
-        """Plain data, with its keys. `name` is its dotted place."""
+        """Redacts plain data, with its keys. `name` is its dotted place."""
         if isinstance(value, Mapping):
             places = {key: f"{name}.{key}".lstrip(".") for key in value}
             shown = [key for key in value if self.private or not _SECRET_SETTINGS.fullmatch(places[key])]
@@ -104,7 +107,7 @@ class Redaction:
         return PurePosixPath(value).name if is_a_file else self.text(value)
 
     def name(self, agent: Any) -> Any:
-        """Two agents at one server keep two names, since each has its model after the address."""
+        """Redacts a name. Two agents at one server keep two, since each has its model after the address."""
         return self.text(agent) if isinstance(agent, str) else agent
 
     def facts(self, facts: Mapping[str, Fact]) -> dict[str, Fact]:
@@ -121,7 +124,7 @@ class Redaction:
 
 
 def _discreet(turn: Turn) -> Turn:
-    """A move's share of the gap gives the limit away. In prose, so may whatever was written and not sent."""
+    """The turn without what may give the limit away: a move's share of the gap and, in prose, what was not sent."""
     if turn.act:
         return replace(turn, thoughts="", choice=None, plan=())
     return replace(turn, thoughts="", blocked=(), drafts=tuple(each for each in turn.drafts if each.text == turn.text))

@@ -27,7 +27,7 @@ def markdown(table: Rows, caption: str) -> str:
 
 
 def latex(table: Rows, caption: str) -> str:
-    """It has booktabs' rules, and plain ones in a document without that package. Cells wrap, so it fits any page."""
+    """A table with booktabs' rules, or plain ones in a document without that package. Cells wrap, to fit any page."""
     rules = [rf"\providecommand{{\{rule}rule}}{{\hline}}" for rule in ("top", "mid", "bottom")]
     width = len(table[0])
     starts = [1] if width <= _MOST_COLUMNS else range(1, width, 6)
@@ -47,20 +47,12 @@ def _tabular(table: Rows) -> list[str]:
     columns = "".join(rf"p{{\dimexpr{share - 0.001:.3f}\linewidth-2\tabcolsep\relax}}" for share in shares)
     header, *rows = (" & ".join(rf"\raggedright {_cell(cell)}" for cell in row) + r" \tabularnewline" for row in table)
     size = r"\footnotesize" if sum(longest) <= _LINE else r"\scriptsize"
-    body = [
-        rf"\begin{{tabular}}{{{columns}}}",
-        r"\toprule",
-        header,
-        r"\midrule",
-        *rows,
-        r"\bottomrule",
-        r"\end{tabular}",
-    ]
-    return [rf"{{{size}\setlength{{\tabcolsep}}{{2pt}}", *body, r"\par}"]
+    begin = [rf"{{{size}\setlength{{\tabcolsep}}{{2pt}}", rf"\begin{{tabular}}{{{columns}}}"]
+    return [*begin, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", r"\par}"]
 
 
 def _cell(text: str) -> str:
-    """An interval goes under its mean, and a long name may be broken anywhere."""
+    """A cell in LaTeX. An interval goes under its mean, and a long name may be broken anywhere."""
     words = [word if len(word) <= _LONGEST_WORD else "\0".join(re.findall(".{1,4}", word)) for word in text.split()]
     written = re.sub(r"(?<![\w-])-(?=\d)", "$-$", _escaped(" ".join(words)))
     return written.replace(" [", r"\newline{}[").replace("\0", r"\allowbreak{}")

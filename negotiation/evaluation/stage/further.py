@@ -17,8 +17,7 @@ from negotiation.core.errors import ItemStopped, UserError
 from negotiation.core.protocols import Models
 from negotiation.core.seeds import derive_seed, digest
 from negotiation.core.spec import keyed, unkeyed
-from negotiation.evaluation.metrics import built_in_metrics, rating_of
-from negotiation.evaluation.own_code import own_metrics
+from negotiation.evaluation.metrics import built_in_metrics, own_metrics, rating_of
 from negotiation.evaluation.stage.agent import table_of
 from negotiation.evaluation.stage.episode_job import rated
 from negotiation.evaluation.stage.stored import EvaluationResult, as_row, from_row

@@ -12,7 +12,7 @@ from negotiation.agents.counterparts.arena import Arena
 from negotiation.agents.judges.outcome import Judging, with_turn_cap
 from negotiation.core.episode import Episode
 from negotiation.core.spec import Fingerprint, keyed, unkeyed
-from negotiation.evaluation.own_code import own_metrics
+from negotiation.evaluation.metrics import own_metrics
 from negotiation.evaluation.report.redaction import Subject
 from negotiation.evaluation.stage.agent import AgentResult, Entrant, table_of
 from negotiation.evaluation.stage.episode_job import EpisodeJob, EpisodeQueue

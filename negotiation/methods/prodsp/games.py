@@ -17,7 +17,7 @@ from negotiation.agents.play import episode_of
 from negotiation.core.errors import UserError
 from negotiation.core.protocols import Plan, Step
 from negotiation.core.seeds import derive_seed
-from negotiation.evaluation.own_code import OwnReward
+from negotiation.evaluation.reward import OwnReward
 from negotiation.game.columns import at
 from negotiation.game.game import Case, Game, batches
 from negotiation.game.seats import MOVES, Seats

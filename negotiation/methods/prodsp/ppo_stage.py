@@ -18,8 +18,7 @@ from negotiation.core.dialogue import Dialogue
 from negotiation.core.errors import UserError
 from negotiation.core.seeds import digest, random_for
 from negotiation.core.spec import Fingerprint, keyed, unkeyed
-from negotiation.evaluation.own_code import OwnReward
-from negotiation.evaluation.reward import Pay, paid_by_turn, paid_for_the_end
+from negotiation.evaluation.reward import OwnReward, Pay, paid_by_turn, paid_for_the_end
 from negotiation.llm.client.endpoint import Endpoint
 from negotiation.llm.engines.weights import identity_of
 from negotiation.methods.prodsp.games import GameRollouts, Validation

@@ -19,8 +19,7 @@ from negotiation.core.errors import ItemStopped, UserError
 from negotiation.core.protocols import Agent, Models, Plan, Planner, PlannerInput, Step
 from negotiation.core.seeds import derive_seed
 from negotiation.evaluation.corpus_metrics import rouge_l
-from negotiation.evaluation.own_code import OwnReward
-from negotiation.evaluation.reward import Pay, Played, by_plan, final_outcome, turn_quality
+from negotiation.evaluation.reward import OwnReward, Pay, Played, by_plan, final_outcome, turn_quality
 from negotiation.game.personas import Persona, assigned_persona, hard_persona
 from negotiation.llm.client.chat import Meter
 from negotiation.llm.client.endpoint import Endpoint
