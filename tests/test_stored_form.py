@@ -2,7 +2,7 @@ from dataclasses import dataclass, field
 
 from negotiation import Message
 from negotiation.core.seeds import GrowingDigest, digest
-from negotiation.core.stored_form import as_stored, stored_repr
+from negotiation.core.spec import as_stored, stored_repr
 from negotiation.tasks.outcomes.base import FactSpec
 
 

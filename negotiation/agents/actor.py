@@ -14,8 +14,8 @@ from negotiation.core.seeds import attempt_seeds, derive_seed
 from negotiation.language.answers import Option
 from negotiation.language.sentences import shipped_notices
 from negotiation.language.utterances import read_utterance
-from negotiation.tasks.chats import with_request
 from negotiation.tasks.task import Task
+from negotiation.tasks.templates import with_request
 
 # Such models have short contexts, and were trained on short exchanges.
 _PLAIN_MESSAGES = 8

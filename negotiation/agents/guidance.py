@@ -13,7 +13,7 @@ from negotiation.core.protocols import ChatMessage, Model, Move, Planner, Reques
 from negotiation.core.seeds import derive_seed
 from negotiation.language.utterances import read_utterance, without_reasoning
 from negotiation.tasks import Task
-from negotiation.tasks.chats import with_request
+from negotiation.tasks.templates import with_request
 
 _ANALYSIS_TOKENS = 160
 _REPLY = re.compile(r"^\W*(?:message|reply|response)\W*:\W*?(?=[\w$\"\[])", re.I | re.M)

@@ -19,7 +19,7 @@ from negotiation.commands.trained import as_evaluated, require_trained, served_s
 from negotiation.config import Settings
 from negotiation.config.documents import read_yaml
 from negotiation.core.errors import UserError
-from negotiation.core.stored_form import as_stored
+from negotiation.core.spec import as_stored
 from negotiation.evaluation.report.exports import model_card
 from negotiation.evaluation.stage.agent import design_to_remember
 from negotiation.evaluation.stage.stored import read_episodes

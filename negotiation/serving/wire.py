@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict
 from negotiation.core.dialogue import Act, Fact
 from negotiation.core.errors import UserError
 from negotiation.core.protocols import Move
-from negotiation.core.stored_form import as_stored
+from negotiation.core.spec import as_stored
 from negotiation.llm.client.probe import SCENARIO_REQUIRED
 from negotiation.llm.engines.schema import ApiError, Shape, parsed
 from negotiation.serving.conduct.notices import Question, Standing

@@ -13,8 +13,7 @@ from negotiation.config import DataSettings, Settings
 from negotiation.core.dialogue import Scenario
 from negotiation.core.errors import UserError
 from negotiation.core.seeds import digest
-from negotiation.core.spec import Fingerprint
-from negotiation.core.stored_form import stored_repr
+from negotiation.core.spec import Fingerprint, stored_repr
 from negotiation.runtime.progress import say_once
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.tasks import Task, load_task

@@ -15,16 +15,14 @@ from negotiation.core.dialogue import Dialogue, Fact, Message, Scenario, merge_r
 from negotiation.core.errors import UserError
 from negotiation.core.protocols import ChatMessage
 from negotiation.core.seeds import digest
-from negotiation.core.spec import Fingerprint
-from negotiation.core.stored_form import as_stored
+from negotiation.core.spec import Fingerprint, as_stored
 from negotiation.language.answers import Examples
-from negotiation.tasks.chats import chat_of, transcript, with_request
 from negotiation.tasks.drawing import completed
 from negotiation.tasks.outcomes import KINDS, Outcome
 from negotiation.tasks.outcomes.base import FactSpec
 from negotiation.tasks.outcomes.deal import Deal
 from negotiation.tasks.schema import TaskSpec
-from negotiation.tasks.templates import compiled, require_sound_templates
+from negotiation.tasks.templates import chat_of, compiled, require_sound_templates, transcript, with_request
 
 # Beyond it, a float no longer holds every whole number.
 _LARGEST_FIGURE = 1e15

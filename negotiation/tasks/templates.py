@@ -1,13 +1,15 @@
-"""Compiles a task file's Jinja templates, and checks that each uses only the facts that it may."""
+"""The parts of prompts: a task file's Jinja templates, checked against its facts, and dialogues shown as chats."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
 from jinja2 import StrictUndefined, Template, TemplateError, meta
 from jinja2.sandbox import SandboxedEnvironment
 
+from negotiation.core.dialogue import Message
 from negotiation.core.errors import UserError
+from negotiation.core.protocols import ChatMessage
 from negotiation.tasks.schema import TaskSpec
 
 _JINJA = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
@@ -59,3 +61,31 @@ def _variables(source: str, field: str, path: Path) -> set[str]:
 @cache
 def names_in(source: str) -> set[str]:
     return meta.find_undeclared_variables(_JINJA.parse(source))
+
+
+def chat_of(instructions: str, messages: Iterable[Message], role: str) -> list[ChatMessage]:
+    chat = [ChatMessage(role="user", content=instructions)]
+    for message in messages:
+        if message.speaker == role:
+            chat = _adding(chat, ChatMessage(role="assistant", content=message.text))
+        elif len(chat) == 1:
+            chat = with_request(chat, f"{message.speaker.capitalize()}: {message.text}")
+        else:
+            chat = _adding(chat, ChatMessage(role="user", content=message.text))
+    return chat
+
+
+def with_request(chat: list[ChatMessage], request: str) -> list[ChatMessage]:
+    """Returns the chat with one more request from the user at its end."""
+    return _adding(chat, ChatMessage(role="user", content=request))
+
+
+def _adding(chat: list[ChatMessage], message: ChatMessage) -> list[ChatMessage]:
+    if chat[-1]["role"] != message["role"]:
+        return [*chat, message]
+    return [*chat[:-1], ChatMessage(role=message["role"], content=f"{chat[-1]['content']}\n\n{message['content']}")]
+
+
+def transcript(messages: Iterable[Message]) -> str:
+    # One line a message, so that nobody can put words in the other's mouth by starting a new line.
+    return "\n".join(f"{message.speaker.capitalize()}: {' '.join(message.text.split())}" for message in messages)

@@ -51,7 +51,7 @@ def test_a_message_may_have_a_set_of_strategies_of_which_the_first_leads(tmp_pat
 @pytest.mark.parametrize("text", [OBJECT * 12, "[" + ",".join([OBJECT.strip()] * 12) + "]"], ids=["lines", "array"])
 def test_too_many_rows_are_refused_before_any_is_kept(tmp_path, monkeypatch, text):
     monkeypatch.setattr(limits, "ROWS", 10)
-    monkeypatch.setattr(files, "Entry", lambda *_: pytest.fail("a row was kept"))
+    monkeypatch.setattr(files, "FileEntry", lambda *_: pytest.fail("a row was kept"))
     with pytest.raises(UserError, match="over the limit of 10 rows"):
         read(tmp_path, text)
 

@@ -12,8 +12,8 @@ from negotiation.core.protocols import ChatMessage, Model, Request
 from negotiation.core.seeds import derive_seed
 from negotiation.game.seats import SHARES, Figures, Rule, Seats, View, in_points
 from negotiation.language.answers import LETTERS, Option, read_answer
-from negotiation.tasks.chats import transcript, with_request
 from negotiation.tasks.task import Task
+from negotiation.tasks.templates import transcript, with_request
 
 DECIDING_PROMPTS = ("decide", "figures", "move", "options", "argue")
 _KINDS = ("offer", "accept", "leave", "talk")

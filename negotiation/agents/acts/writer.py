@@ -12,8 +12,8 @@ from negotiation.language.amounts import amounts_in, written_sum
 from negotiation.language.offers import sums_not_refused
 from negotiation.language.sentences import figures_in, locale_of, plainly_spaced
 from negotiation.language.utterances import read_utterance
-from negotiation.tasks.chats import chat_of, with_request
 from negotiation.tasks.task import Task
+from negotiation.tasks.templates import chat_of, with_request
 
 WORDING_PROMPTS = ("wording", "wording_request", "reading")
 _STAGE_DIRECTION = re.compile(r"\A\s*\([^()]{0,40}\)\s*")

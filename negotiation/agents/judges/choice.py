@@ -10,8 +10,8 @@ from negotiation.core.dialogue import Dialogue
 from negotiation.core.protocols import ChatMessage, Model, Request
 from negotiation.core.seeds import derive_seed, random_for
 from negotiation.language.answers import LETTERS, YES_OR_NO, Choice, Option, read_answer
-from negotiation.tasks.chats import with_request
 from negotiation.tasks.task import Task
+from negotiation.tasks.templates import with_request
 
 
 @dataclass(frozen=True)

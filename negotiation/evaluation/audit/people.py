@@ -17,8 +17,8 @@ from negotiation.evaluation.metrics import rating_of
 from negotiation.evaluation.stage.stored import EvaluationResult, read_episodes
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.tasks import Task, load_task
-from negotiation.tasks.chats import transcript
 from negotiation.tasks.corpora.sheets import CODE, Filled, Side, read_choices, read_ratings, sheet_text
+from negotiation.tasks.templates import transcript
 
 
 def code_for(*parts: object) -> str:

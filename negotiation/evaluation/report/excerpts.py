@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from negotiation.core.episode import Episode
-from negotiation.core.stored_form import as_stored
+from negotiation.core.spec import as_stored
 from negotiation.evaluation.comparison import Episodes
 from negotiation.game.seats import MOVES
 from negotiation.language.answers import LETTERS

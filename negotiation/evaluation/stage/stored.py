@@ -9,7 +9,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from negotiation.core.episode import Episode, Turn, agents_stop, is_agents_failure
 from negotiation.core.errors import UserError
-from negotiation.core.stored_form import as_stored
+from negotiation.core.spec import as_stored
 from negotiation.evaluation.report.redaction import Subject
 from negotiation.evaluation.stage.agent import AgentResult, table_of
 from negotiation.runtime.store.folder import RunFolder

@@ -20,7 +20,7 @@ from negotiation.core.dialogue import Dialogue, Scenario
 from negotiation.core.errors import ItemStopped
 from negotiation.core.protocols import Agent, Models
 from negotiation.core.seeds import derive_seed, digest, random_for
-from negotiation.core.stored_form import as_stored
+from negotiation.core.spec import as_stored
 from negotiation.game.personas import Persona
 from negotiation.game.schedules import exploring
 from negotiation.game.seats import Rule

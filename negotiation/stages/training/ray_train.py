@@ -14,7 +14,7 @@ import ray
 from negotiation.config import TrainSettings
 from negotiation.core.errors import UserError
 from negotiation.core.seeds import digest
-from negotiation.core.stored_form import stored_repr
+from negotiation.core.spec import stored_repr
 from negotiation.runtime.cluster import node_id
 from negotiation.runtime.curves import add_to_curves
 from negotiation.runtime.progress import Progress

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from negotiation.core.dialogue import Fact, Marks, Message
 from negotiation.core.seeds import digest
 from negotiation.tasks.corpora import limits
-from negotiation.tasks.corpora.entries import Entry, Unreadable
+from negotiation.tasks.corpora.entries import FileEntry, Unreadable
 from negotiation.tasks.corpora.numbers import read_amount
 from negotiation.tasks.corpora.records import Corpus, CorpusBuilder, TrueOutcome
 from negotiation.tasks.corpora.scenarios import FactReader, GivenIds, listing_for, require_limits
@@ -32,8 +32,8 @@ _TRUTH = {"true": True, "yes": True, "1": True, "1.0": True, "false": False, "no
 class _Parts:
     """An entry's fields under the names of `_NAMES`, and the rest, which may be facts."""
 
-    known: Entry
-    rest: Entry
+    known: FileEntry
+    rest: FileEntry
 
 
 def key_of(part: str, keys: Iterable[str], facts: Container[str] = ()) -> str | None:
@@ -42,11 +42,11 @@ def key_of(part: str, keys: Iterable[str], facts: Container[str] = ()) -> str | 
     return next((free[name] for name in _NAMES[part] if name in free), None)
 
 
-def messages_key(entry: Entry) -> str | None:
+def messages_key(entry: FileEntry) -> str | None:
     return key_of("messages", (key for key, value in entry.fields.items() if isinstance(value, list)))
 
 
-def read_objects(entries: list[Entry], corpus: CorpusBuilder) -> Corpus:
+def read_objects(entries: list[FileEntry], corpus: CorpusBuilder) -> Corpus:
     vocabulary, dialogues, given = corpus.vocabulary, [], GivenIds()
     for entry in entries:
         fields = dict(entry.fields)
@@ -56,9 +56,9 @@ def read_objects(entries: list[Entry], corpus: CorpusBuilder) -> Corpus:
         if not all(isinstance(message, dict) for message in messages):
             raise Unreadable(f"each of {key!r} must be an object with a speaker and a text", entry.line)
         inner = [fields.pop(key) for key in ("scenario", "metadata") if isinstance(fields.get(key), dict)]
-        about = [_parts(Entry(entry.line, fields), vocabulary.facts)]
-        about += [_parts(vocabulary.renamed(Entry(entry.line, each)), vocabulary.facts) for each in inner]
-        said = [_parts(vocabulary.renamed(Entry(entry.line, message))).known for message in messages]
+        about = [_parts(FileEntry(entry.line, fields), vocabulary.facts)]
+        about += [_parts(vocabulary.renamed(FileEntry(entry.line, each)), vocabulary.facts) for each in inner]
+        said = [_parts(vocabulary.renamed(FileEntry(entry.line, message))).known for message in messages]
         dialogues.append((given.claim(about[0].known.text("id"), entry.line), about, said))
     keys = {key for _, _, said in dialogues for message in said for key in message.fields}
     if keys and "text" not in keys:
@@ -66,7 +66,7 @@ def read_objects(entries: list[Entry], corpus: CorpusBuilder) -> Corpus:
     return _corpus(dialogues, corpus)
 
 
-def read_rows(entries: list[Entry], corpus: CorpusBuilder) -> Corpus:
+def read_rows(entries: list[FileEntry], corpus: CorpusBuilder) -> Corpus:
     rows: dict[str, list[_Parts]] = defaultdict(list)
     name = ""
     for entry in entries:
@@ -80,7 +80,7 @@ def read_rows(entries: list[Entry], corpus: CorpusBuilder) -> Corpus:
     return _corpus([(name, own, _in_order([row.known for row in own])) for name, own in rows.items()], corpus)
 
 
-def _parts(entry: Entry, facts: Container[str] = ()) -> _Parts:
+def _parts(entry: FileEntry, facts: Container[str] = ()) -> _Parts:
     keys = {part: key for part in _NAMES if (key := key_of(part, entry.fields, facts))}
     known = {part: entry.fields[key] for part, key in keys.items()}
     rest = {key: value for key, value in entry.fields.items() if key not in (*keys.values(), "id")}
@@ -88,8 +88,8 @@ def _parts(entry: Entry, facts: Container[str] = ()) -> _Parts:
     return _Parts(replace(entry, fields=known, headings=headings), replace(entry, fields=rest))
 
 
-def _in_order(rows: list[Entry]) -> list[Entry]:
-    def turn(row: Entry) -> float:
+def _in_order(rows: list[FileEntry]) -> list[FileEntry]:
+    def turn(row: FileEntry) -> float:
         try:
             return read_amount(row.text("turn"))
         except ValueError:
@@ -98,7 +98,7 @@ def _in_order(rows: list[Entry]) -> list[Entry]:
     return sorted(rows, key=turn) if any(row.text("turn") for row in rows) else rows
 
 
-def _corpus(dialogues: list[tuple[str, list[_Parts], list[Entry]]], corpus: CorpusBuilder) -> Corpus:
+def _corpus(dialogues: list[tuple[str, list[_Parts], list[FileEntry]]], corpus: CorpusBuilder) -> Corpus:
     """Builds the corpus from each dialogue's id, the entries that may state its facts and outcome, and its messages."""
     reader = FactReader.of([each.rest for _, about, _ in dialogues for each in about], corpus.vocabulary)
     stated = [
@@ -134,7 +134,7 @@ def _agreed(rows: list[tuple[int, dict[str, Fact]]], ignoring: Container[str] = 
     return {key: value for _, facts in rows for key, value in facts.items() if key not in ignoring}
 
 
-def _message(entry: Entry, corpus: CorpusBuilder) -> Message:
+def _message(entry: FileEntry, corpus: CorpusBuilder) -> Message:
     if not (role := corpus.speaker(entry.text("speaker"), entry.line)):
         return Message("", "")
     labels = [_strategy(each, role, entry, corpus) for each in entry.texts("strategy") if each]
@@ -144,7 +144,7 @@ def _message(entry: Entry, corpus: CorpusBuilder) -> Message:
     return Message(role, text, next(iter(strategies), None), marks=Marks(strategies) if len(strategies) > 1 else None)
 
 
-def _strategy(label: str, role: str, entry: Entry, corpus: CorpusBuilder) -> str | None:
+def _strategy(label: str, role: str, entry: FileEntry, corpus: CorpusBuilder) -> str | None:
     strategy, vocabulary = corpus.label(label), corpus.vocabulary
     # The counterpart's labels are often from another set, and nothing is trained on them.
     if strategy and vocabulary.strategies and role == vocabulary.roles[0] and strategy not in vocabulary.strategies:
@@ -156,7 +156,7 @@ def _strategy(label: str, role: str, entry: Entry, corpus: CorpusBuilder) -> str
     return strategy
 
 
-def _text(entry: Entry, skipped: Counter[str]) -> str:
+def _text(entry: FileEntry, skipped: Counter[str]) -> str:
     """Reads a message's text. OpenAI's `content` may be a list of parts, and is absent from a call of a tool."""
     if not isinstance(parts := entry.fields.get("text"), list):
         return entry.text("text")
@@ -165,7 +165,7 @@ def _text(entry: Entry, skipped: Counter[str]) -> str:
     return "\n".join(text for text in texts if isinstance(text, str)).strip()
 
 
-def _outcome(about: list[Entry], of_facts: FactReader) -> TrueOutcome | None:
+def _outcome(about: list[FileEntry], of_facts: FactReader) -> TrueOutcome | None:
     reader, rows = replace(of_facts, types={"deal_price": "amount"}), []
     for entry in about:
         stated = reader.facts(replace(entry, fields={"deal_price": entry.fields.get("deal_price")}), Counter())

@@ -67,7 +67,7 @@ def cell_name(column: int, row: int | str = "") -> str:
 
 
 @dataclass(frozen=True)
-class Entry:
+class FileEntry:
     """A JSON object or a table's `row`, and the line on which it starts. `headings` has each renamed key as written."""
 
     line: int
@@ -112,7 +112,7 @@ class Entry:
     def texts(self, key: str) -> list[str]:
         """The text under a key, or each of a list of them."""
         if isinstance(value := self.fields.get(key), list):
-            return [Entry(self.line, {key: each}).text(key) for each in value]
+            return [FileEntry(self.line, {key: each}).text(key) for each in value]
         return [self.text(key)]
 
     def parse(self, shape: type[Shape]) -> Shape:

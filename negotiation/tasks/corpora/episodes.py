@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from negotiation.core.dialogue import Message
-from negotiation.tasks.corpora.entries import Entry, Unreadable
+from negotiation.tasks.corpora.entries import FileEntry, Unreadable
 from negotiation.tasks.corpora.records import Corpus, CorpusBuilder, TrueOutcome
 from negotiation.tasks.corpora.vocabulary import Vocabulary
 
@@ -19,7 +19,7 @@ def files_in(folder: Path) -> list[Path]:
     return sorted(inner.rglob("part-*.parquet")) if holds_episodes else []
 
 
-def read(entries: list[Entry], corpus: CorpusBuilder, path: Path) -> Corpus:
+def read(entries: list[FileEntry], corpus: CorpusBuilder, path: Path) -> Corpus:
     task, roles = _seats(path, corpus.vocabulary)
     try:
         for row in sorted((entry.fields for entry in entries), key=lambda row: (row["agent"], row["index"])):

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from negotiation.tasks.corpora import limits
-from negotiation.tasks.corpora.entries import Entry, Unreadable
+from negotiation.tasks.corpora.entries import FileEntry, Unreadable
 
 WORKBOOK_SIGNATURE = b"PK\x03\x04"
 _PARQUET_SIGNATURE = b"PAR1"
@@ -60,19 +60,19 @@ def text_of(content: bytes) -> str | None:
     return None if content.startswith((_PARQUET_SIGNATURE, WORKBOOK_SIGNATURE)) else decode(content)
 
 
-def objects_in(content: bytes, text: str | None) -> list[Entry] | None:
+def objects_in(content: bytes, text: str | None) -> list[FileEntry] | None:
     """The objects of a JSON or Parquet file, or None for any other. `text` is `text_of(content)`."""
     if content.startswith(_PARQUET_SIGNATURE):
         return _unwrapped(parquet_entries(content))
     return _unwrapped(_json_entries(text)) if text is not None and (_JSON.match(text) or not text.strip()) else None
 
 
-def _json_entries(text: str, line: int = 1) -> list[Entry]:
+def _json_entries(text: str, line: int = 1) -> list[FileEntry]:
     """The objects of one JSON array, or of JSON Lines."""
     _check_objects(text)
     # Python writes a table's empty cell as NaN.
     decoder = json.JSONDecoder(object_pairs_hook=_without_repeats, parse_constant=lambda name: as_json(float(name)))
-    entries: list[Entry] = []
+    entries: list[FileEntry] = []
     first_line, counted, place = line, 0, _after_space(text, 0)
     is_array = text.startswith("[", place)
     try:
@@ -86,7 +86,7 @@ def _json_entries(text: str, line: int = 1) -> list[Entry]:
             limits.check_nesting(value, line)
             if not isinstance(value, dict):
                 raise Unreadable(f"expected a JSON object, found {value!r:.40}", line)
-            entries.append(Entry(line, value))
+            entries.append(FileEntry(line, value))
             limits.check_rows(len(entries))
             place = _after_space(text, place)
     except json.JSONDecodeError as error:
@@ -109,7 +109,7 @@ def _check_objects(text: str) -> None:
             limits.check_rows(len(json.loads(text, object_pairs_hook=lambda _: None)))
 
 
-def _unwrapped(entries: list[Entry]) -> list[Entry]:
+def _unwrapped(entries: list[FileEntry]) -> list[FileEntry]:
     """Unwraps an array that is under a key, or one column of JSON texts, as Hugging Face exports ESConv."""
     if all(entry.fields.keys() == {"text"} and str(entry.fields["text"]).startswith("{") for entry in entries):
         return [inner for entry in entries for inner in _json_entries(entry.text("text"), entry.line)]
@@ -117,7 +117,7 @@ def _unwrapped(entries: list[Entry]) -> list[Entry]:
         inner = entries[0].fields.get(key)
         if inner and isinstance(inner, list) and all(isinstance(fields, dict) for fields in inner):
             limits.check_rows(len(inner))
-            return [Entry(entries[0].line, fields) for fields in inner]
+            return [FileEntry(entries[0].line, fields) for fields in inner]
     return entries
 
 
@@ -133,7 +133,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return fields
 
 
-def parquet_entries(content: bytes) -> list[Entry]:
+def parquet_entries(content: bytes) -> list[FileEntry]:
     """Reads Parquet's rows as JSON would hold them. A row's number serves as its line."""
     import pyarrow as pa
 
@@ -142,7 +142,9 @@ def parquet_entries(content: bytes) -> list[Entry]:
         for line, row in enumerate(_parquet_rows(content), start=1):
             limits.check_nesting(row, line)
             # pandas stores its index under a name such as __index_level_0__.
-            entries.append(Entry(line, {key: as_json(cell) for key, cell in row.items() if not key.startswith("__")}))
+            entries.append(
+                FileEntry(line, {key: as_json(cell) for key, cell in row.items() if not key.startswith("__")})
+            )
     except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
         raise Unreadable(f"not a readable Parquet file: {error}") from None
     return entries

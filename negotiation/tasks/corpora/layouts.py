@@ -5,7 +5,7 @@ from typing import Any
 
 from negotiation.core.errors import UserError
 from negotiation.tasks.corpora import dialogues, episodes, limits, scenarios
-from negotiation.tasks.corpora.entries import Entry, Unreadable, faults_in
+from negotiation.tasks.corpora.entries import FileEntry, Unreadable, faults_in
 from negotiation.tasks.corpora.files import objects_in, parquet_entries, read_bytes, text_of
 from negotiation.tasks.corpora.pairs import holds_pairs
 from negotiation.tasks.corpora.published import (
@@ -75,7 +75,7 @@ def _products_in(folder: Path, files: list[Path], corpus: CorpusBuilder) -> Corp
     return corpus.build(amazon.LAYOUT, "bargain")
 
 
-def _entries(content: bytes, text: str | None, vocabulary: Vocabulary) -> list[Entry]:
+def _entries(content: bytes, text: str | None, vocabulary: Vocabulary) -> list[FileEntry]:
     if text is not None and not text.strip():
         raise Unreadable("the file is empty")
     if (objects := objects_in(content, text)) is not None:
@@ -87,7 +87,7 @@ def _entries(content: bytes, text: str | None, vocabulary: Vocabulary) -> list[E
     raise Unreadable(_UNKNOWN)
 
 
-def _published(entries: list[Entry], corpus: CorpusBuilder, folder: Path) -> Corpus | None:
+def _published(entries: list[FileEntry], corpus: CorpusBuilder, folder: Path) -> Corpus | None:
     first, vocabulary = entries[0].fields, corpus.vocabulary
     keys, columns = first.keys(), {column_name(key) for key in first}
     if columns >= persuasion.DIALOGUE_COLUMNS:
@@ -120,7 +120,7 @@ def _published(entries: list[Entry], corpus: CorpusBuilder, folder: Path) -> Cor
     return None
 
 
-def _own(entries: list[Entry], corpus: CorpusBuilder) -> Corpus:
+def _own(entries: list[FileEntry], corpus: CorpusBuilder) -> Corpus:
     # Whether a row was withdrawn or only filtered out of sight, the file does not say.
     if hidden := next((entry for entry in entries if entry.row and entry.row.hidden), None):
         raise Unreadable(f"row {hidden.line} is hidden; show every row, and delete those that are not meant")

@@ -8,7 +8,7 @@ from typing import Any
 
 from negotiation.core.errors import UserError
 from negotiation.tasks.corpora import limits
-from negotiation.tasks.corpora.entries import Entry, Unreadable, faults_in
+from negotiation.tasks.corpora.entries import FileEntry, Unreadable, faults_in
 from negotiation.tasks.corpora.files import objects_in, read_bytes, text_of
 from negotiation.tasks.corpora.tables import find_table
 from negotiation.tasks.corpora.vocabulary import folded
@@ -46,7 +46,7 @@ def read_pairs(source: str) -> list[dict[str, Any]]:
     return pairs
 
 
-def _gap(entry: Entry) -> dict[str, float]:
+def _gap(entry: FileEntry) -> dict[str, float]:
     try:
         gap = float(entry.fields["chosen_q"]) - float(entry.fields["rejected_q"])
     except (KeyError, TypeError, ValueError):
@@ -71,7 +71,7 @@ def _training_files(folder: Path) -> list[Path]:
     return [folder / name for name in [name for name in training if name.suffix == ".parquet"] or training]
 
 
-def _entries(content: bytes) -> list[Entry]:
+def _entries(content: bytes) -> list[FileEntry]:
     if (objects := objects_in(content, text_of(content))) is not None:
         return objects
     if table := find_table(content, *_REPLY_KEYS):
@@ -83,7 +83,7 @@ def holds_pairs(keys: Iterable[str]) -> bool:
     return _reply_keys(keys) is not None
 
 
-def _pair_of(entry: Entry) -> dict[str, _Chat]:
+def _pair_of(entry: FileEntry) -> dict[str, _Chat]:
     fields = {folded(key): value for key, value in entry.fields.items() if value not in (None, "", [], {})}
     # Saying nothing is a reply that a pair may reject.
     fields |= {folded(key): "" for key, value in entry.fields.items() if value == "" and folded(key) == "rejected"}
@@ -92,7 +92,7 @@ def _pair_of(entry: Entry) -> dict[str, _Chat]:
         fields |= {folded(key): value for key, value in request.items() if value}
     if used := [key for key in _NOT_TEXT if fields.get(key) not in (None, "[]")]:
         raise Unreadable(f"the pair has {used[0]}, and the agents use text alone; remove it", entry.line)
-    row = Entry(entry.line, fields)
+    row = FileEntry(entry.line, fields)
     prompt = _prompt(row)
     chosen_key, rejected_key = _reply_keys(entry.fields) or _REPLY_KEYS[0]
     chosen, rejected = (_chat(row, key, "assistant") for key in (chosen_key, rejected_key))
@@ -125,7 +125,7 @@ def _is_restated(prompt: _Chat, start: _Chat) -> bool:
     return all(message["content"].strip() in said for message in prompt)
 
 
-def _prompt(row: Entry) -> _Chat:
+def _prompt(row: FileEntry) -> _Chat:
     key = next((key for key in _PROMPT_KEYS if key in row.fields), None)
     if key is None:
         return []
@@ -138,7 +138,7 @@ def _prompt(row: Entry) -> _Chat:
     return _history(row) + chat
 
 
-def _history(row: Entry) -> _Chat:
+def _history(row: FileEntry) -> _Chat:
     """Reads the earlier turns of LLaMA-Factory's Alpaca layout, which are a list of [question, answer]."""
     exchanges = row.fields.get("history", [])
     if not (isinstance(exchanges, list) and all(isinstance(each, list) and len(each) == 2 for each in exchanges)):
@@ -148,10 +148,10 @@ def _history(row: Entry) -> _Chat:
         for exchange in exchanges
         for role, text in zip(("user", "assistant"), exchange, strict=True)
     ]
-    return _chat(Entry(row.line, {"history": said}), "history", "user") if said else []
+    return _chat(FileEntry(row.line, {"history": said}), "history", "user") if said else []
 
 
-def _with_system(row: Entry, prompt: _Chat) -> _Chat:
+def _with_system(row: FileEntry, prompt: _Chat) -> _Chat:
     if not (text := row.text("system") or row.text("systemprompt")):
         return prompt
     limits.check_text(text, "a message", row.line)
@@ -162,7 +162,7 @@ def _with_system(row: Entry, prompt: _Chat) -> _Chat:
     return prompt
 
 
-def _chat(row: Entry, key: str, speaker: str) -> _Chat:
+def _chat(row: FileEntry, key: str, speaker: str) -> _Chat:
     value = row.fields.get(folded(key))
     if type(value) in (int, float):
         # A workbook stores the reply "30" as a number.

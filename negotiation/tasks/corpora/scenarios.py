@@ -12,7 +12,7 @@ from typing import Self
 from negotiation.core.dialogue import Fact
 from negotiation.core.seeds import digest
 from negotiation.language.currencies import may_be_same
-from negotiation.tasks.corpora.entries import Entry, Unreadable
+from negotiation.tasks.corpora.entries import FileEntry, Unreadable
 from negotiation.tasks.corpora.numbers import currency_of, decimal_mark, is_spreadsheet_error, read_amount, unit_in
 from negotiation.tasks.corpora.records import Corpus, CorpusBuilder, listing_of
 from negotiation.tasks.corpora.vocabulary import Vocabulary, folded, is_blank
@@ -32,7 +32,7 @@ class FactReader:
     vocabulary: Vocabulary
 
     @classmethod
-    def of(cls, entries: list[Entry], vocabulary: Vocabulary) -> Self:
+    def of(cls, entries: list[FileEntry], vocabulary: Vocabulary) -> Self:
         types, usual = vocabulary.facts, entries[0].header.mark
         money = [name for name, kind in types.items() if kind == "amount"]
         alike = [money, *([name] for name, kind in types.items() if kind not in ("text", "amount"))]
@@ -43,7 +43,7 @@ class FactReader:
         mark = decimal_mark(figures, usual, vocabulary.thousandths)
         return cls({"id": "text", "listing": "text", **types}, mark, vocabulary)
 
-    def facts(self, entry: Entry, skipped: Counter[str]) -> dict[str, Fact]:
+    def facts(self, entry: FileEntry, skipped: Counter[str]) -> dict[str, Fact]:
         facts = {}
         for key, value in entry.fields.items():
             if type(value) is str or (type(value) in (int, float) and abs(value) <= sys.float_info.max):
@@ -62,7 +62,7 @@ class FactReader:
         """The task's own facts, or all of them where the task is not known."""
         return {key: value for key, value in facts.items() if key in self.types} or facts
 
-    def _fact(self, key: str, value: Fact, entry: Entry) -> Fact | None:
+    def _fact(self, key: str, value: Fact, entry: FileEntry) -> Fact | None:
         kind = self.types.get(key)
         if kind and (note := entry.note(key)) and note.doubt and (note.unknown or kind != "text"):
             raise entry.fault(key, f"{key} is {note.doubt}")
@@ -81,7 +81,7 @@ class FactReader:
                 raise entry.fault(key, f"{key} is {value!r:.40}: {error}") from None
             return value
 
-    def _require_units(self, entry: Entry, facts: Mapping[str, Fact]) -> None:
+    def _require_units(self, entry: FileEntry, facts: Mapping[str, Fact]) -> None:
         """Refuses a figure in thousands or in another currency, since nothing is converted."""
         of_row = next((str(value) for key, value in facts.items() if folded(key) == "currency"), "")
         named = {key: self._currencies(key, entry, of_row) for key in facts if self.types.get(key, "text") != "text"}
@@ -97,7 +97,7 @@ class FactReader:
                     raise entry.fault(key, f"{cause}; convert it, or change the task's currency")
                 earlier.append(currency)
 
-    def _currencies(self, key: str, entry: Entry, of_row: str) -> list[str]:
+    def _currencies(self, key: str, entry: FileEntry, of_row: str) -> list[str]:
         """The currencies that a figure's cell, format, heading and row name. A scale in the heading is refused."""
         unit = unit_in(entry.heading(key), key, self.types[key] == "amount")
         if unit.scale:
@@ -108,7 +108,7 @@ class FactReader:
         return [each for each in (in_cell, unit.currency, of_row and unit_in(of_row).currency) if each]
 
 
-def read(entries: list[Entry], corpus: CorpusBuilder) -> Corpus:
+def read(entries: list[FileEntry], corpus: CorpusBuilder) -> Corpus:
     vocabulary = corpus.vocabulary
     reader, given = FactReader.of(entries, vocabulary), GivenIds()
     _refuse_totals(entries[-1])
@@ -156,7 +156,7 @@ def _content_id(facts: Mapping[str, Fact]) -> str:
     return digest({key: int(v) if isinstance(v, float) and v.is_integer() else v for key, v in facts.items()})
 
 
-def _refuse_totals(last: Entry) -> None:
+def _refuse_totals(last: FileEntry) -> None:
     """Refuses a spreadsheet's row of sums, which would pass for one more scenario."""
     if not last.typed and any(
         folded(str(cell)) in ("total", "totals", "grandtotal", "sum") for cell in last.fields.values()
@@ -165,7 +165,7 @@ def _refuse_totals(last: Entry) -> None:
 
 
 def require_limits(
-    scenarios: Sequence[tuple[Sequence[Entry], Mapping[str, Fact]]], vocabulary: Vocabulary, used: Container[str]
+    scenarios: Sequence[tuple[Sequence[FileEntry], Mapping[str, Fact]]], vocabulary: Vocabulary, used: Container[str]
 ) -> None:
     """Refuses a scenario, given as its entries and facts, whose missing limit may be in an unused column."""
     # The task refuses the others, for a fact that their unused column is likelier to be.
@@ -185,7 +185,7 @@ def require_limits(
                         raise _lost(limit, key, entry)
 
 
-def _unused(entry: Entry, used: Container[str]) -> Iterator[str]:
+def _unused(entry: FileEntry, used: Container[str]) -> Iterator[str]:
     """The columns with a figure that no fact took."""
     for key, value in (*entry.fields.items(), *entry.without_heading()):
         if key not in used and _has_figure(key, str(value)):
@@ -203,7 +203,7 @@ def _names_a_limit(key: str, limit: str) -> bool:
     return folded(limit) in folded(key) or bool(_WORD_FOR_A_LIMIT.search(folded(key)))
 
 
-def _lost(limit: str, key: str, entry: Entry) -> Unreadable:
+def _lost(limit: str, key: str, entry: FileEntry) -> Unreadable:
     if key not in entry.fields:
         return Unreadable(f"there is no {limit}, and {key} has no heading; give it one", entry.line)
     return entry.fault(

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, Literal, TypeVar
 
-from negotiation.tasks.corpora.entries import Entry, Unreadable, faults_in
+from negotiation.tasks.corpora.entries import FileEntry, Unreadable, faults_in
 from negotiation.tasks.corpora.files import read_bytes
 from negotiation.tasks.corpora.tables import column_name, find_table
 from negotiation.tasks.corpora.vocabulary import is_blank
@@ -51,7 +51,7 @@ def read_ratings(
     """Reads ratings of episodes, each named by its code or by the agent and index that `episodes` gives for it."""
     by_name = {(agent.casefold(), index): (agent, index) for agent, index in episodes.values()}
 
-    def episode_of(row: Entry, key: tuple[str, ...]) -> tuple[str, int]:
+    def episode_of(row: FileEntry, key: tuple[str, ...]) -> tuple[str, int]:
         if key == (CODE,):
             return _coded(row, episodes, "is not an episode of this run. Check `out`, and that the run is unchanged")
         agent, index = (_cell(row, column) for column in key)
@@ -78,7 +78,7 @@ def _read(
     keys: Sequence[tuple[str, ...]],
     keys_in_words: str,
     aspects: Sequence[str],
-    subject_of: Callable[[Entry, tuple[str, ...]], Subject],
+    subject_of: Callable[[FileEntry, tuple[str, ...]], Subject],
     answer_of: Callable[[str, str, int], Answer],
 ) -> list[Filled[Subject, Answer]]:
     with faults_in(path):
@@ -101,12 +101,12 @@ def _read(
     return filled
 
 
-def _cell(row: Entry, column: str) -> str:
+def _cell(row: FileEntry, column: str) -> str:
     # An apostrophe before a cell is how people make a spreadsheet keep it as text.
     return unicodedata.normalize("NFKC", row.text(column)).removeprefix("'")
 
 
-def _coded(row: Entry, subjects: Mapping[str, Subject], otherwise: str) -> Subject:
+def _coded(row: FileEntry, subjects: Mapping[str, Subject], otherwise: str) -> Subject:
     if not (code := _cell(row, CODE)):
         raise Unreadable(f"the row has answers but no {CODE}", row.line)
     if code.casefold() not in subjects:

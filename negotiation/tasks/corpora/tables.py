@@ -9,7 +9,7 @@ from itertools import chain, islice
 from typing import Any
 
 from negotiation.tasks.corpora import limits, workbooks
-from negotiation.tasks.corpora.entries import Entry, Header, SheetRow, Unreadable
+from negotiation.tasks.corpora.entries import FileEntry, Header, SheetRow, Unreadable
 from negotiation.tasks.corpora.files import WORKBOOK_SIGNATURE, decode
 from negotiation.tasks.corpora.vocabulary import is_unnamed
 
@@ -26,7 +26,7 @@ class FoundTable:
     """A table's columns in snake case, its rows, which are read lazily, and the `titles` above its header."""
 
     columns: frozenset[str]
-    rows: Iterator[Entry]
+    rows: Iterator[FileEntry]
     titles: list[SheetRow]
 
     def require_unscaled(self) -> None:
@@ -89,7 +89,7 @@ def _column_names(cells: list[Any]) -> list[str]:
     return [column_name(cell) for cell in cells]
 
 
-def _named(header: list[str], rows: Iterator[SheetRow], mark: str | None) -> Iterator[Entry]:
+def _named(header: list[str], rows: Iterator[SheetRow], mark: str | None) -> Iterator[FileEntry]:
     # Of several unnamed columns the first, which is the index, is kept.
     places = {name: place if name else header.index("") for place, name in enumerate(header)}
     named = Header({name: place for name, place in places.items() if name and not is_unnamed(name)}, mark)
@@ -104,7 +104,7 @@ def _named(header: list[str], rows: Iterator[SheetRow], mark: str | None) -> Ite
         # Files that were joined end to end repeat their header.
         if any(name != column_name(cell) for name, cell in zip(header, cells, strict=False)):
             padded = cells + [""] * (len(header) - len(cells))
-            yield Entry(line, {name: padded[place] for name, place in places.items()}, row, named)
+            yield FileEntry(line, {name: padded[place] for name, place in places.items()}, row, named)
 
 
 def _unspilled(rows: Iterator[SheetRow], width: int) -> Iterator[SheetRow]:

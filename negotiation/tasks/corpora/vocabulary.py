@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 from negotiation.config import DataSettings
-from negotiation.tasks.corpora.entries import Entry, Unreadable
+from negotiation.tasks.corpora.entries import FileEntry, Unreadable
 from negotiation.tasks.corpora.numbers import unit_in
 
 # What a file is taken to be about when no task is named.
@@ -77,7 +77,7 @@ class Vocabulary:
         name = self._columns.get(folded(unit_in(key).rest))
         return name if self.facts.get(name or "", "text") != "text" else key
 
-    def renamed(self, entry: Entry) -> Entry:
+    def renamed(self, entry: FileEntry) -> FileEntry:
         """Renames an entry's keys to the task's names. Other keys stay, but for the index that pandas writes."""
         if (written := self._headings.get(keys := tuple(entry.fields))) is None:
             written = {}

@@ -3,7 +3,7 @@
 from pydantic import BaseModel
 
 from negotiation.core.dialogue import Fact
-from negotiation.tasks.corpora.entries import Entry
+from negotiation.tasks.corpora.entries import FileEntry
 from negotiation.tasks.corpora.published.craigslist import Price
 from negotiation.tasks.corpora.records import Corpus, CorpusBuilder, listing_of
 
@@ -20,7 +20,7 @@ class _Product(BaseModel):
     highest_price: Price
 
 
-def read(entries: list[Entry], corpus: CorpusBuilder) -> Corpus:
+def read(entries: list[FileEntry], corpus: CorpusBuilder) -> Corpus:
     for entry in entries:
         product = entry.parse(_Product)
         listed = max(product.list_price or 0, product.highest_price)

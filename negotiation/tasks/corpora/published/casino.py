@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from negotiation.core.dialogue import Fact, Message
 from negotiation.core.seeds import digest
-from negotiation.tasks.corpora.entries import Entry, Unreadable
+from negotiation.tasks.corpora.entries import FileEntry, Unreadable
 from negotiation.tasks.corpora.records import Corpus, CorpusBuilder, TrueOutcome
 
 _SPEAKERS = {"camper": "camper", "neighbour": "neighbour", "mturkagent1": "camper", "mturkagent2": "neighbour"}
@@ -41,7 +41,7 @@ class _Negotiation(BaseModel):
     annotations: list[tuple[str, str]] | None = None
 
 
-def read(entries: list[Entry], corpus: CorpusBuilder) -> Corpus:
+def read(entries: list[FileEntry], corpus: CorpusBuilder) -> Corpus:
     for entry in entries:
         dialogue = entry.parse(_Negotiation)
         logs = [log for log in dialogue.chat_logs if log.text not in _BUTTONS]
@@ -70,7 +70,7 @@ def _first_labels(texts: list[str], annotations: list[tuple[str, str]], skipped:
     return {index: labels.strip(", ").partition(",")[0] for index, labels in matched.items()}
 
 
-def _facts(role: str, person: _Camper, entry: Entry) -> dict[str, Fact]:
+def _facts(role: str, person: _Camper, entry: FileEntry) -> dict[str, Fact]:
     if len(set(person.value2issue.values())) < len(_POINTS):
         raise Unreadable(f"the {role} must give each of food, water and firewood a priority", entry.line)
     points = {f"{role}_{issue.lower()}": _POINTS[priority] for priority, issue in person.value2issue.items()}

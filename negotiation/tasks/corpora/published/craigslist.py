@@ -6,7 +6,7 @@ from pydantic import AliasPath, BaseModel, BeforeValidator, Field
 
 from negotiation.core.dialogue import Fact, Message
 from negotiation.core.seeds import digest
-from negotiation.tasks.corpora.entries import DialogTurn, Entry, Labels, Unreadable
+from negotiation.tasks.corpora.entries import DialogTurn, FileEntry, Labels, Unreadable
 from negotiation.tasks.corpora.numbers import read_amount
 from negotiation.tasks.corpora.records import Corpus, CorpusBuilder, TrueOutcome, listing_of
 from negotiation.tasks.corpora.vocabulary import Vocabulary, folded
@@ -79,7 +79,7 @@ class _Columns(BaseModel):
     prices: list[float] = Field([], validation_alias=AliasPath("dialogue_acts", "price"))
 
 
-def read_ppdpp(entries: list[Entry], corpus: CorpusBuilder) -> Corpus:
+def read_ppdpp(entries: list[FileEntry], corpus: CorpusBuilder) -> Corpus:
     for entry in entries:
         case = entry.parse(_PpdppCase)
         messages = _messages(case, entry.line, corpus)
@@ -92,7 +92,7 @@ def read_ppdpp(entries: list[Entry], corpus: CorpusBuilder) -> Corpus:
     return corpus.build("craigslist-bargain-ppdpp", "bargain")
 
 
-def read_dialogues(entries: list[Entry], corpus: CorpusBuilder) -> Corpus:
+def read_dialogues(entries: list[FileEntry], corpus: CorpusBuilder) -> Corpus:
     """Reads PPDPP's turns where they come without their scenarios."""
     for entry in entries:
         messages = _messages(entry.parse(_Turns), entry.line, corpus)
@@ -132,7 +132,7 @@ def _facts(
     }
 
 
-def read_cocoa(entries: list[Entry], corpus: CorpusBuilder, layout: str = "craigslist-bargain-cocoa") -> Corpus:
+def read_cocoa(entries: list[FileEntry], corpus: CorpusBuilder, layout: str = "craigslist-bargain-cocoa") -> Corpus:
     dialogues = [entry.parse(_Dialogue) for entry in entries]
     labelled = _has_the_acts(dialogues, corpus.vocabulary)
     for entry, dialogue in zip(entries, dialogues, strict=True):
@@ -158,7 +158,7 @@ def read_cocoa(entries: list[Entry], corpus: CorpusBuilder, layout: str = "craig
     return corpus.build(layout, "bargain")
 
 
-def read_columns(entries: list[Entry], corpus: CorpusBuilder) -> Corpus:
+def read_columns(entries: list[FileEntry], corpus: CorpusBuilder) -> Corpus:
     return read_cocoa([_as_published(entry) for entry in entries], corpus, "craigslist-bargain-columns")
 
 
@@ -169,7 +169,7 @@ def _has_the_acts(dialogues: list[_Dialogue], vocabulary: Vocabulary) -> bool:
     return any(label in ACTS and label not in ("inform", "agree", "disagree") for label in labels)
 
 
-def _as_published(entry: Entry) -> Entry:
+def _as_published(entry: FileEntry) -> FileEntry:
     """Converts a row of columns to cocoa's layout. A button press is an empty utterance that its intent names."""
     row = entry.parse(_Columns)
     if len(row.agent_turn) != len(row.utterance):
@@ -188,4 +188,4 @@ def _as_published(entry: Entry) -> Entry:
     ]
     offers = [price for intent, price in zip(row.intents, row.prices, strict=False) if intent == "offer" and price > 0]
     outcome = {"reward": int("accept" in row.intents), "offer": {"price": offers[-1] if offers else None}}
-    return Entry(entry.line, {"scenario": {"kbs": kbs}, "events": events, "outcome": any(row.intents) and outcome})
+    return FileEntry(entry.line, {"scenario": {"kbs": kbs}, "events": events, "outcome": any(row.intents) and outcome})

@@ -4,7 +4,7 @@ from pydantic import BaseModel
 
 from negotiation.core.dialogue import Marks, Message
 from negotiation.core.seeds import digest
-from negotiation.tasks.corpora.entries import DialogTurn, Entry
+from negotiation.tasks.corpora.entries import DialogTurn, FileEntry
 from negotiation.tasks.corpora.records import Corpus, CorpusBuilder, listing_of
 from negotiation.tasks.corpora.vocabulary import folded
 
@@ -32,7 +32,7 @@ class _Conversation(BaseModel):
     dialog: list[DialogTurn]
 
 
-def read(entries: list[Entry], corpus: CorpusBuilder) -> Corpus:
+def read(entries: list[FileEntry], corpus: CorpusBuilder) -> Corpus:
     layout = "esconv-lines"
     for entry in entries:
         conversation = entry.parse(_Conversation)

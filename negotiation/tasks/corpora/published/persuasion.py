@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, Field, RootModel
 
 from negotiation.core.dialogue import Message
-from negotiation.tasks.corpora.entries import Entry, Unreadable
+from negotiation.tasks.corpora.entries import FileEntry, Unreadable
 from negotiation.tasks.corpora.files import WORKBOOK_SIGNATURE
 from negotiation.tasks.corpora.records import Corpus, CorpusBuilder, TrueOutcome
 from negotiation.tasks.corpora.tables import FoundTable, column_name, find_table
@@ -64,7 +64,7 @@ class _Exchanges(BaseModel):
     label: list[_Exchange]
 
 
-def read_table(entries: list[Entry], corpus: CorpusBuilder, beside: Path) -> Corpus:
+def read_table(entries: list[FileEntry], corpus: CorpusBuilder, beside: Path) -> Corpus:
     """Reads a table of dialogues. Each row is a message: a sentence if the table is labelled, or else a turn."""
     dialogues: dict[str, list[tuple[_Utterance, Message]]] = defaultdict(list)
     lines: dict[str, int] = {}
@@ -85,12 +85,12 @@ def read_table(entries: list[Entry], corpus: CorpusBuilder, beside: Path) -> Cor
     return corpus.build(layout, "donation")
 
 
-def read_participants(entries: list[Entry], corpus: CorpusBuilder) -> Corpus:
+def read_participants(entries: list[FileEntry], corpus: CorpusBuilder) -> Corpus:
     list(_gifts(entries, corpus.vocabulary))
     return corpus.build("persuasion-for-good-participants", "donation")
 
 
-def read_exchanges(entries: list[Entry], corpus: CorpusBuilder) -> Corpus:
+def read_exchanges(entries: list[FileEntry], corpus: CorpusBuilder) -> Corpus:
     seen = set[str]()
     for entry in entries:
         for name, exchanges in entry.parse(RootModel[dict[str, _Exchanges]]).root.items():
@@ -112,10 +112,10 @@ def _label(written: str, corpus: CorpusBuilder) -> str | None:
     return "ask" if label in _ASKING and "ask" in corpus.vocabulary.strategies else label
 
 
-def _as_cells(entry: Entry) -> Entry:
+def _as_cells(entry: FileEntry) -> FileEntry:
     """The row as the published CSV holds it, whichever format this copy is in."""
     cells = {column_name(key): "" if cell is None else str(cell).strip() for key, cell in entry.fields.items()}
-    return Entry(entry.line, cells)
+    return FileEntry(entry.line, cells)
 
 
 def _sentences(exchanges: _Exchanges) -> Iterator[tuple[str, str, str]]:
@@ -134,7 +134,7 @@ def _agreement(messages: tuple[Message, ...]) -> TrueOutcome | None:
     return TrueOutcome(bool(decisions) and decisions[-1] != _REFUSAL, None, "the persuadee's labels in the chat")
 
 
-def _gifts(entries: Iterable[Entry], vocabulary: Vocabulary) -> Iterator[tuple[str, bool]]:
+def _gifts(entries: Iterable[FileEntry], vocabulary: Vocabulary) -> Iterator[tuple[str, bool]]:
     speaker = CorpusBuilder(vocabulary).speaker
     for entry in entries:
         person = _as_cells(entry).parse(_Participant)
