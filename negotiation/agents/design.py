@@ -164,6 +164,11 @@ class AgentDesign(Spec):
         return self.parts.plan not in ("none", "experts", "coach") or bool(self.trained_writer)
 
     @property
+    def steered_role(self) -> str | None:
+        """The role that gets other prompts if its model is steered."""
+        return self.writer if self.tags else None
+
+    @property
     def roles(self) -> tuple[str, ...]:
         needs = {
             self.writer: self._calls_its_writer,
@@ -233,6 +238,10 @@ class ActsDesign(AgentDesign):
     def writer(self) -> str:
         """The role that decides. A trained model goes on doing so, and the design's own has only the words."""
         return self._usual_writer if self.trained_writer else super().writer
+
+    @property
+    def steered_role(self) -> str | None:
+        return self.writer
 
     @property
     def prompts(self) -> tuple[str, ...]:

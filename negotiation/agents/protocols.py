@@ -89,6 +89,16 @@ class Prose:
             scores |= {"violation": float(episode.stop == "violation")} if task.has_a_deal else {}
         return replace(episode, scores=scores)
 
+    def worth(self, episode: Episode, failure: float) -> float | None:
+        """What the end is worth as a reward: `failure` for a price without a deal. None if the outcome is missing."""
+        task = self.task
+        if episode.agent_failed or episode.stop == "violation":
+            return min(failure, task.outcome.least_worth)
+        if episode.success is None or (verdict := episode.turns[-1].verdict) is None:
+            return None
+        worth = task.outcome.worth(episode.opening.scenario, task.agent, verdict)
+        return failure if worth is None else worth
+
 
 class BindingActs(Prose):
     """The protocol of deals: a move is an act, and the game's rules referee. Words bind nobody."""
@@ -151,6 +161,10 @@ class BindingActs(Prose):
                 0.0, deals.most, None, tuple(deals.outline()), deals.gains(terms) if terms else None, opening
             )
         return replace(episode, scores=scores, limits=limits, role=task.agent if task.spec.agent_fact else None)
+
+    def worth(self, episode: Episode, failure: float) -> float | None:
+        """Its surplus efficiency."""
+        return None if episode.success is None else episode.scores.get("se", 0.0)
 
 
 def protocol_of(task: Task) -> Prose:

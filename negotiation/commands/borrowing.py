@@ -10,8 +10,7 @@ from negotiation.config import Settings
 from negotiation.config.documents import read_yaml, validated
 from negotiation.config.recipes import with_values
 from negotiation.core.errors import UserError
-from negotiation.evaluation.stage.agent import design_to_remember
-from negotiation.evaluation.stage.borrowed import LINK, Borrowed, identities
+from negotiation.evaluation.stage.agent import LINK, Borrowed, design_to_remember, identities
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.stages.setup import Setup
 from negotiation.tasks import load_task

@@ -17,9 +17,8 @@ from negotiation.config.recipes import with_values
 from negotiation.core.episode import Episode
 from negotiation.core.errors import UserError
 from negotiation.evaluation.metrics import own_metrics
-from negotiation.evaluation.stage.agent import AgentResult, table_of
-from negotiation.evaluation.stage.borrowed import Borrowed
-from negotiation.evaluation.stage.episode_job import EpisodeJob, EpisodeSpec, case_at
+from negotiation.evaluation.stage.agent import AgentResult, Borrowed, table_of
+from negotiation.evaluation.stage.episode_job import EpisodeJob, EpisodeSpec
 from negotiation.evaluation.stage.further import Rejudging
 from negotiation.evaluation.stage.stage import Evaluation
 from negotiation.evaluation.stage.stored import read_episodes
@@ -31,7 +30,6 @@ from negotiation.runtime.curves import require_trackers
 from negotiation.runtime.progress import say
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.stages.base import Stage
-from negotiation.stages.data import stable_order
 from negotiation.stages.endpoints import finish, probe_servers, serving
 from negotiation.stages.setup import Setup
 from negotiation.stages.workspace import Workspace
@@ -208,7 +206,7 @@ def for_scoring(asked: Settings) -> Schedule:
     # The run may have left the ratings out, and they are what a judge is named for.
     rating = replace(setup, settings=with_values(setup.settings, {"eval.quality": asked.eval.quality}))
     stage = Rejudging.of(rating, folder, episodes)
-    if not (stage.job.decides or stage.rates):
+    if not (stage.job.decides or stage.job.rates):
         raise UserError("The outcomes of this run are exact, so with eval.quality=false a judge has nothing to score.")
     return Schedule(setup, [stage], trains=False)
 
@@ -254,10 +252,8 @@ def _record_a_dialogue(settings: Settings, agent: str, workspace: Workspace) -> 
     evaluation = Evaluation.of(resolve(with_values(settings, worded)))
     played = folder.shards(table_of(agent)).rows(["index", "success"])
     index = min(played, key=lambda row: (not row["success"], row["index"]), default={"index": 0})["index"]
-    scenarios = stable_order(evaluation.data.split.scenarios, evaluation.eval_seed)
-    case = case_at(agent, index, scenarios, evaluation.eval_seed, evaluation.split == "test")
     with serving(workspace, evaluation.called) as endpoints:
-        episode = finish(_played(evaluation.job(folder), case, endpoints))
+        episode = finish(_played(evaluation.job(folder), evaluation.case(agent, index), endpoints))
     task = evaluation.arena.task.seated(episode.opening.scenario)
     lines = [task.fill(task.spec.setting, episode.opening.scenario, None).strip()]
     for message in episode.dialogues(task.agent, task.counterpart)[-1].messages:

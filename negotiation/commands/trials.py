@@ -92,7 +92,7 @@ class Trial:
         roles = [role for each in self._records(stage) for role in each.roles.by_name.values()]
         swept = sorted((role.section, role.model.base_url) for role in roles if role.model.base_url in self.addresses)
         if stage is self.evaluation:
-            agents = [(of(each), each.code) for each in self.evaluation.entrants]
+            agents = [(of(each), each.known["code"]) for each in self.evaluation.entrants]
             content = digest(list(before.values()), of(stage), agents, self.evaluation.count, *swept)
             return f"{'trials' if self.split == 'valid' else 'test'}/{content[:10]}"
         own = (of(stage), *stage.extent) if stage.extent else of(stage)

@@ -11,7 +11,6 @@ from negotiation.config import RewardSettings
 from negotiation.core.episode import Episode
 from negotiation.core.errors import UserError
 from negotiation.evaluation.metrics import number_from
-from negotiation.tasks import Task
 
 PPDPP_TURN_REWARD = -0.1
 
@@ -38,20 +37,6 @@ def turn_quality(ratings: Mapping[str, float | None], overlap: float | None, set
     scores += [] if overlap is None else [(overlap, settings.rouge_weight)]
     total = sum(weight for _, weight in scores)
     return sum(score * weight for score, weight in scores) / total if total else None
-
-
-def final_outcome(task: Task, episode: Episode, settings: RewardSettings) -> float | None:
-    """What the end is worth: `se` under binding acts, and in prose `failure` for a price without a deal. None if the
-    outcome is missing."""
-    if task.binding:
-        return None if episode.success is None else episode.scores.get("se", 0.0)
-    if episode.agent_failed or episode.stop == "violation":
-        return min(settings.failure, task.outcome.least_worth)
-    verdict = episode.turns[-1].verdict if episode.success is not None else None
-    if verdict is None:
-        return None
-    worth = task.outcome.worth(episode.opening.scenario, task.agent, verdict)
-    return settings.failure if worth is None else worth
 
 
 def paid_for_the_end(played: Played, settings: RewardSettings) -> list[float]:

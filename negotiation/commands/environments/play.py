@@ -17,6 +17,7 @@ from negotiation.agents.acts.seat import table_in, view_in
 from negotiation.agents.counterparts.league import League
 from negotiation.agents.judges.outcome import Judging, with_turn_cap
 from negotiation.agents.play import dialogue_of, episode_of
+from negotiation.agents.protocols import protocol_of
 from negotiation.commands.resolve import resolve
 from negotiation.config import Settings
 from negotiation.config.recipes import with_values
@@ -24,7 +25,7 @@ from negotiation.core.dialogue import Act, Dialogue
 from negotiation.core.episode import Episode
 from negotiation.core.errors import ItemStopped, UserError
 from negotiation.core.protocols import Agent, Models, Move
-from negotiation.evaluation.reward import OwnReward, final_outcome
+from negotiation.evaluation.reward import OwnReward
 from negotiation.evaluation.stage.episode_job import EpisodeSpec, case_at, episode_seed, play_case
 from negotiation.game.columns import Column
 from negotiation.game.game import Case, Game
@@ -228,7 +229,7 @@ class DialoguePlay:
     def reward(self) -> float | None:
         """What the finished episode earns: its outcome, or the user's own reward. None if it has no outcome."""
         assert self.episode
-        outcome, own = final_outcome(self.task, self.episode, self._settings.reward), self._series.reward
+        outcome, own = protocol_of(self.task).worth(self.episode, self._settings.reward.failure), self._series.reward
         return sum(own.by_turn(self.episode)) if own and outcome is not None else outcome
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""Putting the dialogues of a human corpus to the judge, and scoring its verdicts against how they really ended."""
+"""The parts of an audit that ask models: cases with known answers, and a human corpus with true outcomes."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -13,12 +13,14 @@ from negotiation.agents.judges.choice import Chooser
 from negotiation.agents.judges.outcome import Judging, OutcomeJudge, verdict_prompts
 from negotiation.agents.search.roots import as_dialogue
 from negotiation.config import DataSettings
-from negotiation.core.dialogue import Dialogue, Verdict
+from negotiation.core.dialogue import Verdict
 from negotiation.core.errors import ItemStopped, UserError
 from negotiation.core.protocols import Model, Models
 from negotiation.core.seeds import derive_seed, digest
 from negotiation.core.spec import Fingerprint, keyed, unkeyed
 from negotiation.evaluation.audit.outcome_figures import Judged, estimator_agreement, score_verdicts
+from negotiation.evaluation.comparison import grouped
+from negotiation.evaluation.stage.agent import done_in
 from negotiation.llm.client.endpoint import Endpoint
 from negotiation.runtime.progress import Progress
 from negotiation.runtime.store.folder import RunFolder
@@ -30,49 +32,6 @@ from negotiation.stages.setup import Setup
 from negotiation.stages.workspace import Work, Workspace, fan_out
 from negotiation.tasks import Task
 from negotiation.tasks.corpora import Record
-
-
-@dataclass(frozen=True, kw_only=True)
-class Check(Recorded):
-    """It has no files, so a change of fingerprint drops its result instead of being refused."""
-
-    task: Task
-    judging: Judging
-    critics: int = keyed("reflexion.critics")
-    examples: bool = keyed("reflexion.examples")
-    role: str = unkeyed()
-    calls: int = unkeyed()
-
-    def ask(self, workspace: Workspace, endpoints: Mapping[str, Endpoint]) -> None:
-        role = self.role
-        note_servers(workspace, self, endpoints, [role])
-        estimator = "votes" if role == "judge" and self.judging.votes_only else endpoints[role].abilities.estimator
-        marks = checked(self.task, self.judging, endpoints, role, self.critics, self.examples)
-        assert marks
-        workspace.folder.record(self.name, result={"model": self.roles[role].identity, "estimator": estimator, **marks})
-
-
-def checks_of(setup: Setup) -> list[Check]:
-    """One for each role that has cases."""
-    cases, critics = setup.task.spec.checks, setup.settings.reflexion.critics
-    calls = {"judge": len(cases.judge), "critic": len(cases.critic) * critics} if cases else {}
-    return [
-        Check(
-            name=f"check/{role}",
-            outputs=[],
-            after=[],
-            roles=setup.roles([role]),
-            task=setup.task.reading(setup.task.spec.prompts, ["critics", "checks"]),
-            judging=Judging.of(setup.settings),
-            critics=critics * (role == "critic"),
-            examples=setup.settings.reflexion.examples and role == "critic",
-            role=role,
-            calls=count,
-        )
-        for role, count in calls.items()
-        if count
-    ]
-
 
 # Two tables, so that the second estimator can be added to an audit that has finished.
 OWN, OTHER = "verdicts", "verdicts-other-estimator"
@@ -93,14 +52,46 @@ VERDICTS = pa.schema(
 )
 
 
-def as_the_judge_sees(task: Task, record: Record) -> Dialogue:
-    return task.view(as_dialogue(task, record), None)
+@dataclass(frozen=True, kw_only=True)
+class Check(Recorded):
+    """A role's test on known cases. It has no files, so a change of fingerprint drops its result and is not refused."""
+
+    task: Task
+    judging: Judging
+    critics: int = keyed("reflexion.critics")
+    examples: bool = keyed("reflexion.examples")
+    role: str = unkeyed()
+    calls: int = unkeyed()
+
+    def ask(self, workspace: Workspace, endpoints: Mapping[str, Endpoint]) -> None:
+        role = self.role
+        note_servers(workspace, self, endpoints, [role])
+        estimator = "votes" if role == "judge" and self.judging.votes_only else endpoints[role].abilities.estimator
+        marks = checked(self.task, self.judging, endpoints, role, self.critics, self.examples)
+        assert marks
+        workspace.folder.record(self.name, result={"model": self.roles[role].identity, "estimator": estimator, **marks})
 
 
-def verdict_in(row: Mapping[str, Any]) -> Verdict | None:
-    if row["status"] is None:
-        return None
-    return Verdict(row["status"], row["estimator"], row["price"], row["score"], row["probability"])
+def checks_of(setup: Setup) -> list[Check]:
+    """A check for each role that has cases."""
+    cases, critics = setup.task.spec.checks, setup.settings.reflexion.critics
+    calls = {"judge": len(cases.judge), "critic": len(cases.critic) * critics} if cases else {}
+    return [
+        Check(
+            name=f"check/{role}",
+            outputs=[],
+            after=[],
+            roles=setup.roles([role]),
+            task=setup.task.reading(setup.task.spec.prompts, ["critics", "checks"]),
+            judging=Judging.of(setup.settings),
+            critics=critics * (role == "critic"),
+            examples=setup.settings.reflexion.examples and role == "critic",
+            role=role,
+            calls=count,
+        )
+        for role, count in calls.items()
+        if count
+    ]
 
 
 @dataclass(frozen=True)
@@ -112,7 +103,7 @@ class VerdictJob:
     async def __call__(self, item: tuple[str, Record], models: Models) -> tuple[str, dict[str, Any]]:
         table, record = item
         assert record.outcome
-        dialogue = as_the_judge_sees(self.task, record)
+        dialogue = self.task.view(as_dialogue(self.task, record), None)
         # The table is not in the seed: both estimators are shown the options in the same order.
         seed = derive_seed(self.seed, "audit", record.id)
         try:
@@ -140,6 +131,8 @@ class VerdictJob:
 
 @dataclass(frozen=True, kw_only=True)
 class OutcomeAudit(Recorded):
+    """The judge's verdicts on a corpus, against how its dialogues really ended."""
+
     task: Task
     judging: Judging
     seed: int
@@ -194,9 +187,7 @@ class OutcomeAudit(Recorded):
         note_servers(workspace, self, endpoints, ["judge"])
 
     def left_to_judge(self, folder: RunFolder) -> list[tuple[str, Record]]:
-        for table in self.tables:
-            folder.shards(table).set_damaged_aside()
-        done = {table: _rows(folder, table) for table in self.tables}
+        done = {table: done_in(folder.shards(table), "dialogue_id") for table in self.tables}
         return [(table, record) for record in self.sample for table in self.tables if record.id not in done[table]]
 
     def judge(self, workspace: Workspace, endpoints: Mapping[str, Endpoint]) -> None:
@@ -204,13 +195,12 @@ class OutcomeAudit(Recorded):
         todo, total = self.left_to_judge(folder), len(self.sample) * len(self.tables)
 
         def save(results: list[tuple[str, dict[str, Any]]]) -> None:
-            for table in {table for table, _ in results}:
-                folder.shards(table).write(new_shard_name(), [row for own, row in results if own == table], VERDICTS)
+            for table, rows in grouped(results).items():
+                folder.shards(table).write(new_shard_name(), rows, VERDICTS)
 
         progress = Progress("Auditing", total, "verdicts", done=total - len(todo))
-        work = Work(
-            self.name, VerdictJob(self.task, self.judging, self.seed), save, lambda item: f"dialogue {item[1].id}"
-        )
+        job = VerdictJob(self.task, self.judging, self.seed)
+        work = Work(self.name, job, save, lambda item: f"dialogue {item[1].id}")
         fan_out(workspace, work, todo, {"judge": endpoints["judge"]}, progress)
         if left := self.left_to_judge(folder):
             raise UserError(f"{len(left)} verdicts are missing. Run the same command again.")
@@ -239,15 +229,11 @@ class OutcomeAudit(Recorded):
         return result
 
     def _scored(self, folder: RunFolder, table: str) -> tuple[list[Judged], dict[str, Any]]:
-        rows, task = _rows(folder, table), self.task
-        cases = [
-            Judged(as_the_judge_sees(task, record), record.messages, record.outcome, verdict_in(rows[record.id]))
-            for record in self.sample
-            if record.outcome
-        ]
+        rows, task, cases = {row["dialogue_id"]: row for row in folder.shards(table).rows()}, self.task, []
+        for record in self.sample:
+            assert record.outcome
+            found = [rows[record.id][name] for name in ("status", "estimator", "price", "score", "probability")]
+            seen = task.view(as_dialogue(task, record), None)
+            cases.append(Judged(seen, record.messages, record.outcome, Verdict(*found) if found[0] else None))
         stops = dict(Counter(rows[record.id]["stop"] for record in self.sample))
         return cases, score_verdicts(cases, task.outcome.names.anchor) | {"stops": stops}
-
-
-def _rows(folder: RunFolder, table: str) -> dict[str, dict[str, Any]]:
-    return {row["dialogue_id"]: row for row in folder.shards(table).rows()}

@@ -93,7 +93,7 @@ def _price_figures(deals: Sequence[Judged], anchor: str) -> dict[str, dict[str, 
 
 
 def estimator_agreement(first: Sequence[Judged], second: Sequence[Judged]) -> dict[str, Estimate]:
-    """Only where one verdict came from each estimator: log-probabilities with too little mass fall back on votes."""
+    """How far two estimators agree, where each gave a verdict: log-probabilities of little mass fall back on votes."""
     pairs = [
         (one.listing, one.verdict, other.verdict)
         for one, other in zip(first, second, strict=True)
@@ -123,6 +123,6 @@ def _beside_floor(cases: Sequence[Judged], judge: Mark, floor: Mark) -> dict[str
 
 
 def _beside_constant(cases: Sequence[Judged], judge: Mark, floor: bool) -> dict[str, Estimate]:
-    """One answer for every dialogue is always wrong on one class and never on the other, so it has no interval."""
+    """The judge beside one answer for all, which is always or never wrong on a class, and so has no interval."""
     constant = Estimate(mean=float(floor) if cases else None, low=None, high=None, n=len(cases))
     return {"judge": _share(cases, judge), "floor": constant}

@@ -1,6 +1,5 @@
 """The parts of an audit that rest on people: sheets go out, and come back filled in. No model is called."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from fnmatch import fnmatch
@@ -12,6 +11,7 @@ from negotiation.config import Settings
 from negotiation.core.episode import Episode
 from negotiation.core.errors import UserError
 from negotiation.core.seeds import digest, random_for
+from negotiation.evaluation.comparison import grouped
 from negotiation.evaluation.intervals import difference, estimate, spearman
 from negotiation.evaluation.metrics import rating_of
 from negotiation.evaluation.stage.stored import EvaluationResult, read_episodes
@@ -19,6 +19,16 @@ from negotiation.runtime.store.folder import RunFolder
 from negotiation.tasks import Task, load_task
 from negotiation.tasks.corpora.sheets import CODE, Filled, Side, read_choices, read_ratings, sheet_text
 from negotiation.tasks.templates import transcript
+
+Answer = TypeVar("Answer")
+Rated = TypeVar("Rated")
+
+_RATING_GUIDE = """\
+Read each dialogue, and rate the {agent}'s messages as a whole on every aspect:
+1 very poor, 2 poor, 3 fair, 4 good, 5 excellent."""
+_CHOICE_GUIDE = """\
+Each row has two dialogues in the same situation. For every aspect, write A or B for the one in which the
+{agent}'s messages do better as a whole, or write tie."""
 
 
 def code_for(*parts: object) -> str:
@@ -28,7 +38,7 @@ def code_for(*parts: object) -> str:
 
 @dataclass(frozen=True)
 class Shown:
-    """`episodes` is keyed by agent and index."""
+    """A run's episodes as raters are shown them, by agent and index."""
 
     name: str
     task: Task
@@ -61,12 +71,8 @@ class Shown:
         return transcript(episode.dialogues(task.agent, task.counterpart)[-1].messages)
 
     def code(self, episode: Episode) -> str:
-        """It depends on what was said, so that old ratings never attach to an episode that was played again."""
+        """An episode's code. It rests on what was said, so that old ratings never attach to one played again."""
         return code_for(episode.agent, episode.index, self.dialogue(episode))
-
-
-Answer = TypeVar("Answer")
-Subject = TypeVar("Subject")
 
 
 @dataclass(frozen=True)
@@ -118,21 +124,10 @@ def tally_choices(rows: Sequence[Filled[Pair, Side]], aspect: str) -> dict[str, 
     }
 
 
-def _answers(rows: Sequence[Filled[Subject, Answer]], aspect: str) -> tuple[dict[Subject, list[Answer]], int]:
+def _answers(rows: Sequence[Filled[Rated, Answer]], aspect: str) -> tuple[dict[Rated, list[Answer]], int]:
     """What was said of each subject, and how many rows said nothing."""
-    answers: defaultdict[Subject, list[Answer]] = defaultdict(list)
-    for row in rows:
-        if (answer := row.answers.get(aspect)) is not None:
-            answers[row.subject].append(answer)
-    return dict(answers), len(rows) - sum(map(len, answers.values()))
-
-
-_RATING_GUIDE = """\
-Read each dialogue, and rate the {agent}'s messages as a whole on every aspect:
-1 very poor, 2 poor, 3 fair, 4 good, 5 excellent."""
-_CHOICE_GUIDE = """\
-Each row has two dialogues in the same situation. For every aspect, write A or B for the one in which the
-{agent}'s messages do better as a whole, or write tie."""
+    given = [(row.subject, answer) for row in rows if (answer := row.answers.get(aspect)) is not None]
+    return grouped(given), len(rows) - len(given)
 
 
 def export_ratings_sheet(shown: Shown, folder: RunFolder, seed: int, limit: int | None) -> dict[str, Any]:
@@ -184,7 +179,7 @@ def _write(
     key: Mapping[str, Any],
     guide: str,
 ) -> dict[str, Any]:
-    """A sheet that exists may have been filled in, so it is never written again. Other rows get the next number."""
+    """Writes a sheet, its key and its guide. One that exists may be filled in, so other rows get the next number."""
     for number in count(1):
         sheet, key_file = f"sheets/{kind}-{number}.csv", f"keys/{kind}-{number}.json"
         if folder.read_json(key_file) == key if folder.has(key_file) else not folder.has(sheet):
@@ -212,7 +207,7 @@ def _guide(shown: Shown, instruction: str) -> str:
 
 
 def ask_people(source: RunFolder, folder: RunFolder, settings: Settings) -> dict[str, Any]:
-    """`source` holds the episodes and is only read. With no sheet named, the ratings sheet is exported."""
+    """Scores or exports the sheets that are asked for, by default that for ratings. The `source` run is only read."""
     asked, shown = settings.audit, Shown.read(source, settings)
     result: dict[str, Any] = {}
     if asked.ratings:
@@ -243,9 +238,8 @@ def _choices(shown: Shown, folder: RunFolder, files: Sequence[str]) -> dict[str,
     if not (pairs := exported_pairs(folder)):
         raise UserError(f"{folder.name}/keys has no key to an A/B sheet. Export one with audit.compare, or set `out`.")
     rows = [row for path in files for row in read_choices(path, shown.aspects, pairs)]
-    comparisons = []
-    for agent, baseline in sorted({(row.subject.agent, row.subject.baseline) for row in rows}):
-        own = [row for row in rows if (row.subject.agent, row.subject.baseline) == (agent, baseline)]
+    comparisons, by_pair = [], grouped(((row.subject.agent, row.subject.baseline), row) for row in rows)
+    for (agent, baseline), own in sorted(by_pair.items()):
         aspects = {aspect: tally_choices(own, aspect) for aspect in shown.aspects}
         comparisons.append({"agent": agent, "baseline": baseline, "rows": len(own), "aspects": aspects})
     return {"files": list(files), "without_column": _without_column(shown, rows), "comparisons": comparisons}

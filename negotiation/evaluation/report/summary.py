@@ -12,8 +12,7 @@ from negotiation.core.episode import OUTCOMES, is_agents_failure
 from negotiation.evaluation.comparison import Episodes, Results, beyond_noise, gap_between, grouped
 from negotiation.evaluation.metrics import metric_named
 from negotiation.evaluation.report.labels import label, mean_and_interval, tally
-from negotiation.evaluation.stage.agent import AgentResult
-from negotiation.evaluation.stage.borrowed import Borrowed
+from negotiation.evaluation.stage.agent import AgentResult, Borrowed
 from negotiation.evaluation.stage.further import judges_in
 from negotiation.evaluation.stage.stored import EvaluationResult
 from negotiation.runtime.store.folder import RunFolder

@@ -1,7 +1,7 @@
-"""What an evaluation actor does with one case: play it and rate it."""
+"""An evaluation's episodes: which are left to play, and how an actor plays and rates one."""
 
 import asyncio
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -19,7 +19,7 @@ from negotiation.core.episode import Episode, Turn
 from negotiation.core.errors import ItemStopped, ServerFault, UserError, with_its_place
 from negotiation.core.protocols import Agent, Models, Move
 from negotiation.core.seeds import derive_seed
-from negotiation.evaluation.stage.agent import table_of
+from negotiation.evaluation.stage.agent import done_in, table_of
 from negotiation.game.personas import Persona, assigned_persona
 from negotiation.llm.client.chat import Meter
 from negotiation.runtime.cluster import node_id
@@ -52,8 +52,8 @@ class ErrorCatcher:
 
 
 def _is_the_agents_answer(cause: BaseException | None) -> bool:
-    """A 500 says that the code behind the address raised, and `negotiate serve` names its agent's failures. Any other
-    fault, such as a gateway's or a lost connection, may be the network's."""
+    """Whether a fault is the agent's. A 500 says that the code behind the address raised, and `negotiate serve` names
+    its agent's failures. Any other fault, such as a gateway's or a lost connection, may be the network's."""
     return isinstance(cause, openai.APIStatusError) and (
         cause.status_code == 500 or str(cause.code).startswith("agent_")
     )
@@ -77,7 +77,7 @@ class EpisodeJob:
     judging: Judging
     rated: bool
     seed: int
-    """That of the evaluation: it fixes the cases and the opponents."""
+    """The evaluation's seed, which fixes the cases and the opponents."""
     agents_seed: int
 
     async def __call__(self, case: EpisodeSpec, models: Models) -> tuple[Episode, str | None]:
@@ -85,20 +85,17 @@ class EpisodeJob:
         arena, participant, lessons = self.arena.seated(case.scenario), self.participants[case.agent], case.lessons
         # The agent's name is not in the seed: all agents meet the same counterpart, with the same random draws.
         seed, own, others = episode_seed(self.seed, case), Meter(models), Meter(models)
-        task = arena.task
-        agent = ErrorCatcher(participant.agent(own.models, lessons, task.agent, seed=seed), participant.design)
+        agent = ErrorCatcher(participant.agent(own.models, lessons, arena.task.agent, seed=seed), participant.design)
         sampling = agent if self.agents_seed == self.seed else _Reseeded(agent, self.agents_seed)
-        episode = await play_case(arena, case, sampling, self.judging, others.models, seed)
-        turns = list(episode.turns)
+        episode = played = await play_case(arena, case, sampling, self.judging, others.models, seed)
         if self.rated and participant.design.has_own_words:
-            stood = zip(turns, episode.dialogues(task.agent, task.counterpart), strict=False)
-            turns = await asyncio.gather(*(rated(arena, turn, before, others.models, seed) for turn, before in stood))
+            episode = await rated(arena, played, others.models, seed)
         if participant.design.chains:
             with suppress(ItemStopped):
                 coach = Builder(participant.design, arena, own.models).adviser()
-                lessons = tuple(await lessons_after(episode, lessons, coach, derive_seed(seed, "coach")))
+                lessons = tuple(await lessons_after(played, lessons, coach, derive_seed(seed, "coach")))
         kind, persona = arena.population.described(case.persona, seed)
-        episode = replace(episode, turns=tuple(turns), agent=case.agent, index=case.index, lessons=lessons)
+        episode = replace(episode, agent=case.agent, index=case.index, lessons=lessons)
         episode = replace(episode, persona_type=kind, persona=persona)
         return replace(episode, agent_usage=own.usage, usage=others.usage, node=node_id()), agent.error
 
@@ -129,57 +126,46 @@ async def play_case(
     return await play(task, opening, agent, counterpart, referee, seed)
 
 
-async def rated(arena: Arena, turn: Turn, before: Dialogue, models: Models, seed: int) -> Turn:
-    task = arena.task
-    said, judge = (
-        task.view(before.then(Message(task.agent, turn.text)), None),
-        Chooser(task, models["judge"], arena.votes),
-    )
-    try:
-        return replace(turn, quality=await rate(judge, said, derive_seed(seed, task.turns(said)), task.spec.quality))
-    except ItemStopped:
-        return replace(turn, quality=dict.fromkeys(task.spec.quality))
+async def rated(arena: Arena, episode: Episode, models: Models, seed: int) -> Episode:
+    """The episode with the judge's ratings of each of the agent's messages."""
+    task, judge = arena.task, Chooser(arena.task, models["judge"], arena.votes)
+
+    async def with_ratings(turn: Turn, before: Dialogue) -> Turn:
+        said, aspects = task.view(before.then(Message(task.agent, turn.text)), None), task.spec.quality
+        try:
+            return replace(turn, quality=await rate(judge, said, derive_seed(seed, task.turns(said)), aspects))
+        except ItemStopped:
+            return replace(turn, quality=dict.fromkeys(aspects))
+
+    turns = await asyncio.gather(*map(with_ratings, episode.turns, episode.dialogues(task.agent, task.counterpart)))
+    return replace(episode, turns=tuple(turns))
 
 
 class EpisodeQueue:
+    """The episodes that are left to play. A coached agent plays in `chains`, in which each waits for the one before."""
+
     def __init__(
-        self,
-        folder: RunFolder,
-        chains: Mapping[str, int | None],
-        scenarios: Sequence[Scenario],
-        count: int,
-        seed: int,
-        held_out: bool,
+        self, folder: RunFolder, chains: Mapping[str, int | None], count: int, case: Callable[[str, int], EpisodeSpec]
     ) -> None:
-        """`chains` has every agent, and None for one without a coach."""
-        self._chains, self._scenarios, self._seed, self._held_out = chains, scenarios, seed, held_out
-        self._lessons: dict[tuple[str, int], list[str]] = {}
-        for name in chains:
-            played = folder.shards(table_of(name))
-            played.set_damaged_aside()
-            self._lessons |= {(name, row["index"]): row["lessons"] for row in played.rows(["index", "lessons"])}
+        self._chains, self._case = chains, case
+        self._done = {name: done_in(folder.shards(table_of(name)), "index", "lessons") for name in chains}
         every = ((name, index) for index in range(count) for name in chains)
-        self.todo = dict.fromkeys(each for each in every if each not in self._lessons)
+        self.todo = dict.fromkeys((name, index) for name, index in every if index not in self._done[name])
 
     def ready(self) -> Iterator[EpisodeSpec]:
         for name, index in self.todo:
             if (chains := self._chains[name]) is None or index < chains:
-                yield self._case(name, index, [])
-            elif (name, index - chains) not in self.todo:
-                yield self._case(name, index, self._lessons[name, index - chains])
+                yield self._case(name, index)
+            elif before := self._done[name].get(index - chains):
+                yield replace(self._case(name, index), lessons=tuple(before["lessons"]))
 
     def after(self, played: tuple[Episode, str | None]) -> EpisodeSpec | None:
         episode, chains = played[0], self._chains[played[0].agent]
         if chains and (episode.agent, episode.index + chains) in self.todo:
-            return self._case(episode.agent, episode.index + chains, episode.lessons)
+            return replace(self._case(episode.agent, episode.index + chains), lessons=episode.lessons)
         return None
 
-    def _case(self, name: str, index: int, lessons: Sequence[str]) -> EpisodeSpec:
-        return case_at(name, index, self._scenarios, self._seed, self._held_out, lessons)
 
-
-def case_at(
-    agent: str, index: int, scenarios: Sequence[Scenario], seed: int, held_out: bool, lessons: Sequence[str] = ()
-) -> EpisodeSpec:
+def case_at(agent: str, index: int, scenarios: Sequence[Scenario], seed: int, held_out: bool) -> EpisodeSpec:
     persona = assigned_persona(index, len(scenarios), seed, held_out)
-    return EpisodeSpec(agent, index, scenarios[index % len(scenarios)], persona, tuple(lessons))
+    return EpisodeSpec(agent, index, scenarios[index % len(scenarios)], persona)

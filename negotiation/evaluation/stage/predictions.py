@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from statistics import fmean
 from typing import Any
 
@@ -15,15 +15,20 @@ from negotiation.core.errors import ItemStopped
 from negotiation.core.protocols import Models
 from negotiation.core.seeds import derive_seed, digest
 from negotiation.evaluation.corpus_metrics import bert_scores, intervals_of, reply_metrics, strategy_metrics
-from negotiation.evaluation.stage.agent import AgentResult, table_of
+from negotiation.evaluation.stage.agent import AgentResult, done_in, save_by_agent, table_of
 from negotiation.evaluation.stage.episode_job import ErrorCatcher
 from negotiation.llm.client.endpoint import Endpoint
 from negotiation.runtime.progress import Progress
 from negotiation.runtime.store.folder import RunFolder
-from negotiation.runtime.store.tables import PREDICTIONS, Row, new_shard_name
+from negotiation.runtime.store.tables import PREDICTIONS, Row
 from negotiation.stages.data import Source
 from negotiation.stages.participants import Participant
 from negotiation.stages.workspace import Work, Workspace, fan_out
+
+Participants = Mapping[str, Participant]
+
+# Stored scores of another version are worked out again.
+_SCORING = 3
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,7 @@ class HumanTurn:
 
 @dataclass(frozen=True)
 class PredictionJob:
-    participants: Mapping[str, Participant]
+    participants: Participants
     seed: int
     has_a_judge: bool
 
@@ -66,15 +71,9 @@ class PredictionJob:
         return move.text, await strategy_in(judge, task.view(known.then(Message(task.agent, move.text)), None), seed)
 
 
-Participants = Mapping[str, Participant]
-
-# Stored scores of another version are worked out again.
-_SCORING = 3
-
-
 @dataclass(frozen=True)
 class Predictions:
-    """They are scored again whenever their `count` or the `bertscore_model` changes."""
+    """The corpus turns that each agent predicts. They are scored again if `count` or `bertscore_model` changes."""
 
     data: Source
     seed: int
@@ -98,20 +97,13 @@ class Predictions:
         return [turns[key] for key in sorted(turns)[: self.count]]
 
     def left(self, folder: RunFolder, participants: Participants) -> list[HumanTurn]:
-        done = {}
-        for name in participants:
-            (stored := folder.shards(table_of(name, "corpus"))).set_damaged_aside()
-            done[name] = {row["index"] for row in stored.rows(["index"])}
+        done = {name: done_in(folder.shards(table_of(name, "corpus"))) for name in participants}
         return [HumanTurn(name, n, *turn) for n, turn in enumerate(self.turns) for name in done if n not in done[name]]
 
     def predict(
         self, workspace: Workspace, participants: Participants, todo: list[HumanTurn], endpoints: Mapping[str, Endpoint]
     ) -> None:
-        def save(rows: list[Row]) -> None:
-            for name in {row["agent"] for row in rows}:
-                own = [row for row in rows if row["agent"] == name]
-                workspace.folder.shards(table_of(name, "corpus")).write(new_shard_name(), own, PREDICTIONS)
-
+        save = partial(save_by_agent, workspace.folder, "corpus", PREDICTIONS)
         job = PredictionJob(participants, self.seed, "judge" in endpoints)
         work = Work("eval", job, save, lambda turn: f"{turn.agent}, corpus turn {turn.index}")
         fan_out(workspace, work, todo, endpoints, Progress("Predicting the corpus", len(todo), "turns"))
@@ -131,23 +123,19 @@ class Predictions:
             folder.record(f"eval/{name}", corpus=scores, corpus_intervals=intervals, corpus_scored=scored)
 
     def _scoring(self, rows: list[Row]) -> Callable[[Sequence[int]], dict[str, float]]:
-        """For the rows at some places. A failed agent's reply is empty. There, and where it named no valid strategy,
-        its strategy is wrong."""
+        """A function that scores the rows at some places. A failed agent's reply is empty. There, and where it named
+        no valid strategy, its strategy is wrong."""
         replies, references = [row["reply"] or "" for row in rows], [row["reference"] for row in rows]
         true, odds = [self.turns[row["index"]][1].strategies for row in rows], [row["probabilities"] for row in rows]
-        sets, by_bert = any(len(each) > 1 for each in true), {}
-        if any(replies) and self.bertscore_model:
-            by_bert = bert_scores(replies, references, self.bertscore_model)
+        sets, scorer = any(len(each) > 1 for each in true), self.bertscore_model
+        by_bert = bert_scores(replies, references, scorer) if any(replies) and scorer else {}
 
         def scores(places: Sequence[int]) -> dict[str, float]:
             def of(values: Sequence[Any]) -> list[Any]:
                 return [values[place] for place in places]
 
             found = strategy_metrics(of(true), of(odds), self.data.task.strategies, sets) if any(odds) else {}
-            return (
-                found
-                | reply_metrics(of(replies), of(references))
-                | {name: fmean(of(own)) for name, own in by_bert.items()}
-            )
+            found |= reply_metrics(of(replies), of(references))
+            return found | {name: fmean(of(own)) for name, own in by_bert.items()}
 
         return scores

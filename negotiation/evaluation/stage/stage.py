@@ -1,10 +1,9 @@
-"""The protocol that all the agents of a run share. It is refused if it changes, so one table never mixes two."""
+"""The stage that plays every agent. A change of protocol is refused, so that one table never mixes two."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
-from itertools import islice
 from operator import or_
 from typing import Self
 
@@ -14,14 +13,14 @@ from negotiation.core.episode import Episode
 from negotiation.core.spec import Fingerprint, keyed, unkeyed
 from negotiation.evaluation.metrics import own_metrics
 from negotiation.evaluation.report.redaction import Subject
-from negotiation.evaluation.stage.agent import AgentResult, Entrant, table_of
-from negotiation.evaluation.stage.episode_job import EpisodeJob, EpisodeQueue
+from negotiation.evaluation.stage.agent import AgentResult, Entrant, save_by_agent
+from negotiation.evaluation.stage.episode_job import EpisodeJob, EpisodeQueue, EpisodeSpec, case_at
 from negotiation.evaluation.stage.predictions import Predictions
 from negotiation.evaluation.stage.stored import Protocol, as_row
 from negotiation.llm.client.endpoint import Endpoint
 from negotiation.runtime.progress import Progress, say
 from negotiation.runtime.store.folder import RunFolder
-from negotiation.runtime.store.tables import encoded, episodes_with, new_shard_name
+from negotiation.runtime.store.tables import episodes_with
 from negotiation.stages.base import Calls, Result, Seat, Stage, begin, note_servers
 from negotiation.stages.data import Source, stable_order
 from negotiation.stages.endpoints import Roles, check_judge_once, checked, serving
@@ -44,7 +43,7 @@ class Evaluation(Stage):
     data: Source
     most: int | None = unkeyed()
     entrants: Sequence[Entrant] = unkeyed()
-    """Each has a record of its own."""
+    """The agents, each of which has a record of its own."""
     predictions: Predictions = unkeyed()
     subject: Subject = unkeyed()
 
@@ -80,6 +79,12 @@ class Evaluation(Stage):
     def count(self) -> int:
         return self.most or len(self.data.split.scenarios)
 
+    @cached_property
+    def case(self) -> Callable[[str, int], EpisodeSpec]:
+        """Gives the episode that an agent plays at an index."""
+        scenarios = stable_order(self.data.split.scenarios, self.eval_seed)
+        return partial(case_at, scenarios=scenarios, seed=self.eval_seed, held_out=self.split == "test")
+
     @property
     def called(self) -> Roles:
         return self._called_by(self.entrants)
@@ -98,9 +103,8 @@ class Evaluation(Stage):
             parts += entrant.tuning.estimate() if entrant.tuning else []
             own = entrant.calls_a_turn(self.arena)
             calls = Counter({role: count * (turns + len(self.predictions.turns)) for role, count in own.items()})
-            calls += Counter(dict.fromkeys(self.arena.roles, turns)) + Counter(
-                judge=turns * rating * entrant.design.has_own_words
-            )
+            calls += Counter(dict.fromkeys(self.arena.roles, turns))
+            calls += Counter(judge=turns * rating * entrant.design.has_own_words)
             parts.append((f"eval {entrant.design.name}, {self.count} episodes", calls))
         return parts
 
@@ -121,11 +125,8 @@ class Evaluation(Stage):
             entrant.tune_script(workspace)
         workspace.record_settings()
         job = self.job(folder)
-        scenarios, chains = (
-            stable_order(self.data.split.scenarios, self.eval_seed),
-            {n: p.design.chains for n, p in job.participants.items()},
-        )
-        cases = EpisodeQueue(folder, chains, scenarios, self.count, self.eval_seed, held_out=self.split == "test")
+        chains = {name: each.design.chains for name, each in job.participants.items()}
+        cases = EpisodeQueue(folder, chains, self.count, self.case)
         unpredicted = self.predictions.left(folder, job.participants)
         names = {name for name, _ in cases.todo} | {turn.agent for turn in unpredicted}
         if playing := [each for each in self.entrants if each.design.name in names]:
@@ -134,9 +135,8 @@ class Evaluation(Stage):
                 if cases.todo:
                     total = self.count * len(self.entrants)
                     progress = Progress("Evaluating", total, "episodes", done=total - len(cases.todo))
-                    work = Work(
-                        "eval", job, partial(self._save, folder), lambda case: f"{case.agent} {case.index}", cases.after
-                    )
+                    save = partial(self._save, folder)
+                    work = Work("eval", job, save, lambda case: f"{case.agent} {case.index}", cases.after)
                     fan_out(workspace, work, cases.ready(), endpoints, progress)
                 if unpredicted:
                     self.predictions.predict(workspace, job.participants, unpredicted, endpoints)
@@ -146,20 +146,16 @@ class Evaluation(Stage):
 
     def _save(self, folder: RunFolder, played: list[tuple[Episode, str | None]]) -> None:
         schema = episodes_with(self.arena.task.outcome.score_names)
-        for name in {episode.agent for episode, _ in played}:
-            own = [(episode, error) for episode, error in played if episode.agent == name]
-            folder.shards(table_of(name)).write(new_shard_name(), [encoded(as_row(each)) for each, _ in own], schema)
-            if raised := {error: episode.index for episode, error in reversed(own) if error}:
-                errors = AgentResult.of(folder, f"eval/{name}").errors
-                folder.record(f"eval/{name}", errors=dict(islice((errors | raised | errors).items(), _MOST_ERRORS)))
+        save_by_agent(folder, "episodes", schema, (as_row(episode) for episode, _ in played))
+        for episode, error in played:
+            record = f"eval/{episode.agent}"
+            if error and len(errors := AgentResult.of(folder, record).errors) < _MOST_ERRORS:
+                folder.record(record, errors=errors | {error: errors.get(error, episode.index)})
 
     def _record_protocol(self, folder: RunFolder) -> None:
         task, population, roles = self.arena.task, self.arena.population, self.roles.by_name
-        asked = (
-            "votes"
-            if self.judging.votes_only
-            else Result.of(folder, "eval").estimators.get("the estimator of models.judge")
-        )
+        served = Result.of(folder, "eval").estimators.get("the estimator of models.judge")
+        has_judged = folder.stages["eval"].get("protocol", {}).get("judge") or "judge" in self.called.by_name
         either = task.spec.agent_fact and " or ".join(task.spec.roles)
         protocol = Protocol(
             name=self.judging.protocol,
@@ -167,25 +163,21 @@ class Evaluation(Stage):
             agent_role=either or task.agent,
             counterpart_role=either or task.counterpart,
             counterpart=roles["counterpart"].identity if population.counterpart == "llm" else population.counterpart,
-            judge=roles["judge"].identity if "judge" in roles and self._has_judged(folder) else None,
-            estimator="exact" if self.arena.is_exact else asked,
+            judge=roles["judge"].identity if "judge" in roles and has_judged else None,
+            estimator="exact" if self.arena.is_exact else "votes" if self.judging.votes_only else served,
             threshold=self.judging.threshold,
             max_turns=task.max_turns,
             split=self.split,
             scenarios=self.data.split.source,
             seed=self.eval_seed,
-            acts="binding" if task.binding else "text",
+            acts=task.acts,
         )
         anchor = task.outcome.names.anchor
         folder.record("eval", protocol=protocol.model_dump(), episodes=self.count, rated=self.rated, anchor=anchor)
         folder.record("eval", subject=self.subject.model_dump())
 
-    def _has_judged(self, folder: RunFolder) -> bool:
-        earlier = folder.stages["eval"].get("protocol", {}).get("judge")
-        return bool(earlier) or "judge" in self.called.by_name
-
     def _settle_judges(self, workspace: Workspace, playing: list[Entrant], endpoints: Mapping[str, Endpoint]) -> None:
-        """Record the estimators in use, and how the judge and each size of panel do on the known cases."""
+        """Records the estimators in use, and how the judge and each size of panel do on the known cases."""
         folder, task = workspace.folder, self.arena.task
         note_servers(workspace, self, endpoints, endpoints.keys() & {"judge"})
         self._record_protocol(folder)

@@ -1,4 +1,4 @@
-"""A run's episodes, read back from its folder."""
+"""What a run folder keeps of an evaluation: its protocol, and its episodes as rows."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -37,6 +37,8 @@ _DERIVED = ("scenario_id", "listing", "facts", "success", "turns", "opening", "t
 
 
 class Protocol(BaseModel):
+    """The conditions under which all the agents of a run played."""
+
     name: str
     task: str
     agent_role: str
@@ -53,7 +55,7 @@ class Protocol(BaseModel):
 
 
 class EvaluationResult(Result):
-    """`episodes` is the size of the latest evaluation, and `rated` says that the judge rated each message."""
+    """The record of the latest evaluation. `episodes` is its size, and `rated` says that each message was rated."""
 
     protocol: Protocol
     episodes: int
@@ -64,7 +66,7 @@ class EvaluationResult(Result):
 
 
 def as_row(episode: Episode) -> dict[str, Any]:
-    """Each score is a column, and each reading a key of its turn."""
+    """An episode as it is stored. Each score is a column, and each reading a key of its turn."""
     scenario, turns = episode.opening.scenario, as_stored(episode.turns)
     for turn in turns:
         turn |= turn.pop("readings", {})
@@ -97,12 +99,10 @@ def from_row(row: Mapping[str, Any]) -> Episode:
 def read_episodes(folder: RunFolder) -> dict[str, list[Episode]]:
     """Each agent's episodes in order, up to the size of the latest evaluation."""
     by_agent = {}
-    for stage in folder.stages:
-        if stage.startswith("eval/"):
-            name = stage.removeprefix("eval/")
-            count = EvaluationResult.of(folder, "eval").episodes
-            if rows := [row for row in folder.shards(table_of(name)).rows() if row["index"] < count]:
-                by_agent[name] = sorted(map(decoded, rows), key=lambda row: row["index"])
+    for name in [stage.removeprefix("eval/") for stage in folder.stages if stage.startswith("eval/")]:
+        count = EvaluationResult.of(folder, "eval").episodes
+        if rows := [row for row in folder.shards(table_of(name)).rows() if row["index"] < count]:
+            by_agent[name] = sorted(map(decoded, rows), key=lambda row: row["index"])
     if not by_agent:
         raise UserError(f"{folder.name} has no episodes. Run `negotiate eval` first, or set `out`.")
     _score_agents_failures(folder, [row for rows in by_agent.values() for row in rows])
@@ -125,8 +125,8 @@ def priced(episode: Episode, prices: Mapping[str, tuple[float, float]]) -> Episo
 
 
 def _score_agents_failures(folder: RunFolder, rows: Sequence[Row]) -> None:
-    """Format 1 stored an agent's own failure without an outcome, and did not say whose model a server had refused.
-    Against the rules, only the agent has one."""
+    """Scores the agent's own failures, which format 1 stored without an outcome. Nor did it say whose model a server
+    had refused, but against the rules only the agent has one."""
     result = EvaluationResult.of(folder, "eval")
     alone = result.protocol.counterpart == "rules" and result.protocol.acts == "text"
     unscored = [row for row in rows if row["success"] is None and (alone or is_agents_failure(row["stop"]))]
@@ -138,7 +138,7 @@ def _score_agents_failures(folder: RunFolder, rows: Sequence[Row]) -> None:
 
 
 def _points_without_a_deal(folder: RunFolder, rows: Sequence[Row]) -> float | None:
-    """None unless the task is a split. They are 0 if no episode shows them and the task file is gone."""
+    """The points for no deal, if the task is a split. They are 0 if no episode shows them and its file is gone."""
     for row in rows:
         if row["success"] is False:
             points: float | None = row["points"]

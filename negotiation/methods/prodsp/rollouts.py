@@ -13,13 +13,14 @@ from negotiation.agents.counterparts.arena import Arena
 from negotiation.agents.design import AgentDesign
 from negotiation.agents.judges.choice import Chooser, rate
 from negotiation.agents.play import play
+from negotiation.agents.protocols import protocol_of
 from negotiation.config import RewardSettings
 from negotiation.core.dialogue import Dialogue, Message
 from negotiation.core.errors import ItemStopped, UserError
 from negotiation.core.protocols import Agent, Models, Plan, Planner, PlannerInput, Step
 from negotiation.core.seeds import derive_seed
 from negotiation.evaluation.corpus_metrics import rouge_l
-from negotiation.evaluation.reward import OwnReward, Pay, Played, by_plan, final_outcome, turn_quality
+from negotiation.evaluation.reward import OwnReward, Pay, Played, by_plan, turn_quality
 from negotiation.game.personas import Persona, assigned_persona, hard_persona
 from negotiation.llm.client.chat import Meter
 from negotiation.llm.client.endpoint import Endpoint
@@ -129,7 +130,7 @@ class RolloutJob:
             return Played([self._quality(start, 0, said, await self._ratings(0, said, models, seed))], 0.0)
         counterpart = await arena.meet(start.dialogue.scenario, start.persona, seed, models)
         episode = await play(task, start.dialogue, agent, counterpart, arena.referee(models), seed)
-        if (outcome := final_outcome(task, episode, self.reward)) is None:
+        if (outcome := protocol_of(task).worth(episode, self.reward.failure)) is None:
             return None
         after = list(enumerate(episode.dialogues(task.agent, task.counterpart)[1:]))
         ratings = await asyncio.gather(*(self._ratings(number, each, models, seed) for number, each in after))
