@@ -22,7 +22,7 @@ _RESULTS = "audit.json"
 
 @dataclass(frozen=True)
 class _AuditPlan:
-    """It works in OUT/audit, a run folder of its own, so that a run in OUT keeps its settings and its lock."""
+    """The parts to do. They work in OUT/audit, so that a run in OUT keeps its settings and its lock."""
 
     setup: Setup
     outcomes: OutcomeAudit | None
@@ -31,7 +31,7 @@ class _AuditPlan:
 
 
 def audit(settings: Settings) -> dict[str, Any]:
-    """Returns the parts done by this call. OUT/audit/audit.json holds the latest result of every part."""
+    """Runs an audit, and returns the parts that it did. OUT/audit/audit.json holds the latest result of every part."""
     plan = _parts(settings)
     with Workspace(plan.setup.settings).working() as workspace:
         result: dict[str, Any] = {"format_version": FORMAT_VERSION}

@@ -82,16 +82,15 @@ def metrics_of(folder: RunFolder, episodes: Episodes) -> dict[str, Any]:
 
 
 def _measured(folder: RunFolder, episodes: Episodes) -> tuple[Episodes, dict[str, Any]]:
+    """The episodes with any further judge's scores, and what metrics.json holds."""
     evaluation, played = EvaluationResult.of(folder, "eval"), {name: PlayedAgent(folder, name) for name in episodes}
     use_metrics(())
     episodes, judged = with_other_judges(folder, episodes)
     use_metrics([*remembered_metrics(folder), *judged])
-    figures, agents = (
-        comparison.compare(episodes, evaluation.episodes),
-        {name: each.result for name, each in played.items()},
-    )
-    metrics = {"format_version": FORMAT_VERSION, "protocol": evaluation.protocol.model_dump(), **figures}
+    metrics = {"format_version": FORMAT_VERSION, "protocol": evaluation.protocol.model_dump()}
+    metrics |= comparison.compare(episodes, evaluation.episodes)
     metrics |= described(metrics, {name: [each] for name, each in played.items()})
+    agents = {name: each.result for name, each in played.items()}
     return episodes, metrics | {
         "notes": notes_on_run(folder, episodes, metrics),
         "corpus": {name: agent.corpus for name, agent in agents.items() if agent.corpus},

@@ -14,8 +14,8 @@ from negotiation.evaluation.comparison import Results
 from negotiation.evaluation.corpus_metrics import CORPUS_METRICS
 from negotiation.evaluation.metrics import built_in_metrics, own_metrics, rating_of
 from negotiation.evaluation.report import figures
+from negotiation.evaluation.report.exports import latex, markdown
 from negotiation.evaluation.report.labels import DOUBTED, figure, label, protocol_line
-from negotiation.evaluation.report.tables import latex, markdown
 from negotiation.evaluation.stage.stored import read_episodes
 from negotiation.runtime.progress import say
 from negotiation.runtime.store.folder import RunFolder

@@ -1,1 +1,1 @@
-"""Metrics, their intervals, and checks of the judges that they rest on."""
+"""Playing the agents, measuring their episodes, reporting the figures, and auditing the judges behind them."""

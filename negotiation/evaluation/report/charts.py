@@ -160,7 +160,7 @@ def _mark_part(axes: Any, estimate: Mapping[str, Any], point: tuple[float, float
 
 
 def _svg(draw: Callable[[Any], None], height: float, left: float, bottom: float, content: Sequence[str]) -> Markup:
-    """Sizes are in inches. Margins are given, since working them out would draw each chart twice."""
+    """Draws one chart, with sizes in inches. Margins are given, since working them out would draw it twice."""
     import matplotlib.style
     from matplotlib.figure import Figure
 

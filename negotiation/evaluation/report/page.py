@@ -35,7 +35,7 @@ class ReportSource:
 
 
 def render_report(source: ReportSource, metrics: Results, episodes: Episodes, redaction: Redaction) -> str:
-    """Writes the page. The metrics, the settings and the agents' names have been through the `redaction` already."""
+    """Renders the page. The metrics, the settings and the agents' names have been through the `redaction` already."""
     folder, stages = source.folder, source.folder.stages if source.folder else {}
     looks = dict(zip(dict.fromkeys([*metrics["agents"], *metrics.get("corpus", {})]), charts.looks(), strict=False))
     script = _asset("filter.js")
