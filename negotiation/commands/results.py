@@ -17,10 +17,10 @@ from negotiation.evaluation.comparison import Episodes, Results
 from negotiation.evaluation.metrics import use_metrics
 from negotiation.evaluation.report.exports import exports
 from negotiation.evaluation.report.page import ReportSource, render_report
-from negotiation.evaluation.report.redaction import Redaction, Subject
+from negotiation.evaluation.report.redaction import Redaction
 from negotiation.evaluation.report.summary import PlayedAgent, described, notes_on, notes_on_run, notes_on_weights
 from negotiation.evaluation.stage.further import remember_metrics, remembered_metrics, with_other_judges
-from negotiation.evaluation.stage.stored import EvaluationResult, read_episodes
+from negotiation.evaluation.stage.stored import EvaluationResult, Subject, read_episodes
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.formats import FORMAT_VERSION
 from negotiation.tasks import load_task

@@ -2,7 +2,7 @@ import pytest
 
 from negotiation.core.dialogue import Dialogue, Message, Scenario, Verdict
 from negotiation.evaluation.audit.outcome_figures import Judged, estimator_agreement, last_number, score_verdicts
-from negotiation.evaluation.audit.people import Pair, tally_choices
+from negotiation.evaluation.audit.people import SheetPair, tally_choices
 from negotiation.tasks.corpora import TrueOutcome
 from negotiation.tasks.corpora.sheets import Filled
 
@@ -87,7 +87,7 @@ def test_agreement_leaves_out_verdicts_that_fell_back_on_the_same_estimator():
 
 
 def choices(*answers):
-    return [Filled(Pair("new", "old", index, str(index), side), {"tact": said}) for index, side, said in answers]
+    return [Filled(SheetPair("new", "old", index, str(index), side), {"tact": said}) for index, side, said in answers]
 
 
 def test_raters_share_their_pair_and_a_blank_is_only_counted():

@@ -16,10 +16,10 @@ from negotiation.evaluation.comparison import compare
 from negotiation.evaluation.report import charts, excerpts, figures
 from negotiation.evaluation.report.labels import figure
 from negotiation.evaluation.report.page import ReportSource, render_report
-from negotiation.evaluation.report.redaction import Redaction, Subject
+from negotiation.evaluation.report.redaction import Redaction
 from negotiation.evaluation.report.summary import finding
 from negotiation.evaluation.stage.episode_job import EpisodeSpec
-from negotiation.evaluation.stage.stored import as_row, from_row
+from negotiation.evaluation.stage.stored import Subject, as_row, from_row
 from negotiation.game.personas import assigned_persona
 from negotiation.methods.dmna.search_job import Root
 from negotiation.runtime.store.folder import RunFolder

@@ -1,7 +1,8 @@
 from dataclasses import replace
 
 from negotiation.core.protocols import Draft
-from negotiation.evaluation.report.redaction import Redaction, Subject
+from negotiation.evaluation.report.redaction import Redaction
+from negotiation.evaluation.stage.stored import Subject
 from tests.evaluation.test_metrics import episode, turn
 
 

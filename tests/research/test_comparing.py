@@ -13,14 +13,14 @@ from negotiation.evaluation.stage.stored import read_episodes
 from negotiation.runtime.store.folder import RunFolder
 
 
-def exam_of(run, agent):
+def cases_of(run, agent):
     return [(each.listing, each.persona, each.limits) for each in read_episodes(RunFolder(run))[agent]]
 
 
-def test_seeds_train_apart_and_sit_one_exam(command):
+def test_seeds_train_apart_and_meet_one_test_set(command):
     metrics = command("run", "seeds=[0,1]", "agents=[fixed-30,prodsp]")
     assert metrics["seeds"] == {"fixed-30": [0, 1], "prodsp": [0, 1]} and metrics["agents"]["prodsp"]["sr"]["n"] == 12
-    assert exam_of("run/seed-0", "prodsp") == exam_of("run/seed-1", "prodsp")
+    assert cases_of("run/seed-0", "prodsp") == cases_of("run/seed-1", "prodsp")
     first, second = (Path(f"run/seed-{seed}/planner/model.safetensors").read_bytes() for seed in (0, 1))
     assert first != second
     assert negotiation.write_report(negotiation.load_settings(None, ["out=run"]))["agents"] == metrics["agents"]

@@ -76,7 +76,7 @@ class Shown:
 
 
 @dataclass(frozen=True)
-class Pair:
+class SheetPair:
     """One row of an A/B sheet: an episode as two agents played it, and the side on which `agent` is shown."""
 
     agent: str
@@ -105,7 +105,7 @@ def correlate_ratings(
     }
 
 
-def tally_choices(rows: Sequence[Filled[Pair, Side]], aspect: str) -> dict[str, Any]:
+def tally_choices(rows: Sequence[Filled[SheetPair, Side]], aspect: str) -> dict[str, Any]:
     """The shares of pairs that `agent` wins, ties and loses. Raters who disagree split their pair."""
     choices, blank = _answers(rows, aspect)
     pairs = sorted(choices, key=lambda pair: (pair.index, pair.side))
@@ -158,16 +158,16 @@ def export_ab_sheet(
     for index in indices:
         own, other, side = episodes[agent, index], episodes[baseline, index], "a" if index in on_left else "b"
         code = code_for(shown.code(own), shown.code(other), side)
-        key[code] = asdict(Pair(agent, baseline, index, own.listing, side))
+        key[code] = asdict(SheetPair(agent, baseline, index, own.listing, side))
         rows.append([code, shown.setting(own), *map(shown.dialogue, (own, other) if side == "a" else (other, own))])
     return _write(shown, folder, "ab", ["dialogue_a", "dialogue_b"], rows, key, _CHOICE_GUIDE)
 
 
-def exported_pairs(folder: RunFolder) -> dict[str, Pair]:
+def exported_pairs(folder: RunFolder) -> dict[str, SheetPair]:
     """What each code on any of the run's A/B sheets stands for."""
     names = (entry.base_name for entry in folder.place("keys").entries())
     keys = [folder.read_json(f"keys/{name}") for name in names if fnmatch(name, "ab-*.json")]
-    return {code: Pair(**pair) for key in keys for code, pair in key.items()}
+    return {code: SheetPair(**pair) for key in keys for code, pair in key.items()}
 
 
 def _write(

@@ -14,7 +14,8 @@ from negotiation.config.recipes import leaves
 from negotiation.evaluation.comparison import Episodes, Results, beyond_noise
 from negotiation.evaluation.metrics import all_metrics
 from negotiation.evaluation.report import charts, deal_charts, excerpts, figures, labels
-from negotiation.evaluation.report.redaction import Redaction, Subject
+from negotiation.evaluation.report.redaction import Redaction
+from negotiation.evaluation.stage.stored import Subject
 from negotiation.runtime.store.folder import RunFolder
 
 _LONGEST_TEXT = 3000

@@ -4,55 +4,11 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
-from typing import Any, Self
+from typing import Any
 
-from pydantic import BaseModel
-
-from negotiation.config import DataSettings
 from negotiation.core.dialogue import Fact
 from negotiation.core.episode import Episode, Turn
-from negotiation.language.amounts import written_sum
-from negotiation.language.sentences import written_figure
-from negotiation.tasks import Task
-
-
-class Subject(BaseModel):
-    """What a report must know of its task. The defaults are for an unknown one.
-
-    If some scenarios are the user's, only the `public` facts may be passed on. `amounts` are the facts, and `issues`
-    the issues, that are sums in the `currency`.
-    """
-
-    is_the_users: bool = True
-    public: list[str] = []
-    amounts: list[str] = []
-    issues: list[str] = []
-    currency: str | None = None
-    listings: str = "scenarios"
-
-    @classmethod
-    def of(cls, task: Task, data: DataSettings) -> Self:
-        currencies = task.deal.priced_issues if task.has_a_deal else {}
-        currency = next(iter(currencies.values()), None)
-        return cls(
-            is_the_users=not task.is_built_in or any((data.train, data.valid, data.test)),
-            public=[name for name, owner in task.spec.owners.items() if owner is None],
-            amounts=[
-                name
-                for name in task.spec.owners
-                if name not in task.spec.facts or task.spec.facts[name].type == "amount"
-            ],
-            issues=[issue for issue, own in currencies.items() if own == currency],
-            currency=currency,
-            listings="listings" if "list_price" in task.spec.facts and task.is_built_in else "scenarios",
-        )
-
-    def written(self, value: float, name: str = "price") -> str:
-        """Writes the value of a fact or an issue."""
-        if self.currency and name in (*self.amounts, *self.issues):
-            return written_figure(float(value), "en", self.currency)
-        return written_sum(value, grouping=",")
-
+from negotiation.evaluation.stage.stored import Subject
 
 _ADDRESS = re.compile(r"\b[a-z][a-z0-9+]*://([^\s/#'\")]*)[^\s#'\")]*")
 _PASSWORD = re.compile(r"(?<=://)[^/\s]*@")

@@ -12,11 +12,10 @@ from negotiation.agents.judges.outcome import Judging, with_turn_cap
 from negotiation.core.episode import Episode
 from negotiation.core.spec import Fingerprint, keyed, unkeyed
 from negotiation.evaluation.metrics import own_metrics
-from negotiation.evaluation.report.redaction import Subject
 from negotiation.evaluation.stage.agent import AgentResult, Entrant, save_by_agent
 from negotiation.evaluation.stage.episode_job import EpisodeJob, EpisodeQueue, EpisodeSpec, case_at
 from negotiation.evaluation.stage.predictions import Predictions
-from negotiation.evaluation.stage.stored import Protocol, as_row
+from negotiation.evaluation.stage.stored import Protocol, Subject, as_row
 from negotiation.llm.client.endpoint import Endpoint
 from negotiation.runtime.progress import Progress, say
 from negotiation.runtime.store.folder import RunFolder

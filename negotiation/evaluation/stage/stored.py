@@ -3,19 +3,21 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import fields, replace
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel, TypeAdapter
 
+from negotiation.config import DataSettings
 from negotiation.core.episode import Episode, Turn, agents_stop, is_agents_failure
 from negotiation.core.errors import UserError
 from negotiation.core.spec import as_stored
-from negotiation.evaluation.report.redaction import Subject
 from negotiation.evaluation.stage.agent import AgentResult, table_of
+from negotiation.language.amounts import written_sum
+from negotiation.language.sentences import written_figure
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.tables import Row, decoded
 from negotiation.stages.base import Result
-from negotiation.tasks import load_task
+from negotiation.tasks import Task, load_task
 
 _EPISODE = TypeAdapter(Episode)
 _OF_A_TURN = {each.name for each in fields(Turn)}
@@ -52,6 +54,44 @@ class Protocol(BaseModel):
     scenarios: str
     seed: int
     acts: str = "text"
+
+
+class Subject(BaseModel):
+    """What a report must know of its task. The defaults are for an unknown one.
+
+    If some scenarios are the user's, only the `public` facts may be passed on. `amounts` are the facts, and `issues`
+    the issues, that are sums in the `currency`.
+    """
+
+    is_the_users: bool = True
+    public: list[str] = []
+    amounts: list[str] = []
+    issues: list[str] = []
+    currency: str | None = None
+    listings: str = "scenarios"
+
+    @classmethod
+    def of(cls, task: Task, data: DataSettings) -> Self:
+        currencies = task.deal.priced_issues if task.has_a_deal else {}
+        currency = next(iter(currencies.values()), None)
+        return cls(
+            is_the_users=not task.is_built_in or any((data.train, data.valid, data.test)),
+            public=[name for name, owner in task.spec.owners.items() if owner is None],
+            amounts=[
+                name
+                for name in task.spec.owners
+                if name not in task.spec.facts or task.spec.facts[name].type == "amount"
+            ],
+            issues=[issue for issue, own in currencies.items() if own == currency],
+            currency=currency,
+            listings="listings" if "list_price" in task.spec.facts and task.is_built_in else "scenarios",
+        )
+
+    def written(self, value: float, name: str = "price") -> str:
+        """Writes the value of a fact or an issue."""
+        if self.currency and name in (*self.amounts, *self.issues):
+            return written_figure(float(value), "en", self.currency)
+        return written_sum(value, grouping=",")
 
 
 class EvaluationResult(Result):
