@@ -12,8 +12,7 @@ import tempfile
 from benchmarks.planner_accuracy import odds_by, with_intervals
 from negotiation.config import TrainSettings
 from negotiation.config.training import ResponderSettings
-from negotiation.methods.baselines.method import train_responder
-from negotiation.methods.baselines.networks import load_responder
+from negotiation.methods.baselines.method import ResponderJob, load_responder
 from negotiation.methods.baselines.responding import examples_of_labels
 from negotiation.runtime.cluster import ray_session
 from negotiation.runtime.store.storage import Place
@@ -39,7 +38,7 @@ def main(train, test, given=""):
     with ray_session(), tempfile.TemporaryDirectory() as scratch:
         for agent in ("dialograph", "fehed"):
             out, work = Place.at(scratch) / agent, Place.at(scratch) / "work"
-            train_responder(agent, training, STRATEGIES, out, work, own, TrainSettings(), seed=0)
+            ResponderJob(agent, tuple(training), tuple(STRATEGIES), own, TrainSettings(), seed=0).run(out, work)
             show(agent, odds_by(load_responder(out.on_disk()), [each.context for each in held_out]))
 
 

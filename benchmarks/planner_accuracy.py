@@ -19,11 +19,11 @@ from negotiation.config import TrainSettings
 from negotiation.config.training import PlannerSettings, ResponderSettings
 from negotiation.evaluation.corpus_metrics import intervals_of, strategy_metrics
 from negotiation.llm.engines.batcher import MAX_BATCH
-from negotiation.methods.baselines.method import train_responder
-from negotiation.methods.baselines.networks import load_responder
+from negotiation.llm.engines.weights import find_weights
+from negotiation.methods.baselines.method import ResponderJob, load_responder
 from negotiation.methods.baselines.responding import Context, examples_in
 from negotiation.methods.prodsp.networks import load_planner
-from negotiation.methods.prodsp.ppo_job import train_planner
+from negotiation.methods.prodsp.supervised import PlannerJob
 from negotiation.runtime.cluster import ray_session
 from negotiation.runtime.store.storage import Place
 from negotiation.stages.cases import share_of
@@ -45,7 +45,7 @@ def trained(trial, records, task, out, seed):
             for record in share_of(records, task, seed, own.fraction)
             for each in examples_in(task, dialogue_of(record))
         ]
-        summary = train_responder(agent, examples, task.strategies, *rest, own, TrainSettings(), seed)
+        summary = ResponderJob(agent, tuple(examples), task.strategies, own, TrainSettings(), seed).run(*rest)
         return summary, lambda dialogues: odds_by(
             load_responder(out.on_disk()), [Context.of(task, each) for each in dialogues]
         )
@@ -55,7 +55,8 @@ def trained(trial, records, task, out, seed):
         for record in share_of(records, task, seed, own.fraction)
         for each in plan_examples(record.messages, task, own.lookahead)
     ]
-    summary = train_planner(examples, [], task.strategies, *rest, own, TrainSettings(), seed)
+    start = find_weights(own.name).base
+    summary = PlannerJob(tuple(examples), (), task.strategies, start, own, TrainSettings(), seed).run(*rest)
     return summary, lambda dialogues: load_planner(out.on_disk()).first_step_probabilities(
         [planner_input(each.messages, task) for each in dialogues]
     )

@@ -16,7 +16,8 @@ from negotiation.agents.scripted import ScriptedWriter
 from negotiation.commands.resolve import resolve
 from negotiation.config import DpoSettings, TrainSettings
 from negotiation.language.utterances import tagged
-from negotiation.methods.dmna.dpo import group_by_prompt, train_dpo
+from negotiation.llm.engines.weights import find_weights
+from negotiation.methods.dmna.dpo import ON_MOVES, ON_PROSE, DpoJob, are_prose, group_by_prompt
 from negotiation.runtime.store.storage import Place
 from negotiation.stages.cases import scripted_episodes
 from negotiation.stages.endpoints import finish
@@ -53,7 +54,9 @@ def _ours(pairs: list[dict], states_a_step: int) -> dict:
     with tempfile.TemporaryDirectory() as scratch:
         dpo = DpoSettings(epochs=1, accumulation=1, batch_size=states_a_step)
         train, place = TrainSettings(dtype="float32", max_length=2048), Place.at(scratch)
-        return train_dpo(pairs, SMALL_MODEL, place / "out", place / "work", dpo, train, 0)
+        loop = ON_PROSE if are_prose(pairs) else ON_MOVES
+        job = DpoJob(group_by_prompt(pairs), find_weights(SMALL_MODEL), dpo, train, 0, loop=loop)
+        return job.run(place / "out", place / "work")
 
 
 def _stock(pairs: list[dict], batch: int, accumulation: int) -> tuple[float, float]:

@@ -79,6 +79,8 @@ _ALWAYS_WRITTEN = {
     "PpoSettings": "updates episodes epochs batch_size learning_rate value_learning_rate clip discount gae_lambda "
     "kl_weight value_weight entropy_weight shuffled",
 }
+# The names that renamed classes have in the digests that name checkpoints.
+_STORED_NAMES = {"PlannerJob": "SupervisedJob"}
 
 
 def as_stored(value: Any) -> Any:
@@ -94,7 +96,8 @@ def as_stored(value: Any) -> Any:
 
 def stored_repr(value: Any) -> str:
     if (fields := _fields_of(value)) is not None:
-        return f"{type(value).__name__}({', '.join(f'{name}={stored_repr(each)}' for name, each in fields.items())})"
+        kind = _STORED_NAMES.get(type(value).__name__, type(value).__name__)
+        return f"{kind}({', '.join(f'{name}={stored_repr(each)}' for name, each in fields.items())})"
     if isinstance(value, tuple):
         return f"({', '.join(map(stored_repr, value))}{',' * (len(value) == 1)})"
     return repr(value)

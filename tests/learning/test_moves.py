@@ -24,8 +24,9 @@ from negotiation.language.answers import LETTERS
 from negotiation.methods.dmna import mining as onward
 from negotiation.methods.dmna.dpo import group_by_prompt, pairs_in
 from negotiation.methods.dmna.game_world import GameWorld
+from negotiation.methods.dmna.move_trainer import share_of_reference
 from negotiation.methods.dmna.surrogate import Surrogate
-from negotiation.methods.dmna.trainer import dpo_sums, share_of_reference
+from negotiation.methods.dmna.trainer import dpo_sums
 from negotiation.methods.dmna.tree_pairs import ranked_moves
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.stages.training.packing import next_token_log_probs

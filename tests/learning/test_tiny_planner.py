@@ -11,7 +11,7 @@ from negotiation import UserError, load_settings
 from negotiation.cli import main
 from negotiation.game.opponents import Mirror
 from negotiation.game.seats import Figures
-from negotiation.methods.prodsp.networks.storage import load_planner
+from negotiation.methods.prodsp.networks.storage import load_network
 from negotiation.methods.prodsp.networks.tiny import TinyPlanner, config_in
 from negotiation.runtime.store.folder import RunFolder
 
@@ -63,7 +63,7 @@ def test_the_best_update_is_kept_and_not_the_last(without_ray, tmp_path, monkeyp
 
 async def test_it_plays_on_numpy_as_it_was_trained_on_torch(without_ray, tmp_path):
     run(tmp_path, *FEW)
-    network, served = load_planner(folder := tmp_path / "planner"), TinyPlanner(folder, config_in(folder))
+    network, served = load_network(folder := tmp_path / "planner"), TinyPlanner(folder, config_in(folder))
     for figures in (Figures(1, 10, 0.4, None, 0, None, ()), Figures(7, 10, 0.4, 0.22, 0.03, -0.04, (0.02, 0.09, 0.09))):
         history = served.input_of(figures)
         (plan,), (log_prob,) = network.decode(network.tokenize([history]), [None])

@@ -136,7 +136,7 @@ def test_a_root_that_the_judge_finds_over_is_replaced(local_ray, in_prose, tmp_p
 def test_the_real_persuaders_asking_turns_are_kept_and_the_rest_counted(shared_data, tmp_path, capsys):
     corpus = shared_data / "persuasion_for_good/300_dialog.xlsx"
     warmup = stages(tmp_path, "task=donation", "agents=joint", f"data.train={corpus}")["joint"]
-    taught = [each["completion"][0]["content"] for dialogue in warmup.dialogues for each in dialogue]
+    taught = [text for dialogue in warmup.dialogues for _, ((_, text),) in dialogue]
     dropped = account_for("joint", DONATION, warmup.data.split.records, len(taught))
     assert sum(each.startswith("[ask]") for each in taught) > 300 and len(taught) > 2 * sum(dropped.values())
     assert "with no strategy of this task" in capsys.readouterr().err

@@ -11,7 +11,7 @@ from tests.samples import BUYER
 
 def completions(tmp_path, *overrides):
     (stage,) = METHODS["warmed"].stages(resolve(load_settings(None, [f"out={tmp_path}", "acts=text", *overrides])))
-    return [[example["completion"][0]["content"] for example in dialogue] for dialogue in stage.dialogues]
+    return [[text for _, ((_, text),) in dialogue] for dialogue in stage.dialogues]
 
 
 @pytest.mark.parametrize("side", ["buyer", "seller"])
@@ -56,5 +56,5 @@ def test_under_binding_acts_it_teaches_the_writer_words_without_figures_and_show
     (stage,) = METHODS["warmed"].stages(resolve(settings))
     examples = [example for dialogue in stage.dialogues for example in dialogue]
     assert len(examples) > 40
-    assert not any(each.isdigit() or each == "[" for one in examples for each in one["completion"][0]["content"])
+    assert not any(each.isdigit() or each == "[" for _, ((_, text),) in examples for each in text)
     assert not any(word in str(examples).lower() for word in ("target", "limit", "hope to pay"))

@@ -11,7 +11,7 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from negotiation.core.errors import UserError
 from negotiation.methods.prodsp.networks.network import Layout
-from negotiation.methods.prodsp.networks.storage import BatchedPlanner, load_planner, new_planner, save_planner
+from negotiation.methods.prodsp.networks.storage import BatchedPlanner, load_network, new_planner, save_planner
 from negotiation.methods.prodsp.networks.t5 import T5Network
 from tests.tiny_planner import save_tiny_planner, save_tiny_planner_base
 
@@ -40,11 +40,11 @@ def probabilities_of_all_plans(network, history):
 
 @pytest.mark.parametrize("history", HISTORIES)
 def test_the_probabilities_of_all_plans_sum_to_one(folder, history):
-    assert sum(probabilities_of_all_plans(load_planner(folder), history).values()) == pytest.approx(1, abs=1e-5)
+    assert sum(probabilities_of_all_plans(load_network(folder), history).values()) == pytest.approx(1, abs=1e-5)
 
 
 async def test_plans_are_drawn_as_often_as_their_log_probability_says(folder):
-    expected, planner = probabilities_of_all_plans(load_planner(folder), HISTORIES[2]), BatchedPlanner(folder)
+    expected, planner = probabilities_of_all_plans(load_network(folder), HISTORIES[2]), BatchedPlanner(folder)
     plans = await asyncio.gather(*(planner.plan(HISTORIES[2], seed) for seed in range(2000)))
     assert [math.exp(plan.logprob) for plan in plans] == pytest.approx([expected[p.strategies] for p in plans], 1e-4)
     counts = Counter(plan.strategies for plan in plans)
@@ -90,7 +90,7 @@ async def test_a_failed_pass_reaches_its_requests_and_later_ones_are_served(fold
 
 
 async def test_new_weights_choose_the_later_plans_and_stamp_them(folder):
-    planner, other = BatchedPlanner(folder), disturbed(load_planner(folder))
+    planner, other = BatchedPlanner(folder), disturbed(load_network(folder))
     before = await planner.plan("turn 1", 0)
     planner.load_weights(other.weights(), 7)
     after = await planner.plan("turn 1", 0)
@@ -102,7 +102,7 @@ async def test_new_weights_choose_the_later_plans_and_stamp_them(folder):
 
 
 def test_first_step_probabilities_are_the_marginals_of_whole_plans(folder):
-    planner, network = BatchedPlanner(folder), load_planner(folder)
+    planner, network = BatchedPlanner(folder), load_network(folder)
     assert planner.strategies == STRATEGIES and planner.first_step_probabilities([]) == []
     for history, row in zip(HISTORIES[::-1], planner.first_step_probabilities(HISTORIES[::-1]), strict=True):
         whole = probabilities_of_all_plans(network, history)
@@ -133,7 +133,7 @@ async def test_plain_transformers_gives_the_greedy_plan_and_its_probability(tmp_
 
 def test_a_tuned_planner_keeps_its_strategies_when_it_gets_another(folder):
     grown = new_planner(str(folder), Layout(("leave", *STRATEGIES), 2, 32))
-    assert torch.equal(grown.inputs[1:], load_planner(folder).inputs)
+    assert torch.equal(grown.inputs[1:], load_network(folder).inputs)
 
 
 def test_what_is_not_a_planner_is_the_users_error(folder, tiny_model):

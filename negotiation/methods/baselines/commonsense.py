@@ -1,4 +1,4 @@
-"""Commonsense from COMET-ATOMIC 2020 (Hwang et al., 2021), an encoder-decoder that completes a relation."""
+"""MISC and GLHG, the baselines that read commonsense, and the COMET model that can infer it."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -26,6 +26,8 @@ _TEXTS_AT_ONCE, _TOKENS_READ, _TOKENS_WRITTEN = 8, 64, 8
 
 
 class Comet:
+    """COMET-ATOMIC 2020 (Hwang et al., 2021), an encoder-decoder that completes a relation."""
+
     def __init__(self, name: str, device: torch.device) -> None:
         with loading(f"the model {name} for commonsense"):
             self._tokenizer = transformers.AutoTokenizer.from_pretrained(source := local_source(name))
@@ -48,6 +50,8 @@ class Comet:
 
 
 class Misc(Conditioner):
+    """MISC (Tu et al., 2022): the decoder attends to mixed strategies, and to commonsense that the history refines."""
+
     def __init__(self, blueprint: Blueprint, size: int) -> None:
         super().__init__(blueprint, size)
         self.strategy = head(size, len(blueprint.strategies))
@@ -70,7 +74,10 @@ _CAUSE, _INTENTION = 0, 1
 
 
 class Glhg(Conditioner):
-    """The paper's model names no strategy. Here one is read from the graph, and the decoder is not told it."""
+    """GLHG (Peng et al., 2022): a graph joins the global cause, the local intention and the history's tokens.
+
+    The paper's model names no strategy. Here one is read from the graph, and the decoder is not told it.
+    """
 
     def __init__(self, blueprint: Blueprint, size: int) -> None:
         super().__init__(blueprint, size)

@@ -1,9 +1,9 @@
-"""The six baselines as methods."""
+"""The six encoder-decoder baselines, and their stages: inferring commonsense, and tuning."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -17,8 +17,7 @@ from negotiation.core.protocols import Models
 from negotiation.core.seeds import digest
 from negotiation.core.spec import Fingerprint, Spec, keyed
 from negotiation.llm.engines.weights import identity_of
-from negotiation.methods.base import Method
-from negotiation.methods.baselines.networks import load_responder
+from negotiation.methods.base import Method, TrainingJob
 from negotiation.methods.baselines.responding import Example, Responding, examples_in, inference_on
 from negotiation.runtime.progress import Progress, say
 from negotiation.runtime.store.folder import RunFolder
@@ -27,15 +26,20 @@ from negotiation.runtime.store.tables import Row, new_shard_name
 from negotiation.stages.base import NOT_FOR_A_PLANNER, Calls, Seat, Stage, Tuning, begin, note_servers
 from negotiation.stages.cases import account_for, share_of, turns_fingerprint
 from negotiation.stages.data import Source
-from negotiation.stages.endpoints import Roles, serving
+from negotiation.stages.endpoints import serving
 from negotiation.stages.setup import Setup
 from negotiation.stages.workspace import Work, Workspace, fan_out
 from negotiation.tasks import Task
 from negotiation.tasks.corpora import Record
 
+_INFERRING = "commonsense"
+_INFERENCES = pa.schema([("text", pa.string()), ("inference", pa.string())])
+
 
 @dataclass(frozen=True)
-class ResponderJob:
+class ResponderJob(TrainingJob):
+    """Tunes the baseline of one `kind`."""
+
     kind: str
     examples: tuple[Example, ...]
     strategies: tuple[str, ...]
@@ -43,28 +47,20 @@ class ResponderJob:
     train: TrainSettings
     seed: int
 
-
-def train_responder(
-    kind: str,
-    examples: Sequence[Example],
-    strategies: Sequence[str],
-    out: Place,
-    work: Place,
-    responder: ResponderSettings,
-    train: TrainSettings,
-    seed: int,
-) -> dict[str, Any]:
-    from negotiation.stages.training.ray_train import run_on_workers
-
-    job = ResponderJob(kind, tuple(examples), tuple(strategies), responder, train, seed)
-    return run_on_workers("negotiation.methods.baselines.trainer:train", job, out, work, train)
+    loop = "negotiation.methods.baselines.trainer:train"
 
 
-_INFERENCES = pa.schema([("text", pa.string()), ("inference", pa.string())])
+def load_responder(folder: Path) -> Any:
+    """Loads the baseline in a folder, ready to play. Only this imports torch."""
+    from negotiation.methods.baselines.network import LoadedResponder
+
+    return LoadedResponder(folder)
 
 
 @dataclass(frozen=True)
-class Turns(Spec):
+class LabelledTurns(Spec):
+    """The agent's turns in a corpus, as the examples that a baseline learns from."""
+
     task: Task
     data: Source
     seed: int
@@ -89,19 +85,17 @@ class Turns(Spec):
         return found
 
 
-@dataclass(frozen=True)
-class _InferenceJob:
-    task: Task
-
-    async def __call__(self, text: str, models: Models) -> Row:
-        with suppress(ItemStopped):
-            return {"text": text, "inference": await inference_on(text, self.task, models["commonsense"])}
-        return {"text": text, "inference": ""}
+async def _inferred(task: Task, text: str, models: Models) -> Row:
+    with suppress(ItemStopped):
+        return {"text": text, "inference": await inference_on(text, task, models["commonsense"])}
+    return {"text": text, "inference": ""}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Inferring(Stage):
-    turns: Turns
+    """The stage that asks a chat model for commonsense about the texts that MISC and GLHG read."""
+
+    turns: LabelledTurns
     task: Task
 
     @cached_property
@@ -122,26 +116,17 @@ class Inferring(Stage):
             return
         with serving(workspace, self.roles) as endpoints:
             note_servers(workspace, self, endpoints)
-            work = Work(
-                self.name,
-                _InferenceJob(self.task),
-                lambda rows: stored.write(new_shard_name(), rows, _INFERENCES),
-                digest,
-            )
-            fan_out(
-                workspace,
-                work,
-                todo,
-                endpoints,
-                Progress("Commonsense", len(self.texts), "texts", len(self.texts) - len(todo)),
-            )
+            job = partial(_inferred, self.task)
+            work = Work(self.name, job, lambda rows: stored.write(new_shard_name(), rows, _INFERENCES), digest)
+            progress = Progress("Commonsense", len(self.texts), "texts", len(self.texts) - len(todo))
+            fan_out(workspace, work, todo, endpoints, progress)
 
 
 @dataclass(frozen=True, kw_only=True)
 class ResponderTuning(Tuning):
     train: TrainSettings = keyed(but=NOT_FOR_A_PLANNER)
     seat: Seat
-    turns: Turns
+    turns: LabelledTurns
     responder: ResponderSettings
 
     def also_rests_on(self) -> Fingerprint:
@@ -163,17 +148,12 @@ class ResponderTuning(Tuning):
 
     def tune(self, workspace: Workspace, out: Place, scratch: Place) -> dict[str, Any]:
         known, task = self._inferences(workspace.folder), self.turns.task
-        examples = [replace(each, context=each.context.with_inferences(known)) for each in self.turns.examples]
+        examples = tuple(replace(each, context=each.context.with_inferences(known)) for each in self.turns.examples)
         dropped = account_for(self.name, task, self.turns.records, len(examples))
         if self.name == "multiesc" and not any(each.feedback for each in examples):
             say(f"Warning: {self.turns.data.split.source} has no feedback, so multiesc cannot look ahead.")
-        summary = train_responder(
-            self.name, examples, task.strategies, out, scratch, self.responder, self.train, self.seed
-        )
-        return summary | {"dropped_turns": dropped}
-
-
-_INFERRING = "commonsense"
+        job = ResponderJob(self.name, examples, task.strategies, self.responder, self.train, self.seed)
+        return job.run(out, scratch) | {"dropped_turns": dropped}
 
 
 @dataclass(frozen=True)
@@ -182,17 +162,15 @@ class Responder(Method):
     reads_commonsense: bool
 
     def output_in(self, settings: Settings, folder: RunFolder) -> Trained:
-        made = (
-            folder.stages.get(self.output.folder, {}).get("fingerprint", {}) if folder.has(self.output.folder) else {}
-        )
-        return replace(
-            self.output, infers=self.reads_commonsense and not made.get("responder.comet", settings.responder.comet)
-        )
+        name = self.output.folder
+        made = folder.stages.get(name, {}).get("fingerprint", {}) if folder.has(name) else {}
+        comet = made.get("responder.comet", settings.responder.comet)
+        return replace(self.output, infers=self.reads_commonsense and not comet)
 
     def stages(self, setup: Setup) -> list[Stage]:
-        settings, task, name = setup.settings, setup.task.in_prose(), self.output.folder
+        settings, task = setup.settings, setup.task.in_prose()
         own = settings.responder if self.reads_commonsense else settings.responder.model_copy(update={"comet": None})
-        turns = Turns(task.reading(), Source(task, settings.data, "train"), settings.seed, own.fraction)
+        turns = LabelledTurns(task.reading(), Source(task, settings.data, "train"), settings.seed, own.fraction)
         inferring = Inferring(
             name=_INFERRING,
             outputs=[_INFERRING],
@@ -202,18 +180,8 @@ class Responder(Method):
             task=task.reading([_INFERRING]),
         )
         before = [inferring] if self.reads_commonsense and not own.comet else []
-        tuning = ResponderTuning(
-            name=name,
-            outputs=[name],
-            after=[each.name for each in before],
-            roles=Roles(),
-            seed=settings.seed,
-            train=settings.train,
-            seat=setup.seat,
-            turns=turns,
-            responder=own,
-        )
-        return [*before, tuning]
+        after = [each.name for each in before]
+        return [*before, ResponderTuning(**self.tuning_fields(setup), after=after, turns=turns, responder=own)]
 
 
 RESPONDERS = {

@@ -6,15 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from negotiation.methods.baselines.parts import (
-    WIDTH,
-    Blueprint,
-    Conditioned,
-    Conditioner,
-    Encode,
-    States,
-    head,
-)
+from negotiation.methods.baselines.parts import WIDTH, Blueprint, Conditioned, Conditioner, Encode, States, head
 from negotiation.methods.baselines.responding import LOOKAHEAD, Context, Example
 
 _PAST = 4
@@ -30,10 +22,8 @@ class MultiEsc(Conditioner):
         super().__init__(blueprint, size)
         self.count = len(blueprint.strategies)
         self.into = nn.Sequential(nn.LayerNorm(size), nn.Linear(size, WIDTH))
-        self.label, self.place = (
-            nn.Embedding(self.count + 1, WIDTH),
-            nn.Parameter(torch.randn(_PAST + LOOKAHEAD, WIDTH)),
-        )
+        self.label = nn.Embedding(self.count + 1, WIDTH)
+        self.place = nn.Parameter(torch.randn(_PAST + LOOKAHEAD, WIDTH))
         self.sequence = nn.TransformerDecoderLayer(WIDTH, 4, 2 * WIDTH, dropout=0.0, batch_first=True)
         self.next = nn.Linear(WIDTH, self.count)
         self.course, self.feedback = nn.GRU(WIDTH, WIDTH, batch_first=True), head(2 * WIDTH, 1)

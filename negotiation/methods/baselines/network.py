@@ -1,9 +1,9 @@
 """An encoder-decoder with one baseline's additions: its loss, and its replies."""
 
 import json
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,18 +21,28 @@ from negotiation.methods.baselines.multiesc import MultiEsc
 from negotiation.methods.baselines.parts import Blueprint, Conditioner, Joint, States
 from negotiation.methods.baselines.responding import Context, Example, Reply
 from negotiation.methods.baselines.structured import DialoGraph, Fehed
-from negotiation.stages.training.tunable import Tunable
+from negotiation.stages.training.tunable import Tunable, add_tags
 
+KINDS: dict[str, type[Conditioner]] = {
+    "blenderbot-joint": Joint,
+    "multiesc": MultiEsc,
+    "misc": Misc,
+    "glhg": Glhg,
+    "fehed": Fehed,
+    "dialograph": DialoGraph,
+}
+_BLUEPRINT, _OWN_WEIGHTS = "responder.json", "own.safetensors"
+_DEPTHS = ("num_layers", "num_decoder_layers", "encoder_layers", "decoder_layers")
 _IGNORED = -100
 
 
 class ResponderNetwork(Tunable):
-    """For a corpus of labels alone, it has no `model` and no `tokenizer`."""
+    """An encoder-decoder and a baseline's `own` layers. For a corpus of labels alone, it has only those layers."""
 
-    def __init__(self, blueprint: Blueprint, kind: type[Conditioner], model: Any, tokenizer: Any) -> None:
+    def __init__(self, blueprint: Blueprint, model: Any, tokenizer: Any) -> None:
         super().__init__()
         self.blueprint, self.model, self.tokenizer = blueprint, model, tokenizer
-        size, names = model.config.d_model if model else 0, blueprint.strategies
+        kind, size, names = KINDS[blueprint.kind], model.config.d_model if model else 0, blueprint.strategies
         self.own = nn.ModuleDict({"conditioner": kind(blueprint, size)})
         if model and kind.is_told_the_strategy:
             self.own["told"] = nn.Linear(len(names), size, bias=False)
@@ -113,11 +123,9 @@ class ResponderNetwork(Tunable):
         return States(self.model.get_encoder()(input_ids=ids, attention_mask=mask).last_hidden_state, mask.bool())
 
     def _targets(self, replies: Sequence[str]) -> Tensor:
-        """A reply that is cut short does not end there, and one that the corpus has lost teaches nothing."""
-        rows, most = (
-            self.tokenizer(list(replies), add_special_tokens=False, verbose=False)["input_ids"],
-            self.blueprint.reply_tokens,
-        )
+        """The replies' tokens. One that is cut short does not end there, and one that is lost teaches nothing."""
+        rows = self.tokenizer(list(replies), add_special_tokens=False, verbose=False)["input_ids"]
+        most = self.blueprint.reply_tokens
         ended = ([*row, self.tokenizer.eos_token_id][:most] if row else [_IGNORED] for row in rows)
         return pad_sequence([*map(torch.tensor, ended)], batch_first=True, padding_value=_IGNORED).to(self.device)
 
@@ -132,53 +140,24 @@ class ResponderNetwork(Tunable):
         return {"encoder_outputs": BaseModelOutput(memory.vectors), "attention_mask": memory.mask.long()}
 
 
-_BLUEPRINT = "responder.json"
-
-KINDS: dict[str, type[Conditioner]] = {
-    "blenderbot-joint": Joint,
-    "multiesc": MultiEsc,
-    "misc": Misc,
-    "glhg": Glhg,
-    "fehed": Fehed,
-    "dialograph": DialoGraph,
-}
-_OWN_WEIGHTS = "own.safetensors"
-_DEPTHS = ("num_layers", "num_decoder_layers", "encoder_layers", "decoder_layers")
-
-
 def new_responder(name: str, blueprint: Blueprint, layers: int | None, seed: int) -> ResponderNetwork:
     # Every worker must start from the same new layers.
     torch.manual_seed(seed)
     if not blueprint.has_text:
-        return ResponderNetwork(blueprint, KINDS[blueprint.kind], None, None)
+        return ResponderNetwork(blueprint, None, None)
     with loading(f"the encoder-decoder {name}"):
         config = transformers.AutoConfig.from_pretrained(source := local_source(name))
         if layers:
             config.update({depth: min(own, layers) for depth, own in config.to_dict().items() if depth in _DEPTHS})
         model, tokenizer = _pretrained(source, config=config)
-    _add_tags(model, tokenizer, blueprint.strategies)
-    return ResponderNetwork(blueprint, KINDS[blueprint.kind], model, tokenizer)
+    add_tags(model, tokenizer, blueprint.strategies, partial(model.resize_token_embeddings, mean_resizing=False))
+    return ResponderNetwork(blueprint, model, tokenizer)
 
 
 def _pretrained(source: str | Path, **options: Any) -> tuple[Any, Any]:
     transformers.logging.disable_progress_bar()
     model = transformers.AutoModelForSeq2SeqLM.from_pretrained(source, dtype=torch.float32, **options)
     return model, transformers.AutoTokenizer.from_pretrained(source, truncation_side="right", padding_side="right")
-
-
-def _add_tags(model: Any, tokenizer: Any, strategies: Sequence[str]) -> None:
-    """Each starts as the mean of its name's pieces."""
-    pieces = {
-        f"[{each}]": tokenizer(re.sub(r"[\W_]+", " ", each), add_special_tokens=False)["input_ids"]
-        for each in strategies
-    }
-    tokenizer.add_tokens([transformers.AddedToken(tag, normalized=False) for tag in pieces])
-    if len(tokenizer) > model.config.vocab_size:
-        model.resize_token_embeddings(len(tokenizer), mean_resizing=False)
-    with torch.no_grad():
-        for table in {model.get_input_embeddings().weight, model.get_output_embeddings().weight}:
-            for tag, ids in pieces.items():
-                table[tokenizer.convert_tokens_to_ids(tag)] = table[ids].mean(0)
 
 
 def save_responder(network: ResponderNetwork, folder: Path) -> None:
@@ -191,13 +170,13 @@ def save_responder(network: ResponderNetwork, folder: Path) -> None:
 
 
 class LoadedResponder:
-    """Concurrent dialogues share its forward passes."""
+    """A trained baseline in play. Concurrent dialogues share its forward passes."""
 
     def __init__(self, folder: Path) -> None:
         with loading(f"the agent in {folder}"):
             blueprint = Blueprint(**json.loads((folder / _BLUEPRINT).read_text()))
             model, tokenizer = _pretrained(folder) if blueprint.has_text else (None, None)
-            self.network = ResponderNetwork(blueprint, KINDS[blueprint.kind], model, tokenizer)
+            self.network = ResponderNetwork(blueprint, model, tokenizer)
             self.network.own.load_state_dict(load_file(folder / _OWN_WEIGHTS))
         self._comet = Comet(blueprint.comet, self.network.device) if blueprint.comet else None
         self._batcher = Batcher(self.replies)

@@ -10,13 +10,13 @@ from torch import Tensor, nn
 from negotiation.methods.baselines.responding import Context, Example
 
 WIDTH = 96
-"""Of a baseline's own layers."""
+"""The width of a baseline's own layers."""
 _TURNS_READ = 4
 
 
 @dataclass(frozen=True)
 class Blueprint:
-    """What its folder records beside the weights. Where a turn may have any number of strategies, they are `sets`.
+    """What a baseline's folder records beside the weights. Where a turn may have many strategies, they are `sets`.
     `fitted` is what the baseline has worked out from the training examples before any step."""
 
     kind: str
@@ -54,7 +54,7 @@ class States(NamedTuple):
 
 
 Encode = Callable[[Sequence[str], int], States]
-"""From texts, and the most tokens to read of each."""
+"""Encodes texts, given the most tokens to read of each."""
 
 
 class Conditioned(NamedTuple):
@@ -66,7 +66,7 @@ class Conditioned(NamedTuple):
 
 
 class Conditioner(nn.Module):
-    """`size` is the encoder-decoder's width."""
+    """A baseline's own layers, which make what the decoder attends to. `size` is the encoder-decoder's width."""
 
     is_told_the_strategy: ClassVar = False
     """The decoder attends to a vector for the strategies: in training the true ones, and in play the chosen ones."""
@@ -94,7 +94,7 @@ def head(size: int, outputs: int) -> nn.Module:
 
 
 class GraphAttention(nn.Module):
-    """Veličković et al., 2018. `edges[example, to, from]` must hold each node's own loop."""
+    """A graph attention layer (Veličković et al., 2018). `edges[example, to, from]` must hold each node's own loop."""
 
     def __init__(self, size: int) -> None:
         super().__init__()
@@ -111,11 +111,8 @@ class Hierarchy(nn.Module):
 
     def __init__(self, size: int, max_tokens: int) -> None:
         super().__init__()
-        self.tokens, self.norm, self.turns = (
-            max_tokens // _TURNS_READ,
-            nn.LayerNorm(size),
-            nn.GRU(size, WIDTH, batch_first=True),
-        )
+        self.tokens = max_tokens // _TURNS_READ
+        self.norm, self.turns = nn.LayerNorm(size), nn.GRU(size, WIDTH, batch_first=True)
 
     def forward(self, contexts: Sequence[Context], encode: Encode) -> tuple[States, Tensor]:
         latest = [text for each in contexts for text in (("",) * _TURNS_READ + each.utterances)[-_TURNS_READ:]]
@@ -125,5 +122,7 @@ class Hierarchy(nn.Module):
 
 
 class Joint(Conditioner):
+    """BlenderBot-Joint (Liu et al., 2021): the decoder writes a token for the strategy, and then the reply."""
+
     def forward(self, contexts: Sequence[Context], encode: Encode, truth: Sequence[Example] | None) -> Conditioned:
         return Conditioned(encode([each.history for each in contexts], self.blueprint.max_tokens), None)

@@ -1,4 +1,4 @@
-"""What FeHED and DialoGraph share: the structure of the strategies and acts so far, beside a hierarchy of turns."""
+"""FeHED and DialoGraph, which read the structure of the strategies and acts so far, beside a hierarchy of turns."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -26,7 +26,7 @@ Turns = list[list[int]]
 
 
 def tracks_of(context: Context, blueprint: Blueprint) -> tuple[Turns, Turns]:
-    """Of the strategies, and of the acts."""
+    """The dialogue so far as a track of strategies, and a track of acts."""
     return _places(context.labels, blueprint.strategies), _places([(each,) for each in context.acts], blueprint.acts)
 
 
@@ -68,7 +68,7 @@ def _incoming(turns: Turns, labels: int) -> set[int]:
 
 
 def learned_transducer(steps: Sequence[tuple[Turns, list[int]]], labels: int) -> dict[str, Any]:
-    """From one state, it keeps splitting by the incoming label that most lowers the entropy of what follows."""
+    """Learns a transducer by splitting states on the incoming label that most lowers the entropy of what follows."""
     from sklearn.tree import DecisionTreeClassifier
 
     before, after = np.zeros((len(steps), _DEPTH * (labels + 1)), bool), np.zeros((len(steps), labels), bool)
@@ -93,6 +93,9 @@ def output_after(turns: Turns, transducer: dict[str, Any], labels: int) -> list[
 
 
 class Fehed(Structured):
+    """FeHED (Zhou et al., 2020): a finite-state transducer follows the strategies and another the acts, and each state
+    stands for what tends to come next."""
+
     def __init__(self, blueprint: Blueprint, size: int) -> None:
         super().__init__(blueprint, size, WIDTH)
         self.labels = len(blueprint.strategies), len(blueprint.acts)
@@ -151,6 +154,9 @@ class _Graph(nn.Module):
 
 
 class DialoGraph(Structured):
+    """DialoGraph (Joshi et al., 2021): each label of each turn is a node, with edges to the later ones. Graph attention
+    and pooling make one vector of the strategies' graph, and one of the acts'."""
+
     def __init__(self, blueprint: Blueprint, size: int) -> None:
         super().__init__(blueprint, size, 2 * WIDTH)
         self.graphs = nn.ModuleList(_Graph(len(each)) for each in (blueprint.strategies, blueprint.acts))

@@ -53,7 +53,7 @@ def blueprint_for(job: ResponderJob) -> Blueprint:
 
 
 def weights_for(job: ResponderJob, sets: bool) -> list[float]:
-    """For sets, what a turn that has a strategy weighs beside one that lacks it."""
+    """Each strategy's weight in the loss. For sets, that of a turn that has it beside one that lacks it."""
     balance, total = job.responder.balance, len(job.examples)
     if not sets:
         return class_weights(

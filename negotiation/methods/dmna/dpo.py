@@ -1,4 +1,4 @@
-"""DPO on the run's pairs, or on those that `data.pairs` names."""
+"""The stage that tunes the policy by DPO, on the run's pairs or on those that `data.pairs` names."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,6 +13,7 @@ from negotiation.core.spec import Fingerprint, keyed, unkeyed
 from negotiation.language.answers import LETTERS
 from negotiation.llm.client.endpoint import Endpoint
 from negotiation.llm.engines.weights import Weights, find_weights
+from negotiation.methods.base import TrainingJob
 from negotiation.runtime.progress import say
 from negotiation.runtime.resources import require_resources
 from negotiation.runtime.store.folder import RunFolder
@@ -26,6 +27,8 @@ from negotiation.tasks.corpora.pairs import read_pairs
 
 Pairs = list[dict[str, Any]]
 
+ON_PROSE, ON_MOVES = "negotiation.methods.dmna.trainer:train", "negotiation.methods.dmna.move_trainer:train"
+
 
 def shuffled(pairs: Pairs, seed: int) -> Pairs:
     """A control: a coin decides which reply of each pair counts as the chosen one."""
@@ -38,23 +41,21 @@ def shuffled(pairs: Pairs, seed: int) -> Pairs:
 
 
 def pairs_in(source: str | RunFolder, table: str) -> Pairs:
-    """Those of a file, or of a run's table. Only a pair of moves keeps the `gap` between their values."""
+    """Reads the pairs of a file, or of a run's table. Only a pair of moves keeps the `gap` between their values."""
     if isinstance(source, str) and (Place.at(source).remote or (Place.at(source) / "run.json").exists()):
         source = RunFolder(source)
-    pairs = read_pairs(source) if isinstance(source, str) else _mined(source, table)
+    if isinstance(source, str):
+        pairs = read_pairs(source)
+    elif pairs := list(source.shards(table).rows(["prompt", "chosen", "rejected", "chosen_q", "rejected_q"])):
+        for pair in pairs:
+            pair["gap"] = pair.pop("chosen_q") - pair.pop("rejected_q")
+    else:
+        raise UserError(f"{source.name} has no pairs.")
     return [{key: pair[key] for key in pair if key != "gap"} for pair in pairs] if are_prose(pairs) else pairs
 
 
-def _mined(folder: RunFolder, table: str) -> Pairs:
-    if not (pairs := list(folder.shards(table).rows(["prompt", "chosen", "rejected", "chosen_q", "rejected_q"]))):
-        raise UserError(f"{folder.name} has no pairs.")
-    for pair in pairs:
-        pair["gap"] = pair.pop("chosen_q") - pair.pop("rejected_q")
-    return pairs
-
-
 def are_prose(pairs: Sequence[Mapping[str, Any]]) -> bool:
-    """Pairs of moves are of single letters."""
+    """Whether the replies are messages. Those of pairs of moves are single letters."""
     return not {pair[side][0]["content"].strip() for pair in pairs for side in ("chosen", "rejected")} <= set(LETTERS)
 
 
@@ -70,7 +71,7 @@ class State:
 
 
 def group_by_prompt(rows: Iterable[Mapping[str, Any]]) -> tuple[State, ...]:
-    """Everything is sorted, so the order in which the rows were mined leaves no trace."""
+    """Groups rows of `prompt`, `chosen` and `rejected` messages. It sorts them, so their order leaves no trace."""
     by_prompt: dict[Chat, list[tuple[Chat, Chat, float]]] = {}
     for row in rows:
         pair = as_chat(row["chosen"]), as_chat(row["rejected"]), row.get("gap", 0.0)
@@ -95,7 +96,9 @@ class PolicyValidation:
 
 
 @dataclass(frozen=True)
-class DpoJob:
+class DpoJob(TrainingJob):
+    """Tunes `start` on the pairs of some states, with `start` itself as the reference."""
+
     states: tuple[State, ...]
     start: Weights
     dpo: DpoSettings
@@ -105,34 +108,16 @@ class DpoJob:
     """Not in the repr, which names stored checkpoints. The stage's fingerprint, which names their folder, has it."""
     validation: PolicyValidation | None = field(default=None, repr=False)
     first_round: bool = field(default=True, repr=False)
+    loop: str = field(default=ON_PROSE, repr=False)
 
-
-def train_dpo(
-    pairs: Sequence[Mapping[str, Any]],
-    start: str,
-    out: Place,
-    work: Place,
-    dpo: DpoSettings,
-    train: TrainSettings,
-    seed: int,
-    thinking: bool = False,
-    validation: PolicyValidation | None = None,
-    first_round: bool = True,
-) -> dict[str, Any]:
-    """Tune `start` on rows of `prompt`, `chosen` and `rejected` messages, with `start` itself as the reference."""
-    from negotiation.stages.training.ray_train import run_on_workers
-
-    states = group_by_prompt(pairs)
-    if not states:
-        raise UserError("There are no pairs to train on.")
-    job = DpoJob(states, find_weights(start), dpo, train, seed, thinking, validation, first_round)
-    trainer = "trainer" if are_prose(pairs) else "move_trainer"
-    return run_on_workers(f"negotiation.methods.dmna.{trainer}:train", job, out, work, train)
+    def __post_init__(self) -> None:
+        if not self.states:
+            raise UserError("There are no pairs to train on.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Dpo(Tuning):
-    """The pairs, in a `file` or else `mined`, and the weights of the `start` are its inputs."""
+    """One round's DPO. Its inputs are the weights of the `start`, and the pairs in a `file` or else those `mined`."""
 
     seat: Seat | None = None
     # Both forms compute the same loss.
@@ -152,7 +137,7 @@ class Dpo(Tuning):
 
     @property
     def extent(self) -> tuple[object, ...]:
-        return (sorted(map(digest, self._pairs(None))) if self.file else None,)
+        return (sorted(map(digest, pairs_in(self.file, self.mined))) if self.file else None,)
 
     @property
     def validates(self) -> bool:
@@ -173,29 +158,24 @@ class Dpo(Tuning):
         return source.estimate(f"validate {self.outputs[0]}", dialogues)
 
     def inputs(self, folder: RunFolder) -> str:
-        return digest(sorted(map(digest, self._pairs(folder))), weights_of(self.start.located(folder)))
+        pairs = pairs_in(self.file or folder, self.mined)
+        return digest(sorted(map(digest, pairs)), weights_of(self.start.located(folder)))
 
     def tune(self, workspace: Workspace, out: Place, scratch: Place) -> dict[str, Any]:
         from negotiation.stages.training.ray_train import training_demand
 
-        pairs, start = self._pairs(workspace.folder), self.start.located(workspace.folder).name
+        folder = workspace.folder
+        pairs, start = pairs_in(self.file or folder, self.mined), find_weights(self.start.located(folder).name)
         say(f"Training on {len(pairs)} pairs.")
-        taught = shuffled(pairs, self.seed) if self.dpo.shuffled else pairs
+        states = group_by_prompt(shuffled(pairs, self.seed) if self.dpo.shuffled else pairs)
+        loop = ON_PROSE if are_prose(pairs) else ON_MOVES
+        job = DpoJob(states, start, self.dpo, self.train, self.seed, self.start.thinking, None, self.first_round, loop)
         with serving(workspace, self.called) as endpoints:
             if any(each.engine for each in endpoints.values()):
                 demand = Counter(hosting_for(workspace, self.called).demand) + Counter(training_demand(self.train))
                 require_resources("DPO with the engine of its validation's opponents (see validate_against)", demand)
-            validation = None
-            if (source := self.validation) and (cases := source.located(workspace.folder).cases):
+            if (source := self.validation) and (cases := source.located(folder).cases):
                 cases = replace(cases, opponents=cases.opponents.ready())
-                validation = PolicyValidation(cases, source.validation_size(self.dpo.validation_cases), endpoints)
-            thinking, first_round = self.start.thinking, self.first_round
-            summary = train_dpo(
-                taught, start, out, scratch, self.dpo, self.train, self.seed, thinking, validation, first_round
-            )
-        return summary | {"prose": are_prose(pairs)}
-
-    def _pairs(self, folder: RunFolder | None) -> Pairs:
-        source = self.file or folder
-        assert source
-        return pairs_in(source, self.mined)
+                count = source.validation_size(self.dpo.validation_cases)
+                job = replace(job, validation=PolicyValidation(cases, count, endpoints))
+            return job.run(out, scratch) | {"prose": loop == ON_PROSE}

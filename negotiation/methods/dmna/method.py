@@ -1,5 +1,6 @@
-"""Mining and DPO can repeat, each time from the latest policy. The last round's results stand at the folder's top."""
+"""DMNA: rounds of mining and DPO, each from the latest policy. The last round's results are at the folder's top."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +14,7 @@ from negotiation.methods.warmup.method import WARMUP
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.stages.base import Stage
 from negotiation.stages.cases import ScriptTuning
-from negotiation.stages.endpoints import Roles, weights_of
+from negotiation.stages.endpoints import Role, Roles, weights_of
 from negotiation.stages.setup import Setup
 
 
@@ -31,39 +32,28 @@ class Dmna(Method):
             raise UserError("With data.pairs nothing is mined, so rounds must be 1.")
         shared: dict[str, Any] = {"seed": settings.seed, "rounds": settings.rounds, "warmup": settings.warmup.source}
         start, opponents = setup.role("reference"), setup.after_opponents(self.output)
-        arena, roles = (
-            setup.arena.reading(["policy", "strategy_request", "prior", "options"], ["max_turns"]),
-            setup.arena.roles,
-        )
-        design = setup.design("dmna-no-dpo", worded=setup.population.reads_words) if setup.task.binding else None
-        writing = {}
-        if design:
+        design, writing, roles = None, {}, setup.arena.roles
+        prompts: Sequence[str] = ["policy", "strategy_request", "prior", "options"]
+        if setup.task.binding:
+            design = setup.design("dmna-no-dpo", worded=setup.population.reads_words)
             writing = {"writer": setup.role(design.worder)} if design.worder else {}
             design = replace(design, critics=0, rounds=None, worder=design.worder and "writer")
-            arena = setup.arena.reading(design.prompts, ["max_turns"])
-            roles = [*roles, *["reader"] * design.has_a_reader]
+            prompts, roles = design.prompts, [*roles, *["reader"] * design.has_a_reader]
         in_games = setup.population.plays_games and not setup.mined_in_dialogues
         tuning_of_script = ScriptTuning(setup.cases_on("train")) if in_games else None
         valid = setup.validating.cases_on("valid")
-        of_moves = setup.task.binding and not (settings.data.pairs and setup.trained["tuned"].prose)
+        of_moves = design and not (settings.data.pairs and setup.trained["tuned"].prose)
         for number in range(1, settings.rounds + 1):
             suffix, folder = ("", "") if number == settings.rounds else (f"-{number}", f"rounds/{number}/")
-            # Against its own agent, a round meets the policy that it starts from.
-            own = {name: start for name in roles if setup.role(name).output == self.output.folder}
-            met = {
-                name: start if role.output == self.output.folder else role for name, role in valid.roles.by_name.items()
-            }
+            searching = _meeting({name: setup.role(name) for name in roles}, start)
+            validating = replace(valid.roles, by_name=_meeting(valid.roles.by_name, start))
             mining = Mining(
                 name=f"mine{suffix}",
                 outputs=[f"{folder}searches", f"{folder}pairs"],
                 after=[*after, *opponents],
-                roles=Roles(
-                    {"reference": start} | writing | {name: setup.role(name) for name in roles} | own,
-                    settings.engine,
-                    "reference",
-                ),
+                roles=Roles({"reference": start} | writing | searching, settings.engine, "reference"),
                 seat=setup.seat,
-                arena=arena,
+                arena=setup.arena.reading(prompts, ["max_turns"]),
                 design=design,
                 tuning=tuning_of_script,
                 search=settings.search,
@@ -87,9 +77,14 @@ class Dmna(Method):
                 file=settings.data.pairs,
                 mined=mining.outputs[-1],
                 first_round=number == 1,
-                validation=replace(valid, roles=replace(valid.roles, by_name=met)) if of_moves else None,
+                validation=replace(valid, roles=validating) if of_moves else None,
                 **shared,
             )
             stages += [tuning] if settings.data.pairs else [mining, tuning]
             start, after = replace(start, output=tuning.outputs[0]), ["warmup", tuning.name]
         return stages
+
+
+def _meeting(roles: Mapping[str, Role], start: Role) -> dict[str, Role]:
+    """The opponents' roles in a round. Against its own agent, a round meets the policy that it starts from."""
+    return {name: start if role.output == Dmna.output.folder else role for name, role in roles.items()}

@@ -41,6 +41,8 @@ from negotiation.stages.data import Source, stable_order
 from negotiation.stages.endpoints import Roles, check_judge_once, finish, serving, weights_of
 from negotiation.stages.workspace import Work, Workspace, fan_out
 
+_STATES_PER_SCENARIO = 4
+_PAIRS_VERSION = 1
 ASKED_DIALOGUES = 100
 _TRIAL_CASES = 500
 # Rollouts that go on with the script teach the same moves in every round, so a policy just behind it would stay there.
@@ -48,8 +50,8 @@ _LEAST_OF_THE_SCRIPTS = 0.85
 
 
 async def surrogate_for(endpoint: Endpoint, cases: Cases, script: Script) -> dict[str, Any]:
-    """The policy's move is asked for at each turn of some dialogues, and a tree is fitted to the answers. It is used
-    unless it does much worse on training cases than the tuned script."""
+    """Fits a decision tree to the policy's moves in some dialogues, as a fast rule for rollouts. It is `used` unless
+    it does much worse on training cases than the tuned script."""
     async with connect({"policy": endpoint}) as models:
         policy = Choosing(cases.task, models["policy"], 0.0, figures_only=True)
 
@@ -73,20 +75,14 @@ async def surrogate_for(endpoint: Endpoint, cases: Cases, script: Script) -> dic
     return {"used": own > _LEAST_OF_THE_SCRIPTS * scripts, "se": own, "script_se": scripts, "nodes": surrogate.nodes}
 
 
-def onward_rule(surrogate: Mapping[str, Any] | None, script: Script) -> Surrogate | Script:
-    return Surrogate(surrogate["nodes"]) if surrogate and surrogate["used"] else script
-
-
-_STATES_PER_SCENARIO = 4
-_PAIRS_VERSION = 1
-
-
 class NoPairs(UserError):
-    """A result of the settings, which trying again does not change."""
+    """Mining found no pairs. That is a result of the settings, which trying again does not change."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Mining(Stage):
+    """One round's searches, and the preference pairs that they yield."""
+
     seat: Seat
     arena: Arena
     search: SearchSettings = keyed(but=["states", "rollouts"])
@@ -116,20 +112,15 @@ class Mining(Stage):
 
     @property
     def own_seed(self) -> int:
-        """Every round has an order and random draws of its own."""
+        """The round's seed, which gives it an order and random draws of its own."""
         return derive_seed(self.seed, "round", self.round) if self.round > 1 else self.seed
 
     @property
     def job(self) -> SearchJob:
         onward = self.tuning.script if self.tuning else None
+        selection = OwnSelection(self.selection) if self.selection else None
         return SearchJob(
-            self.arena.ready(),
-            self.search,
-            self.own_seed,
-            self.design,
-            onward,
-            OwnSelection(self.selection) if self.selection else None,
-            bool(self.lines),
+            self.arena.ready(), self.search, self.own_seed, self.design, onward, selection, bool(self.lines)
         )
 
     @property
@@ -145,7 +136,7 @@ class Mining(Stage):
         return [Root(index, state.scenario, state) for index, state in enumerate(states)]
 
     def _wanted(self, searches: Shards) -> list[Root]:
-        """For each state of the corpus that the judge has found to be over, one more."""
+        """The roots to search, with one more for each state of the corpus that the judge has found to be over."""
         if not (self.uses_corpus and self.most):
             return self.roots
         over = {row["index"] for row in searches.rows(["index", "stop"]) if row["stop"] == "already_over"}
@@ -172,26 +163,16 @@ class Mining(Stage):
         return weights_of(self.roles["reference"].located(folder))
 
     def estimate(self) -> list[Calls]:
-        search, task = self.search, self.arena.task
+        search, task, label = self.search, self.arena.task, f"{self.name}, {len(self.roots)} searches"
         if self.tuning:
-            return [
-                (
-                    f"{self.name}, {len(self.roots)} searches",
-                    {"actor": ASKED_DIALOGUES * task.max_turns * (self.round > 1)},
-                )
-            ]
+            return [(label, {"actor": ASKED_DIALOGUES * task.max_turns * (self.round > 1)})]
         steps = len(task.strategies) * search.expand_root + search.simulations * STEPS_PER_SIMULATION
         played = 0 if self.uses_corpus else task.max_turns
         priors, rechecked = search.simulations * PRIORS_PER_SIMULATION * search.use_prior, 1 + search.max_rejected
         # A model that is steered is asked for its tag first.
         each = {"actor": played * (1 + self.roles["reference"].model.steered) + steps + priors}
         each |= dict.fromkeys(self.arena.roles, played + steps + search.rechecks * rechecked)
-        return [
-            (
-                f"{self.name}, {len(self.roots)} searches",
-                {role: calls * len(self.roots) for role, calls in each.items()},
-            )
-        ]
+        return [(label, {role: calls * len(self.roots) for role, calls in each.items()})]
 
     def run(self, workspace: Workspace) -> None:
         begin(workspace, self)
@@ -207,44 +188,39 @@ class Mining(Stage):
         def left() -> list[Root]:
             return [root for root in self._wanted(searches) if root.index not in done]
 
-        if todo := left():
-            if dropped := self.data.split.dropped:
-                say(f"Left out {dropped} training scenarios whose listing is also in the test or validation set.")
-            with serving(workspace, self.called) as endpoints:
-                note_servers(workspace, self, endpoints, [role for role in endpoints if role in ("reference", "judge")])
-                workspace.record_settings()
-                workspace.folder.record(self.name, teaches="policy")
-                check_judge_once(
-                    workspace, self.name, self.arena.task, Judging.in_training(self.arena.votes), endpoints
-                )
-                label = f"Mining, round {self.round}" if self.rounds > 1 else "Mining"
-                work = Work(
-                    self.name,
-                    self._located(workspace.folder)._job(workspace.folder, endpoints),
-                    save,
-                    lambda root: f"search {root.index}",
-                )
-                while batch := left():
-                    progress = Progress(label, len(self.roots), "searches", done=len(self.roots) - len(batch))
-                    fan_out(workspace, work, batch, {} if self.tuning else endpoints, progress)
-                    done |= {root.index for root in batch}
-        self._summarise(workspace, reused=not todo)
+        if not left():
+            return self._summarise(workspace, "Already mined")
+        if dropped := self.data.split.dropped:
+            say(f"Left out {dropped} training scenarios whose listing is also in the test or validation set.")
+        with serving(workspace, self.called) as endpoints:
+            note_servers(workspace, self, endpoints, [role for role in endpoints if role in ("reference", "judge")])
+            workspace.record_settings()
+            workspace.folder.record(self.name, teaches="policy")
+            check_judge_once(workspace, self.name, self.arena.task, Judging.in_training(self.arena.votes), endpoints)
+            label = f"Mining, round {self.round}" if self.rounds > 1 else "Mining"
+            work = Work(self.name, self._job_in(workspace.folder, endpoints), save, lambda root: f"search {root.index}")
+            while batch := left():
+                progress = Progress(label, len(self.roots), "searches", done=len(self.roots) - len(batch))
+                fan_out(workspace, work, batch, {} if self.tuning else endpoints, progress)
+                done |= {root.index for root in batch}
+        self._summarise(workspace, "Mined")
 
-    def _located(self, folder: RunFolder) -> "Mining":
-        if not self.arena.population.needs.trained:
-            return self
-        arena = replace(self.arena, population=self.arena.population.located(folder))
-        return replace(self, arena=arena, tuning=self.tuning and ScriptTuning(self.tuning.source.located(folder)))
-
-    def _job(self, folder: RunFolder, endpoints: Mapping[str, Endpoint]) -> SearchJob:
-        if not (self.tuning and self.round > 1 and (cases := self.tuning.source.cases)):
-            return self.job
+    def _job_in(self, folder: RunFolder, endpoints: Mapping[str, Endpoint]) -> SearchJob:
+        """The job with the run's trained opponents and, from the second round, the policy's surrogate in rollouts."""
+        arena, tuning = self.arena, self.tuning
+        if self.arena.population.needs.trained:
+            arena = replace(self.arena, population=self.arena.population.located(folder))
+            tuning = tuning and ScriptTuning(tuning.source.located(folder))
+        job = replace(self, arena=arena, tuning=tuning).job
+        if not (tuning and self.round > 1 and (cases := tuning.source.cases)):
+            return job
         if "stand_in" not in folder.stages[self.name]:
             cases = replace(cases, task=self.arena.task, seed=self.own_seed)
-            folder.record(self.name, fallback=finish(surrogate_for(endpoints["reference"], cases, self.tuning.script)))
-        return replace(self.job, onward=onward_rule(folder.stages[self.name]["stand_in"], self.tuning.script))
+            folder.record(self.name, stand_in=finish(surrogate_for(endpoints["reference"], cases, tuning.script)))
+        surrogate = folder.stages[self.name]["stand_in"]
+        return replace(job, onward=Surrogate(surrogate["nodes"])) if surrogate["used"] else job
 
-    def _summarise(self, workspace: Workspace, reused: bool) -> None:
+    def _summarise(self, workspace: Workspace, verb: str) -> None:
         counted = ("pairs", "dropped_pairs", "missing", "samples", "distinct_samples")
         searches = workspace.folder.shards(self.outputs[0])
         totals, stops, nodes = Counter[str](), Counter[str](), Counter[str]()
@@ -269,7 +245,7 @@ class Mining(Stage):
                 f"No pairs were found ({found}): no strategy did clearly better than another. Raise `limit` or, "
                 "with another `out`, use a stronger actor or judge, a warm-up, or a lower search.margin."
             )
-        say(f"{'Already mined' if reused else 'Mined'}: {found}.")
+        say(f"{verb}: {found}.")
 
 
 def _whole_searches(searches: Shards, pairs: Shards) -> set[int]:

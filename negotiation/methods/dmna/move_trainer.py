@@ -19,18 +19,28 @@ from negotiation.game.seats import Seats
 from negotiation.game.table import Acts
 from negotiation.language.answers import LETTERS
 from negotiation.methods.dmna.dpo import DpoJob, PolicyValidation
-from negotiation.methods.dmna.trainer import EncodedState, OnePassTrainer, dpo_arguments, share_of_reference
+from negotiation.methods.dmna.trainer import EncodedState, OnePassTrainer, dpo_arguments
 from negotiation.stages.cases import dialogues_of, se_of
-from negotiation.stages.training.packing import next_token_log_probs, takes_block_mask, use_banded_attention
+from negotiation.stages.training.packing import next_token_log_probs
 from negotiation.stages.training.schedule import Steps
 from negotiation.stages.training.tokens import Letters, TokenExample, Tokens
-from negotiation.stages.training.trainer import chat_format_of, load_policy, save_policy
+from negotiation.stages.training.trainer import chat_format_of, load_policy, prepare_packing, save_policy
 from negotiation.stages.training.worker import Worker
 
 _PROMPTS_A_PASS = 24
+_FADING_SHARE_OF_STEPS = 0.6
 
-Scores = dict[Tokens, list[float]]
+LetterScores = dict[Tokens, list[float]]
 """The log-probability of each letter, by prompt."""
+
+
+def share_of_reference(step: int, steps: int) -> float:
+    """The reference's weight in the first round, which fades until every letter is as likely as any other.
+
+    The letter that a chat model likes to start with says nothing about the move, and a policy that is held to that
+    liking goes on playing it. With no reference from the first step, a small model was slower to heed the figures.
+    """
+    return max(0.0, 1 - step / (_FADING_SHARE_OF_STEPS * steps))
 
 
 def train(job: DpoJob, worker: Worker) -> dict[str, Any]:
@@ -43,23 +53,26 @@ def train(job: DpoJob, worker: Worker) -> dict[str, Any]:
         [sum(state.weights) for state in states], job.dpo.batch_size, job.dpo.accumulation, worker.count, job.seed
     )
     arguments, model = dpo_arguments(job, plan, worker), load_policy(job.start, job.train, worker.dtype, job.seed)
-    packed = job.dpo.one_pass and takes_block_mask(model, job.train.max_length)
-    if packed and not worker.run.gpu:
-        use_banded_attention(model)
+    packed = job.dpo.one_pass and prepare_packing(model, worker)
     trainer = MoveTrainer(states, model, arguments, chat_format.tokenizer)
     trainer.job, trainer.letters, trainer.packed = job, letters, packed
-    trainer.validates = bool(job.validation and job.validation.cases.starts(job.validation.count, "validation"))
-    summary = trainer.fit(plan, job.dpo.epochs, worker) | trainer.hand_over_the_best()
+    if (validation := job.validation) and validation.cases.starts(validation.count, "validation"):
+        trainer.validation = validation
+    summary = trainer.fit(plan, job.dpo.epochs, worker)
+    if trainer.validation and (record := trainer.record()):
+        summary["validation"] = record
+        if worker.rank == 0:
+            shutil.copytree(trainer.best, worker.run.saved, dirs_exist_ok=True)
     return summary | {"examples": sum(len(state.pairs) for state in states), "states": len(states), "one_pass": packed}
 
 
 class MoveTrainer(OnePassTrainer):
-    """It plays the validation cases before its first step and after each epoch, and keeps what did best."""
+    """DPO on letters. It validates before its first step and after each epoch, and keeps the `best` policy."""
 
     job: DpoJob
     letters: Letters
     packed: bool
-    validates: bool
+    validation: PolicyValidation | None = None
 
     def log_probs(self, model: Any, states: Sequence[EncodedState]) -> torch.Tensor:
         rows = next_token_log_probs(model, [state.replies[0].prompt for state in states], self.packed)
@@ -73,61 +86,52 @@ class MoveTrainer(OnePassTrainer):
         return super().sums(model, faded)
 
     @property
-    def _best(self) -> Path:
+    def best(self) -> Path:
         return self.worker.run.folder / "best"
 
-    def _record(self) -> dict[str, float] | None:
-        """The first worker's. It is written last, so the policy beside it is whole."""
-        file = self._best.with_suffix(".json")
+    def record(self) -> dict[str, float] | None:
+        """The first worker's record of the best policy. It is written last, so the policy beside it is whole."""
+        file = self.best.with_suffix(".json")
         record: dict[str, float] | None = json.loads(file.read_bytes()) if file.exists() else None
         return self.worker.gather(record)[0]
 
     def checkpoint_to_resume(self) -> str | None:
-        """On another node's scratch disk the best policy so far is gone, and with it the start."""
-        return super().checkpoint_to_resume() if not self.validates or self._record() else None
+        """The latest checkpoint, unless the best policy so far was left on another node's scratch disk."""
+        return super().checkpoint_to_resume() if not self.validation or self.record() else None
 
     def before_first_step(self) -> None:
         super().before_first_step()
-        if self.validates and not self.state.global_step:
-            self._keep({"start": (se := self._se()), "kept": se, "step": 0})
+        if self.validation and not self.state.global_step:
+            self._keep({"start": (se := self._se(self.validation)), "kept": se, "step": 0})
 
     def after_step(self) -> None:
         step = self.state.global_step
-        if self.validates and step % math.ceil(self.state.max_steps / self.job.dpo.epochs) == 0:
-            record, se = self._record(), self._se()
+        if self.validation and step % math.ceil(self.state.max_steps / self.job.dpo.epochs) == 0:
+            record, se = self.record(), self._se(self.validation)
             self.state.log_history.append({"step": step, "validation_se": se})
             if record and se > record["kept"]:
                 self._keep(record | {"kept": se, "step": step})
 
     def _keep(self, record: dict[str, float]) -> None:
-        file = self._best.with_suffix(".json")
+        file = self.best.with_suffix(".json")
         if self.worker.rank == 0:
             file.unlink(missing_ok=True)
-            shutil.rmtree(self._best, ignore_errors=True)
-        save_policy(self.deepspeed, self.processing_class, self._best)
+            shutil.rmtree(self.best, ignore_errors=True)
+        save_policy(self.deepspeed, self.processing_class, self.best)
         if self.worker.rank == 0:
             file.write_text(json.dumps(record))
 
-    def hand_over_the_best(self) -> dict[str, Any]:
-        if not (record := self._record() if self.validates else None):
-            return {}
-        if self.worker.rank == 0:
-            shutil.copytree(self._best, self.worker.run.saved, dirs_exist_ok=True)
-        return {"validation": record}
-
     @torch.no_grad()
-    def _se(self) -> float:
-        """Under ZeRO-3 every worker must take part in every pass."""
-        validation = self.job.validation
-        assert validation
-        was_training, scores = self.deepspeed.training, dict[Tokens, list[float]]()
+    def _se(self, validation: PolicyValidation) -> float:
+        """The policy's mean `se`. Under ZeRO-3 every worker must take part in every pass."""
+        was_training = self.deepspeed.training
         self.deepspeed.eval()
-        se = (self._in_games if validation.cases.opponents.plays_games else self._in_dialogues)(validation, scores)
+        se = (self._in_games if validation.cases.opponents.plays_games else self._in_dialogues)(validation, {})
         self.deepspeed.train(was_training)
         return se
 
-    def _in_games(self, validation: PolicyValidation, scores: Scores) -> float:
-        """Every worker plays them all."""
+    def _in_games(self, validation: PolicyValidation, scores: LetterScores) -> float:
+        """Plays the cases as games, all of them on every worker."""
         games = list(map(Game.reset, validation.cases.drawn(validation.count, "validation")))
         while under_way := [place for place, game in enumerate(games) if game.is_under_way]:
             self.worker.show("Validating", "dialogues", len(games) - len(under_way), len(games))
@@ -138,9 +142,9 @@ class MoveTrainer(OnePassTrainer):
         self.worker.show("Validating", "dialogues", len(games), len(games))
         return fmean(game.reward for game in games)
 
-    def _in_dialogues(self, validation: PolicyValidation, scores: Scores) -> float:
-        """The first worker plays them, since an opponent may answer each worker differently. It sends the others each
-        prompt, and at last the result or its error."""
+    def _in_dialogues(self, validation: PolicyValidation, scores: LetterScores) -> float:
+        """Plays the cases on the first worker, since an opponent may answer each worker differently. It sends the
+        others each prompt, and at last the result or its error."""
 
         def policy(seats: Seats) -> Acts:
             self._score([prompt := self.worker.gather(self._prompt(validation, seats))[0]], scores)
@@ -163,7 +167,7 @@ class MoveTrainer(OnePassTrainer):
     def _prompt(self, validation: PolicyValidation, seats: Seats) -> Tokens:
         return self.letters.prompt(moves_prompt(validation.cases.task, seats))
 
-    def _score(self, prompts: Iterable[Tokens], scores: Scores) -> None:
+    def _score(self, prompts: Iterable[Tokens], scores: LetterScores) -> None:
         """Adds the prompts that `scores` lacks."""
         new, letters = sorted(set(prompts) - scores.keys()), [self.letters.tokens[letter] for letter in LETTERS]
         for batch in (new[first : first + _PROMPTS_A_PASS] for first in range(0, len(new), _PROMPTS_A_PASS)):

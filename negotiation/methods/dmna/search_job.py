@@ -27,7 +27,7 @@ from negotiation.game.seats import Rule
 from negotiation.language.utterances import tagged
 from negotiation.llm.client.chat import Meter
 from negotiation.methods.dmna.game_world import GameWorld
-from negotiation.methods.dmna.tree_pairs import Pair, mined, ranked_moves
+from negotiation.methods.dmna.tree_pairs import MinedPair, mined, ranked_moves
 from negotiation.runtime.cluster import node_id
 from negotiation.runtime.store.tables import Row
 
@@ -36,7 +36,7 @@ Searched = DialogueWorld | MoveWorld | GameWorld
 
 @dataclass(frozen=True)
 class Root:
-    """The prefix of a human dialogue, or a persona to play against first."""
+    """Where a search starts: the prefix of a human dialogue, or a turn of one to be played against a persona."""
 
     index: int
     scenario: Scenario
@@ -45,7 +45,7 @@ class Root:
 
 @dataclass(frozen=True)
 class SearchJob:
-    """With a `design`, it searches that agent's moves under binding acts, and otherwise messages. Against
+    """Searches from a root: among the moves of a `design` under binding acts, and otherwise among messages. Against
     opponents on columns, `onward` plays the dialogues that roots are taken from, and the rollouts."""
 
     arena: Arena
@@ -59,15 +59,9 @@ class SearchJob:
     async def __call__(self, root: Root, models: Models) -> tuple[Row, list[Row]]:
         meter, seed = Meter(models), derive_seed(self.seed, "search", root.index)
         state_id = f"{root.index:06d}-{digest(seed, root.scenario.id)[:8]}"
-        row: Row = {
-            "state_id": state_id,
-            "index": root.index,
-            "node": node_id(),
-            "pairs": 0,
-            "messages": [],
-            "tree": None,
-        }
+        row: Row = {"state_id": state_id, "index": root.index, "pairs": 0, "messages": [], "tree": None}
         row |= {"scenario_id": root.scenario.id, "listing": root.scenario.listing, "facts": root.scenario.facts}
+        row |= {"node": node_id()}
         try:
             world = await self._world(root, meter.models, seed)
             row |= {"turn": world.task.turns(world.root), "messages": as_stored(world.root.messages)}
@@ -90,7 +84,7 @@ class SearchJob:
         task, temperature = arena.task, self.search.temperature
         if self.onward:
             player = Player(ByRule(exploring(self.onward, Random(seed))), Voice(task, Reader(task)))
-            state = await _state(arena, root, player, models, seed, on_columns=True)
+            state = await self._state(arena, root, player, models, seed)
             imagined = derive_seed(seed, "imagined")
             world = GameWorld.imagined(task, arena.population, state, self.onward, self.search, imagined)
             return replace(world, selection=self.selection)
@@ -98,46 +92,38 @@ class SearchJob:
         if self.design:
             voice = Builder(self.design, arena, models).voice()
             decider = Choosing(task, model, temperature, argues=voice.writer is not None, figures_only=True)
-            state = await _state(arena, root, Player(decider, voice), models, seed)
+            state = await self._state(arena, root, Player(decider, voice), models, seed)
             return MoveWorld(arena, models, state, self.search, decider, voice, selection=self.selection)
         actor = LineActor if self.lines else PolicyActor
-        state = await _state(arena, root, actor(task, model, arena.generation, arena.votes), models, seed)
+        state = await self._state(arena, root, actor(task, model, arena.generation, arena.votes), models, seed)
         sampling = arena.generation.model_copy(update={"temperature": temperature})
-        return DialogueWorld(
-            arena, models, state, self.search, actor(task, model, sampling, arena.votes), selection=self.selection
-        )
+        sampler = actor(task, model, sampling, arena.votes)
+        return DialogueWorld(arena, models, state, self.search, sampler, selection=self.selection)
+
+    async def _state(self, arena: Arena, root: Root, player: Agent, models: Models, seed: int) -> Dialogue:
+        """The root's dialogue. A whole one is played and any turn taken, so late and stalled ones get their share."""
+        if isinstance(root.start, Dialogue):
+            return root.start
+        task, hidden = arena.task, derive_seed(seed, "hidden")
+        opening = task.opening(task.completed(root.scenario, hidden))
+        if self.onward:
+            counterpart = as_an_agent(task, arena.population.opponent(root.start, hidden))
+        else:
+            counterpart = await arena.meet(opening.scenario, root.start, hidden, models)
+        episode = await play(task, opening, player, counterpart, arena.referee(models), derive_seed(seed, "self-play"))
+        if not episode.turns:
+            raise ItemStopped(episode.stop)
+        stood, random = episode.dialogues(task.agent, task.counterpart)[:-1], random_for(seed, "turn")
+        # Every dialogue has a first turn, and in figures they all look alike.
+        return random.choices(stood, range(1, len(stood) + 1))[0] if self.design else random.choice(stood)
 
 
-async def _state(
-    arena: Arena, root: Root, player: Agent, models: Models, seed: int, on_columns: bool = False
-) -> Dialogue:
-    """A whole dialogue is played, and any of its turns taken, so that late and stalled ones get their share."""
-    if isinstance(root.start, Dialogue):
-        return root.start
-    task, hidden = arena.task, derive_seed(seed, "hidden")
-    opening = task.opening(task.completed(root.scenario, hidden))
-    if on_columns:
-        counterpart = as_an_agent(task, arena.population.opponent(root.start, hidden))
-    else:
-        counterpart = await arena.meet(opening.scenario, root.start, hidden, models)
-    episode = await play(task, opening, player, counterpart, arena.referee(models), derive_seed(seed, "self-play"))
-    if not episode.turns:
-        raise ItemStopped(episode.stop)
-    stood, random = episode.dialogues(task.agent, task.counterpart)[:-1], random_for(seed, "turn")
-    if not task.binding:
-        return random.choice(stood)
-    # Every dialogue has a first turn, and in figures they all look alike.
-    return random.choices(stood, range(1, len(stood) + 1))[0]
-
-
-def _pair_columns(world: Searched, pair: Pair) -> Row:
+def _pair_columns(world: Searched, pair: MinedPair) -> Row:
     task, both = world.task, (pair.chosen, pair.rejected)
-    if not isinstance(world, DialogueWorld):
-        prompt, replies = world.as_a_choice([each.strategy for each in both])
+    if isinstance(world, DialogueWorld):
+        prompt = policy_prompt(task, task.view(world.root, task.agent))
+        replies = [tagged(each.strategy, each.utterance) for each in both]
     else:
-        prompt, replies = (
-            policy_prompt(task, task.view(world.root, task.agent)),
-            [tagged(each.strategy, each.utterance) for each in both],
-        )
+        prompt, replies = world.as_a_choice([each.strategy for each in both])
     chosen, rejected = ([{"role": "assistant", "content": reply}] for reply in replies)
     return {"prompt": prompt, "chosen": chosen, "rejected": rejected, "chosen_q": both[0].q, "rejected_q": both[1].q}

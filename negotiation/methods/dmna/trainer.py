@@ -12,20 +12,20 @@ from peft import PeftModel
 from trl import DPOConfig, DPOTrainer
 
 from negotiation.methods.dmna.dpo import DpoJob
-from negotiation.stages.training.packing import reply_log_probs, takes_block_mask, use_banded_attention
+from negotiation.stages.training.packing import reply_log_probs
 from negotiation.stages.training.schedule import Steps
 from negotiation.stages.training.tokens import FILLER, TokenExample, encode
-from negotiation.stages.training.trainer import PlannedTrainer, chat_format_of, load_policy, plan_for, trainer_arguments
+from negotiation.stages.training.trainer import (
+    PlannedTrainer,
+    chat_format_of,
+    load_policy,
+    plan_for,
+    prepare_packing,
+    trainer_arguments,
+)
 from negotiation.stages.training.worker import Worker
 
-_FADING_SHARE_OF_STEPS = 0.6
-
-
-def share_of_reference(step: int, steps: int) -> float:
-    """In the first round on moves, the reference fades until every letter is as likely as any other. The letter that a
-    chat model likes to start with says nothing about the move, and a policy that is held to that liking goes on playing
-    it. With no reference from the first step, a small model was slower to heed the figures."""
-    return max(0.0, 1 - step / (_FADING_SHARE_OF_STEPS * steps))
+_REFERENCE = "reference.json"
 
 
 def dpo_sums(
@@ -48,8 +48,8 @@ def dpo_sums(
 
 @dataclass(frozen=True)
 class EncodedState:
-    """`pairs` index into `replies`, and `reference` holds the starting policy's log-probability of each reply. Each
-    pair weighs 1 unless there are `weights`."""
+    """A state in tokens. `pairs` index into `replies`, and `reference` holds the starting policy's log-probability of
+    each reply. Each pair weighs 1 unless there are `weights`."""
 
     replies: Sequence[TokenExample]
     pairs: Sequence[tuple[int, int]]
@@ -58,7 +58,6 @@ class EncodedState:
 
 
 _FILLER_STATE = EncodedState([FILLER], [(0, 0)], [0.0])
-_REFERENCE = "reference.json"
 
 
 def train(job: DpoJob, worker: Worker) -> dict[str, Any]:
@@ -70,9 +69,7 @@ def train(job: DpoJob, worker: Worker) -> dict[str, Any]:
     plan = plan_for([len(state.pairs) for state in states], job.dpo, worker, job.seed)
     arguments = dpo_arguments(job, plan, worker)
     model = load_policy(job.start, job.train, worker.dtype, job.seed)
-    one_pass = job.dpo.one_pass and takes_block_mask(model, job.train.max_length)
-    if one_pass and not worker.run.gpu:
-        use_banded_attention(model)
+    one_pass = job.dpo.one_pass and prepare_packing(model, worker)
     trainer = (OnePassTrainer if one_pass else StockTrainer)(states, model, arguments, chat_format.tokenizer)
     return {
         **trainer.fit(plan, job.dpo.epochs, worker),
@@ -93,8 +90,11 @@ def dpo_arguments(job: DpoJob, plan: Steps, worker: Worker) -> DPOConfig:
     )
 
 
-class _StateTrainer(PlannedTrainer, DPOTrainer):
-    """The reference is the policy itself, scored before its first step, so no second model or adapter is kept."""
+class OnePassTrainer(PlannedTrainer, DPOTrainer):
+    """DPO that reads a state's prompt and all its replies in one pass.
+
+    The reference is the policy itself, scored before its first step, so no second model or adapter is kept.
+    """
 
     label = "DPO"
 
@@ -106,17 +106,25 @@ class _StateTrainer(PlannedTrainer, DPOTrainer):
             model.delete_adapter("ref")
 
     def log_probs(self, model: Any, states: Sequence[EncodedState]) -> torch.Tensor:
-        """Of every reply of every state, in order."""
-        raise NotImplementedError
+        """The log-probability of every reply of every state, in order."""
+        return reply_log_probs(model, [state.replies for state in states])
 
     def sums(self, model: Any, states: Sequence[EncodedState]) -> dict[str, torch.Tensor]:
-        raise NotImplementedError
+        log_probs = self.log_probs(model, states)
+        pairs: list[tuple[int, int]] = []
+        reference: list[float] = []
+        for state in states:
+            pairs += [(len(reference) + chosen, len(reference) + rejected) for chosen, rejected in state.pairs]
+            reference += state.reference
+        weights = [weight for state in states for weight in state.weights or [1.0] * len(state.pairs)]
+        indices = torch.tensor(pairs, device=log_probs.device)
+        return dpo_sums(log_probs, log_probs.new_tensor(reference), indices, self.beta, log_probs.new_tensor(weights))
 
     def batch_sums(self, model: Any, items: Sequence[int]) -> dict[str, torch.Tensor]:
         return self.sums(model, self._states_of(items))
 
     def checkpoint_to_resume(self) -> str | None:
-        """A resumed policy is no longer the reference, so a checkpoint is of no use without the reference's scores."""
+        """The latest checkpoint, if the reference's scores were stored: a resumed policy cannot give them again."""
         run = self.worker.run
         # Checkpoints that release 1 put in object storage have them only in the first worker's scratch folder.
         if run.storage.remote and (left := run.folder / _REFERENCE).exists():
@@ -163,24 +171,8 @@ class _StateTrainer(PlannedTrainer, DPOTrainer):
         """Nothing is sent."""
 
 
-class OnePassTrainer(_StateTrainer):
-    def log_probs(self, model: Any, states: Sequence[EncodedState]) -> torch.Tensor:
-        return reply_log_probs(model, [state.replies for state in states])
-
-    def sums(self, model: Any, states: Sequence[EncodedState]) -> dict[str, torch.Tensor]:
-        log_probs = self.log_probs(model, states)
-        pairs: list[tuple[int, int]] = []
-        reference: list[float] = []
-        for state in states:
-            pairs += [(len(reference) + chosen, len(reference) + rejected) for chosen, rejected in state.pairs]
-            reference += state.reference
-        weights = [weight for state in states for weight in state.weights or [1.0] * len(state.pairs)]
-        indices = torch.tensor(pairs, device=log_probs.device)
-        return dpo_sums(log_probs, log_probs.new_tensor(reference), indices, self.beta, log_probs.new_tensor(weights))
-
-
-class StockTrainer(_StateTrainer):
-    """TRL's collator, forward pass and loss, on the same steps as the one-pass form."""
+class StockTrainer(OnePassTrainer):
+    """DPO with TRL's collator, forward pass and loss, on the same steps as the one-pass form."""
 
     def log_probs(self, model: Any, states: Sequence[EncodedState]) -> torch.Tensor:
         rows = [

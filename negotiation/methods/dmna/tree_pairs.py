@@ -23,16 +23,16 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Pair:
+class MinedPair:
     chosen: Candidate
     rejected: Candidate
 
 
 @dataclass(frozen=True)
 class Mined:
-    """`dropped` pairs failed the recheck, and `missing` of its answers could not be read."""
+    """One tree's pairs. `dropped` more failed the recheck, and `missing` of its answers could not be read."""
 
-    pairs: list[Pair]
+    pairs: list[MinedPair]
     dropped: int
     missing: int
 
@@ -44,40 +44,32 @@ async def mined(root: Node[State], world: World[State], settings: SearchSettings
 
 
 def ranked_moves(root: Node[State], settings: SearchSettings) -> Mined:
-    """Each of the best moves against any that is lower by the margin. The nth continuation of each met the nth draw,
+    """Pairs each of the best moves with any that is lower by the margin. The nth continuation of each met the nth draw,
     so a move's value is that of the most visited one, and its own difference from that on the draws that both met."""
     most = max(root.visited(), key=lambda child: child.visits)
-    ranked = [
-        Candidate(
-            child.path[-1],
-            child.best().utterance,
-            most.q
-            + fmean(
-                own.value - other.value for own, other in zip(child.continuations, most.continuations, strict=False)
-            ),
-        )
-        for child in root.visited()
-    ]
+    ranked = []
+    for child in root.visited():
+        gaps = (own.value - other.value for own, other in zip(child.continuations, most.continuations, strict=False))
+        ranked.append(Candidate(child.path[-1], child.best().utterance, most.q + fmean(gaps)))
     lowest = min(nlargest(_MOVES_CHOSEN, (each.q for each in ranked)))
     pairs = [
-        Pair(chosen, rejected)
+        MinedPair(chosen, rejected)
         for chosen, rejected in permutations(ranked, 2)
-        if chosen.q >= lowest and _is_clear(chosen.q - rejected.q, settings)
+        if chosen.q >= lowest and _is_clearly_better(chosen, rejected, settings)
     ]
-    return Mined([each for each in pairs if each.chosen.utterance != each.rejected.utterance], 0, 0)
+    return Mined(pairs, 0, 0)
 
 
-def pairs_from(root: Node[State], settings: SearchSettings) -> list[Pair]:
-    """The visited strategy of highest Q against some that are clearly lower, each with its best utterance."""
+def pairs_from(root: Node[State], settings: SearchSettings) -> list[MinedPair]:
+    """Pairs the visited strategy of highest Q with some that are clearly lower, each with its best utterance."""
     candidates = [Candidate(child.path[-1], child.best().utterance, child.q) for child in root.voiced()]
     ranked = sorted(candidates, key=lambda candidate: -candidate.q)
-    if not ranked:
-        return []
-    chosen = ranked[0]
-    lower = [
-        other for other in ranked[1:] if _is_clear(chosen.q - other.q, settings) and other.utterance != chosen.utterance
-    ]
-    return [Pair(chosen, rejected) for rejected in _spread(lower, settings.max_rejected)]
+    lower = [other for other in ranked[1:] if _is_clearly_better(ranked[0], other, settings)]
+    return [MinedPair(ranked[0], rejected) for rejected in _spread(lower, settings.max_rejected)]
+
+
+def _is_clearly_better(chosen: Candidate, rejected: Candidate, settings: SearchSettings) -> bool:
+    return _is_clear(chosen.q - rejected.q, settings) and chosen.utterance != rejected.utterance
 
 
 def _is_clear(gap: float, settings: SearchSettings) -> bool:
@@ -85,7 +77,7 @@ def _is_clear(gap: float, settings: SearchSettings) -> bool:
 
 
 def _spread(ranked: list[Candidate], count: int) -> list[Candidate]:
-    """Evenly from the worst to the nearest miss: blunders are the surest pairs, and near misses teach the most."""
+    """Picks evenly from the worst to the nearest miss: blunders are the surest pairs, and near misses teach most."""
     if len(ranked) <= count:
         return ranked
     last = len(ranked) - 1
@@ -93,31 +85,25 @@ def _spread(ranked: list[Candidate], count: int) -> list[Candidate]:
 
 
 async def rechecked(
-    pairs: Sequence[Pair], world: World[State], settings: SearchSettings, seed: int
-) -> tuple[list[Pair], int]:
+    pairs: Sequence[MinedPair], world: World[State], settings: SearchSettings, seed: int
+) -> tuple[list[MinedPair], int]:
     """The pairs whose margin holds on fresh draws that both replies share, and how many answers were missing."""
     if not settings.rechecks or not pairs:
         return list(pairs), 0
-    candidates = list(dict.fromkeys(candidate for pair in pairs for candidate in (pair.chosen, pair.rejected)))
-    scored, missing = await _on_fresh_draws(candidates, world, settings, seed)
-    return [pair for pair in pairs if _holds(scored[pair.chosen], scored[pair.rejected], settings)], missing
-
-
-async def _on_fresh_draws(
-    candidates: Sequence[Candidate], world: World[State], settings: SearchSettings, seed: int
-) -> tuple[dict[Candidate, dict[int, float]], int]:
-    """Each candidate's value by draw, without the answers that were missing, and the number of those."""
     draws = [
         (world.draw(derive_seed(seed, "recheck", n)), derive_seed(seed, "recheck-answer", n))
         for n in range(settings.rechecks)
     ]
 
     async def values(candidate: Candidate) -> dict[int, float]:
+        """Its value by draw, without the answers that were missing."""
         answers = (world.answer(state, candidate.strategy, candidate.utterance, each) for state, each in draws)
         return {draw: answer.value for draw, answer in enumerate(await asyncio.gather(*answers)) if answer}
 
+    candidates = list(dict.fromkeys(candidate for pair in pairs for candidate in (pair.chosen, pair.rejected)))
     scored = dict(zip(candidates, await asyncio.gather(*map(values, candidates)), strict=True))
-    return scored, sum(len(draws) - len(each) for each in scored.values())
+    kept = [pair for pair in pairs if _holds(scored[pair.chosen], scored[pair.rejected], settings)]
+    return kept, sum(len(draws) - len(each) for each in scored.values())
 
 
 def _holds(chosen: Mapping[int, float], rejected: Mapping[int, float], settings: SearchSettings) -> bool:

@@ -23,7 +23,7 @@ from negotiation.game.game import Case, Game, batches
 from negotiation.game.seats import MOVES, Seats
 from negotiation.game.table import Acts
 from negotiation.llm.client.endpoint import Endpoint
-from negotiation.methods.prodsp.rollouts import History
+from negotiation.methods.prodsp.rollouts import History, Play
 from negotiation.runtime.store.storage import Place
 from negotiation.stages.cases import dialogues_of, se_of
 from negotiation.stages.endpoints import finish
@@ -31,7 +31,6 @@ from negotiation.tasks import Task
 
 if TYPE_CHECKING:
     from negotiation.methods.prodsp.networks.network import PlannerNetwork
-    from negotiation.methods.prodsp.ppo_job import Play
     from negotiation.stages.training.tunable import Weights
 
 # Each case is played so often, and a game is paid what it made beyond the others. That takes the case's draws out.
@@ -57,7 +56,7 @@ class PlayedGame(NamedTuple):
 def played(
     cases: Sequence[Case], plays: int, network: "PlannerNetwork", random: Random | None, version: int = 0
 ) -> list[list[PlayedGame]]:
-    """Each case's plays. Without `random`, the likeliest plan is taken."""
+    """Plays each case so many times. Without `random`, the likeliest plan is taken."""
     labels, found = network.layout.strategies, [list[PlayedGame]() for _ in cases]
     moves = [MOVES.index(parts_of(label)[0]) for label in labels]
     for places, game in batches(cases):
@@ -66,10 +65,8 @@ def played(
         while game.is_under_way:
             seats, is_open, chosen = game.seats, np.broadcast_to(game.table.is_open, shape), np.zeros(shape, int)
             inputs = network.inputs_of(seats.figures, is_open)
-            planned = zip(
-                map(tuple, np.argwhere(is_open).tolist()), inputs, _plans(network, inputs, random), strict=True
-            )
-            for place, own, (plan, log_prob) in planned:
+            open_places = map(tuple, np.argwhere(is_open).tolist())
+            for place, own, (plan, log_prob) in zip(open_places, inputs, _plans(network, inputs, random), strict=True):
                 steps[place].append(Step(own, Plan(tuple(labels[index] for index in plan), log_prob, version), 0.0))
                 chosen[place] = moves[plan[0]]
             game = game.step(seats.move(chosen))
@@ -97,10 +94,10 @@ class GameRollouts:
     reward: OwnReward | None = None
 
     @contextmanager
-    def __call__(self) -> Iterator["Play"]:
-        from negotiation.methods.prodsp.networks.storage import load_planner
+    def __call__(self) -> Iterator[Play]:
+        from negotiation.methods.prodsp.networks.storage import load_network
 
-        yield partial(self._play, load_planner(self.start.on_disk()))
+        yield partial(self._play, load_network(self.start.on_disk()))
 
     def _play(
         self, network: "PlannerNetwork", weights: "Weights", history: History
@@ -142,11 +139,9 @@ class Validation:
     def measure(self) -> str:
         return "reward" if self.reward else "se"
 
-    def __call__(self, start: Place) -> Callable[["Weights"], float] | None:
-        """Its mean `measure`, on the same cases each time. None where none of them has a deal."""
-        from negotiation.methods.prodsp.networks.storage import load_planner
-
-        network, in_games = load_planner(start.on_disk()), self.cases.opponents.plays_games
+    def __call__(self, network: "PlannerNetwork") -> Callable[["Weights"], float] | None:
+        """A function from weights to their mean `measure` on the same cases, or None where no case has a deal."""
+        in_games = self.cases.opponents.plays_games
         draw = partial(self.cases.drawn, self.count, "validation")
         cases = draw() if in_games else []
 

@@ -1,8 +1,10 @@
 """The stages that train a planner against its opponents: by PPO, or for the baselines by REINFORCE."""
 
+import math
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -21,18 +23,55 @@ from negotiation.core.spec import Fingerprint, keyed, unkeyed
 from negotiation.evaluation.reward import OwnReward, Pay, paid_by_turn, paid_for_the_end
 from negotiation.llm.client.endpoint import Endpoint
 from negotiation.llm.engines.weights import identity_of
+from negotiation.methods.base import TrainingJob
 from negotiation.methods.prodsp.games import GameRollouts, Validation
-from negotiation.methods.prodsp.ppo_job import Rollouts, SelfPlay, is_validated
-from negotiation.methods.prodsp.rollouts import PoolRollouts, RolloutJob
+from negotiation.methods.prodsp.rollouts import Play, PoolRollouts, RolloutJob
 from negotiation.runtime.resources import require_resources, supply
 from negotiation.runtime.store.folder import RunFolder
-from negotiation.runtime.store.storage import Place
+from negotiation.runtime.store.storage import Place, handed_over
 from negotiation.stages.base import NOT_FOR_A_PLANNER, Calls, Result, Tuning, note_servers
 from negotiation.stages.cases import CaseSource, share_of
 from negotiation.stages.data import Source, stable_order
 from negotiation.stages.endpoints import Roles, check_judge_once, hosting_for, serving, weights_of
 from negotiation.stages.participants import EARLIER, UPDATES, planner_in
 from negotiation.stages.workspace import Workspace
+
+_VALIDATIONS = 10
+
+
+def is_validated(update: int, updates: int) -> bool:
+    """Whether the planner is validated after this update: at the start, and after each tenth of them."""
+    return not update or (updates - update) % math.ceil(updates / _VALIDATIONS) == 0
+
+
+@dataclass(frozen=True)
+class PpoJob(TrainingJob):
+    """Improves the planner in `start` on what `rollouts` plays.
+
+    A checkpoint is resumed whatever `rollouts` is, so a caller that changes the opponents or the reward must change the
+    folder of checkpoints. Where it `meets_itself`, some updates are kept in `earlier` for that opponent to draw from.
+    """
+
+    start: Place = field(repr=False)
+    # Its repr holds memory and server addresses, which differ after a restart.
+    rollouts: Callable[[], AbstractContextManager[Play]] = field(repr=False)
+    start_digest: str = field(init=False)
+    ppo: PpoSettings
+    train: TrainSettings
+    seed: int
+    label: str = field(default="PPO", repr=False)
+    validation: Validation | None = field(default=None, repr=False)
+    meets_itself: bool = field(default=False, repr=False)
+    earlier: Place | None = field(default=None, repr=False)
+
+    loop = "negotiation.methods.prodsp.ppo:train"
+
+    def __post_init__(self) -> None:
+        if not self.start.exists():
+            raise UserError(f"Cannot load the planner {self.start}: there are no weights there.")
+        object.__setattr__(self, "start_digest", identity_of(str(self.start)))
+        # Rollout actors plan in float32, and bfloat16's rounding would pass for a change of policy.
+        object.__setattr__(self, "train", self.train.model_copy(update={"dtype": "float32"}))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,10 +93,12 @@ class PPOStage(Tuning):
     games: CaseSource | None = unkeyed()
     """The training cases, where the opponents play on columns."""
     validation: CaseSource | None = keyed(default=True)
+    """The validation cases of a planner of moves. One that plans prose has none."""
     function: Plugin | None = unkeyed()
     """The user's own reward."""
     fraction: float | None = keyed("the version of PPO's share of the dialogues", default=True)
     """`planner.fraction`, where it is below 1."""
+    seeks_hard_personas: bool = unkeyed()
 
     pay: ClassVar[Pay] = staticmethod(paid_by_turn)
 
@@ -67,7 +108,7 @@ class PPOStage(Tuning):
         own |= self.games.fingerprint if self.games and self.games.are_coded else {}
         return own | (
             {"wording": bool(design.worder), "ppo.validation_cases": self.ppo.validation_cases}
-            if design.binding
+            if self.validation
             else {"eval.guard_rewrites": design.guard_rewrites} | ({"wording": "template"} if design.lines else {})
         )
 
@@ -105,7 +146,7 @@ class PPOStage(Tuning):
         return (len(self.starts),)
 
     def inputs(self, folder: RunFolder) -> str:
-        role = self.design.worder if self.design.binding else self.design.writer
+        role = self.design.worder if self.validation else self.design.writer
         writer = weights_of(self.roles[role].located(folder)) if role in self.roles.by_name and role else None
         return digest(identity_of(str(folder.place(self.start))), writer)
 
@@ -135,7 +176,7 @@ class PPOStage(Tuning):
             data = replace(data, records=tuple(share_of(data.records, task, self.seed, self.fraction)))
         if reward.simulator and not reward.rouge_weight:
             return [
-                (Dialogue(scenario) if task.binding else task.opening(scenario), None)
+                (Dialogue(scenario) if self.validation else task.opening(scenario), None)
                 for scenario in stable_order(data.scenarios, self.seed)
             ]
         states: list[tuple[Dialogue, str | None]] = [
@@ -152,21 +193,23 @@ class PPOStage(Tuning):
 
     def job(self, planner: Place) -> RolloutJob:
         arena = replace(self.arena, population=self.arena.population.in_self_play(self.design.planner, planner).ready())
-        return RolloutJob(arena, self.design, self.reward, type(self).pay, self.seed, planner, self._own_reward)
+        pay, draws_facts = type(self).pay, self.validation is not None
+        return RolloutJob(arena, self.design, self.reward, pay, self.seed, planner, self._own_reward, draws_facts)
 
     def rollouts(self, workspace: Workspace, endpoints: Mapping[str, Endpoint]) -> PoolRollouts:
         arena = replace(self.arena, population=self.arena.population.located(workspace.folder))
         job = replace(self, arena=arena).job(workspace.folder.place(self.start))
-        return PoolRollouts(job, endpoints, workspace.pace, self.starts, self.ppo.episodes)
+        return PoolRollouts(job, endpoints, workspace.pace, self.starts, self.ppo.episodes, self.seeks_hard_personas)
 
     def tune(self, workspace: Workspace, out: Place, scratch: Place) -> dict[str, Any]:
-        from negotiation.methods.prodsp.ppo_job import train_ppo
-
         folder, start, train = workspace.folder, workspace.folder.place(self.start), self.train
+        populations = [self.arena.population, *([self.validation.opponents] if self.validation else [])]
+        with_itself = [each for each in populations if self.design.planner in each.needs.trained]
+        earlier = folder.place(UPDATES) if any(EARLIER in each.counterpart.split("+") for each in with_itself) else None
         # This process may still hold the planners of an earlier training in the same folders.
         planner_in.cache_clear()
         with serving(workspace, self.called) as endpoints:
-            rollouts: Rollouts
+            rollouts: GameRollouts | PoolRollouts
             if self.plays_games and (cases := self._cases_of(self.games, folder)):
                 rollouts = GameRollouts(cases, start, self.ppo.episodes, self._own_reward)
             else:
@@ -179,15 +222,18 @@ class PPOStage(Tuning):
                 rollouts, train = self.rollouts(workspace, own), self._beside_the_engine(workspace)
             validation = None
             if (source := self.validation) and (cases := self._cases_of(source, folder)):
-                count, own = (
-                    source.validation_size(self.ppo.validation_cases),
-                    {r: endpoints[r] for r in source.roles.by_name},
-                )
+                own = {role: endpoints[role] for role in source.roles.by_name}
+                count = source.validation_size(self.ppo.validation_cases)
                 validation = Validation(cases, count, self._own_reward, own, self._validates_against_itself)
-            here, self_play = not self.needs_ray, self._self_play(folder, start)
-            return train_ppo(
-                start, rollouts, out, scratch, self.ppo, train, self.seed, self.label, validation, here, self_play
+            job = PpoJob(
+                start, rollouts, self.ppo, train, self.seed, self.label, validation, bool(with_itself), earlier
             )
+            if self.needs_ray:
+                return job.run(out, scratch)
+            from negotiation.methods.prodsp.ppo import train_here
+
+            with handed_over(out) as saved:
+                return train_here(job, saved)
 
     def _cases_of(self, source: CaseSource | None, folder: RunFolder) -> Cases | None:
         if not (source and source.cases):
@@ -195,16 +241,8 @@ class PPOStage(Tuning):
         opponents = source.opponents.located(folder).in_self_play(self.design.planner, folder.place(self.start))
         return replace(source.cases, opponents=opponents.ready())
 
-    def _self_play(self, folder: RunFolder, start: Place) -> SelfPlay | None:
-        """None unless it meets itself."""
-        populations = [self.arena.population, *([self.validation.opponents] if self.validation else [])]
-        if not (own := [each for each in populations if self.design.planner in each.needs.trained]):
-            return None
-        keeps_updates = any(EARLIER in each.counterpart.split("+") for each in own)
-        return SelfPlay(start, folder.place(UPDATES) if keeps_updates else None)
-
     def _beside_the_engine(self, workspace: Workspace) -> TrainSettings:
-        """Trainer, engine and actors all run at once. A planner is small, and leaves scarce GPUs to the engine."""
+        """The settings for training beside the engine and the actors. A planner leaves scarce GPUs to the engine."""
         from negotiation.stages.training.ray_train import training_demand
 
         train, engine = self.train, hosting_for(workspace, self.called).demand
@@ -218,17 +256,13 @@ class PPOStage(Tuning):
 
 @dataclass(frozen=True, kw_only=True)
 class ReinforceStage(PPOStage):
-    """The method fixes its reward, and most of `ppo`."""
+    """REINFORCE, as a special case of PPO. The method fixes its reward, and most of `ppo`."""
 
     settable: ClassVar = ("updates", "episodes", "batch_size", "shuffled")
     pay: ClassVar[Pay] = staticmethod(paid_for_the_end)
 
     ppo: PpoSettings = keyed(but=PpoSettings.model_fields.keys() - set(settable))
     reward: RewardSettings = unkeyed()
-    seeks_hard_personas: bool = unkeyed()
 
     def also_rests_on(self) -> Fingerprint:
         return super().also_rests_on() | {"encoder.reinforce_rate": self.ppo.learning_rate}
-
-    def rollouts(self, workspace: Workspace, endpoints: Mapping[str, Endpoint]) -> PoolRollouts:
-        return replace(super().rollouts(workspace, endpoints), seeks_hard_personas=self.seeks_hard_personas)

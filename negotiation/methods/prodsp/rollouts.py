@@ -1,7 +1,7 @@
 """The episodes of each update, played on one pool of actors that lasts for the whole of training."""
 
 import asyncio
-from collections.abc import Awaitable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -31,6 +31,16 @@ from negotiation.runtime.store.storage import Place
 from negotiation.stages.participants import planner_in
 from negotiation.stages.workspace import Pace, pool_for, require_few_failures
 
+if TYPE_CHECKING:
+    from negotiation.runtime.pool import ActorPool
+
+History = Sequence[Mapping[str, float]]
+"""The figures of the updates so far, whose number is the version of the planner's weights."""
+Play = Callable[[Any, History], tuple[Sequence[Sequence[Step]], Mapping[str, float]]]
+"""Plays an update's episodes with some weights, and returns their trajectories and figures to log."""
+
+_BY_PERSONA = "success_rate/"
+
 
 @dataclass(frozen=True)
 class Start:
@@ -45,7 +55,7 @@ class Start:
 
 @dataclass(frozen=True)
 class Rollout:
-    """`steps` is empty where the outcome or every rating is missing: such an episode is counted, not learned from.
+    """One episode's result. Without an outcome or any rating it has no `steps`, and is counted but not learned from.
     `turns` are those in which the agent spoke."""
 
     index: int
@@ -76,16 +86,19 @@ class _Exploring:
 
 @dataclass(frozen=True)
 class RolloutJob:
+    """What a rollout actor does with one start: it plays with the current planner, and rewards each turn."""
+
     arena: Arena
     design: AgentDesign
     reward: RewardSettings
     pay: Pay
     seed: int
     planner_folder: Place
-    own_reward: OwnReward | None = None
+    own_reward: OwnReward | None
+    draws_facts: bool
 
     async def __call__(self, item: tuple[Start, int, Awaitable[Any]], models: Models) -> Rollout:
-        """An item comes with the version of the weights to play with, and a reference to them."""
+        """Plays a start, which comes with the version of the weights to play with and a reference to them."""
         start, version, weights = item
         planner = planner_in(load_planner, self.planner_folder, True)
         # Version 0 is what the folder holds.
@@ -98,7 +111,8 @@ class RolloutJob:
     async def play(self, start: Start, planner: Planner, models: Models) -> Rollout:
         meter, exploring, seed = Meter(models), _Exploring(planner), derive_seed(self.seed, "rollout", start.index)
         job = replace(self, arena=self.arena.seated(start.dialogue.scenario).ready())
-        if (task := job.arena.task).binding:
+        if self.draws_facts:
+            task = job.arena.task
             start = replace(start, dialogue=task.opening(task.completed(start.dialogue.scenario, seed)))
         agent = build_agent(self.design, job.arena, meter.models, exploring)
         try:
@@ -153,18 +167,9 @@ class RolloutJob:
         return turn_quality(ratings, rouge_l(said.said_by(task.agent)[-1].text, human) if human else None, reward)
 
 
-if TYPE_CHECKING:
-    from negotiation.methods.prodsp.ppo_job import Play
-    from negotiation.runtime.pool import ActorPool
-
-History = Sequence[Mapping[str, float]]
-
-_BY_PERSONA = "success_rate/"
-
-
 @dataclass(frozen=True)
 class PoolRollouts:
-    """`starts` are dialogues to start from, each with the human's next reply if it has one. Updates go round them."""
+    """Plays each update on the pool. Updates go round the `starts`, each with the human's next reply if it has one."""
 
     job: RolloutJob
     endpoints: Mapping[str, Endpoint]
@@ -174,7 +179,7 @@ class PoolRollouts:
     seeks_hard_personas: bool = False
 
     @contextmanager
-    def __call__(self) -> Iterator["Play"]:
+    def __call__(self) -> Iterator[Play]:
         with pool_for(self.job, self.endpoints, self.pace) as pool:
             yield partial(self._play, pool)
 
@@ -219,9 +224,6 @@ class PoolRollouts:
         seed = self.job.seed
         if not self.seeks_hard_personas:
             return assigned_persona(index, len(self.starts), seed, held_out=False)
-        rates: dict[str, list[float]] = {}
-        for update in history:
-            for name, value in update.items():
-                if name.startswith(_BY_PERSONA):
-                    rates.setdefault(name.removeprefix(_BY_PERSONA), []).append(value)
+        names = {name for update in history for name in update if name.startswith(_BY_PERSONA)}
+        rates = {name.removeprefix(_BY_PERSONA): [each[name] for each in history if name in each] for name in names}
         return hard_persona(rates, seed, index)

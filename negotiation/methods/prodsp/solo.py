@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 class Solo(ExitStack):
-    """It stands in for the one worker."""
+    """The driver's process in the place of a `Worker`."""
 
     rank = 0
     _progress: Progress | None = None
@@ -34,7 +34,7 @@ class Solo(ExitStack):
 
 
 class SoloLearner:
-    """It keeps no checkpoints: to start again takes seconds."""
+    """A `Learner` on plain torch. It keeps no checkpoints, since to start again takes seconds."""
 
     device = torch.device("cpu")
 

@@ -15,7 +15,8 @@ from negotiation.core.dialogue import Message
 from negotiation.core.episode import Episode
 from negotiation.core.errors import UserError
 from negotiation.core.spec import Fingerprint, keyed, unkeyed
-from negotiation.llm.engines.weights import identity_of
+from negotiation.llm.engines.weights import find_weights, identity_of
+from negotiation.methods.base import TrainingJob
 from negotiation.methods.prodsp.networks.tiny import NAME as TINY
 from negotiation.runtime.store.storage import Place, handed_over
 from negotiation.stages.base import NOT_FOR_A_PLANNER, Seat, Tuning
@@ -33,8 +34,31 @@ from negotiation.tasks import Task
 from negotiation.tasks.corpora import Record
 
 
+@dataclass(frozen=True)
+class PlannerJob(TrainingJob):
+    """Tunes `start` to give each example's plan. `valid` is scored after each epoch, and decides nothing."""
+
+    examples: tuple[PlanExample, ...]
+    valid: tuple[PlanExample, ...]
+    strategies: tuple[str, ...]
+    start: str
+    planner: PlannerSettings
+    train: TrainSettings
+    seed: int
+
+    loop = "negotiation.methods.prodsp.supervised_trainer:train"
+
+    def __post_init__(self) -> None:
+        if not self.examples:
+            raise UserError("There are no labelled messages to tune the planner on.")
+        if unknown := {name for each in (*self.examples, *self.valid) for name in each.plan} - set(self.strategies):
+            raise UserError(f"The planner's examples use {min(unknown)!r}, which is not one of the task's strategies.")
+
+
 @dataclass(frozen=True, kw_only=True)
 class PlannerTuning(Tuning):
+    """The stage that makes the planner that PPO starts from."""
+
     train: TrainSettings = keyed(but=NOT_FOR_A_PLANNER)
     seat: Seat
     task: Task
@@ -62,7 +86,7 @@ class PlannerTuning(Tuning):
 
     @property
     def needs_ray(self) -> bool:
-        """The tiny planner starts from random weights."""
+        """False for the tiny planner, which starts from random weights."""
         return self.own.name != TINY
 
     @property
@@ -71,7 +95,7 @@ class PlannerTuning(Tuning):
 
     @cached_property
     def examples(self) -> list[PlanExample]:
-        """From `planner.fraction` of the dialogues."""
+        """The examples in `planner.fraction` of the dialogues."""
         data = self.data.split
         if is_scripted(self.source, self.data):
             played = scripted_episodes(self.data, self.seed, self.own.scripted_dialogues)
@@ -112,12 +136,10 @@ class PlannerTuning(Tuning):
             with handed_over(out) as folder:
                 TinyNetwork(Layout(self.labels or (), 1, 0), self.seed).save(folder)
             return {}
-        from negotiation.methods.prodsp.ppo_job import train_planner
-
         held_out = self.valid.split.records if self.valid else ()
-        valid = [example for record in held_out for example in self._examples(record.messages)]
+        valid = tuple(example for record in held_out for example in self._examples(record.messages))
         from_corpus = not is_scripted(self.source, self.data)
         dropped = account_for("The planner", self.task, self._dialogues, len(self.examples)) if from_corpus else {}
-        return {"dropped_turns": dropped} | train_planner(
-            self.examples, valid, self.labels or self.task.strategies, out, scratch, self.own, self.train, self.seed
-        )
+        strategies, start = tuple(self.labels or self.task.strategies), find_weights(self.own.name).base
+        job = PlannerJob(tuple(self.examples), valid, strategies, start, self.own, self.train, self.seed)
+        return {"dropped_turns": dropped} | job.run(out, scratch)

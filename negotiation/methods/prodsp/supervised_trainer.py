@@ -12,7 +12,7 @@ from negotiation.agents.guidance import PlanExample
 from negotiation.llm.engines.weights import on_disk
 from negotiation.methods.prodsp.networks.network import Layout, PlannerNetwork
 from negotiation.methods.prodsp.networks.storage import new_planner, save_planner
-from negotiation.methods.prodsp.ppo_job import SupervisedJob
+from negotiation.methods.prodsp.supervised import PlannerJob
 from negotiation.stages.training.learner import Learner
 from negotiation.stages.training.schedule import batches_of, class_weights
 from negotiation.stages.training.tunable import Figures, relative_rates
@@ -24,7 +24,7 @@ class _Example(NamedTuple):
     plan: list[int]
 
 
-def train(job: SupervisedJob, worker: Worker) -> dict[str, Any]:
+def train(job: PlannerJob, worker: Worker) -> dict[str, Any]:
     settings = job.planner
     layout = Layout(job.strategies, settings.lookahead, settings.max_tokens)
     load_start = partial(new_planner, on_disk(job.start), layout, settings.dropout, settings.layers)

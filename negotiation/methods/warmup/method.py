@@ -1,6 +1,6 @@
-"""The warm-up, whose model is then the actor of mining, DPO's reference and the control; and `joint`."""
+"""Supervised tuning of a chat model: the warm-up, which mining and DPO start from, and the `joint` baseline."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
@@ -20,7 +20,7 @@ from negotiation.core.seeds import digest
 from negotiation.core.spec import Fingerprint, unkeyed
 from negotiation.language.utterances import tagged
 from negotiation.llm.engines.weights import Weights, find_weights, identity_of
-from negotiation.methods.base import Method, seat_to_match
+from negotiation.methods.base import Method, TrainingJob, seat_to_match
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.storage import Place
 from negotiation.stages.base import Seat, Stage, Tuning
@@ -32,72 +32,69 @@ from negotiation.stages.cases import (
     turns_fingerprint,
 )
 from negotiation.stages.data import Source
-from negotiation.stages.endpoints import Roles, finish, weights_of
+from negotiation.stages.endpoints import finish, weights_of
 from negotiation.stages.setup import Setup
 from negotiation.stages.training.tokens import Chat, as_chat
 from negotiation.stages.workspace import Workspace
 from negotiation.tasks import Task
 from negotiation.tasks.corpora import Record
 
+Turn = tuple[Chat, Chat]
+"""A prompt, and the completion that is taught."""
 
-def wordings(task: Task, dialogue: Dialogue) -> Iterator[dict[str, Any]]:
-    """For each of the agent's messages, the writer's prompt and the words that stand before the act's sentence. In a
-    corpus, the acts are as the rules read them."""
+
+def _turn(prompt: Any, completion: str) -> Turn:
+    return as_chat(prompt), (("assistant", completion),)
+
+
+def _whole_messages(task: Task, dialogue: Dialogue) -> Iterator[Turn]:
+    """In prose, the model learns each of the agent's labelled messages, with its strategy's tag."""
+    for before, said in agent_turns(task, dialogue):
+        if said and said.strategy and said.strategy in task.strategies:
+            prompt = policy_prompt(task, task.view(before, task.agent))
+            yield _turn(prompt, tagged(said.strategy, " ".join(said.text.split())))
+
+
+def _wordings(task: Task, dialogue: Dialogue) -> Iterator[Turn]:
+    """Under binding acts, it learns the words before each act's sentence. The rules read the acts of a corpus."""
     voice, known = Voice(task, Reader(task)), task.view(dialogue, task.agent)
     for before, said in agent_turns(task, finish(with_acts(known, voice.reader))):
         if said and table_in(task, before).status == "open":
             statement = voice.statement(before, view_in(task, before), said.act or TALK)
             strategy = said.strategy if said.strategy in task.strategies else None
             if words := " ".join(said.text.removesuffix(statement.sentence).split()):
-                prompt = wording_prompt(task, told(task, before), statement, strategy)
-                yield {"prompt": prompt, "completion": [{"role": "assistant", "content": words}]}
+                yield _turn(wording_prompt(task, told(task, before), statement, strategy), words)
 
 
 @dataclass(frozen=True)
-class SupervisedJob:
-    """Each dialogue is a (prompt, completion) for each of the agent's turns."""
+class SupervisedJob(TrainingJob):
+    """Tunes `start` on the agent's turns in some dialogues."""
 
-    dialogues: tuple[tuple[tuple[Chat, Chat], ...], ...]
+    dialogues: tuple[tuple[Turn, ...], ...]
     start: Weights
     warmup: WarmupSettings
     train: TrainSettings
     seed: int
     thinking: bool = field(default=False, repr=False)
 
+    loop = "negotiation.methods.warmup.trainer:train"
 
-def train_supervised(
-    dialogues: Sequence[Sequence[Mapping[str, Any]]],
-    start: str,
-    out: Place,
-    work: Place,
-    warmup: WarmupSettings,
-    train: TrainSettings,
-    seed: int,
-    thinking: bool = False,
-) -> dict[str, Any]:
-    """Tune `start` on dialogues, each a row of `prompt` and `completion` messages for each of the agent's turns."""
-    from negotiation.stages.training.ray_train import run_on_workers
-
-    chats = tuple(
-        tuple((as_chat(turn["prompt"]), as_chat(turn["completion"])) for turn in turns) for turns in dialogues if turns
-    )
-    if not chats:
-        raise UserError("There are no dialogues to warm up on.")
-    job = SupervisedJob(chats, find_weights(start), warmup, train, seed, thinking)
-    return run_on_workers("negotiation.methods.warmup.trainer:train", job, out, work, train)
-
-
-Examples = list[dict[str, Any]]
+    def __post_init__(self) -> None:
+        if not any(self.dialogues):
+            raise UserError("There are no dialogues to warm up on.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Imitation(Tuning):
+    """The stage that tunes a chat model to imitate a corpus's dialogues, or scripted ones."""
+
     seat: Seat
     task: Task
     data: Source
     own: WarmupSettings = unkeyed()
-    """The section of its name. Where that names no model, it starts from the actor."""
+    """The section of settings that has its name. Where that names no model, it starts from the actor."""
     actor: ModelSettings = unkeyed()
+    turns_in: Callable[[Task, Dialogue], Iterator[Turn]] = unkeyed()
 
     def also_rests_on(self) -> Fingerprint:
         own = {name: identity_of(self.weights_to_tune) if name == "name" else value for name, value in self.own}
@@ -119,60 +116,41 @@ class Imitation(Tuning):
         super().run(workspace)
 
     def tune(self, workspace: Workspace, out: Place, scratch: Place) -> dict[str, Any]:
-
-        start, thinking = self.weights_to_tune, bool(self.actor.thinking)
         dropped = {}
         if not is_scripted(self.own.source, self.data):
             dropped = account_for(self.name, self.task, self._records, sum(map(len, self.dialogues)))
-        summary = train_supervised(self.dialogues, start, out, scratch, self.own, self.train, self.seed, thinking)
-        return summary | {"dropped_turns": dropped}
+        start = find_weights(self.weights_to_tune)
+        job = SupervisedJob(self.dialogues, start, self.own, self.train, self.seed, bool(self.actor.thinking))
+        return job.run(out, scratch) | {"dropped_turns": dropped}
 
     @cached_property
     def _records(self) -> list[Record]:
         ordered = sorted(self.data.split.records, key=lambda record: digest(self.seed, record.id))
-        usable = (each for each in ordered if self._examples(as_dialogue(self.task, each)))
+        usable = (each for each in ordered if any(self.turns_in(self.task, as_dialogue(self.task, each))))
         return list(islice(usable, self.own.dialogues))
 
     @cached_property
-    def dialogues(self) -> list[Examples]:
-        task, data = self.task, self.data.split
+    def dialogues(self) -> tuple[tuple[Turn, ...], ...]:
+        task = self.task
         if is_scripted(self.own.source, self.data):
             played = scripted_episodes(self.data, self.seed, self.own.dialogues)
-            ends = (each.dialogues(task.agent, task.counterpart)[-1] for each in played)
-            return list(filter(None, map(self._examples, ends)))
-        if not self._records:
-            raise UserError(
-                f"Tuning on a corpus needs {task.agent} messages with strategy labels; {data.source} has none."
-            )
-        return [self._examples(as_dialogue(task, record)) for record in self._records]
-
-    def _examples(self, dialogue: Dialogue) -> Examples:
-        if self.task.binding:
-            return list(wordings(self.task, dialogue))
-        return [
-            {
-                "prompt": policy_prompt(self.task, self.task.view(before, self.task.agent)),
-                "completion": [{"role": "assistant", "content": tagged(said.strategy, " ".join(said.text.split()))}],
-            }
-            for before, said in agent_turns(self.task, dialogue)
-            if said and said.strategy and said.strategy in self.task.strategies
-        ]
+            whole = [each.dialogues(task.agent, task.counterpart)[-1] for each in played]
+        elif not (whole := [as_dialogue(task, record) for record in self._records]):
+            source = self.data.split.source
+            raise UserError(f"Tuning on a corpus needs {task.agent} messages with strategy labels; {source} has none.")
+        return tuple(turns for each in whole if (turns := tuple(self.turns_in(task, each))))
 
 
-def _imitation(name: str, setup: Setup, own: WarmupSettings) -> Imitation:
-    settings, task = setup.settings, setup.task
+def _imitation(method: Method, setup: Setup, own: WarmupSettings) -> Imitation:
+    prompts, turns_in = (WORDING_PROMPTS, _wordings) if setup.task.binding else (["policy"], _whole_messages)
     return Imitation(
-        name=name,
-        outputs=[name],
+        **method.tuning_fields(setup),
         after=[],
-        roles=Roles(),
-        seed=settings.seed,
-        train=settings.train,
-        seat=setup.seat,
-        task=task.reading(WORDING_PROMPTS if task.binding else ["policy"]),
+        task=setup.task.reading(prompts),
         data=setup.training_data,
         own=own,
-        actor=settings.models.of("actor"),
+        actor=setup.settings.models.of("actor"),
+        turns_in=turns_in,
     )
 
 
@@ -183,10 +161,10 @@ class Warmup(Method):
         return settings.warmup.source != "none"
 
     def stages(self, setup: Setup) -> list[Stage]:
-        return [_imitation("warmup", setup, setup.settings.warmup)] if self.is_switched_on(setup.settings) else []
+        return [_imitation(self, setup, setup.settings.warmup)] if self.is_switched_on(setup.settings) else []
 
     def require_usable(self, setup: Setup, folder: RunFolder, agent: str) -> None:
-        """A control must be the model that DPO started from."""
+        """As a control, it must also be the model that DPO started from."""
         super().require_usable(setup, folder, agent)
         actor = {"models.actor.name": weights_of(setup.settings.models.of("actor"))}
         if setup.designs[agent].trained_writer == self.output:
@@ -194,11 +172,11 @@ class Warmup(Method):
             folder.require_match("train", seat | ({} if folder.has("warmup") else actor), ["policy"])
 
 
-class Joint(Method):
+class JointBaseline(Method):
     output = Trained("joint", ["joint"], role="joint", prose=True)
 
     def stages(self, setup: Setup) -> list[Stage]:
-        return [_imitation("joint", replace(setup, task=setup.task.in_prose()), setup.settings.joint)]
+        return [_imitation(self, replace(setup, task=setup.task.in_prose()), setup.settings.joint)]
 
 
 WARMUP = Warmup()

@@ -7,9 +7,16 @@ import torch
 from transformers import TrainingArguments
 
 from negotiation.methods.warmup.method import SupervisedJob
-from negotiation.stages.training.packing import reply_log_probs, takes_block_mask, use_banded_attention
+from negotiation.stages.training.packing import reply_log_probs
 from negotiation.stages.training.tokens import FILLER, TokenExample, encode
-from negotiation.stages.training.trainer import PlannedTrainer, chat_format_of, load_policy, plan_for, trainer_arguments
+from negotiation.stages.training.trainer import (
+    PlannedTrainer,
+    chat_format_of,
+    load_policy,
+    plan_for,
+    prepare_packing,
+    trainer_arguments,
+)
 from negotiation.stages.training.worker import Worker
 
 
@@ -25,9 +32,7 @@ def train(job: SupervisedJob, worker: Worker) -> dict[str, Any]:
     plan = plan_for([sum(len(turn.reply) for turn in turns) for turns in dialogues], job.warmup, worker, job.seed)
     arguments = TrainingArguments(**trainer_arguments(plan, job.warmup.learning_rate, worker))
     model = load_policy(job.start, job.train, worker.dtype, job.seed)
-    one_pass = takes_block_mask(model, job.train.max_length)
-    if one_pass and not worker.run.gpu:
-        use_banded_attention(model)
+    one_pass = prepare_packing(model, worker)
     trainer = SupervisedTrainer(
         dialogues, one_pass, model=model, args=arguments, processing_class=chat_format.tokenizer
     )

@@ -16,6 +16,7 @@ from transformers import AutoModelForCausalLM, Trainer, TrainerCallback
 from negotiation.config import DpoSettings, TrainSettings, WarmupSettings
 from negotiation.llm.engines.chat_format import ChatFormat, load_chat_format
 from negotiation.llm.engines.weights import Weights, loading, local_source, on_disk
+from negotiation.stages.training.packing import takes_block_mask, use_banded_attention
 from negotiation.stages.training.schedule import Batch, Steps
 from negotiation.stages.training.tunable import MAX_GRAD_NORM
 from negotiation.stages.training.worker import Worker
@@ -50,6 +51,14 @@ def load_policy(start: Weights, train: TrainSettings, dtype: torch.dtype, seed: 
         model.peft_config["default"].base_model_name_or_path = start.base
     _disable_dropout(model)
     return model
+
+
+def prepare_packing(model: Any, worker: Worker) -> bool:
+    """Whether the model can read many replies in one pass. On a CPU, it is then given an attention for that."""
+    packs = takes_block_mask(model, worker.run.train.max_length)
+    if packs and not worker.run.gpu:
+        use_banded_attention(model)
+    return packs
 
 
 def _merged(model: Any) -> Any:

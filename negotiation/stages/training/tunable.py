@@ -1,11 +1,13 @@
 """A small network that can be tuned, with DeepSpeed or without: its weights, and its learning rates."""
 
 import math
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import torch
+from transformers import AddedToken
 
 Weights = Mapping[str, np.ndarray[Any, Any]]
 """The tuned parameters by name. Ray shares numpy arrays between the processes of a node without a copy."""
@@ -50,3 +52,20 @@ def relative_rates(parameters: Iterable[torch.nn.Parameter], rate: float) -> lis
         size = max(parameter.detach().square().mean().sqrt().item(), _SMALLEST_SIZE)
         by_size.setdefault(round(math.log2(size)), []).append(parameter)
     return [{"params": by_size[power], "lr": rate * 2.0**power} for power in sorted(by_size)]
+
+
+@torch.no_grad()
+def add_tags(model: Any, tokenizer: Any, strategies: Iterable[str], grow: Callable[[int], object]) -> None:
+    """Gives each strategy a token, which starts as the mean of its name's pieces. `grow` resizes the vocabulary."""
+    known = tokenizer.get_vocab()
+    pieces = {
+        tag: tokenizer(re.sub(r"[\W_]+", " ", tag).strip() or tag, add_special_tokens=False)["input_ids"]
+        for each in strategies
+        if (tag := f"[{each}]") not in known
+    }
+    tokenizer.add_tokens([AddedToken(tag, normalized=False) for tag in pieces])
+    if len(tokenizer) > model.config.vocab_size:
+        grow(len(tokenizer))
+    for table in {model.get_input_embeddings().weight, model.get_output_embeddings().weight}:
+        for tag, ids in pieces.items():
+            table[tokenizer.convert_tokens_to_ids(tag)] = table[ids].mean(0)

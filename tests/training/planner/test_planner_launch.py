@@ -13,7 +13,7 @@ from negotiation.agents.guidance import PlanExample
 from negotiation.config import TrainSettings
 from negotiation.config.training import PlannerSettings, PpoSettings
 from negotiation.core.errors import UserError
-from negotiation.methods.prodsp.networks.storage import BatchedPlanner, load_planner
+from negotiation.methods.prodsp.networks.storage import BatchedPlanner, load_network
 from tests.tiny_planner import save_tiny_planner
 from tests.training.places import train_planner, train_ppo
 from tests.training.planner.games import LATER, START, STRATEGIES, Patience, play_once
@@ -76,7 +76,7 @@ def test_a_run_that_failed_resumes_and_ends_like_an_undisturbed_one(undisturbed,
     summary = train_ppo(start, Patience(start, EPISODES), *rest)
     assert capfd.readouterr().err.startswith("PPO: 5/20 updates")
     assert summary["history"] == undisturbed[1]["history"]
-    found, expected = load_planner(tmp_path / "planner").weights(), load_planner(undisturbed[0]).weights()
+    found, expected = load_network(tmp_path / "planner").weights(), load_network(undisturbed[0]).weights()
     assert all(np.array_equal(found[name], expected[name]) for name in expected)
 
 
@@ -110,5 +110,5 @@ def test_what_can_be_refused_without_a_cluster_is(tmp_path):
 
 
 def test_the_driver_imports_no_deep_learning_library():
-    script = "import sys, negotiation.methods.prodsp.ppo_job; print({'torch', 'transformers'} & set(sys.modules))"
+    script = "import sys, negotiation.methods.prodsp.ppo_stage; print({'torch', 'transformers'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"

@@ -1,4 +1,4 @@
-"""What training and rollouts need of a planner's network."""
+"""A planner's network as training and rollouts use it, and the two kinds that plan one step: encoder and tiny."""
 
 import json
 import random
@@ -26,14 +26,10 @@ class Layout:
     lookahead: int
     max_tokens: int
 
-    @property
-    def tokens(self) -> list[str]:
-        return [f"[{strategy}]" for strategy in self.strategies]
-
 
 class Scores(NamedTuple):
-    """`log_probs[plan, place, strategy]` is conditional on the plan's earlier places. `state[plan]` depends on
-    the history alone."""
+    """A network's output. `log_probs[plan, place, strategy]` is conditional on the plan's earlier places, and
+    `state[plan]` depends on the history alone."""
 
     log_probs: torch.Tensor
     state: torch.Tensor
@@ -44,7 +40,7 @@ class Scores(NamedTuple):
 
 
 class PlannerNetwork(Tunable):
-    """Plans are rows of indices into `layout.strategies`. `width` is the size of a state."""
+    """Scores plans, which are rows of indices into `layout.strategies`. `width` is the size of a state."""
 
     relative_rates = True
     """Its tensors were pretrained to very different sizes."""
@@ -88,6 +84,8 @@ def pick(probabilities: Sequence[float], draw: random.Random | None) -> int:
 
 
 class EncoderNetwork(PlannerNetwork):
+    """An encoder as a planner, as in PPDPP and TRIP: it classifies the next strategy."""
+
     def __init__(self, classifier: Any, tokenizer: Any, layout: Layout) -> None:
         super().__init__(tokenizer, layout, classifier.config.hidden_size)
         self.classifier = classifier
@@ -106,6 +104,8 @@ _WIDTH = 48
 
 
 class TinyNetwork(PlannerNetwork):
+    """The tiny planner as torch trains it."""
+
     relative_rates = False
 
     def __init__(self, layout: Layout, seed: int = 0) -> None:

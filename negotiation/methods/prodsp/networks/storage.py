@@ -1,9 +1,9 @@
 """Make a planner from a T5 or an encoder, and keep it in a folder that plain transformers loads."""
 
-import re
 import threading
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,14 +18,14 @@ from negotiation.llm.engines.weights import loading, local_source
 from negotiation.methods.prodsp.networks import tiny
 from negotiation.methods.prodsp.networks.network import EncoderNetwork, Layout, PlannerNetwork, TinyNetwork
 from negotiation.methods.prodsp.networks.t5 import T5Network
-from negotiation.stages.training.tunable import Weights
+from negotiation.stages.training.tunable import Weights, add_tags
 
 # A pretrained T5 is sure of itself about tokens that it has never seen, and would spend its first steps unlearning it.
 _FIRST_LOGIT_SCALE = 0.2
 
 
 def new_planner(name: str, layout: Layout, dropout: float = 0.0, layers: int | None = None) -> PlannerNetwork:
-    """`name` is a hub id or a folder."""
+    """Makes an untuned planner from the model that a hub id or a folder names."""
     with loading(f"the planner {name}"):
         source = local_source(name)
         config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
@@ -54,28 +54,15 @@ def _new_encoder(source: str, config: Any, tokenizer: Any, layout: Layout, layer
 
 
 def _new_t5(t5: Any, tokenizer: Any, layout: Layout, layers: int | None) -> T5Network:
-    """A strategy that it has no token for starts as the mean of its name's pieces."""
     if layers is not None:
         _keep_first_layers(t5, layers)
-    known = tokenizer.get_vocab()
-    pieces = {
-        token: tokenizer(re.sub(r"[\W_]+", " ", token).strip() or token, add_special_tokens=False)["input_ids"]
-        for token in layout.tokens
-        if token not in known
-    }
-    tokenizer.add_tokens([transformers.AddedToken(token, normalized=False) for token in pieces])
-    if len(tokenizer) > t5.config.vocab_size:
-        _grow_vocabulary(t5, len(tokenizer))
-    with torch.no_grad():
-        for token, ids in pieces.items():
-            for table in (t5.shared.weight, t5.lm_head.weight):
-                table[tokenizer.convert_tokens_to_ids(token)] = table[ids].mean(0)
-        if not hasattr(t5.config, "planner"):
-            t5.decoder.final_layer_norm.weight *= _FIRST_LOGIT_SCALE
+    add_tags(t5, tokenizer, layout.strategies, partial(_grow_vocabulary, t5))
+    if not hasattr(t5.config, "planner"):
+        t5.decoder.final_layer_norm.weight.data *= _FIRST_LOGIT_SCALE
     return T5Network(t5, tokenizer, layout)
 
 
-def load_planner(folder: Path) -> PlannerNetwork:
+def load_network(folder: Path) -> PlannerNetwork:
     if not folder.is_dir():
         raise UserError(f"Cannot load the planner {folder}: there is no such folder.")
     with loading(f"the planner {folder}"):
@@ -84,17 +71,13 @@ def load_planner(folder: Path) -> PlannerNetwork:
             return network
         # Its bar would cut into the command's own lines.
         transformers.logging.disable_progress_bar()
-        config, tokenizer = (
-            transformers.AutoConfig.from_pretrained(folder),
-            transformers.AutoTokenizer.from_pretrained(folder),
-        )
+        config = transformers.AutoConfig.from_pretrained(folder)
         if not hasattr(config, "planner"):
             raise ValueError("its config.json names no strategies. Tune it first.")
-        layout = Layout(**config.planner)
+        tokenizer, layout = transformers.AutoTokenizer.from_pretrained(folder), Layout(**config.planner)
         if config.model_type == "t5":
-            return T5Network(
-                transformers.AutoModelForSeq2SeqLM.from_pretrained(folder, dtype=torch.float32), tokenizer, layout
-            )
+            t5 = transformers.AutoModelForSeq2SeqLM.from_pretrained(folder, dtype=torch.float32)
+            return T5Network(t5, tokenizer, layout)
         classifier = transformers.AutoModelForSequenceClassification.from_pretrained(folder, dtype=torch.float32)
         return EncoderNetwork(classifier, tokenizer, layout)
 
@@ -109,7 +92,7 @@ def save_planner(network: PlannerNetwork, folder: Path) -> None:
 
 
 def _whole_t5(network: T5Network) -> Any:
-    """With these generation settings, plain `generate` gives the planner's greedy plan."""
+    """The T5 with the strategies' vectors in its tables, set so that plain `generate` gives the greedy plan."""
     t5, config = network.t5, network.t5.config
     with torch.no_grad():
         t5.shared.weight[network.token_ids] = network.inputs
@@ -137,7 +120,7 @@ def _keep_first_layers(t5: Any, layers: int) -> None:
 
 
 def _grow_vocabulary(t5: Any, size: int) -> None:
-    """`resize_token_embeddings` would tie an output layer that the model keeps apart."""
+    """Adds rows to its tables. `resize_token_embeddings` would tie an output layer that the model keeps apart."""
     tables = {table.weight for table in (t5.shared, t5.encoder.embed_tokens, t5.decoder.embed_tokens, t5.lm_head)}
     for table in tables:
         table.data = torch.cat([table.data, table.new_zeros(size - len(table), table.shape[1])])
@@ -145,10 +128,12 @@ def _grow_vocabulary(t5: Any, size: int) -> None:
 
 
 class BatchedPlanner:
+    """A planner in play. Concurrent dialogues share its forward passes."""
+
     input_of = staticmethod(in_words)
 
     def __init__(self, folder: Path) -> None:
-        self._network = load_planner(Path(folder))
+        self._network = load_network(Path(folder))
         self.strategies = tuple(self._network.layout.strategies)
         self.version = 0
         # Held for a whole batch, so that a plan's version is that of all the weights that chose it.

@@ -17,7 +17,7 @@ class T5Network(PlannerNetwork):
     def __init__(self, t5: Any, tokenizer: Any, layout: Layout) -> None:
         super().__init__(tokenizer, layout, t5.config.d_model)
         self.t5 = t5
-        self.token_ids: list[int] = tokenizer.convert_tokens_to_ids(layout.tokens)
+        self.token_ids: list[int] = tokenizer.convert_tokens_to_ids([f"[{each}]" for each in layout.strategies])
         words, head = t5.shared.weight, t5.lm_head.weight
         for table in (t5.shared, t5.encoder.embed_tokens, t5.decoder.embed_tokens, t5.lm_head):
             table.requires_grad_(False)

@@ -37,20 +37,20 @@ def features(seen: Figures) -> list[Column]:
 
 
 def weights_in(folder: Path) -> dict[str, np.ndarray[Any, Any]]:
-    """A planner of format 2 had no input for the last word, and gives that no weight."""
+    """Reads the weights. A planner of format 2 had no input for the last word, and gives that no weight."""
     weights: dict[str, np.ndarray[Any, Any]] = load_file(folder / WEIGHTS)
     first = weights["first.weight"]
     return weights | {"first.weight": np.pad(first, ((0, 0), (0, INPUTS - first.shape[1])))}
 
 
 def config_in(folder: Path) -> dict[str, Any] | None:
-    """None unless the folder holds a tiny planner."""
+    """The folder's config.json, or None unless it holds a tiny planner."""
     config: dict[str, Any] = json.loads((folder / CONFIG).read_bytes()) if (folder / CONFIG).is_file() else {}
     return config if config.get("model_type") == NAME else None
 
 
 class TinyPlanner:
-    """It plans in a dialogue, and is also a rule on columns that makes its likeliest move."""
+    """The tiny planner in play. It plans in a dialogue, and is also a rule on columns that makes its likeliest move."""
 
     input_of = staticmethod(features)
 
