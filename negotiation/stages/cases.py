@@ -185,9 +185,10 @@ def is_scripted(source: str, data: Source) -> bool:
     return source == "scripted" or (source == "auto" and not data.split.has_dialogues)
 
 
-def scripted_fingerprint(section: str, source: str, data: Source) -> Fingerprint:
+def dialogues_fingerprint(section: str, source: str, data: Source) -> Fingerprint:
+    """What a supervised stage's dialogues rest on, whether they are a corpus's or scripted."""
     if not is_scripted(source, data):
-        return {}
+        return turns_fingerprint(data.task)
     _, opponents, part = _SCRIPTED[data.task.acts]
     if not getattr(data.task.spec, part):
         raise UserError(

@@ -21,7 +21,7 @@ from negotiation.game.game import Game
 from negotiation.game.schedules import Script
 from negotiation.game.seats import MOVES
 from negotiation.language.answers import LETTERS
-from negotiation.methods.dmna import mining as onward
+from negotiation.methods.dmna import surrogate
 from negotiation.methods.dmna.dpo import group_by_prompt, pairs_in
 from negotiation.methods.dmna.game_world import GameWorld
 from negotiation.methods.dmna.move_trainer import share_of_reference
@@ -84,9 +84,9 @@ async def test_rollouts_go_on_with_a_policy_just_behind_the_script_and_not_with_
         choice = "accept" if view.acceptance and view.turn > 5 else move if view.own.turns else "offer-0"
         return Decision(view.act_of(choice), choice=choice)
 
-    monkeypatch.setattr(onward, "connect", lambda endpoints: nullcontext({"policy": None}))
+    monkeypatch.setattr(surrogate, "connect", lambda endpoints: nullcontext({"policy": None}))
     monkeypatch.setattr(Choosing, "decide", decide)
-    found = await onward.surrogate_for(None, setup_of(BOUND_BUYER).cases_on("train").cases, Script(0.0, 0.3, 5))
+    found = await surrogate.surrogate_for(None, setup_of(BOUND_BUYER).cases_on("train").cases, Script(0.0, 0.3, 5))
     assert found["se"] < found["script_se"] and found["used"] == used
 
 

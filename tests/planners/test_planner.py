@@ -10,9 +10,8 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from negotiation.core.errors import UserError
-from negotiation.methods.prodsp.networks.network import Layout
+from negotiation.methods.prodsp.networks.network import Layout, T5Network
 from negotiation.methods.prodsp.networks.storage import BatchedPlanner, load_network, new_planner, save_planner
-from negotiation.methods.prodsp.networks.t5 import T5Network
 from tests.tiny_planner import save_tiny_planner, save_tiny_planner_base
 
 STRATEGIES = ("ask", "counter", "counter-noprice")

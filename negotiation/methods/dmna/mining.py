@@ -1,16 +1,11 @@
 """Mining: a search from each root state, and the pairs that it yields."""
 
-import asyncio
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from random import Random
-from typing import Any
 
-from negotiation.agents.acts.deciders import Choosing
 from negotiation.agents.counterparts.arena import Arena
-from negotiation.agents.counterparts.cases import Cases
 from negotiation.agents.custom import OwnSelection
 from negotiation.agents.design import AgentDesign
 from negotiation.agents.judges.outcome import Judging
@@ -18,20 +13,14 @@ from negotiation.agents.plugins import Plugin
 from negotiation.agents.search.mcts import PRIORS_PER_SIMULATION, STEPS_PER_SIMULATION
 from negotiation.agents.search.roots import corpus_roots
 from negotiation.config import SearchSettings
-from negotiation.core.dialogue import Dialogue
 from negotiation.core.errors import UserError
 from negotiation.core.seeds import derive_seed
 from negotiation.core.spec import Fingerprint, keyed, unkeyed
 from negotiation.evaluation.comparison import total_usage
-from negotiation.game.game import Game, rewards_of
 from negotiation.game.personas import assigned_persona
-from negotiation.game.schedules import Script, exploring
-from negotiation.game.seats import MOVES, Figures
-from negotiation.game.table import Acts
-from negotiation.llm.client.chat import connect
 from negotiation.llm.client.endpoint import Endpoint
 from negotiation.methods.dmna.search_job import Root, SearchJob
-from negotiation.methods.dmna.surrogate import Surrogate
+from negotiation.methods.dmna.surrogate import ASKED_DIALOGUES, Surrogate, surrogate_for
 from negotiation.runtime.progress import Progress, say
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.tables import PAIRS, SEARCHES, Row, Shards, decoded, encoded, new_shard_name
@@ -43,36 +32,6 @@ from negotiation.stages.workspace import Work, Workspace, fan_out
 
 _STATES_PER_SCENARIO = 4
 _PAIRS_VERSION = 1
-ASKED_DIALOGUES = 100
-_TRIAL_CASES = 500
-# Rollouts that go on with the script teach the same moves in every round, so a policy just behind it would stay there.
-_LEAST_OF_THE_SCRIPTS = 0.85
-
-
-async def surrogate_for(endpoint: Endpoint, cases: Cases, script: Script) -> dict[str, Any]:
-    """Fits a decision tree to the policy's moves in some dialogues, as a fast rule for rollouts. It is `used` unless
-    it does much worse on training cases than the tuned script."""
-    async with connect({"policy": endpoint}) as models:
-        policy = Choosing(cases.task, models["policy"], 0.0, figures_only=True)
-
-        async def asked(number: int, game: Game) -> list[tuple[Figures, str]]:
-            acts, seen = list[Acts](), []
-            explorer = exploring(lambda seats: acts[-1], Random(number))
-            while game.is_under_way:
-                decision = await policy.decide(Dialogue(cases.scenarios[0]), view := game.view, number)
-                seen.append((view.figures, move := decision.choice or "offer-0"))
-                acts.append(view.seats.move(MOVES.index(move)))
-                game = game.step(explorer(view.seats))
-            return seen
-
-        games = map(Game.reset, cases.drawn(ASKED_DIALOGUES, "asked"))
-        answers = [each for seen in await asyncio.gather(*(asked(*each) for each in enumerate(games))) for each in seen]
-    if not answers:
-        return {"used": False}
-    surrogate = Surrogate.fitted([figures for figures, _ in answers], [move for _, move in answers])
-    trial = cases.drawn(_TRIAL_CASES, "trial")
-    own, scripts = (float(rewards_of(trial, rule).mean()) for rule in (surrogate, script))
-    return {"used": own > _LEAST_OF_THE_SCRIPTS * scripts, "se": own, "script_se": scripts, "nodes": surrogate.nodes}
 
 
 class NoPairs(UserError):

@@ -1,18 +1,31 @@
 """A rule that moves as a chat model's policy does, so that rollouts can go on with that policy and call no model."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from random import Random
 from typing import Any, Self
 
 import numpy as np
 
+from negotiation.agents.acts.deciders import Choosing
 from negotiation.agents.acts.seat import parts_of
+from negotiation.agents.counterparts.cases import Cases
+from negotiation.core.dialogue import Dialogue
 from negotiation.game.columns import Column
+from negotiation.game.game import Game, rewards_of
+from negotiation.game.schedules import Script, exploring
 from negotiation.game.seats import MOVES, Figures, Seats, known_or
 from negotiation.game.table import Acts
+from negotiation.llm.client.chat import connect
+from negotiation.llm.client.endpoint import Endpoint
 
 _LEAST_STATES_A_LEAF = 4
+ASKED_DIALOGUES = 100
+_TRIAL_CASES = 500
+# Rollouts that go on with the script teach the same moves in every round, so a policy just behind it would stay there.
+_LEAST_OF_THE_SCRIPTS = 0.85
 
 
 def _inputs(seen: Figures) -> list[Column]:
@@ -60,3 +73,29 @@ class Surrogate:
         ]
         figure, threshold, *others = np.array(rows).T
         return figure.astype(int), threshold, *(each.astype(int) for each in others)
+
+
+async def surrogate_for(endpoint: Endpoint, cases: Cases, script: Script) -> dict[str, Any]:
+    """Fits a decision tree to the policy's moves in some dialogues, as a fast rule for rollouts. It is `used` unless
+    it does much worse on training cases than the tuned script."""
+    async with connect({"policy": endpoint}) as models:
+        policy = Choosing(cases.task, models["policy"], 0.0, figures_only=True)
+
+        async def asked(number: int, game: Game) -> list[tuple[Figures, str]]:
+            acts, seen = list[Acts](), []
+            explorer = exploring(lambda seats: acts[-1], Random(number))
+            while game.is_under_way:
+                decision = await policy.decide(Dialogue(cases.scenarios[0]), view := game.view, number)
+                seen.append((view.figures, move := decision.choice or "offer-0"))
+                acts.append(view.seats.move(MOVES.index(move)))
+                game = game.step(explorer(view.seats))
+            return seen
+
+        games = map(Game.reset, cases.drawn(ASKED_DIALOGUES, "asked"))
+        answers = [each for seen in await asyncio.gather(*(asked(*each) for each in enumerate(games))) for each in seen]
+    if not answers:
+        return {"used": False}
+    surrogate = Surrogate.fitted([figures for figures, _ in answers], [move for _, move in answers])
+    trial = cases.drawn(_TRIAL_CASES, "trial")
+    own, scripts = (float(rewards_of(trial, rule).mean()) for rule in (surrogate, script))
+    return {"used": own > _LEAST_OF_THE_SCRIPTS * scripts, "se": own, "script_se": scripts, "nodes": surrogate.nodes}

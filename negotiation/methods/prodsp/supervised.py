@@ -20,14 +20,7 @@ from negotiation.methods.base import TrainingJob
 from negotiation.methods.prodsp.networks.tiny import NAME as TINY
 from negotiation.runtime.store.storage import Place, handed_over
 from negotiation.stages.base import NOT_FOR_A_PLANNER, Seat, Tuning
-from negotiation.stages.cases import (
-    account_for,
-    is_scripted,
-    scripted_episodes,
-    scripted_fingerprint,
-    share_of,
-    turns_fingerprint,
-)
+from negotiation.stages.cases import account_for, dialogues_fingerprint, is_scripted, scripted_episodes, share_of
 from negotiation.stages.data import Source
 from negotiation.stages.workspace import Workspace
 from negotiation.tasks import Task
@@ -77,7 +70,7 @@ class PlannerTuning(Tuning):
     def also_rests_on(self) -> Fingerprint:
         own = self.own.model_dump() | {"name": identity_of(self.own.name)}
         keys = (f"{self.name if name in EncoderSettings.model_fields else 'planner'}.{name}" for name in own)
-        source = scripted_fingerprint("The planner", self.source, self.data) or turns_fingerprint(self.task)
+        source = dialogues_fingerprint("The planner", self.source, self.data)
         return dict(zip(keys, own.values(), strict=True)) | source
 
     @property

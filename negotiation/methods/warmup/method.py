@@ -24,13 +24,7 @@ from negotiation.methods.base import Method, TrainingJob, seat_to_match
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.storage import Place
 from negotiation.stages.base import Seat, Stage, Tuning
-from negotiation.stages.cases import (
-    account_for,
-    is_scripted,
-    scripted_episodes,
-    scripted_fingerprint,
-    turns_fingerprint,
-)
+from negotiation.stages.cases import account_for, dialogues_fingerprint, is_scripted, scripted_episodes
 from negotiation.stages.data import Source
 from negotiation.stages.endpoints import finish, weights_of
 from negotiation.stages.setup import Setup
@@ -100,7 +94,7 @@ class Imitation(Tuning):
         own = {name: identity_of(self.weights_to_tune) if name == "name" else value for name, value in self.own}
         found = {f"{self.name}.{name}": value for name, value in own.items()}
         found["models.actor.name"] = weights_of(self.actor)
-        return found | (scripted_fingerprint(self.name, self.own.source, self.data) or turns_fingerprint(self.task))
+        return found | dialogues_fingerprint(self.name, self.own.source, self.data)
 
     @property
     def weights_to_tune(self) -> str:

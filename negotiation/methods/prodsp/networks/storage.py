@@ -16,8 +16,7 @@ from negotiation.core.protocols import Plan
 from negotiation.llm.engines.batcher import MAX_BATCH, Batcher
 from negotiation.llm.engines.weights import loading, local_source
 from negotiation.methods.prodsp.networks import tiny
-from negotiation.methods.prodsp.networks.network import EncoderNetwork, Layout, PlannerNetwork, TinyNetwork
-from negotiation.methods.prodsp.networks.t5 import T5Network
+from negotiation.methods.prodsp.networks.network import EncoderNetwork, Layout, PlannerNetwork, T5Network, TinyNetwork
 from negotiation.stages.training.tunable import Weights, add_tags
 
 # A pretrained T5 is sure of itself about tokens that it has never seen, and would spend its first steps unlearning it.
