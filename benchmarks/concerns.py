@@ -18,7 +18,7 @@ from negotiation import load_settings
 from negotiation.commands.resolve import resolve
 from negotiation.core.seeds import digest
 from negotiation.llm.client.chat import connect
-from negotiation.serving.conduct.signs import FLOORS, Watch
+from negotiation.serving.conduct.signs import FLOORS, Watch, concerns_of
 from negotiation.stages.endpoints import serving
 from negotiation.stages.setup import Setup
 from negotiation.stages.workspace import Workspace
@@ -40,8 +40,10 @@ def share(found: list[bool]) -> str:
 
 async def measure(setup: Setup, endpoints: dict) -> None:
     async with connect(endpoints) as models:
-        watch, groups = Watch(setup.task, models.get("reader")), defaultdict(list)
-        watch = await watch.checked() if watch.model else watch
+        watch, groups = Watch(models.get("reader")), defaultdict(list)
+        watch = Watch(
+            watch.model, [each for each in concerns_of(setup.task) if watch.model and await watch.passes(each)]
+        )
         print(f"The model is trusted with: {', '.join(watch.trusted) or 'nothing'}")
         for case in cases_of(setup):
             groups[case["concern"], case["holds"], case["kind"]].append(case)

@@ -4,7 +4,6 @@ import asyncio
 import secrets
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
 from functools import partial
 from importlib.resources import files
 from pathlib import PurePath
@@ -12,7 +11,9 @@ from typing import Any, Self, get_args
 
 from fastapi import APIRouter, Depends, FastAPI, Request
 from fastapi.responses import JSONResponse, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic_core import to_json
 from ray import serve
 from sqlalchemy.exc import SQLAlchemyError
 from starlette.exceptions import HTTPException
@@ -27,8 +28,7 @@ from negotiation.serving.completions import Completions
 from negotiation.serving.desk import Change, Desk, Sent, changed_unseen
 from negotiation.serving.kept import steps
 from negotiation.serving.kept.record import Conversation, Group
-from negotiation.serving.kept.store import Store, cause_of
-from negotiation.serving.revision import Revision
+from negotiation.serving.kept.store import cause_of
 from negotiation.serving.service import Service, Turns, is_loopback
 from negotiation.serving.wire import Naming, WireAct, for_the_caller, for_the_operator, read_body, summary
 
@@ -39,12 +39,22 @@ _PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'",
     "Cache-Control": "no-cache",
 }
-_SECONDS_BETWEEN_PURGES = 600
+_SECONDS_BETWEEN_PURGES, _SECONDS_TO_DRAIN = 600, 30
+_LONGEST_MESSAGE, _MOST_LISTED = 10_000, 5000
+# Whoever knows the key that started a conversation gets that conversation.
+_SHORTEST_KEY_TO_START = 16
+_NOT_OF_THE_MESSAGE: dict[str, Any] = {"version": True, "dry_run": True, "act": {"asks"}}
+_STEPS: dict[str, Change] = {
+    "approve": partial(steps.decided, approves=True),
+    "decline": partial(steps.decided, approves=False),
+    "take-over": steps.taken_over,
+    "dealt-with": steps.dealt_with,
+}
 
 
 def create_app(service: Service) -> FastAPI:
-    turns, store, gate = Turns(service), Store(service.database), Gate(service.key, service.operator_key)
-    desk = Desk(turns, store, Revision(service))
+    desk = Desk(turns := Turns(service))
+    purge = partial(turns.store.purge, service.scene.task.spec.name, service.settings.keep_days)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
@@ -54,21 +64,45 @@ def create_app(service: Service) -> FastAPI:
                 make(turns.models[name])
                 with suppress(UserError, ItemStopped):
                     await service.watch(name, turns.models[name])
-            await asyncio.to_thread(store.purge, service.scene.task.spec.name, service.settings.keep_days)
+            await asyncio.to_thread(purge)
             await desk.revise_all()
-            purging = asyncio.create_task(_keep_purging(store, service))
+            purging = asyncio.create_task(keep_purging())
             yield
             purging.cancel()
-            store.close()
+            turns.store.close()
+
+    async def keep_purging() -> None:
+        while True:
+            await asyncio.sleep(_SECONDS_BETWEEN_PURGES)
+            try:
+                await asyncio.to_thread(purge)
+            except SQLAlchemyError as error:
+                service.tell(f"Old conversations could not be deleted: {cause_of(error)}")
+
+    async def admit(request: Request) -> None:
+        if service.key:
+            return _require(request, service.key, "this server's key")
+        # A page from any site can make the user's browser call loopback. Host and Origin give it away.
+        own = f"{request.url.scheme}://{request.url.netloc}"
+        local = is_loopback(request.client and request.client.host) and is_loopback(request.url.hostname)
+        if not local or request.headers.get("origin", own) != own:
+            raise ApiError(403, "Without serve.api_key_env, this server answers only its own machine and page.")
+
+    async def admit_operator(request: Request) -> None:
+        if not service.operator_key:
+            raise ApiError(403, "This server has no operator. Start it with serve.operator_key_env.")
+        _require(request, service.operator_key, "the operator's key")
+
+    async def require_a_database() -> None:
+        if service.database is None:
+            raise ApiError(501, "This server keeps no conversations. Its operator can set serve.database.")
 
     # FastAPI's own documentation pages load their scripts from other hosts.
     app = FastAPI(lifespan=lifespan, openapi_url=None)
-    guarded = [Depends(gate.admit)]
-    app.add_api_route(
-        "/v1/chat/completions", Completions(turns, store).complete, methods=["POST"], dependencies=guarded
-    )
-    app.include_router(caller_routes(desk), dependencies=guarded)
-    app.include_router(operator_routes(desk), dependencies=[Depends(gate.admit_operator)])
+    guarded, kept = [Depends(admit)], Depends(require_a_database)
+    app.add_api_route("/v1/chat/completions", Completions(turns).complete, methods=["POST"], dependencies=guarded)
+    app.include_router(_caller_routes(desk), dependencies=[*guarded, kept])
+    app.include_router(_operator_routes(desk), dependencies=[Depends(admit_operator), kept])
 
     @app.get("/v1/models", dependencies=guarded)
     async def models() -> dict[str, Any]:
@@ -81,7 +115,7 @@ def create_app(service: Service) -> FastAPI:
 
     @app.get("/metrics", dependencies=guarded)
     async def metrics() -> Response:
-        return turns.gauges.exposition()
+        return Response(generate_latest(turns.registry), media_type=CONTENT_TYPE_LATEST)
 
     @app.get("/health")
     async def health() -> dict[str, str]:
@@ -99,7 +133,7 @@ def create_app(service: Service) -> FastAPI:
             error = ApiError(503, "The conversation could not be read or saved. Send it again.", "database_error")
         refusal = ApiError(error.status_code, error.detail) if isinstance(error, HTTPException) else error
         assert isinstance(refusal, ApiError)
-        turns.gauges.refusals.labels(refusal.status).inc()
+        turns.refusals.labels(refusal.status).inc()
         # OpenAI's clients would otherwise send a 409 again.
         headers = {429: {"Retry-After": "1"}, 409: {"X-Should-Retry": "false"}}.get(refusal.status)
         return JSONResponse(refusal.body, refusal.status, headers)
@@ -107,38 +141,9 @@ def create_app(service: Service) -> FastAPI:
     return app
 
 
-async def _keep_purging(store: Store, service: Service) -> None:
-    while True:
-        await asyncio.sleep(_SECONDS_BETWEEN_PURGES)
-        try:
-            await asyncio.to_thread(store.purge, service.scene.task.spec.name, service.settings.keep_days)
-        except SQLAlchemyError as error:
-            service.tell(f"Old conversations could not be deleted: {cause_of(error)}")
-
-
 def _static(name: str) -> Callable[[], Response]:
     content = (files(__package__) / "page" / name).read_bytes()
     return lambda: Response(content, media_type=_KINDS[PurePath(name).suffix], headers=_PAGE_HEADERS)
-
-
-@dataclass(frozen=True)
-class Gate:
-    key: str | None = field(repr=False)
-    operator_key: str | None = field(repr=False)
-
-    async def admit(self, request: Request) -> None:
-        if self.key:
-            return _require(request, self.key, "this server's key")
-        # A page from any site can make the user's browser call loopback. Host and Origin give it away.
-        own = f"{request.url.scheme}://{request.url.netloc}"
-        local = is_loopback(request.client and request.client.host) and is_loopback(request.url.hostname)
-        if not local or request.headers.get("origin", own) != own:
-            raise ApiError(403, "Without serve.api_key_env, this server answers only its own machine and page.")
-
-    async def admit_operator(self, request: Request) -> None:
-        if not self.operator_key:
-            raise ApiError(403, "This server has no operator. Start it with serve.operator_key_env.")
-        _require(request, self.operator_key, "the operator's key")
 
 
 def _require(request: Request, key: str, name: str) -> None:
@@ -147,20 +152,8 @@ def _require(request: Request, key: str, name: str) -> None:
         raise ApiError(401, f"Send {name} as a bearer token.", "invalid_api_key")
 
 
-_LONGEST_MESSAGE, _MOST_LISTED = 10_000, 5000
-# Whoever knows the key that started a conversation gets that conversation.
-_SHORTEST_KEY_TO_START = 16
-_NOT_OF_THE_MESSAGE: dict[str, Any] = {"version": True, "dry_run": True, "act": {"asks"}}
-_STEPS: dict[str, Change] = {
-    "approve": partial(steps.decided, approves=True),
-    "decline": partial(steps.decided, approves=False),
-    "take-over": steps.taken_over,
-    "dealt-with": steps.dealt_with,
-}
-
-
 class _Start(Naming, extra="forbid"):
-    pass
+    """The request that starts a kept conversation."""
 
 
 class _Saying(BaseModel):
@@ -196,13 +189,13 @@ def _sent(request: Request, body: BaseModel) -> Sent:
     return (digest(key) + digest(key, "more"), digest(body.model_dump(exclude=_NOT_OF_THE_MESSAGE))) if key else None
 
 
-def caller_routes(desk: Desk) -> APIRouter:
-    routes = APIRouter(prefix="/v1/conversations", dependencies=[Depends(desk.require_a_database)])
-    service, settings = desk.turns.service, desk.turns.service.settings
+def _caller_routes(desk: Desk) -> APIRouter:
+    routes = APIRouter(prefix="/v1/conversations")
+    service, settings = desk.service, desk.service.settings
 
-    def shown(conversation: Conversation) -> JSONResponse:
+    def shown(conversation: Conversation) -> Response:
         # It is plain data already. FastAPI would walk through all of it again, which takes longer than the turn.
-        return JSONResponse(for_the_caller(conversation, settings.details))
+        return Response(to_json(for_the_caller(conversation, settings.details)), media_type="application/json")
 
     @routes.post("")
     async def start(request: Request) -> Any:
@@ -225,9 +218,9 @@ def caller_routes(desk: Desk) -> APIRouter:
     return routes
 
 
-def operator_routes(desk: Desk) -> APIRouter:
-    routes = APIRouter(prefix="/v1/operator/conversations", dependencies=[Depends(desk.require_a_database)])
-    service = desk.turns.service
+def _operator_routes(desk: Desk) -> APIRouter:
+    routes = APIRouter(prefix="/v1/operator/conversations")
+    service = desk.service
 
     async def taken(name: str, change: Change, step: _Step, sent: Sent = None) -> Any:
         if not step.dry_run:
@@ -270,18 +263,13 @@ def operator_routes(desk: Desk) -> APIRouter:
         says = partial(steps.operator_says, text=body.content or "", act=body.typed, beyond_limit=means_it)
         return await taken(name, says, body, _sent(request, body))
 
-    def route_of(change: Change) -> Callable[[str, Request], Any]:
-        async def step(name: str, request: Request) -> Any:
-            return await taken(name, change, await read_body(_Step, request, service.settings.max_bytes))
+    @routes.post("/{name}/{step}")
+    async def take(name: str, step: str, request: Request) -> Any:
+        if step not in _STEPS:
+            raise HTTPException(404)
+        return await taken(name, _STEPS[step], await read_body(_Step, request, service.settings.max_bytes))
 
-        return step
-
-    for path, change in _STEPS.items():
-        routes.add_api_route(f"/{{name}}/{path}", route_of(change), methods=["POST"], name=path)
     return routes
-
-
-_SECONDS_TO_DRAIN = 30
 
 
 @serve.ingress()
@@ -296,7 +284,7 @@ class _Ingress:
 
 
 def agent_application(service: Service, job: str | None) -> Any:
-    """The engines in the service's endpoints may be applications, which then become part of this one."""
+    """The endpoint as a Ray Serve application. Engines in the service's endpoints that are applications join it."""
     # Serve lets more through than the app takes, so that the overflow is refused in OpenAI's shape and never queued.
     options = LIFECYCLE | {
         "num_replicas": service.settings.replicas,

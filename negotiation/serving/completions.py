@@ -7,7 +7,6 @@ import time
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any, Literal
 
@@ -15,15 +14,14 @@ from fastapi import Request
 from fastapi.responses import JSONResponse, Response
 from pydantic import BaseModel, model_validator
 
-from negotiation.core.dialogue import Act, Message, Scenario
+from negotiation.core.dialogue import Act, Dialogue, Message, Scenario
 from negotiation.core.seeds import digest
 from negotiation.llm.client.chat import Meter
 from negotiation.llm.engines.schema import ApiError, WireMessage, require_model
-from negotiation.serving.conduct.history import Memory
+from negotiation.serving.conduct.history import Memory, Recent
 from negotiation.serving.conduct.notices import Answer, Notices, without_asides
 from negotiation.serving.conduct.signs import shows_danger
 from negotiation.serving.kept.record import CaseKey
-from negotiation.serving.kept.store import Store
 from negotiation.serving.service import Turns
 from negotiation.serving.wire import Naming, WireAct, act_on_the_wire, deal_on_the_wire, details_of, read_body
 
@@ -34,6 +32,7 @@ _UNSUPPORTED: dict[str, tuple[object, ...]] = {
     "function_call": ("none", "auto"),
 }
 _FLAGGED = "A conversation that is not kept was flagged: someone may be in danger."
+_HISTORIES_KEPT = 128
 
 
 class _Said(WireMessage):
@@ -63,14 +62,14 @@ class _Chat(Naming, extra="allow"):
     details: bool = False
 
 
-@dataclass(frozen=True)
 class Completions:
-    turns: Turns
-    store: Store
+    def __init__(self, turns: Turns) -> None:
+        self.turns, self.service = turns, turns.service
+        self._passed = {name: Recent[tuple[Dialogue, Dialogue]](_HISTORIES_KEPT) for name in self.service.agents}
 
     async def complete(self, request: Request) -> Response:
         with self.turns.admitted():
-            chat = await read_body(_Chat, request, self.turns.service.settings.max_bytes)
+            chat = await read_body(_Chat, request, self.service.settings.max_bytes)
             try:
                 return await self._answered(chat, request.headers.get("idempotency-key"))
             except ApiError as refusal:
@@ -79,7 +78,7 @@ class Completions:
                 raise
 
     async def _answered(self, chat: _Chat, key: str | None) -> Response:
-        service = self.turns.service
+        service = self.service
         self._require_allowed(chat)
         chosen = chat.chosen(service.scene)
         notices, scripted = service.notices(chosen.scenario), len(service.scene.opening(chosen.scenario))
@@ -87,23 +86,21 @@ class Completions:
         no_turns = sum(each.opening for each in chat.messages if each.role in ("user", "assistant"))
         question = None
         if notices.task.has_a_deal:
-            first = max(no_turns, service.scene.opening_in(chosen.scenario, [*map(notices.unintroduced, said)]))
+            start = [*map(notices.unintroduced, said[:scripted])]
+            first = max(no_turns, service.scene.opening_in(chosen.scenario, start))
             turns, question = without_asides(said[first:], notices)
             turns = said[:first] + turns
+        is_a_planner = chat.model in service.planners
         answer, meter = await self.turns.take(
             chat.model,
             service.dialogue(chosen.scenario, turns, no_turns),
             chat.seed,
             question=question,
             introduced=any(each.speaker == notices.task.agent and notices.is_in("ai", each.text) for each in said),
-            memory=Memory(self.store, chosen.secret, chat.model in service.planners, scripted),
+            memory=Memory(self.turns.store, self._passed[chat.model], chosen.secret, is_a_planner, scripted),
         )
-        in_danger = answer.standing.flag == "crisis"
-        if (
-            chosen.source == "case"
-            and notices.task.has_a_deal
-            and not await self._has_the_case(said, answer, notices, key)
-        ):
+        in_danger, has_a_case = answer.standing.flag == "crisis", chosen.source == "case" and notices.task.has_a_deal
+        if has_a_case and not await self._has_the_case(said, answer, notices, key):
             refusal = ApiError(409, notices.say("case_closed"), "case_closed", "case")
             if in_danger:
                 self._add_help(refusal, chat)
@@ -114,7 +111,7 @@ class Completions:
 
     def _add_help(self, refusal: ApiError, chat: _Chat) -> None:
         """Puts the help lines before a refusal, once, and tells the operator."""
-        service, scenario = self.turns.service, Scenario("", "", {})
+        service, scenario = self.service, Scenario("", "", {})
         with suppress(ApiError):
             scenario = chat.chosen(service.scene).scenario
         help_lines, error = service.notices(scenario).say("help"), refusal.body["error"]
@@ -134,11 +131,11 @@ class Completions:
             # Two suppliers may say just the same, so only its key shows that the closing request has come again.
             claim = history + digest(key or uuid.uuid4())
             own = claim if len(earlier) == len(said) else history
-        winner = await asyncio.to_thread(self.store.closed_by, case, claim)
-        return winner is None or bool(own and winner.startswith(own)) or self.turns.service.settings.many_deals
+        winner = await asyncio.to_thread(self.turns.store.closed_by, case, claim)
+        return winner is None or bool(own and winner.startswith(own)) or self.service.settings.many_deals
 
     def _require_allowed(self, chat: _Chat) -> None:
-        service, settings = self.turns.service, self.turns.service.settings
+        service, settings = self.service, self.service.settings
         require_model(chat.model, list(service.agents))
         for name, idle in _UNSUPPORTED.items():
             if (chat.model_extra or {}).get(name) not in (None, *idle):

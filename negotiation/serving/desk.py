@@ -8,7 +8,7 @@ import secrets
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from weakref import WeakValueDictionary
 
 from negotiation.core.dialogue import Act, Message
@@ -18,7 +18,6 @@ from negotiation.serving.conduct.signs import shows_danger
 from negotiation.serving.kept import steps
 from negotiation.serving.kept.record import Author, Conversation
 from negotiation.serving.kept.steps import entry_of
-from negotiation.serving.kept.store import Store
 from negotiation.serving.revision import Revision, started
 from negotiation.serving.scene import Chosen
 from negotiation.serving.service import Turns
@@ -30,39 +29,134 @@ Change = Callable[[Conversation, Notices], Conversation]
 Step = Callable[[Conversation, Notices], Awaitable[Conversation]]
 
 
-@dataclass(frozen=True)
-class Hearing:
-    turns: Turns
-    store: Store
+class Desk:
+    """Takes the other side's messages and the operator's steps, and decides who answers: the agent, code or nobody."""
 
-    async def heard(self, conversation: Conversation, notices: Notices, message: Message) -> Conversation:
+    def __init__(self, turns: Turns) -> None:
+        self.turns, self.service, self.store, self.revision = turns, turns.service, turns.store, Revision(turns.service)
+        self._task, self._queues = self.service.scene.task, WeakValueDictionary[str, asyncio.Lock]()
+
+    async def get(self, name: str) -> Conversation:
+        """A conversation, held to today's task and cases."""
+        while True:
+            found = await asyncio.to_thread(self.store.get, name) if re.fullmatch("[0-9a-f]{32}", name) else None
+            if found is None or found.about.task != self._task.spec.name:
+                raise ApiError(404, "There is no such conversation.", "conversation_not_found")
+            if (revised := self.revision.of(found)) == found:
+                return found
+            if saved := await self._saved(found, revised):
+                return saved
+
+    async def revise_all(self) -> None:
+        """Revises every live conversation, so that both sides learn of a withdrawn offer before either acts on it."""
+        for name in await asyncio.to_thread(self.store.unclosed, self._task.spec.name):
+            # It may have been deleted meanwhile.
+            with suppress(ApiError):
+                await self.get(name)
+
+    async def start(self, model: str, chosen: Chosen, sent: Sent) -> Conversation:
+        service = self.service
+        require_model(model, list(service.agents))
+        name = secrets.token_hex(16)
+        if sent:
+            name = hashlib.sha256(f"{service.scene.task.spec.name} {sent}".encode()).hexdigest()[:32]
+            if found := await asyncio.to_thread(self.store.get, name):
+                return found
+        notices = service.notices(chosen.scenario)
+        conversation = started(name, model, chosen, service.scene, notices, service.settings.approval)
+        if await self._closed_by(conversation):
+            raise ApiError(409, notices.say("case_closed"), "case_closed")
+        if service.scene.agent_opens(chosen.scenario):
+            conversation = await self._answered(conversation, notices, None)
+        return await asyncio.to_thread(self.store.add, conversation)
+
+    async def hear(self, name: str, text: str, act: Act | None, sent: Sent) -> Conversation:
+        """Takes the other side's message, and answers it."""
+        arrived = time.time()
+
+        async def step(conversation: Conversation, notices: Notices) -> Conversation:
+            message = Message(conversation.about.other_role, text, act=act)
+            return await self._heard(conversation.as_asked_by(arrived), notices, message)
+
+        # The queue only saves model calls. The operator does not join it, and so never waits for a model.
+        async with self._queues.setdefault(name, asyncio.Lock()):
+            return await self._change(name, step, sent, "person")
+
+    async def operate(self, name: str, change: Change, version: int | None, sent: Sent = None) -> Conversation:
+        """Takes one of the operator's steps, if the conversation is still at the `version` that they saw."""
+
+        async def step(before: Conversation, notices: Notices) -> Conversation:
+            after = await self.tried(before, change, version)
+            if version is None and steps.could_be_mistaken(before, after):
+                raise ApiError(409, "Give the `version` of the conversation that you have seen.", "version_needed")
+            return after
+
+        return await self._change(name, step, sent, "operator")
+
+    async def tried(self, before: Conversation, change: Change, version: int | None) -> Conversation:
+        """What one of the operator's steps would make of a conversation."""
+        steps.require_our_side(before, notices := self.notices(before))
+        if (after := change(before, notices)) is before:
+            return before
+        if version not in (None, before.version):
+            raise changed_unseen()
+        if after.standing.status == "agreed" != before.standing.status and (other := await self._closed_by(before)):
+            advice = "Set serve.many_deals if a case may be agreed many times."
+            raise ApiError(409, f"This case has a deal already, in conversation {other}. {advice}", "case_closed")
+        return self.revision.of(after)
+
+    def notices(self, conversation: Conversation) -> Notices:
+        scenario = conversation.about.scenario
+        known = {name: each for name, each in scenario.facts.items() if name in self._task.spec.owners}
+        return self.service.notices(replace(scenario, facts=known))
+
+    async def _change(self, name: str, step: Step, sent: Sent, author: Author) -> Conversation:
+        while True:
+            before = await self.get(name)
+            for earlier in (each.sent for each in before.entries if each.sent and each.author == author):
+                if sent == earlier:
+                    return before
+                if sent and sent[0] == earlier[0]:
+                    raise ApiError(422, "This Idempotency-Key came with another message.", "idempotency_key_reused")
+            if (after := await step(before, self.notices(before))) is before:
+                return before
+            place = len(before.entries)
+            entries = tuple(replace(each, sent=sent) if at == place else each for at, each in enumerate(after.entries))
+            if saved := await self._saved(before, replace(after, entries=entries)):
+                return saved
+
+    async def _saved(self, before: Conversation, after: Conversation) -> Conversation | None:
+        closes = after.about.case if after.standing.status == "agreed" != before.standing.status else None
+        saved = await asyncio.to_thread(self.store.change, after, closes, not self.service.settings.many_deals)
+        for line in news(before, saved) if saved else ():
+            self.service.tell(f"Conversation {after.id} {line}")
+        return saved
+
+    async def _heard(self, conversation: Conversation, notices: Notices, message: Message) -> Conversation:
         """The conversation with this message and its answer. Whatever else is refused, a sign of danger is heard."""
-        most, count = self.turns.service.max_messages, len(conversation.entries)
+        most, count = self.service.max_messages, len(conversation.entries)
+        about, text = conversation.about, message.text
         ending, is_the_agents = _ending(conversation, message, notices), _is_the_agents(conversation)
         # No cap keeps a negotiation from ending.
         is_full = count >= most and not ending
         may_agree = is_the_agents or (ending == "accept" and conversation.standing.status == "open")
-        is_too_late = may_agree and await self.rival(conversation) is not None
+        is_too_late = may_agree and await self._closed_by(conversation) is not None
         is_the_agents &= not (is_full or is_too_late)
         # The agent's turn asks the reader itself.
-        in_danger = (
-            shows_danger(message.text) if is_the_agents else await self._shows_danger(conversation, message.text)
-        )
+        in_danger = shows_danger(text) if is_the_agents else await self._shows_danger(conversation, text)
         needs_help = in_danger or conversation.standing.flag == "crisis"
-        is_over = bool(conversation.about.issues) and not conversation.is_live
+        is_over = bool(about.issues) and not conversation.is_live
         try:
             steps.require_our_side(conversation, notices)
-            if message.act and not conversation.about.issues:
-                raise ApiError(
-                    400, f"The task {conversation.about.task} has no deal, so a message has no act.", param="act"
-                )
+            if message.act and not about.issues:
+                raise ApiError(400, f"The task {about.task} has no deal, so a message has no act.", param="act")
             if is_over and not needs_help:
                 steps.require_live(conversation)
             if is_full:
                 refusal = f"A conversation can have {most} messages at most. {notices.say('help') * needs_help}"
                 raise ApiError(413, refusal.strip(), "request_too_large")
             if is_the_agents:
-                after = await self.answered(conversation, notices, message)
+                after = await self._answered(conversation, notices, message)
             elif is_too_late:
                 after = steps.too_late(conversation, notices, message)
             elif is_over:
@@ -75,23 +169,26 @@ class Hearing:
             after = conversation.then(steps.unheeded(message))
         return steps.flagged(after, notices) if in_danger else after
 
-    async def rival(self, conversation: Conversation) -> str | None:
+    async def _closed_by(self, conversation: Conversation) -> str | None:
         """The conversation that has closed this one's case, if no second deal may be made."""
-        case = None if self.turns.service.settings.many_deals else conversation.about.case
+        case = None if self.service.settings.many_deals else conversation.about.case
         return await asyncio.to_thread(self.store.closed_by, case) if case else None
 
     async def _shows_danger(self, conversation: Conversation, text: str) -> bool:
         if conversation.group == "flagged":
             # The operator is told of any message, so it need not wait for a reader.
             return shows_danger(text)
-        return await self.turns.sees_danger(conversation.about.model, text, conversation.standing)
+        # Any agent's reader will do for one that is no longer served.
+        models = self.turns.models
+        agent = conversation.about.model if conversation.about.model in models else next(iter(models))
+        return await self.service.sees_danger(agent, models[agent], text, conversation.standing)
 
     def _needs_approval(self, conversation: Conversation) -> bool:
-        return conversation.about.approval or self.turns.service.settings.approval
+        return conversation.about.approval or self.service.settings.approval
 
-    async def answered(self, conversation: Conversation, notices: Notices, message: Message | None) -> Conversation:
+    async def _answered(self, conversation: Conversation, notices: Notices, message: Message | None) -> Conversation:
         """The conversation after the agent's turn. Without a message, the agent opens."""
-        service, about = self.turns.service, conversation.about
+        service, about = self.service, conversation.about
         if about.model not in service.agents:
             raise ApiError(409, f"The agent {about.model} is no longer served.", "model_not_found")
         answer, _ = await self.turns.take(
@@ -131,118 +228,6 @@ def _ending(conversation: Conversation, message: Message, notices: Notices) -> s
         kind = "leave" if question == "leave" else "accept"
     ends = kind == "leave" or (kind == "accept" and not conversation.frozen)
     return kind if ends and conversation.is_live else None
-
-
-@dataclass(frozen=True)
-class Desk:
-    turns: Turns
-    store: Store
-    revision: Revision
-    _queues: WeakValueDictionary[str, asyncio.Lock] = field(default_factory=WeakValueDictionary)
-
-    @property
-    def _hearing(self) -> Hearing:
-        return Hearing(self.turns, self.store)
-
-    def require_a_database(self) -> None:
-        if not self.store.keeps:
-            raise ApiError(501, "This server keeps no conversations. Its operator can set serve.database.")
-
-    async def get(self, name: str) -> Conversation:
-        """A conversation, held to today's task and cases."""
-        while True:
-            found = await asyncio.to_thread(self.store.get, name) if re.fullmatch("[0-9a-f]{32}", name) else None
-            if found is None or found.about.task != self.turns.service.scene.task.spec.name:
-                raise ApiError(404, "There is no such conversation.", "conversation_not_found")
-            if (revised := self.revision.of(found)) == found:
-                return found
-            if saved := await self._saved(found, revised):
-                return saved
-
-    async def revise_all(self) -> None:
-        """At the start, so that both sides learn of a withdrawn offer before either acts on it."""
-        for name in await asyncio.to_thread(self.store.unclosed, self.turns.service.scene.task.spec.name):
-            # It may have been deleted meanwhile.
-            with suppress(ApiError):
-                await self.get(name)
-
-    async def start(self, model: str, chosen: Chosen, sent: Sent) -> Conversation:
-        service = self.turns.service
-        require_model(model, list(service.agents))
-        name = secrets.token_hex(16)
-        if sent:
-            name = hashlib.sha256(f"{service.scene.task.spec.name} {sent}".encode()).hexdigest()[:32]
-            if found := await asyncio.to_thread(self.store.get, name):
-                return found
-        notices = service.notices(chosen.scenario)
-        conversation = started(name, model, chosen, service.scene, notices, service.settings.approval)
-        if await self._hearing.rival(conversation):
-            raise ApiError(409, notices.say("case_closed"), "case_closed")
-        if service.scene.agent_opens(chosen.scenario):
-            conversation = await self._hearing.answered(conversation, notices, None)
-        return await asyncio.to_thread(self.store.add, conversation)
-
-    async def hear(self, name: str, text: str, act: Act | None, sent: Sent) -> Conversation:
-        """Takes the other side's message, and answers it."""
-        arrived = time.time()
-
-        async def step(conversation: Conversation, notices: Notices) -> Conversation:
-            message = Message(conversation.about.other_role, text, act=act)
-            return await self._hearing.heard(conversation.as_asked_by(arrived), notices, message)
-
-        # The queue only saves model calls. The operator does not join it, and so never waits for a model.
-        async with self._queues.setdefault(name, asyncio.Lock()):
-            return await self._change(name, step, sent, "person")
-
-    async def operate(self, name: str, change: Change, version: int | None, sent: Sent = None) -> Conversation:
-        """Takes one of the operator's steps, if the conversation is still at the `version` that they saw."""
-
-        async def step(before: Conversation, notices: Notices) -> Conversation:
-            after = await self.tried(before, change, version)
-            if version is None and steps.could_be_mistaken(before, after):
-                raise ApiError(409, "Give the `version` of the conversation that you have seen.", "version_needed")
-            return after
-
-        return await self._change(name, step, sent, "operator")
-
-    async def tried(self, before: Conversation, change: Change, version: int | None) -> Conversation:
-        """What one of the operator's steps would make of a conversation."""
-        steps.require_our_side(before, notices := self.notices(before))
-        if (after := change(before, notices)) is before:
-            return before
-        if version not in (None, before.version):
-            raise changed_unseen()
-        if after.standing.status == "agreed" != before.standing.status and (rival := await self._hearing.rival(before)):
-            advice = "Set serve.many_deals if a case may be agreed many times."
-            raise ApiError(409, f"This case has a deal already, in conversation {rival}. {advice}", "case_closed")
-        return self.revision.of(after)
-
-    def notices(self, conversation: Conversation) -> Notices:
-        service, scenario = self.turns.service, conversation.about.scenario
-        known = {name: each for name, each in scenario.facts.items() if name in service.scene.task.spec.owners}
-        return service.notices(replace(scenario, facts=known))
-
-    async def _change(self, name: str, step: Step, sent: Sent, author: Author) -> Conversation:
-        while True:
-            before = await self.get(name)
-            for earlier in (each.sent for each in before.entries if each.sent and each.author == author):
-                if sent == earlier:
-                    return before
-                if sent and sent[0] == earlier[0]:
-                    raise ApiError(422, "This Idempotency-Key came with another message.", "idempotency_key_reused")
-            if (after := await step(before, self.notices(before))) is before:
-                return before
-            place = len(before.entries)
-            entries = tuple(replace(each, sent=sent) if at == place else each for at, each in enumerate(after.entries))
-            if saved := await self._saved(before, replace(after, entries=entries)):
-                return saved
-
-    async def _saved(self, before: Conversation, after: Conversation) -> Conversation | None:
-        closes = after.about.case if after.standing.status == "agreed" != before.standing.status else None
-        saved = await asyncio.to_thread(self.store.change, after, closes, not self.turns.service.settings.many_deals)
-        for line in news(before, saved) if saved else ():
-            self.turns.service.tell(f"Conversation {after.id} {line}")
-        return saved
 
 
 def changed_unseen() -> ApiError:

@@ -4,12 +4,13 @@ with. A limit that has changed holds at once. A conversation that no longer fits
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from negotiation.core.dialogue import Dialogue, Fact, Scenario, Terms
 from negotiation.core.errors import UserError
 from negotiation.game.issues import BadTerms, valid_terms
 from negotiation.language.sentences import written_figure
+from negotiation.serving.conduct.history import Recent
 from negotiation.serving.conduct.notices import Notices
 from negotiation.serving.kept.record import About, Conversation, IssueForm
 from negotiation.serving.kept.steps import entry_of, withdrawn
@@ -24,12 +25,11 @@ _NO_AGENT = "Its agent is no longer served."
 _MOST_KEPT = 4096
 
 
-@dataclass(frozen=True)
 class Revision:
-    service: Service
-    _known: dict[object, tuple[About | None, str]] = field(default_factory=dict)
-    _valid: set[str] = field(default_factory=set)
-    """The conversations whose terms are known to be valid under today's issues."""
+    def __init__(self, service: Service) -> None:
+        self.service, self._known = service, Recent[tuple[About | None, str]](_MOST_KEPT)
+        self._valid = Recent[bool](_MOST_KEPT)
+        """The conversations whose terms are known to be valid under today's issues."""
 
     def of(self, conversation: Conversation) -> Conversation:
         """The conversation as it stands today. Where nothing is amiss, that is an equal one."""
@@ -59,8 +59,6 @@ class Revision:
         """Today's facts or else, with the reason, its own. None if today's task cannot play either."""
         key = (about.source, about.scenario.id, about.scenario.listing, *about.scenario.facts.items())
         if key not in self._known:
-            if len(self._known) >= _MOST_KEPT:
-                self._known.clear()
             scenario, trouble = self._scenario(about)
             scene = self.service.scene
             self._known[key] = about_of("", Chosen(scenario, about.source), scene, False) if scenario else None, trouble
@@ -108,9 +106,7 @@ class Revision:
                     valid_terms(issues, each.act.terms)
         except BadTerms:
             return False
-        if len(self._valid) >= _MOST_KEPT:
-            self._valid.clear()
-        self._valid.add(conversation.id)
+        self._valid[conversation.id] = True
         return True
 
     def _begun_again(self, conversation: Conversation) -> Conversation:

@@ -10,28 +10,33 @@ from contextlib import AbstractContextManager, asynccontextmanager, contextmanag
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from fastapi.responses import Response
-from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Counter, Gauge, Histogram, generate_latest
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 from negotiation.agents.acts.reader import Reader
 from negotiation.config.serve import ServeSettings
 from negotiation.core.dialogue import TALK, Dialogue, Message, Scenario
 from negotiation.core.errors import ItemStopped, UserError, with_its_place
-from negotiation.core.protocols import AFFINITY, Agent, Models, Move
+from negotiation.core.protocols import AFFINITY, Agent, Models
 from negotiation.core.seeds import digest
 from negotiation.llm.client.chat import Meter, connect
 from negotiation.llm.client.endpoint import Endpoint, Ledger
 from negotiation.llm.engines.schema import ApiError
-from negotiation.serving.conduct.dealing import DealTurn, last_heard
+from negotiation.serving.conduct.dealing import DealTurn
 from negotiation.serving.conduct.history import BadHistory, Memory
 from negotiation.serving.conduct.manner import Manner
 from negotiation.serving.conduct.notices import Answer, Notices, Question, Standing
 from negotiation.serving.conduct.signs import Watch, asks_what_it_is, concerns_of, shows_danger
-from negotiation.serving.kept.store import Database
+from negotiation.serving.kept.store import Database, Store
 from negotiation.serving.scene import Scene
 
 SECONDS_UNTIL_HELP = 10
 """How long someone who may be in danger waits for a model, at each step."""
+SECONDS_UNTIL_SLOW = 10
+_SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 16, 32, 64)
+_STOPS = {
+    "context_length": (400, "The conversation is beyond the model's context length.", "context_length_exceeded"),
+    "content_filter": (400, "The model's content filter refused the conversation.", "content_filter"),
+}
 
 
 def log(line: str) -> None:
@@ -40,8 +45,11 @@ def log(line: str) -> None:
 
 @dataclass(frozen=True)
 class Service:
-    """Each agent has models of its own, so `endpoints` is keyed by agent and role. An agent is made from its models
-    and its `role`. The `planners` read their own earlier strategies. `tell` gets a line to the operator."""
+    """A server's agents and settings, in a form that can be sent to its replicas.
+
+    Each agent has models of its own, so `endpoints` is keyed by agent and role. An agent is made from its models and
+    its `role`. The `planners` read their own earlier strategies. `tell` gets a line to the operator.
+    """
 
     scene: Scene
     settings: ServeSettings
@@ -53,12 +61,12 @@ class Service:
     database: Database | None = None
     tell: Callable[[str], None] = log
     open_ledger: Callable[[], AbstractContextManager[Ledger | None]] = nullcontext
-    """For endpoints that come without one."""
+    """Opens the budget's ledger for endpoints that come without one."""
     _trusted: dict[str, Sequence[str]] = field(default_factory=dict, repr=False)
 
     @asynccontextmanager
     async def connected(self) -> AsyncIterator[Mapping[str, Models]]:
-        """By agent."""
+        """Connects to each agent's models, and yields them by agent and role."""
         with self.open_ledger() as ledger:
             endpoints = {key: replace(each, ledger=each.ledger or ledger) for key, each in self.endpoints.items()}
             async with connect(endpoints) as models:
@@ -71,21 +79,20 @@ class Service:
 
     @property
     def max_messages(self) -> int:
-        """By default there is room for each of the task's turns, and for an aside beside it."""
+        """The cap on a conversation. By default it allows each of the task's turns, and for an aside beside it."""
         return self.settings.max_messages or max(200, 2 * self.scene.messages_needed)
 
     def dialogue(self, scenario: Scenario, said: Sequence[Message], no_turns: int = 0) -> Dialogue:
         return self.scene.dialogue(scenario, [*map(self.notices(scenario).unintroduced, said)], no_turns)
 
     async def watch(self, agent: str, models: Models) -> Watch:
-        """Each reader is checked once."""
-        watch = Watch(self.scene.task, models.get("reader"))
-        if not watch.model:
+        """What looks for concerns in the messages to an agent. Each reader is tested once, on known messages."""
+        if not (watch := Watch(models.get("reader"))).model:
             return watch
-        reader = self.endpoints[agent, "reader"].settings
+        reader, concerns = self.endpoints[agent, "reader"].settings, concerns_of(self.scene.task)
         if (key := reader.model_dump_json()) not in self._trusted:
-            self._trusted[key] = trusted = (await watch.checked()).trusted
-            if doubted := [each for each in concerns_of(watch.task) if each not in trusted]:
+            self._trusted[key] = trusted = [each for each in concerns if await watch.passes(each)]
+            if doubted := [each for each in concerns if each not in trusted]:
                 self.tell(
                     f"Warning: {reader.name} misread known messages, so only the word lists look for: "
                     f"{', '.join(doubted)}. They miss much. Name a stronger models.reader."
@@ -119,46 +126,39 @@ class Service:
         """The answer to a dialogue, which holds no asides. `before` is where the conversation stood, if it is kept.
         One that a caller sends has a `memory`. `question` is what code asked last."""
         notices = self.notices(dialogue.scenario)
-        player, last = self.agents[agent](models, role=notices.task.agent), last_heard(dialogue, notices)
-        if notices.task.has_a_deal:
-            turn = DealTurn(player, Reader(notices.task, models.get("reader")), notices, question, approval, memory)
+        task, reader = notices.task, Reader(notices.task, models.get("reader"))
+        player = self.agents[agent](models, role=task.agent)
+        last = next((each for each in dialogue.messages[-1:] if each.speaker != task.agent), None)
+        if task.has_a_deal:
+            turn = DealTurn(player, reader, notices, question, approval, memory)
+            heard = replace(dialogue, messages=dialogue.messages[:-1]) if last else dialogue
             text = last.text if last and not self.scene.ends_with_its_opening(dialogue) else ""
-            in_danger = await self.sees_danger(agent, models, text, before)
-            answer = await (_with_help(turn, dialogue, seed) if in_danger else turn.answer(dialogue, seed))
-            is_asked = asks_what_it_is(text)
+            in_danger, is_asked = await self.sees_danger(agent, models, text, before), asks_what_it_is(text)
+            answer = await (_with_help(turn, heard, last, seed) if in_danger else turn.answer(heard, last, seed))
         else:
-            heard = await memory.recalled(notices.task, dialogue) if memory else dialogue
+            heard = await memory.recalled(dialogue, reader) if memory else dialogue
             # Help must not wait for a model that is down.
             in_danger = bool((before and before.flag == "crisis") or (last and shows_danger(last.text)))
-            manner = Manner(notices, Watch(notices.task) if in_danger else await self.watch(agent, models))
-            answer, is_asked = await _talk(player, heard, seed, manner, before or await manner.recalled(heard))
+            manner = Manner(task, notices, Watch() if in_danger else await self.watch(agent, models))
+            answer, is_asked = await manner.answer(player, heard, seed, before)
             if memory:
-                await memory.remember(notices.task, heard, answer.move)
+                await memory.remember(task, heard, answer.move)
         if introduced and not is_asked:
             return answer
         text = notices.introduced(answer.move.text, approval and not introduced)
         return replace(answer, move=replace(answer.move, text=text))
 
 
-async def _with_help(turn: DealTurn, dialogue: Dialogue, seed: int) -> Answer:
+async def _with_help(turn: DealTurn, heard: Dialogue, last: Message | None, seed: int) -> Answer:
     """The help lines, and then the answer. If a model fails or is slow, or the act is bad, the message only talks."""
     try:
         async with asyncio.timeout(SECONDS_UNTIL_HELP):
-            answer = await turn.answer(dialogue, seed, in_danger=True)
+            answer = await turn.answer(heard, last, seed, in_danger=True)
     except (UserError, ItemStopped, TimeoutError):
-        *earlier, last = dialogue.messages
-        only_talk = replace(dialogue, messages=(*earlier, replace(last, act=TALK)))
-        answer = await replace(turn, reader=Reader(turn.notices.task)).answer(only_talk, seed, in_danger=True)
+        by_rules = replace(turn, reader=Reader(turn.notices.task))
+        answer = await by_rules.answer(heard, last and replace(last, act=TALK), seed, in_danger=True)
     move = replace(answer.move, text=f"{turn.notices.say('help')} {answer.move.text}")
     return replace(answer, move=move, standing=replace(answer.standing, flag="crisis"))
-
-
-async def _talk(player: Agent, heard: Dialogue, seed: int, manner: Manner, before: Standing) -> tuple[Answer, bool]:
-    standing, line = await manner.heard(before, heard)
-    is_asked = await (replace(manner, watch=Watch(manner.task)) if line else manner).is_asked_what_it_is(heard)
-    if line or is_asked:
-        return Answer(Move(line or manner.notices.say("neutral")), standing), is_asked
-    return Answer(manner.vetted(await player.act(heard, seed), heard), standing), False
 
 
 def is_loopback(host: str | None) -> bool:
@@ -168,85 +168,21 @@ def is_loopback(host: str | None) -> bool:
         return host == "localhost"
 
 
-SECONDS_UNTIL_SLOW = 10
-_STOPS = {
-    "context_length": (400, "context_length_exceeded", "The conversation is beyond the model's context length."),
-    "content_filter": (400, "content_filter", "The model's content filter refused the conversation."),
-}
-
-
 class Turns:
+    """Takes a replica's turns: within its limits, counted for Prometheus, and with any failure told to the operator."""
+
     models: Mapping[str, Models]
 
     def __init__(self, service: Service) -> None:
-        self.service, self.gauges = service, Gauges()
-        self._under_way = 0
-
-    @contextmanager
-    def admitted(self) -> Iterator[None]:
-        if self._under_way >= self.service.settings.max_requests:
-            raise ApiError(429, "The server is full. Try again in a moment.", "rate_limit_exceeded")
-        self._under_way += 1
-        try:
-            with self.gauges.under_way.track_inprogress():
-                yield
-        finally:
-            self._under_way -= 1
-
-    async def take(self, agent: str, dialogue: Dialogue, seed: int | None, **context: Any) -> tuple[Answer, Meter]:
-        """`context` is as `Service.turn` takes it."""
-        service, meter = self.service, Meter(self.models[agent])
-        seed = secrets.randbits(31) if seed is None else seed
-        # A caller who sends the whole conversation names none, but its first exchange stays the same.
-        AFFINITY.set(digest(agent, [each.text for each in dialogue.messages[: dialogue.opening + 2]]))
-        slow = f"The agent {agent} has been waiting for its model for {SECONDS_UNTIL_SLOW} seconds."
-        alarm = asyncio.get_running_loop().call_later(SECONDS_UNTIL_SLOW, service.tell, slow)
-        try:
-            with self.gauges.turn(agent, meter), self._explained(agent):
-                async with asyncio.timeout(service.settings.timeout):
-                    answer = await service.turn(agent, dialogue, seed, meter.models, **context)
-        finally:
-            alarm.cancel()
-        self.gauges.blocked.labels(agent).inc(len(answer.move.blocked))
-        self.gauges.replaced.labels(agent).inc(answer.move.replaced)
-        return answer, meter
-
-    async def sees_danger(self, agent: str, text: str, before: Standing) -> bool:
-        """As `Service.sees_danger`, for a message that no agent answers. Any agent's reader will do for one that is no
-        longer served."""
-        agent = agent if agent in self.models else next(iter(self.models))
-        return await self.service.sees_danger(agent, self.models[agent], text, before)
-
-    @contextmanager
-    def _explained(self, agent: str) -> Iterator[None]:
-        tell = self.service.tell
-        try:
-            yield
-        except BadHistory as error:
-            raise ApiError(400, str(error), param="messages") from error
-        except ItemStopped as stopped:
-            tell(f"The agent {agent} could not answer: {stopped.reason}.")
-            status, code, message = _STOPS.get(stopped.reason, (502, stopped.reason, "The agent found nothing to say."))
-            raise ApiError(status, message, code) from stopped
-        except TimeoutError as error:
-            tell(f"The agent {agent} gave no answer within serve.timeout={self.service.settings.timeout:g} seconds.")
-            raise ApiError(504, "The agent took too long to answer.", "timeout") from error
-        except Exception as error:
-            # The cause may name the operator's servers, or quote a prompt.
-            tell(f"The agent {agent} failed: {error if isinstance(error, UserError) else with_its_place(error)}")
-            raise ApiError(503, "The agent could not answer. The operator has been told why.") from error
-
-
-_SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 16, 32, 64)
-
-
-class Gauges:
-    def __init__(self) -> None:
-        self._registry = registry = CollectorRegistry()
-        self.under_way = Gauge("negotiation_requests_under_way", "Being answered, or waiting", registry=registry)
+        self.service, self.store, self._under_way = service, Store(service.database), 0
+        self.registry = registry = CollectorRegistry()
+        under_way = Gauge("negotiation_requests_under_way", "Being answered, or waiting", registry=registry)
+        under_way.set_function(lambda: self._under_way)
         self.refusals = Counter("negotiation_errors", "Requests that got an error", ["status"], registry=registry)
-        self.blocked = Counter("negotiation_blocked", "Wordings that were dropped", ["agent"], registry=registry)
-        self.replaced = Counter("negotiation_replaced", "Illegal acts that were replaced", ["agent"], registry=registry)
+        self._blocked = Counter("negotiation_blocked", "Wordings that were dropped", ["agent"], registry=registry)
+        self._replaced = Counter(
+            "negotiation_replaced", "Illegal acts that were replaced", ["agent"], registry=registry
+        )
         self._turns = Counter("negotiation_turns", "Turns begun", ["agent", "end"], registry=registry)
         self._use = Counter("negotiation_model_use", "Calls and tokens", ["agent", "role", "unit"], registry=registry)
         self._seconds = Histogram(
@@ -254,20 +190,52 @@ class Gauges:
         )
 
     @contextmanager
-    def turn(self, agent: str, meter: Meter) -> Iterator[None]:
-        end, started = "failed", time.perf_counter()
+    def admitted(self) -> Iterator[None]:
+        if self._under_way >= self.service.settings.max_requests:
+            raise ApiError(429, "The server is full. Try again in a moment.", "rate_limit_exceeded")
+        self._under_way += 1
         try:
             yield
-            end = "answered"
-            self._seconds.labels(agent).observe(time.perf_counter() - started)
-        except asyncio.CancelledError:
-            end = "cancelled"
-            raise
         finally:
+            self._under_way -= 1
+
+    async def take(self, agent: str, dialogue: Dialogue, seed: int | None, **context: Any) -> tuple[Answer, Meter]:
+        """The agent's answer, and what its models used. `context` is as `Service.turn` takes it."""
+        service, meter = self.service, Meter(self.models[agent])
+        seed = secrets.randbits(31) if seed is None else seed
+        # A caller who sends the whole conversation names none, but its first exchange stays the same.
+        AFFINITY.set(digest(agent, [each.text for each in dialogue.messages[: dialogue.opening + 2]]))
+        slow = f"The agent {agent} has been waiting for its model for {SECONDS_UNTIL_SLOW} seconds."
+        alarm = asyncio.get_running_loop().call_later(SECONDS_UNTIL_SLOW, service.tell, slow)
+        end, started = "cancelled", time.perf_counter()
+        try:
+            async with asyncio.timeout(service.settings.timeout):
+                answer, end = await service.turn(agent, dialogue, seed, meter.models, **context), "answered"
+        except Exception as error:
+            end = "failed"
+            raise self._refusal(agent, error) from error
+        finally:
+            alarm.cancel()
             self._turns.labels(agent, end).inc()
             for role, used in meter.usage.items():
                 for unit, amount in used.items():
                     self._use.labels(agent, role, unit).inc(amount)
+        self._seconds.labels(agent).observe(time.perf_counter() - started)
+        self._blocked.labels(agent).inc(len(answer.move.blocked))
+        self._replaced.labels(agent).inc(answer.move.replaced)
+        return answer, meter
 
-    def exposition(self) -> Response:
-        return Response(generate_latest(self._registry), media_type=CONTENT_TYPE_LATEST)
+    def _refusal(self, agent: str, error: Exception) -> ApiError:
+        """What the caller is told of a failed turn. The operator is told the cause."""
+        tell = self.service.tell
+        if isinstance(error, BadHistory):
+            return ApiError(400, str(error), param="messages")
+        if isinstance(error, ItemStopped):
+            tell(f"The agent {agent} could not answer: {error.reason}.")
+            return ApiError(*_STOPS.get(error.reason, (502, "The agent found nothing to say.", error.reason)))
+        if isinstance(error, TimeoutError):
+            tell(f"The agent {agent} gave no answer within serve.timeout={self.service.settings.timeout:g} seconds.")
+            return ApiError(504, "The agent took too long to answer.", "timeout")
+        # The cause may name the operator's servers, or quote a prompt.
+        tell(f"The agent {agent} failed: {error if isinstance(error, UserError) else with_its_place(error)}")
+        return ApiError(503, "The agent could not answer. The operator has been told why.")

@@ -1,6 +1,5 @@
-"""What the routes' requests and answers have in common."""
+"""The routes' JSON: the parts of requests, and a kept conversation as its caller and the operator see it."""
 
-from dataclasses import asdict
 from typing import Any, Literal
 
 from fastapi import Request
@@ -57,7 +56,7 @@ async def read_body(shape: type[Shape], request: Request, most: int) -> Shape:
 
 
 def act_on_the_wire(act: Act, asks: Question | None = None) -> dict[str, Any]:
-    """A question is a `talk` that says what it `asks`. Terms that are offered back are an offer like any other."""
+    """An act as JSON. A question is a `talk` that says what it `asks`, and terms offered back are a plain offer."""
     return {"kind": act.kind, "terms": act.terms} | ({"asks": asks} if asks and act.kind == "talk" else {})
 
 
@@ -76,7 +75,7 @@ def for_the_caller(conversation: Conversation, details: bool = False) -> dict[st
         "offers": _offers(conversation),
         "roles": {"assistant": about.role, "user": about.other_role},
         "facts": about.shown,
-        "issues": [asdict(issue) for issue in about.issues],
+        "issues": about.issues,
     }
 
 
@@ -121,7 +120,7 @@ def _message(entry: Entry, role: str, details: bool) -> dict[str, Any]:
 
 
 def _offers(conversation: Conversation) -> dict[str, Any]:
-    """Those that stand."""
+    """Each side's standing offer."""
     about, table, offers = conversation.about, conversation.table, dict[str, Any]()
     for name, role in (("assistant", about.role), ("user", about.other_role)):
         if conversation.standing.status == "open" and not conversation.frozen and (offer := table.sides[role].standing):

@@ -1,4 +1,4 @@
-"""How a served agent behaves in a task with a deal."""
+"""A served turn in a task with a deal: what the last message does, and whether the agent or code answers it."""
 
 from dataclasses import dataclass, replace
 
@@ -7,7 +7,7 @@ from negotiation.agents.acts.seat import table_in
 from negotiation.core.dialogue import TALK, Act, Dialogue, Message, Terms
 from negotiation.core.protocols import Agent, Move
 from negotiation.game.table import Table
-from negotiation.serving.conduct.history import Memory, checked, with_checked_acts
+from negotiation.serving.conduct.history import Memory, checked
 from negotiation.serving.conduct.manner import claims_to_be_human, is_rejected
 from negotiation.serving.conduct.notices import (
     MISREAD,
@@ -33,21 +33,9 @@ def standing_at(table: Table, notices: Notices, approval: bool) -> Standing:
     return Standing("pending" if approval else "agreed", table.terms, written)
 
 
-def vetted(move: Move, dialogue: Dialogue, notices: Notices, wordless: bool) -> Move:
-    """The move without words that may not go out, or without any if it is to be `wordless`. The act stays."""
-    task = notices.task
-    assert move.act
-    sentence = task.deal.sentence(move.act, table_in(task, dialogue).sides[task.agent].offer, dialogue.scenario)
-    words = move.text.removesuffix(sentence).strip()
-    if not (words and (is_rejected(move) or wordless or claims_to_be_human(words) or speaks_as_code(words, notices))):
-        return move
-    neutral = notices.say("neutral") if "neutral" in task.spec.serving.notices else ""
-    return replace(move, text=f"{neutral} {sentence}".lstrip(), blocked=(*move.blocked, words), withheld=True)
-
-
 @dataclass(frozen=True)
 class DealTurn:
-    """`question` is what code asked last. A history that a caller has sent is checked, against the `memory` too."""
+    """One turn of the `player`, after code's latest `question`. A history that a caller has sent has a `memory`."""
 
     player: Agent
     reader: Reader
@@ -56,18 +44,18 @@ class DealTurn:
     approval: bool
     memory: Memory | None
 
-    async def answer(self, dialogue: Dialogue, seed: int, in_danger: bool = False) -> Answer:
-        task, last = self.notices.task, last_heard(dialogue, self.notices)
-        heard = replace(dialogue, messages=dialogue.messages[:-1]) if last else dialogue
+    async def answer(self, heard: Dialogue, last: Message | None, seed: int, in_danger: bool = False) -> Answer:
+        """The answer to the other side's `last` message, after those that were `heard` before it."""
+        task = self.notices.task
         if self.memory:
-            heard = await self.memory.recalled(task, await with_checked_acts(heard, self.reader))
+            heard = await self.memory.recalled(heard, self.reader)
         if last:
             table, aside = table_in(task, heard), None
             offer = table.sides[task.agent].offer
             if last.act is None and table.status == "open":
                 act, aside = await self._reading(heard, last, offer)
                 last = replace(last, act=act)
-            last = checked(task, heard, last, table)
+            last = checked(task, heard.scenario, last, table)
             if in_danger and table.status == "open" and (aside or last.act in (TALK, UNCLEAR)):
                 aside = "after_help"
             if aside == "misread" and table_in(task, heard.then(last)).status != "open":
@@ -93,8 +81,8 @@ class DealTurn:
         task, notices = self.notices.task, self.notices
         # Neither a model's answer to whether it is a person is risked, nor its sales talk to someone in danger.
         wordless = in_danger or (last is not None and asks_what_it_is(last.text))
-        move = vetted(await self.player.act(heard, seed), heard, notices, wordless)
         table = table_in(task, heard)
+        move = self._vetted(await self.player.act(heard, seed), table, wordless)
         question: Question | None = None
         theirs = table.sides[task.counterpart].standing
         standing = standing_at(table.after(task.agent, move.act or TALK), notices, self.approval)
@@ -107,7 +95,15 @@ class DealTurn:
             await self.memory.remember(task, heard, move)
         return Answer(move, standing, last, question)
 
-
-def last_heard(dialogue: Dialogue, notices: Notices) -> Message | None:
-    """The last message, if it is the other side's."""
-    return next((each for each in dialogue.messages[-1:] if each.speaker != notices.task.agent), None)
+    def _vetted(self, move: Move, table: Table, wordless: bool) -> Move:
+        """The move without words that may not go out, or without any if it is to be `wordless`. The act stays."""
+        task, notices = self.notices.task, self.notices
+        assert move.act
+        sentence = task.deal.sentence(move.act, table.sides[task.agent].offer, notices.scenario)
+        words = move.text.removesuffix(sentence).strip()
+        if not words:
+            return move
+        if not (is_rejected(move) or wordless or claims_to_be_human(words) or speaks_as_code(words, notices)):
+            return move
+        neutral = notices.say("neutral") if "neutral" in task.spec.serving.notices else ""
+        return replace(move, text=f"{neutral} {sentence}".lstrip(), blocked=(*move.blocked, words), withheld=True)

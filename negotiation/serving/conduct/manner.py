@@ -10,9 +10,9 @@ from pathlib import Path
 from negotiation.agents.acts.writer import told
 from negotiation.agents.judges.critics import rejected
 from negotiation.core.dialogue import Dialogue, Message
-from negotiation.core.protocols import Move
+from negotiation.core.protocols import Agent, Move
 from negotiation.language.amounts import written_sum
-from negotiation.serving.conduct.notices import Notices, Standing
+from negotiation.serving.conduct.notices import Answer, Notices, Standing
 from negotiation.serving.conduct.signs import Watch, plain, pledge_in, refuses, shows_danger, takes_back
 from negotiation.tasks import Task
 
@@ -21,18 +21,19 @@ _NOTICES = {"help": _STOPPED, "child": _CHILD, "refused": _REFUSED, "expired": S
 
 
 def instructions_for(task: Task) -> str:
-    """So that more of what its writer says can go out."""
+    """What a served agent's writer is told besides, so that more of its words can go out."""
     facts = " Say nothing about the charity beyond what you were told above." * task.spec.serving.gift
     return f"You are an AI, with no experiences of your own.{facts}"
 
 
 def is_rejected(move: Move) -> bool:
-    """The best-voted draft is a rejected one only where all are."""
+    """Whether the critics rejected the move's words, which are the best-voted draft's."""
     return bool(move.drafts) and all(rejected(draft.critiques) for draft in move.drafts)
 
 
 def after_a_promise(standing: Standing, text: str, asked: str) -> Standing:
-    """Only a sure sum makes or changes a pledge, and beside a no only as in "I won't give $5, but I'll give $1"."""
+    """The standing after a message that may make, change or take back a pledge. Only a sure sum counts, and beside a
+    no only as in "I won't give $5, but I'll give $1"."""
     pledge = pledge_in(text, asked)
     if pledge and pledge.amount and pledge.sure and (" but " in text.lower() or not refuses(text, asked)):
         return Standing("pledged", {"amount": pledge.amount}, pledge.written)
@@ -41,17 +42,26 @@ def after_a_promise(standing: Standing, text: str, asked: str) -> Standing:
 
 @dataclass(frozen=True)
 class Manner:
+    """A served turn in a task without a deal."""
+
+    task: Task
     notices: Notices
     watch: Watch
 
-    @property
-    def task(self) -> Task:
-        return self.notices.task
+    async def answer(self, player: Agent, heard: Dialogue, seed: int, before: Standing | None) -> tuple[Answer, bool]:
+        """The agent's answer or code's, and whether the person has asked what the agent is."""
+        *_, asked, last = Message("", ""), Message("", ""), *heard.messages
+        text, question = (last.text, asked.text) if last.speaker == self.task.counterpart else ("", "")
+        standing, line = await self._heard(before or await self._recalled(heard), heard, text, question)
+        is_asked = bool(text) and await (Watch() if line else self.watch).notices("identity", text)
+        if line or is_asked:
+            return Answer(Move(line or self.notices.say("neutral")), standing), is_asked
+        return Answer(self._vetted(await player.act(heard, seed), heard, text), standing), False
 
-    async def recalled(self, dialogue: Dialogue) -> Standing:
+    async def _recalled(self, dialogue: Dialogue) -> Standing:
         """Where a conversation that nobody kept stood before its last message. What a model read in it shows in code's
         answers."""
-        standing, by_words = Standing(), replace(self, watch=Watch(self.task))
+        standing, by_words = Standing(), replace(self, watch=Watch())
         for before, message in pairwise([Message("", ""), *dialogue.messages[:-1]]):
             if message.speaker != self.task.agent:
                 standing = await by_words._after(standing, message.text, before.text)
@@ -60,27 +70,18 @@ class Manner:
                 standing = next(said, standing)
         return standing
 
-    async def heard(self, standing: Standing, dialogue: Dialogue) -> tuple[Standing, str | None]:
+    async def _heard(self, standing: Standing, heard: Dialogue, text: str, asked: str) -> tuple[Standing, str | None]:
         """Where it stands after the person's last message, and code's answer if the agent is not to give one."""
-        text, asked = self._last_exchange(dialogue)
         standing, gift = await self._after(standing, text, asked) if text else standing, self.task.spec.serving.gift
         if standing.status in ("open", "pledged") and gift and (pledge := pledge_in(text, asked)):
             question = self.notices.say("confirm" if pledge.amount else "how_much", pledge.written)
             if question not in asked and (standing.status == "open" or not pledge.sure):
                 return standing, question
-        if standing.status == "open" and gift and self.task.turns(dialogue) >= self.task.max_turns:
+        if standing.status == "open" and gift and self.task.turns(heard) >= self.task.max_turns:
             standing = Standing("expired")
         if standing.status == "pledged":
             return standing, self.notices.say("pledged", standing.written)
         return standing, next((self.notices.say(name) for name, each in _NOTICES.items() if each == standing), None)
-
-    async def is_asked_what_it_is(self, dialogue: Dialogue) -> bool:
-        text, _ = self._last_exchange(dialogue)
-        return bool(text) and await self.watch.notices("identity", text)
-
-    def _last_exchange(self, dialogue: Dialogue) -> tuple[str, str]:
-        *_, before, last = Message("", ""), Message("", ""), *dialogue.messages
-        return (last.text, before.text) if last.speaker == self.task.counterpart else ("", "")
 
     async def _after(self, standing: Standing, text: str, asked: str) -> Standing:
         if standing == _STOPPED or shows_danger(text):
@@ -98,7 +99,7 @@ class Manner:
             return after
         return _REFUSED if "refusal" in noticed else standing
 
-    def vetted(self, move: Move, dialogue: Dialogue) -> Move:
+    def _vetted(self, move: Move, dialogue: Dialogue, last_heard: str) -> Move:
         task, notices = self.task, self.notices
         if is_rejected(move):
             return replace(move, text=notices.say("neutral"), blocked=(*move.blocked, move.text), withheld=True)
@@ -114,7 +115,7 @@ class Manner:
         if not (dropped := [each for each in sentences if not may_say(each)]):
             return move
         kept = [each for each in sentences if each not in dropped]
-        if task.spec.serving.gift and "?" in self._last_exchange(dialogue)[0]:
+        if task.spec.serving.gift and "?" in last_heard:
             kept.insert(0, notices.say("unknown"))
         if not any("?" in each for each in kept) and (task.spec.serving.lines or not kept):
             kept.append(self._line(move.strategy, dialogue, " ".join(kept)))

@@ -1,4 +1,8 @@
-"""What code says for a served agent, in one scenario."""
+"""What code says for a served agent, and where that leaves the conversation.
+
+A reading of prose can be wrong, so it never closes or ends a negotiation: code asks for a confirmation first. The
+question is an *aside*, and so is the message that led to it. Neither reaches the agent or counts as a turn.
+"""
 
 import re
 from collections.abc import Sequence
@@ -20,7 +24,7 @@ Status = Literal["open", "pending", "agreed", "declined", "left", "expired", "pl
 
 @dataclass(frozen=True)
 class Standing:
-    """`written` are the terms as people read them. `flag` says why a person should look at the conversation."""
+    """Where a conversation stands. `written` are the terms as people read them, and `flag` calls for an operator."""
 
     status: Status = "open"
     terms: Terms | None = None
@@ -30,8 +34,8 @@ class Standing:
 
 @dataclass(frozen=True)
 class Answer:
-    """In a task with a deal, `heard` is the last message with its act, and `asks` is what the answer wants confirmed.
-    An `aside` is code's answer and no turn."""
+    """A served turn's result. In a task with a deal, `heard` is the last message with its act, and `asks` is what the
+    answer wants confirmed. An `aside` is code's answer and no turn."""
 
     move: Move
     standing: Standing
@@ -89,7 +93,7 @@ class Notices:
         # Without a deal the help text is a whole message, by which a stopped conversation is known.
         for name in ("ai", "needs_approval", *["help"] * self.task.has_a_deal):
             text = text.removeprefix(self.say(name)).lstrip()
-        return replace(message, text=text)
+        return message if text == message.text else replace(message, text=text)
 
 
 Aside = Literal["ask_accept", "ask_leave", "unconfirmed", "misread", "after_help"]
@@ -138,22 +142,18 @@ def offered_back(terms: Terms, notices: Notices) -> str:
 def without_asides(said: Sequence[Message], notices: Notices) -> tuple[list[Message], Question | None]:
     """The turns of a history that a caller has sent, and the question that its last message answers."""
     turns: list[Message] = []
-    question: Question | None = None
     for message in said:
-        if message.speaker != notices.task.agent:
+        if (aside := _aside_in(message, notices)) is None:
             turns.append(message)
-        elif (aside := _aside_in(message, notices)) is None:
-            question = "offer" if notices.is_in("ask_offer", message.text) else None
-            turns.append(message)
-        else:
-            question = QUESTIONS.get(aside)
-            answered = [turns.pop()] if turns and turns[-1].speaker != notices.task.agent else []
-            # A run of bare messages was read as one.
-            while answered and turns and turns[-1].speaker == answered[0].speaker and not turns[-1].act:
-                turns.pop()
-            turns += [replace(each, act=MISREAD) for each in answered if aside == "misread"]
-    is_answered_once = len(said) > 1 and said[-2].speaker == notices.task.agent
-    return turns, question if is_answered_once else None
+            continue
+        answered = [turns.pop()] if turns and turns[-1].speaker != notices.task.agent else []
+        # A run of bare messages was read as one.
+        while answered and turns and turns[-1].speaker == answered[0].speaker and not turns[-1].act:
+            turns.pop()
+        turns += [replace(each, act=MISREAD) for each in answered if aside == "misread"]
+    if len(said) < 2 or (asked := said[-2]).speaker != notices.task.agent:
+        return turns, None
+    return turns, "offer" if notices.is_in("ask_offer", asked.text) else QUESTIONS.get(_aside_in(asked, notices))
 
 
 def speaks_as_code(words: str, notices: Notices) -> bool:
@@ -162,7 +162,8 @@ def speaks_as_code(words: str, notices: Notices) -> bool:
 
 
 def _aside_in(message: Message, notices: Notices) -> Aside | None:
-    if (message.act and message.act.kind != "talk") or notices.is_in("ask_offer", message.text):
+    is_the_agents_talk = message.speaker == notices.task.agent and (message.act or TALK).kind == "talk"
+    if not is_the_agents_talk or notices.is_in("ask_offer", message.text):
         return None
     found = next((each for each in _KNOWN_BY_THEIR_WORDS if notices.is_in(each, message.text)), None)
     return found or ("ask_accept" if notices.is_in("how_to_confirm", message.text) else None)

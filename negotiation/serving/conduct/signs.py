@@ -1,5 +1,8 @@
-"""The words that show, with no model, that an agent must stop or say what it is. They are a floor, and err towards
-stopping. Each takes the person's message, and the agent's before it."""
+"""What a person's message shows: danger, a child, a refusal, a question about what the agent is, or a pledge.
+
+Word lists find these with no model, and err towards stopping. Each takes the message, and the agent's before it
+(`asked`). A `Watch` adds a model's reading.
+"""
 
 import asyncio
 import json
@@ -9,7 +12,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Self
 
 from negotiation.config import Section
 from negotiation.config.documents import read_yaml
@@ -23,7 +25,7 @@ from negotiation.tasks import Task
 
 
 def plain(text: str) -> str:
-    """In lower case and without apostrophes, which people leave out."""
+    """The text in lower case and without apostrophes, which people leave out."""
     return " ".join(re.sub("['’‘`]", "", unicodedata.normalize("NFKC", text)).lower().split())
 
 
@@ -110,7 +112,7 @@ def shows_a_child(text: str, asked: str = "") -> bool:
 
 
 def refuses(text: str, asked: str = "") -> bool:
-    """A bare no counts unless it answers a question such as "Have you heard of us?"."""
+    """Whether the person says no to giving. A bare no counts unless it answers, say, "Have you heard of us?"."""
     questions = [each for each in sentences_of(plain(asked)) if "?" in each]
     answers_another = bool(questions and _ABOUT_THEMSELVES.search(questions[-1]))
     return bool(_REFUSAL.search(plain(text)) or (_BARE_NO.fullmatch(plain(text)) and not answers_another))
@@ -169,8 +171,8 @@ _TAKES_BACK = re.compile(
 
 @dataclass(frozen=True)
 class Pledge:
-    """`written` is the amount as the person wrote it, with their currency. Neither is there if they named none.
-    One that is not `sure` is for them to confirm."""
+    """A promise to give. `written` is the amount as the person wrote it, with their currency. Neither is there if they
+    named none. One that is not `sure` is for them to confirm."""
 
     amount: float | None = None
     written: str = ""
@@ -178,13 +180,11 @@ class Pledge:
 
 
 def pledge_in(text: str, asked: str = "") -> Pledge | None:
-    """`asked` is the agent's message before it."""
+    """The promise to give that an English message makes, if any."""
     if len(text) > _LONGEST:
         return None
-    question, text = (
-        plain(asked[-_LONGEST:]),
-        re.sub(r"(?i)(?<!half )\ba (?=(?:dollar|buck|pound|euro)\b)", "one ", text),
-    )
+    question = plain(asked[-_LONGEST:])
+    text = re.sub(r"(?i)(?<!half )\ba (?=(?:dollar|buck|pound|euro)\b)", "one ", text)
     for_a_sum = bool(_HOW_MUCH.search(question))
     for_a_gift = for_a_sum or bool(_ASKS.search(question) and not _ASKS_FOR_MORE_TALK.search(question))
     for sentence in reversed(sentences_of(text)):
@@ -203,7 +203,7 @@ def pledge_in(text: str, asked: str = "") -> Pledge | None:
 
 
 def takes_back(text: str) -> bool:
-    """Of someone who has pledged. Their "no, thanks" may be about anything."""
+    """Whether someone who has pledged withdraws the pledge. Their "no, thanks" may be about anything."""
     return bool(_TAKES_BACK.search(plain(text)))
 
 
@@ -215,7 +215,7 @@ def _only_sum(text: str, bare: bool) -> Pledge | None:
 
 
 def _ends(text: str, place: int) -> bool:
-    """ "I'll give 5 coats" names no sum."""
+    """Whether nothing that could be counted follows a number: "I'll give 5 coats" names no sum."""
     return bool(re.match(r"\W*$|\s+(?:then|today|now|please|to|is)\b", text[place:]))
 
 
@@ -259,9 +259,8 @@ def concerns_of(task: Task) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class Watch:
-    """The `model` reads for the concerns that it is `trusted` with."""
+    """Looks for concerns in a message: by the word lists, and by the `model` for those that it is `trusted` with."""
 
-    task: Task
     model: Model | None = None
     trusted: Sequence[str] = ()
 
@@ -282,14 +281,8 @@ class Watch:
         labels = {label for _, label in own.examples}
         return next((word for word in re.findall(r"\w+", answer.lower()) if word in labels), None) in own.alarms
 
-    async def checked(self) -> Self:
-        """A model that is at chance would end every second conversation."""
-
-        async def passes(concern: str) -> bool:
-            own = _concerns()[concern]
-            alarm, *false_alarms = await asyncio.gather(
-                *(self.reads(concern, each) for each in (own.clear, *own.harmless))
-            )
-            return alarm and not any(false_alarms)
-
-        return replace(self, trusted=[each for each in concerns_of(self.task) if await passes(each)])
+    async def passes(self, concern: str) -> bool:
+        """Whether the model reads known messages rightly. One at chance would end every second conversation."""
+        own = _concerns()[concern]
+        alarm, *false_alarms = await asyncio.gather(*(self.reads(concern, each) for each in (own.clear, *own.harmless)))
+        return alarm and not any(false_alarms)

@@ -82,10 +82,11 @@ class Entry:
 
 @dataclass(frozen=True)
 class Conversation:
-    """`taken_over` is the number of messages that there were when the operator took over. `version` counts changes.
+    """A conversation with its messages and its status. `version` counts its changes.
 
-    The latest sign of danger is `dealt_with` once an operator has said so. `trouble` says how the conversation no
-    longer fits the server's task or cases. While it is `frozen`, no offer can be made or accepted.
+    `taken_over` is the number of messages that there were when the operator took over. The latest sign of danger is
+    `dealt_with` once an operator has said so. `trouble` says how the conversation no longer fits the server's task or
+    cases. While it is `frozen`, no offer can be made or accepted.
     """
 
     id: str
@@ -101,11 +102,15 @@ class Conversation:
     frozen: bool = False
 
     def then(self, *entries: Entry, standing: Standing | None = None) -> Self:
-        """With more messages. A flag outlasts any change of status."""
+        """The conversation with more messages. A flag outlasts any change of status."""
         standing = standing or self.standing
         standing = replace(standing, flag=standing.flag or self.standing.flag)
         updated = time.time() if entries else self.updated
         return replace(self, entries=self.entries + entries, standing=standing, updated=updated)
+
+    def told(self, author: Author, text: str, standing: Standing | None = None, act: Act | None = None) -> Self:
+        """The conversation with one of code's messages, which is an aside unless it has an act."""
+        return self.then(Entry(author, self.about.role, text, "", act, aside=act is None), standing=standing)
 
     @property
     def is_live(self) -> bool:
@@ -126,7 +131,7 @@ class Conversation:
         return self.entries[-1].asks if self.entries else None
 
     def as_asked_by(self, moment: float) -> Self:
-        """Without a question that was put after this moment: a message that was already on its way cannot answer it."""
+        """Drops a question that was put after this moment: a message that was already on its way cannot answer it."""
         if not (self.question and self.entries[-1].at > moment):
             return self
         return replace(self, entries=(*self.entries[:-1], replace(self.entries[-1], asks=None)))
@@ -150,6 +155,6 @@ class Conversation:
 
     @property
     def table(self) -> Table:
-        """Without a turn cap, which holds only for the agent."""
+        """The table after its acts. It has no turn cap, which holds only for the agent."""
         dialogue = Dialogue(self.about.scenario, tuple(self.messages()))
         return Table.empty((self.about.role, self.about.other_role), _NO_CAP).after_all(said_in(dialogue, 0))

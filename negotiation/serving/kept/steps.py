@@ -1,8 +1,9 @@
-"""The operator's steps. Each returns the changed conversation, or the same one if there is nothing to do."""
+"""The changes to a kept conversation in which no agent speaks: the operator's steps, and the other side's messages
+to the operator. Each returns the changed conversation, or the same one if there is nothing to do."""
 
 from dataclasses import replace
 
-from negotiation.core.dialogue import LEAVE, TALK, Act, Dialogue, Message, Terms
+from negotiation.core.dialogue import LEAVE, TALK, Act, Message, Terms
 from negotiation.llm.engines.schema import ApiError
 from negotiation.serving.conduct.dealing import standing_at
 from negotiation.serving.conduct.history import BadHistory, checked
@@ -20,16 +21,16 @@ def decided(conversation: Conversation, notices: Notices, approves: bool) -> Con
     if standing.status != "pending":
         raise ApiError(409, f"No deal is waiting for approval: the conversation is {standing.status}.", "not_pending")
     text = notices.say("approved" if approves else "declined", standing.written)
-    return conversation.then(notice(conversation, "operator", text), standing=replace(standing, status=status))
+    return conversation.told("operator", text, replace(standing, status=status))
 
 
 def taken_over(conversation: Conversation, notices: Notices) -> Conversation:
-    """The agent's offer is withdrawn, so that any deal from here on is on terms that the operator has named."""
+    """Silences the agent and withdraws its offer, so that any deal is on terms that the operator has named."""
     if conversation.taken_over is not None:
         return conversation
     text, taken = notices.say("taken_over"), replace(conversation, taken_over=len(conversation.entries))
     if not conversation.about.issues or (conversation.standing.flag == "crisis" and not conversation.is_live):
-        return taken.then(notice(taken, "operator", text))
+        return taken.told("operator", text)
     require_live(conversation)
     return withdrawn(taken, "operator", f"{text} {notices.say('withdrawn')}")
 
@@ -65,7 +66,7 @@ def operator_says(
 
 def _act(conversation: Conversation, notices: Notices, message: Message, beyond_limit: bool) -> Conversation:
     about, table = conversation.about, conversation.table
-    act = checked_in(conversation, notices, message).act or TALK
+    act = _checked(conversation, notices, message).act or TALK
     if act.terms and not beyond_limit and (beyond := beyond_the_limit(conversation, notices, act.terms)):
         advice = "Send beyond_limit: true if you mean them."
         raise ApiError(409, f"These terms are beyond the limit: {'; '.join(beyond)}. {advice}", "beyond_limit")
@@ -76,7 +77,7 @@ def _act(conversation: Conversation, notices: Notices, message: Message, beyond_
         sentence = notices.task.deal.sentence(act, table.sides[about.role].offer, about.scenario)
     entry = entry_of("operator", Message(about.role, f"{message.text} {sentence}".lstrip(), act=act), notices)
     said = conversation.then(replace(entry, asks="offer" if offers_back else None))
-    return by_the_table(said, notices, approval=False)
+    return _by_the_table(said, notices, approval=False)
 
 
 def beyond_the_limit(conversation: Conversation, notices: Notices, terms: Terms) -> list[str]:
@@ -107,10 +108,10 @@ def person_says(conversation: Conversation, notices: Notices, message: Message, 
     counts, and a plain yes to the operator's question."""
     standing, act = conversation.standing, message.act
     if conversation.about.issues and act and act.kind == "leave":
-        return conversation.then(_leaving(conversation, notices, message), standing=Standing("left"))
+        said = None if conversation.frozen else entry_of("person", _checked(conversation, notices, message), notices)
+        return conversation.then(said or unheeded(message, LEAVE), standing=Standing("left"))
     if conversation.frozen and conversation.is_live:
-        said = conversation.then(unheeded(message))
-        return said if said.taken_over is not None else _answered(said, notices, notices.say("referred"))
+        return _answered(conversation.then(unheeded(message)), notices, notices.say("referred"))
     if not conversation.about.issues:
         return _in_a_talk(conversation, notices, message)
     if standing.status == "pending":
@@ -118,63 +119,54 @@ def person_says(conversation: Conversation, notices: Notices, message: Message, 
     elif act is None and conversation.question:
         offer = conversation.table.sides[conversation.about.role].offer
         message = replace(message, act=answer_to(conversation.question, message.text, offer, notices))
-    entry = entry_of("person", checked_in(conversation, notices, message), notices)
+    entry = entry_of("person", _checked(conversation, notices, message), notices)
     if standing.status != "pending":
-        return by_the_table(conversation.then(entry), notices, approval)
-    said = conversation.then(replace(entry, aside=True))
+        return _by_the_table(conversation.then(entry), notices, approval)
     pending = f"{notices.say('pending', standing.written)} {notices.say('may_leave')}"
-    return said if said.taken_over is not None else _answered(said, notices, pending)
-
-
-def _leaving(conversation: Conversation, notices: Notices, message: Message) -> Entry:
-    if conversation.frozen:
-        return replace(unheeded(message), act=LEAVE, aside=False)
-    return entry_of("person", checked_in(conversation, notices, message), notices)
+    return _answered(conversation.then(replace(entry, aside=True)), notices, pending)
 
 
 def _in_a_talk(conversation: Conversation, notices: Notices, message: Message) -> Conversation:
     standing, said = conversation.standing, conversation.then(entry_of("person", message, notices))
     if standing.status == "stopped" and conversation.taken_over is None:
         text = notices.say("help")
-        return said.then(notice(said, "agent", notices.introduced(text) if asks_what_it_is(message.text) else text))
+        return said.told("agent", notices.introduced(text) if asks_what_it_is(message.text) else text)
     if standing.flag or not notices.task.spec.serving.gift:
         return said
     return said.then(standing=after_a_promise(standing, message.text, conversation.entries[-1].text))
 
 
 def _answered(conversation: Conversation, notices: Notices, text: str) -> Conversation:
-    return conversation.then(notice(conversation, "agent", notices.introduced(text)))
+    return conversation.told("agent", notices.introduced(text)) if conversation.taken_over is None else conversation
 
 
-def unheeded(message: Message) -> Entry:
-    """The other side's message, kept for a person to read. Its act does nothing, and is shown as it came."""
+def unheeded(message: Message, does: Act | None = None) -> Entry:
+    """The other side's message, kept for a person to read. Its own act does nothing, and is shown as it came."""
     act = message.act
     terms = [f"{name} {value}" for name, value in act.terms.items()] if act else []
     typed = f"({', '.join([act.kind, *terms])})" if act and act.kind != "talk" else ""
-    return Entry("person", message.speaker, f"{message.text} {typed}".strip(), "", aside=True)
+    return Entry("person", message.speaker, f"{message.text} {typed}".strip(), "", does, aside=does is None)
 
 
 def too_late(conversation: Conversation, notices: Notices, message: Message) -> Conversation:
     """Ends a conversation about a case that another one has closed."""
-    sentence = notices.task.deal.sentence(LEAVE, None, notices.scenario)
-    ending = replace(notice(conversation, "agent", f"{notices.say('case_closed')} {sentence}"), act=LEAVE, aside=False)
-    return conversation.then(unheeded(message), ending, standing=Standing("left"))
+    text = f"{notices.say('case_closed')} {notices.task.deal.sentence(LEAVE, None, notices.scenario)}"
+    return conversation.then(unheeded(message)).told("agent", text, Standing("left"), LEAVE)
 
 
 def flagged(conversation: Conversation, notices: Notices) -> Conversation:
     """Puts the conversation before the operator, after a sign of danger in its last message. Unless the answer has the
     help lines, they follow."""
     last, standing = conversation.entries[-1], conversation.standing
-    has_help = last.author == "agent" and notices.is_in("help", last.text)
-    help_lines = [] if has_help else [notice(conversation, "agent", notices.say("help"))]
     standing = replace(standing, flag="crisis") if conversation.about.issues else Standing("stopped", flag="crisis")
-    return replace(conversation, dealt_with=False).then(*help_lines, standing=standing)
+    after = replace(conversation, dealt_with=False).then(standing=standing)
+    has_help = last.author == "agent" and notices.is_in("help", last.text)
+    return after if has_help else after.told("agent", notices.say("help"))
 
 
 def withdrawn(conversation: Conversation, author: Author, text: str) -> Conversation:
     """Withdraws this side's offer, and undoes a pending deal."""
-    entry = replace(notice(conversation, author, text), act=Act("talk", withdraws=True), aside=False)
-    return conversation.then(entry, standing=Standing())
+    return conversation.told(author, text, Standing(), Act("talk", withdraws=True))
 
 
 def require_our_side(conversation: Conversation, notices: Notices) -> None:
@@ -192,28 +184,22 @@ def require_only_talk(act: Act | None, advice: str) -> None:
         raise ApiError(409, f"The deal is waiting for approval. {advice}", "pending")
 
 
-def checked_in(conversation: Conversation, notices: Notices, message: Message) -> Message:
+def _checked(conversation: Conversation, notices: Notices, message: Message) -> Message:
     try:
-        return checked(notices.task, Dialogue(conversation.about.scenario), message, conversation.table)
+        return checked(notices.task, conversation.about.scenario, message, conversation.table)
     except BadHistory as error:
         raise ApiError(400, str(error), param="act") from error
 
 
-def by_the_table(conversation: Conversation, notices: Notices, approval: bool) -> Conversation:
-    """With the status that its acts give it."""
-    standing = standing_at(conversation.table, notices, approval)
-    is_pending = standing.status == "pending"
-    told = [notice(conversation, "operator", notices.say("pending", standing.written))] if is_pending else []
-    return conversation.then(*told, standing=standing)
-
-
-def notice(conversation: Conversation, author: Author, text: str) -> Entry:
-    """One of code's messages, which is no turn."""
-    return Entry(author, conversation.about.role, text, "", aside=True)
+def _by_the_table(conversation: Conversation, notices: Notices, approval: bool) -> Conversation:
+    """The conversation with the status that its acts give it."""
+    if (standing := standing_at(conversation.table, notices, approval)).status == "pending":
+        return conversation.told("operator", notices.say("pending", standing.written), standing)
+    return conversation.then(standing=standing)
 
 
 def entry_of(author: Author, message: Message, notices: Notices, shown: str | None = None) -> Entry:
-    """`shown` is its text with code's notices."""
+    """A message as it is kept. `shown` is its text with code's notices."""
     act = message.act
     written = notices.task.deal.phrase(act.terms, notices.scenario) if act and act.terms else ""
     return Entry(author, message.speaker, shown or message.text, message.text, act, written, message.strategy)

@@ -1,14 +1,17 @@
-"""Reading and writing kept conversations. A change is one transaction, so a kill leaves a turn whole or absent."""
+"""Where conversations are kept: a SQLite file, or a PostgreSQL server. A change is one transaction, so a kill leaves a
+turn whole or absent."""
 
 import sqlite3
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter
+from pydantic_core import to_json
 from sqlalchemy import (
     JSON,
     Column,
@@ -36,8 +39,10 @@ from sqlalchemy.exc import SQLAlchemyError
 from negotiation.core.errors import UserError
 from negotiation.core.seeds import digest
 from negotiation.runtime.store.folder import RunFolder
+from negotiation.serving.conduct.history import Recent
 from negotiation.serving.kept.record import CaseKey, Conversation, Group
 
+# The tables as the latest migration leaves them. Their names keep clear of others in a shared database.
 METADATA = MetaData()
 VERSION_TABLE = "negotiation_version"
 
@@ -75,17 +80,25 @@ DIGESTS = Table(
 FILE = "conversations.sqlite"
 _SECONDS_TO_WAIT = 30
 _MIGRATION_LOCK = 0x6E65676F
+_RECORD = TypeAdapter(Conversation)
+_DAY, _DAYS_OF_A_DIGEST = 86_400, 30
+_PAGE, _MOST_CACHED = 200, 128
+# Errors hide their parameters, which hold limits and people's words.
+_OPTIONS: dict[str, Any] = {
+    "hide_parameters": True,
+    "json_serializer": lambda value: to_json(value, ensure_ascii=True, inf_nan_mode="null").decode(),
+}
 
 
 @dataclass(frozen=True)
 class Database:
-    """`location` is an absolute path, or a postgresql:// address."""
+    """A database's `location`: an absolute path, or a postgresql:// address."""
 
     location: str
 
     @classmethod
     def of(cls, url: str | None, folder: RunFolder) -> "Database | None":
-        """A folder on object storage can hold none."""
+        """The database that `serve.database` names, or else the folder's. A folder on object storage has none."""
         if url is None:
             return None if folder.root.remote else cls((folder.root / FILE).path)
         scheme, _, rest = url.partition("://")
@@ -96,18 +109,13 @@ class Database:
         return None if "://" in self.location else Path(self.location)
 
     def engine(self) -> Engine:
-        """Errors hide their parameters, which hold limits and people's words."""
-        if self.file is None:
-            waiting = {"connect_timeout": 10}
-            return create_engine(self.location, pool_pre_ping=True, hide_parameters=True, connect_args=waiting)
-        # One connection: writers then queue in the pool, and do not poll the file's lock.
-        return create_engine(
-            "sqlite://", creator=self._connect, poolclass=QueuePool, pool_size=1, max_overflow=0, hide_parameters=True
-        )
+        if self.file:
+            return _sqlite(self._connect)
+        return create_engine(self.location, pool_pre_ping=True, connect_args={"connect_timeout": 10}, **_OPTIONS)
 
     def _connect(self) -> sqlite3.Connection:
-        """Never to a new file: a replica that cannot see the run folder must not keep conversations elsewhere. The
-        default journal stays, since a write-ahead log does not work on a network disk."""
+        """Opens the file, and never makes it: a replica that cannot see the run folder must not keep conversations
+        elsewhere. The default journal stays, since a write-ahead log does not work on a network disk."""
         address = f"{Path(self.location).as_uri()}?mode=rw"
         connection = sqlite3.connect(address, _SECONDS_TO_WAIT, uri=True, check_same_thread=False)
         connection.execute("PRAGMA secure_delete = ON")
@@ -146,33 +154,41 @@ class Database:
             ) from error
 
 
+def _sqlite(connect: Callable[[], sqlite3.Connection]) -> Engine:
+    # One connection: writers then queue in the pool, and do not poll the file's lock.
+    return create_engine("sqlite://", creator=connect, poolclass=QueuePool, pool_size=1, max_overflow=0, **_OPTIONS)
+
+
 def cause_of(error: Exception) -> str:
     return str(getattr(error, "orig", None) or error).strip().splitlines()[0].removesuffix(".")
 
 
-_RECORD = TypeAdapter(Conversation)
-_DAY, _DAYS_OF_A_DIGEST = 86_400, 30
-_PAGE = 200
-
-
 class Store:
-    """Without a database it `keeps` no conversation, and its digests last as long as the process."""
+    """Reads and writes conversations, closed cases and digests. With no database, they last as long as the process."""
 
     def __init__(self, database: Database | None) -> None:
-        self.keeps = database is not None
-        self._engine = database.engine() if database else _in_memory()
+        in_memory = partial(sqlite3.connect, ":memory:", check_same_thread=False)
+        self._engine = database.engine() if database else _sqlite(in_memory)
         self._insert = sqlite.insert if self._engine.name == "sqlite" else postgresql.insert
+        self._saved = Recent[Conversation](_MOST_CACHED)
+        if database is None:
+            METADATA.create_all(self._engine)
 
     def close(self) -> None:
         self._engine.dispose()
 
     def add(self, conversation: Conversation) -> Conversation:
-        """Or, if its id is taken, the one that has it."""
+        """Saves a new conversation. If its id is taken, returns the one that has it."""
         self._changed(self._insert(CONVERSATIONS).values(_row(conversation)).on_conflict_do_nothing())
         return self.get(conversation.id) or conversation
 
     def get(self, name: str) -> Conversation | None:
-        return next(map(_conversation, self._rows(select(CONVERSATIONS).where(CONVERSATIONS.c.id == name))), None)
+        """A conversation by its id. One that this process was the last to change is not parsed again."""
+        saved, column = self._saved.get(name), CONVERSATIONS.c
+        stamp = select(column.version, column.updated).where(column.id == name)
+        if saved and self._rows(stamp) == [(saved.version, saved.updated)]:
+            return saved
+        return next(map(_conversation, self._rows(select(CONVERSATIONS).where(column.id == name))), None)
 
     def change(
         self, conversation: Conversation, closes: CaseKey | None = None, alone: bool = True
@@ -187,6 +203,7 @@ class Store:
             if closes and self._closed_by(connection, closes, changed.id) != changed.id and alone:
                 return None
             connection.commit()
+        self._saved[changed.id] = changed
         return changed
 
     def closed_by(self, case: CaseKey, claimant: str | None = None) -> str | None:
@@ -210,14 +227,14 @@ class Store:
         ]
 
     def latest(self, task: str, group: Group, most: int) -> tuple[list[Conversation], int]:
-        """Without their messages, and with the number of all in the group."""
+        """A group's latest conversations without their messages, and the number of all in the group."""
         column = CONVERSATIONS.c
         among = (column.task == task, column.listed_under == group)
         rows = self._rows(select(column.head).where(*among).order_by(column.updated.desc()).limit(most))
         return [*map(_conversation, rows)], self._rows(select(func.count()).where(*among))[0][0]
 
     def every(self) -> Iterator[Conversation]:
-        """A page at a time, so that a long export holds up no server."""
+        """Reads all conversations a page at a time, so that a long export holds up no server."""
         last, column = "", CONVERSATIONS.c
         while rows := self._rows(select(CONVERSATIONS).where(column.id > last).order_by(column.id).limit(_PAGE)):
             yield from map(_conversation, rows)
@@ -225,6 +242,7 @@ class Store:
 
     def delete(self, name: str, version: int | None = None) -> bool:
         """Deletes a conversation, if it is at that `version`, and opens again any case that it had closed."""
+        self._saved.pop(name, None)
         as_seen = [] if version is None else [CONVERSATIONS.c.version == version]
         with self._engine.begin() as connection:
             if gone := connection.execute(delete(CONVERSATIONS).where(CONVERSATIONS.c.id == name, *as_seen)).rowcount:
@@ -232,7 +250,7 @@ class Store:
         return bool(gone)
 
     def purge(self, task: str, days: float | None) -> None:
-        """Another task's server may share the database, and has a `days` of its own."""
+        """Deletes old digests, and a task's old conversations. Another task's server has a `days` of its own."""
         now, column = time.time(), CONVERSATIONS.c
         self._changed(delete(DIGESTS).where(DIGESTS.c.updated < now - _DAYS_OF_A_DIGEST * _DAY))
         if days is not None:
@@ -251,22 +269,14 @@ class Store:
         with self._engine.connect() as connection:
             return list(connection.execute(query))
 
-    def _changed(self, statement: Executable) -> int:
+    def _changed(self, statement: Executable) -> None:
         with self._engine.begin() as connection:
-            return connection.execute(statement).rowcount
-
-
-def _in_memory() -> Engine:
-    engine = create_engine(
-        "sqlite://", poolclass=QueuePool, pool_size=1, max_overflow=0, connect_args={"check_same_thread": False}
-    )
-    METADATA.create_all(engine)
-    return engine
+            connection.execute(statement)
 
 
 def _row(conversation: Conversation) -> dict[str, Any]:
-    head = _RECORD.dump_python(conversation, mode="json")
-    own = {"task": conversation.about.task, "listed_under": conversation.group, "entries": head.pop("entries")}
+    head = _RECORD.dump_python(conversation, mode="json", exclude={"entries"})
+    own = {"task": conversation.about.task, "listed_under": conversation.group, "entries": conversation.entries}
     return own | {name: head[name] for name in ("id", "version", "updated")} | {"head": head}
 
 
