@@ -104,19 +104,19 @@ class Table(NamedTuple):
         return Table(sides, self.max_turns, self.last_word, is_open, agreed, left, terms, role if is_turn else None)
 
     def after_all(self, said: Iterable[Said]) -> "Table":
-        """An empty table after a dialogue's acts. A turn asks for this several times, so it goes on from the latest
-        answer where that was for the start of the same dialogue."""
+        """An empty table after a dialogue's acts. A turn asks for this several times, so the latest dialogue's tables
+        are kept, one after each act, for another that starts with it or is the start of it."""
         acts, rules = list(said), (*self.sides, self.max_turns, self.last_word)
-        earlier, table = _LATEST.get(rules, ([], self))
-        if acts[: len(earlier)] != earlier:
-            earlier, table = [], self
-        for each in acts[len(earlier) :]:
-            table = table.after(*each)
-        _LATEST[rules] = acts, table
-        return table
+        earlier, tables = _LATEST.get(rules, ([], [self]))
+        shared = min(len(acts), len(earlier))
+        tables = tables[: shared + 1] if acts[:shared] == earlier[:shared] else [self]
+        for each in acts[len(tables) - 1 :]:
+            tables.append(tables[-1].after(*each))
+        _LATEST[rules] = acts, tables
+        return tables[-1]
 
 
-_LATEST: dict[object, tuple[list[Said], Table]] = {}
+_LATEST: dict[object, tuple[list[Said], list[Table]]] = {}
 
 
 def said_in(dialogue: Dialogue, free: int) -> Iterator[Said]:

@@ -263,12 +263,12 @@ def _operator_routes(desk: Desk) -> APIRouter:
         says = partial(steps.operator_says, text=body.content or "", act=body.typed, beyond_limit=means_it)
         return await taken(name, says, body, _sent(request, body))
 
-    @routes.post("/{name}/{step}")
-    async def take(name: str, step: str, request: Request) -> Any:
-        if step not in _STEPS:
-            raise HTTPException(404)
-        return await taken(name, _STEPS[step], await read_body(_Step, request, service.settings.max_bytes))
+    async def take(name: str, request: Request) -> Any:
+        change = _STEPS[request.scope["path"].rpartition("/")[2]]
+        return await taken(name, change, await read_body(_Step, request, service.settings.max_bytes))
 
+    for path in _STEPS:
+        routes.add_api_route(f"/{{name}}/{path}", take, methods=["POST"], name=path)
     return routes
 
 

@@ -48,7 +48,7 @@ class Revision:
         revised = replace(conversation, about=about, trouble=trouble, frozen=False)
         if not fits:
             return self._begun_again(revised)
-        terms = (table := revised.table).terms or table.sides[about.role].offer
+        terms = (table := conversation.table).terms or table.sides[about.role].offer
         # The operator made that offer under a limit which the file no longer gives.
         has_lost_its_row = trouble not in ("", conversation.trouble) and revised.standing.status == "open"
         if terms and (has_lost_its_row or self._is_newly_beyond(terms, revised, before)):

@@ -4,6 +4,7 @@ field needs a default."""
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal, NamedTuple, Self
 
 from negotiation.core.dialogue import TALK, Act, Dialogue, Fact, Message, Scenario
@@ -136,7 +137,7 @@ class Conversation:
             return self
         return replace(self, entries=(*self.entries[:-1], replace(self.entries[-1], asks=None)))
 
-    @property
+    @cached_property
     def undone(self) -> int:
         """The number of messages before this side's latest withdrawal, which undoes any deal among them."""
         own = ((place, each.act) for place, each in enumerate(self.entries) if each.speaker == self.about.role)
@@ -153,7 +154,7 @@ class Conversation:
                 messages.append(Message(entry.speaker, entry.text, entry.strategy, act))
         return messages
 
-    @property
+    @cached_property
     def table(self) -> Table:
         """The table after its acts. It has no turn cap, which holds only for the agent."""
         dialogue = Dialogue(self.about.scenario, tuple(self.messages()))
