@@ -97,7 +97,7 @@ class _Weights:
         self.on_the_hub: set[str] = set()
 
     def copy(self, name: str, to: str | None = None) -> str | None:
-        """Returns its place in the export, or None for a model on the hub."""
+        """Copies a model, and returns its place in the export, or None for a model on the hub."""
         if not is_a_folder(name):
             self.on_the_hub.add(name)
             return None
@@ -112,7 +112,7 @@ class _Weights:
 
 
 def _settings(setup: Setup, name: str, roles: list[Role], weights: _Weights) -> dict[str, Any]:
-    """Only what shapes the agent: no data, no opponent and no judge."""
+    """The settings that shape the agent: no data, no opponent and no judge."""
     settings = setup.settings
     design, sections = design_to_remember(settings, name), {role.section.removeprefix("models.") for role in roles}
     for role in roles:
@@ -128,7 +128,7 @@ def _settings(setup: Setup, name: str, roles: list[Role], weights: _Weights) -> 
 
 
 def _stages(folder: RunFolder, outputs: set[Any]) -> dict[str, Any]:
-    """Enough to refuse the weights for another task or side."""
+    """Enough of the stages' records to refuse the weights for another task or side."""
     return {
         stage: {
             "fingerprint": {
@@ -149,7 +149,7 @@ def _record(setup: Setup, name: str, folder: RunFolder) -> dict[str, Any]:
 
 
 def _write_task(task: Task, target: Path) -> None:
-    """A user's scenarios hold real limits, so they stay behind. A built-in task takes its sample along."""
+    """Writes the task file without a user's scenarios, which hold real limits. A built-in task gets its sample."""
     fields = {key: each for key, each in read_yaml(task.file).items() if key != "scenarios"}
     if task.is_built_in:
         fields["scenarios"] = "sample.jsonl"

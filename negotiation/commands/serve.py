@@ -54,9 +54,8 @@ def open_service(asked: Settings, where: Where) -> Iterator[Service]:
     service = Service(scene, settings.serve, {}, {}, planners, tell=say if where == "terminal" else log)
     if where != "terminal":
         service = with_keys_and_database(service, folder, makes_a_key=where == "port")
-    with Workspace(
-        settings, [each.code for design in designs.values() for each in design.plugins.values()]
-    ) as workspace:
+    plugins = [each.code for design in designs.values() for each in design.plugins.values()]
+    with Workspace(settings, plugins) as workspace:
         service = replace(service, agents={name: _maker(setup, name, workspace) for name, setup in setups.items()})
         if where != "terminal":
             workspace.start_ray()
@@ -72,14 +71,13 @@ def open_service(asked: Settings, where: Where) -> Iterator[Service]:
                 if settings.serve.replicas > 1:
                     raise UserError("Under a Serve config, a budget is kept by the one replica. Set serve.replicas=1.")
                 # This process ends once the application is built, so the replica keeps the count.
-                service = replace(
-                    service, open_ledger=partial(open_ledger, settings.budget, folder.place("spent.json"))
-                )
+                ledger = partial(open_ledger, settings.budget, folder.place("spent.json"))
+                service = replace(service, open_ledger=ledger)
             yield service
 
 
 def with_keys_and_database(service: Service, folder: RunFolder, makes_a_key: bool) -> Service:
-    serve, database = service.settings, Database.of(service.settings.database, folder)
+    serve, task, database = service.settings, service.scene.task, Database.of(service.settings.database, folder)
     key, operator_key = key_in(serve.api_key_env, "serve"), key_in(serve.operator_key_env, "serve", "operator_key_env")
     makes_a_key = makes_a_key and not operator_key and not folder.root.remote
     if key is None and not is_loopback(serve.host):
@@ -88,15 +86,13 @@ def with_keys_and_database(service: Service, folder: RunFolder, makes_a_key: boo
         raise UserError("The operator's key is the same as the callers', so callers could approve their own deals.")
     if serve.replicas > 1 and not (database and database.file is None):
         raise UserError("Several replicas share their conversations through PostgreSQL. Set serve.database.")
-    if serve.approval and not service.scene.task.has_a_deal:
-        raise UserError(f"serve.approval is for deals, and task={service.scene.task.spec.name} has none.")
+    if serve.approval and not task.has_a_deal:
+        raise UserError(f"serve.approval is for deals, and task={task.spec.name} has none.")
     if serve.approval and not (database and (operator_key or makes_a_key)):
         raise UserError(f"serve.approval needs {'serve.operator_key_env' if database else 'serve.database'} here.")
-    if service.scene.task.has_a_deal and service.max_messages < (needed := service.scene.messages_needed):
-        turns = service.scene.task.max_turns
-        raise UserError(
-            f"The task's {turns} turns need serve.max_messages={needed} at least. Raise it, or leave it out."
-        )
+    if task.has_a_deal and service.max_messages < (needed := service.scene.messages_needed):
+        advice = "Raise it, or leave it out."
+        raise UserError(f"The task's {task.max_turns} turns need serve.max_messages={needed} at least. {advice}")
     if makes_a_key or serve.database is None:
         folder.keep_from_uploads()
     if database:
@@ -132,7 +128,7 @@ def remarks(service: Service, folder: RunFolder, address: str) -> Iterator[str]:
 
 
 def served_roles(setup: Setup, name: str) -> list[str]:
-    """A caller may send bare prose to any agent, and without a deal each message is read for signs of danger."""
+    """The models that a served agent calls: its own, and a reader for prose and for signs of danger."""
     reads = not setup.task.has_a_deal or needs_a_model(setup.task, setup.settings)
     return list(dict.fromkeys([*setup.designs[name].roles, *["reader"] * reads]))
 
@@ -150,7 +146,7 @@ def _maker(setup: Setup, name: str, workspace: Workspace) -> Callable[..., Agent
 
 
 def script_of(setup: Setup, name: str, folder: RunFolder) -> Script | None:
-    """With the numbers that it was evaluated with, if it was."""
+    """A scripted agent's script, with the numbers that it was evaluated with, if it was."""
     if setup.designs[name].parts.plan != "script":
         return None
     stored = AgentResult.of(folder, f"eval/{name}").script if f"eval/{name}" in folder.stages else None
@@ -160,7 +156,7 @@ def script_of(setup: Setup, name: str, folder: RunFolder) -> Script | None:
 
 
 def last_lessons(folder: RunFolder, name: str) -> list[str]:
-    """An exported agent has no episodes, and has them in its record."""
+    """The lessons of an agent's last episode. An export has no episodes, and keeps them in its record."""
     rows, record = folder.shards(table_of(name)).rows(["index", "lessons"]), folder.stages.get(f"eval/{name}", {})
     lessons: list[str] = max(rows, key=lambda row: row["index"], default=record).get("lessons", [])
     return lessons
@@ -168,7 +164,7 @@ def last_lessons(folder: RunFolder, name: str) -> list[str]:
 
 @contextmanager
 def served(asked: Settings) -> Iterator[str]:
-    """The agent endpoint, running. Yields its address."""
+    """Runs the agent endpoint, and yields its address."""
     from negotiation.runtime.applications import current_job, deployed
     from negotiation.runtime.relay import relayed
     from negotiation.serving.agent_api import agent_application
@@ -185,7 +181,7 @@ def served(asked: Settings) -> Iterator[str]:
 
 
 def serve(asked: Settings) -> None:
-    """Until interrupted."""
+    """Serves the agents until interrupted."""
     with served(asked):
         while True:
             time.sleep(3600)
@@ -208,10 +204,10 @@ def chat(asked: Settings) -> None:
     with open_service(with_values(asked, {"agents": [name]}), "terminal") as service:
         if service.scene.default is None:
             raise UserError("Say what to talk about: serve.scenario takes the facts, the id of a case, or `sample`.")
-        converse(service, name, service.scene.default, settings.seed)
+        _converse(service, name, service.scene.default, settings.seed)
 
 
-def converse(service: Service, agent: str, chosen: Chosen, seed: int) -> None:
+def _converse(service: Service, agent: str, chosen: Chosen, seed: int) -> None:
     scene, scenario, standing = service.scene, chosen.scenario, Standing()
     task, notices = scene.task.seated(scenario), service.notices(scenario)
     said: list[Message] = []

@@ -11,7 +11,7 @@ from negotiation.stages.setup import Setup
 
 
 def as_evaluated(asked: Settings, name: str, folder: RunFolder) -> Setup:
-    """Where a later command has given other addresses for the same models, those are taken."""
+    """An agent's setup as it was evaluated, but with any later addresses of the same models."""
     design = AgentResult.of(folder, f"eval/{name}").design if f"eval/{name}" in folder.stages else {}
     alone, but_models = with_values(asked, {"agents": [name]}), {key: design[key] for key in design.keys() - {"models"}}
     evaluated, moved = (resolve(over_run(alone, each), served=True) for each in (design, but_models))

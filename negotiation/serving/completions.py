@@ -15,10 +15,11 @@ from fastapi.responses import JSONResponse, Response
 from pydantic import BaseModel, model_validator
 
 from negotiation.core.dialogue import Act, Dialogue, Message, Scenario
+from negotiation.core.recent import Recent
 from negotiation.core.seeds import digest
 from negotiation.llm.client.chat import Meter
 from negotiation.llm.engines.schema import ApiError, WireMessage, require_model
-from negotiation.serving.conduct.history import Memory, Recent
+from negotiation.serving.conduct.history import Memory
 from negotiation.serving.conduct.notices import Answer, Notices, without_asides
 from negotiation.serving.conduct.signs import shows_danger
 from negotiation.serving.kept.record import CaseKey
@@ -32,7 +33,6 @@ _UNSUPPORTED: dict[str, tuple[object, ...]] = {
     "function_call": ("none", "auto"),
 }
 _FLAGGED = "A conversation that is not kept was flagged: someone may be in danger."
-_HISTORIES_KEPT = 128
 
 
 class _Said(WireMessage):
@@ -65,7 +65,7 @@ class _Chat(Naming, extra="allow"):
 class Completions:
     def __init__(self, turns: Turns) -> None:
         self.turns, self.service = turns, turns.service
-        self._passed = {name: Recent[tuple[Dialogue, Dialogue]](_HISTORIES_KEPT) for name in self.service.agents}
+        self._passed = {name: Recent[tuple[Dialogue, Dialogue]]() for name in self.service.agents}
 
     async def complete(self, request: Request) -> Response:
         with self.turns.admitted():

@@ -17,7 +17,6 @@ from negotiation.serving.conduct.notices import Notices, is_a_plain_yes
 from negotiation.serving.conduct.signs import shows_danger
 from negotiation.serving.kept import steps
 from negotiation.serving.kept.record import Author, Conversation
-from negotiation.serving.kept.steps import entry_of
 from negotiation.serving.revision import Revision, started
 from negotiation.serving.scene import Chosen
 from negotiation.serving.service import Turns
@@ -62,8 +61,7 @@ class Desk:
             name = hashlib.sha256(f"{service.scene.task.spec.name} {sent}".encode()).hexdigest()[:32]
             if found := await asyncio.to_thread(self.store.get, name):
                 return found
-        notices = service.notices(chosen.scenario)
-        conversation = started(name, model, chosen, service.scene, notices, service.settings.approval)
+        conversation, notices = started(name, model, chosen, service), service.notices(chosen.scenario)
         if await self._closed_by(conversation):
             raise ApiError(409, notices.say("case_closed"), "case_closed")
         if service.scene.agent_opens(chosen.scenario):
@@ -128,7 +126,7 @@ class Desk:
     async def _saved(self, before: Conversation, after: Conversation) -> Conversation | None:
         closes = after.about.case if after.standing.status == "agreed" != before.standing.status else None
         saved = await asyncio.to_thread(self.store.change, after, closes, not self.service.settings.many_deals)
-        for line in news(before, saved) if saved else ():
+        for line in _news(before, saved) if saved else ():
             self.service.tell(f"Conversation {after.id} {line}")
         return saved
 
@@ -200,12 +198,12 @@ class Desk:
             introduced=any(each.speaker == about.role for each in conversation.entries),
             approval=self._needs_approval(conversation),
         )
-        heard = [entry_of("person", answer.heard or message, notices)] if message else []
+        heard = [steps.entry_of("person", answer.heard or message, notices)] if message else []
         move = answer.move
         own = notices.unintroduced(Message(about.role, move.text, move.strategy, move.act))
         if move.act and (answer.standing.status == "pending" or answer.asks == "offer"):
             own = replace(own, text=notices.task.deal.sentence(move.act, None, about.scenario))
-        reply = entry_of("agent", own, notices, move.text)
+        reply = steps.entry_of("agent", own, notices, move.text)
         after = conversation.then(
             *(replace(each, aside=not answer.heard_counts) for each in heard),
             replace(reply, details=details_of(move), aside=answer.aside, asks=answer.asks),
@@ -234,7 +232,7 @@ def changed_unseen() -> ApiError:
     return ApiError(409, "The conversation has changed since you saw it. Read it, and decide again.", "version_changed")
 
 
-def news(before: Conversation, after: Conversation) -> Iterator[str]:
+def _news(before: Conversation, after: Conversation) -> Iterator[str]:
     """What the operator is told of a change, each to follow the conversation's id."""
     added = after.entries[len(before.entries) :]
     if after.group == "flagged" and before.group != "flagged":

@@ -1,17 +1,17 @@
-"""Holding a kept conversation to the task and the cases that the server has today, and not to those that it began
-with. A limit that has changed holds at once. A conversation that no longer fits goes to the operator."""
+"""Starts a kept conversation from the server's task and cases, and holds it to those that the server has today.
+
+A limit that has changed holds at once. A conversation that no longer fits goes to the operator.
+"""
 
 import re
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 
-from negotiation.core.dialogue import Dialogue, Fact, Scenario, Terms
+from negotiation.core.dialogue import Dialogue, Scenario, Terms
 from negotiation.core.errors import UserError
+from negotiation.core.recent import Recent
 from negotiation.game.issues import BadTerms, valid_terms
 from negotiation.language.sentences import written_figure
-from negotiation.serving.conduct.history import Recent
-from negotiation.serving.conduct.notices import Notices
 from negotiation.serving.kept.record import About, Conversation, IssueForm
 from negotiation.serving.kept.steps import entry_of, withdrawn
 from negotiation.serving.scene import Chosen, Scene
@@ -22,20 +22,22 @@ _GONE = "Its case is no longer among those that can be served."
 _ANOTHER_DEAL = "The public facts of its case have changed."
 _OTHER_ISSUES = "The task's issues have changed."
 _NO_AGENT = "Its agent is no longer served."
-_MOST_KEPT = 4096
 
 
 class Revision:
+    """Compares kept conversations with the server's task and cases."""
+
     def __init__(self, service: Service) -> None:
-        self.service, self._known = service, Recent[tuple[About | None, str]](_MOST_KEPT)
-        self._valid = Recent[bool](_MOST_KEPT)
-        """The conversations whose terms are known to be valid under today's issues."""
+        self.service, self._scene, self._task = service, service.scene, service.scene.task
+        # `_valid` has the conversations whose terms are known to be valid under today's issues.
+        self._known, self._valid = Recent[tuple[About | None, str]](), Recent[bool]()
+        self._known.most = self._valid.most = 4096
 
     def of(self, conversation: Conversation) -> Conversation:
         """The conversation as it stands today. Where nothing is amiss, that is an equal one."""
         before, is_the_agents = conversation.about, conversation.taken_over is None
         # A server for the other side of the task may share the database.
-        if not conversation.is_live or self.service.scene.task.seated(before.scenario).agent != before.role:
+        if not conversation.is_live or self._task.seated(before.scenario).agent != before.role:
             return conversation
         about, trouble = self._today(before)
         fits = about is not None and self._has_the_same_issues(conversation, about)
@@ -47,12 +49,16 @@ class Revision:
         about = replace(about, model=before.model, approval=before.approval)
         revised = replace(conversation, about=about, trouble=trouble, frozen=False)
         if not fits:
-            return self._begun_again(revised)
+            # No offer stays on the table, and the operator negotiates today's issues.
+            void = replace(revised, entries=tuple(replace(each, aside=True) for each in revised.entries))
+            return withdrawn(void, "operator", self.service.notices(about.scenario).say("void"))
         terms = (table := conversation.table).terms or table.sides[about.role].offer
         # The operator made that offer under a limit which the file no longer gives.
         has_lost_its_row = trouble not in ("", conversation.trouble) and revised.standing.status == "open"
         if terms and (has_lost_its_row or self._is_newly_beyond(terms, revised, before)):
-            return self._revoked(revised, terms)
+            revoked = self.service.notices(about.scenario).say("revoked", self._task.deal.phrase(terms, about.scenario))
+            text = f"{revoked} {self._task.deal.sentences_of(about.scenario).talk}"
+            return withdrawn(revised, "agent" if is_the_agents else "operator", text)
         return revised
 
     def _today(self, about: About) -> tuple[About | None, str]:
@@ -60,12 +66,11 @@ class Revision:
         key = (about.source, about.scenario.id, about.scenario.listing, *about.scenario.facts.items())
         if key not in self._known:
             scenario, trouble = self._scenario(about)
-            scene = self.service.scene
-            self._known[key] = about_of("", Chosen(scenario, about.source), scene, False) if scenario else None, trouble
+            self._known[key] = _about(Chosen(scenario, about.source), self._scene) if scenario else None, trouble
         return self._known[key]
 
     def _scenario(self, about: About) -> tuple[Scenario | None, str]:
-        scene = self.service.scene
+        scene = self._scene
         chosen = scene.sample if about.source == "sample" else scene.default
         today = chosen.scenario if chosen and chosen.source == about.source else None
         if about.source == "case":
@@ -81,14 +86,14 @@ class Revision:
 
     def _still_playable(self, scenario: Scenario) -> Scenario | None:
         with suppress(UserError):
-            return self.service.scene.checked(scenario)
+            return self._scene.checked(scenario)
         return None
 
     def _is_the_same_deal(self, then: Scenario, today: Scenario) -> bool:
-        """An id may have passed to another row, whose limit is for something else. A description may be mended."""
+        """Whether the public facts are the same, but for descriptions. An id may have passed to another row."""
         return all(
             then.facts.get(name, today.facts.get(name)) == today.facts.get(name)
-            for name, fact in self.service.scene.task.spec.facts.items()
+            for name, fact in self._task.spec.facts.items()
             if not fact.private_to and not (fact.optional and fact.type == "text")
         )
 
@@ -99,7 +104,7 @@ class Revision:
         )
         if then != today or not today or conversation.id in self._valid:
             return then == today
-        issues = self.service.scene.task.deal.position(about.scenario, about.role).issues
+        issues = self._task.deal.position(about.scenario, about.role).issues
         try:
             for each in conversation.entries:
                 if each.act and each.act.terms and not each.aside:
@@ -109,45 +114,39 @@ class Revision:
         self._valid[conversation.id] = True
         return True
 
-    def _begun_again(self, conversation: Conversation) -> Conversation:
-        """With no offer on the table, for the operator to negotiate today's issues."""
-        notices = self.service.notices(conversation.about.scenario)
-        void = replace(conversation, entries=tuple(replace(each, aside=True) for each in conversation.entries))
-        return withdrawn(void, "operator", notices.say("void"))
-
     def _is_newly_beyond(self, terms: Terms, conversation: Conversation, before: About) -> bool:
-        about, deal = conversation.about, self.service.scene.task.deal
+        about, deal = conversation.about, self._task.deal
         if deal.position(about.scenario, about.role).allows(terms):
             return False
         # An operator who went beyond the limit as it was has meant those terms.
         earlier = None if conversation.taken_over is None else self._still_playable(before.scenario)
         return earlier is None or deal.position(earlier, about.role).allows(terms)
 
-    def _revoked(self, conversation: Conversation, terms: Terms) -> Conversation:
-        scenario, deal = conversation.about.scenario, self.service.scene.task.deal
-        revoked = self.service.notices(scenario).say("revoked", deal.phrase(terms, scenario))
-        text = f"{revoked} {deal.sentences_of(scenario).talk}"
-        return withdrawn(conversation, "agent" if conversation.taken_over is None else "operator", text)
 
-
-def started(name: str, model: str, chosen: Chosen, scene: Scene, notices: Notices, approval: bool) -> Conversation:
-    task, about = notices.task, about_of(model, chosen, scene, approval)
-    lines = scene.opening(chosen.scenario)
-    first = next((each for each in lines if each.speaker == task.agent), None)
-    entries = []
+def started(name: str, model: str, chosen: Chosen, service: Service) -> Conversation:
+    """A conversation with only the task's opening, whose first line of the agent's says that it is an AI."""
+    notices, about = service.notices(chosen.scenario), _about(chosen, service.scene, model, service.settings.approval)
+    lines, entries = service.scene.opening(chosen.scenario), []
+    first = next((each for each in lines if each.speaker == about.role), None)
     for line in lines:
-        text = _with_sums_formatted(line.text, task, about)
-        entries.append(
-            entry_of("opening", line, notices, notices.introduced(text, approval) if line is first else text)
-        )
+        text = _with_sums_formatted(line.text, notices.task, about)
+        shown = notices.introduced(text, about.approval) if line is first else text
+        entries.append(entry_of("opening", line, notices, shown))
     return Conversation(name, about, entries=tuple(entries))
 
 
-def about_of(model: str, chosen: Chosen, scene: Scene, approval: bool) -> About:
+def _about(chosen: Chosen, scene: Scene, model: str = "", approval: bool = False) -> About:
     task, scenario = scene.task.seated(chosen.scenario), chosen.scenario
     issues, visible = _issues(task, scenario), task.view(Dialogue(scenario), task.agent).scenario.facts
     unshown = (scene.own_words, task.spec.agent_fact, task.spec.opener_fact, task.has_a_deal and task.deal.language)
-    facts = _written(task, scenario, {name: each for name, each in visible.items() if name not in unshown}, issues)
+    language = task.deal.language_of(scenario) if task.has_a_deal else "en"
+    currency = next((each.currency for each in issues if each.currency), None)
+    numbers = [name for name, fact in task.spec.facts.items() if fact.type == "number"]
+    facts = {
+        name: each if isinstance(each, str) else written_figure(each, language, None if name in numbers else currency)
+        for name, each in visible.items()
+        if name not in unshown
+    }
     drawn = task.completed(scenario, seed=0).facts
     return About(
         task=task.spec.name,
@@ -171,7 +170,7 @@ def about_of(model: str, chosen: Chosen, scene: Scene, approval: bool) -> About:
 
 
 def _with_sums_formatted(text: str, task: Task, about: About) -> str:
-    """A task's own `money` is for prompts, and may not group digits."""
+    """Writes a text's sums as the page shows them. A task's own `money` is for prompts, and may not group digits."""
     if callable(money := task.outcome.functions(about.scenario).get("money")):
         for name in (name for name in about.shown if task.spec.facts[name].type == "amount"):
             parts = re.split(rf"{re.escape(money(about.scenario.facts[name]))}(?![.,]?\d)", text)
@@ -193,15 +192,3 @@ def _issues(task: Task, scenario: Scenario) -> tuple[IssueForm, ...]:
         )
         for issue in deal.position(scenario, task.agent).issues
     )
-
-
-def _written(
-    task: Task, scenario: Scenario, facts: Mapping[str, Fact], issues: tuple[IssueForm, ...]
-) -> dict[str, str]:
-    language = task.deal.language_of(scenario) if task.has_a_deal else "en"
-    currency = next((each.currency for each in issues if each.currency), None)
-    numbers = [name for name, fact in task.spec.facts.items() if fact.type == "number"]
-    return {
-        name: each if isinstance(each, str) else written_figure(each, language, None if name in numbers else currency)
-        for name, each in facts.items()
-    }

@@ -1,4 +1,4 @@
-"""Which scenario a conversation is about, and the dialogue that the agent answers in it."""
+"""The scenarios that a server has, which of them a conversation is about, and the dialogue that the agent answers."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -10,6 +10,7 @@ from typing import Literal
 from negotiation.config import DataSettings, Settings
 from negotiation.core.dialogue import TALK, Dialogue, Fact, Message, Scenario, merge_runs
 from negotiation.core.errors import UserError
+from negotiation.core.recent import Recent
 from negotiation.runtime.progress import say
 from negotiation.stages.data import load_split, stable_order, vocabulary_of
 from negotiation.tasks import Task
@@ -17,16 +18,17 @@ from negotiation.tasks.corpora import read_corpus
 from negotiation.tasks.drawing import SameDirections, require_same_directions
 
 SAMPLE = "sample"
+_FAULTS_SHOWN = 3
 Source = Literal["sample", "case", "operator", "caller"]
 
 
 class UnknownCase(UserError):
-    pass
+    """The operator's file has no row with that id."""
 
 
 @dataclass(frozen=True)
 class Chosen:
-    """It is `secret` where the caller must not learn its private facts."""
+    """A conversation's scenario. It is `secret` where the caller must not learn its private facts."""
 
     scenario: Scenario
     source: Source
@@ -35,21 +37,22 @@ class Chosen:
 
 @dataclass(frozen=True)
 class Scene:
-    """`default` is for a request that names no scenario. Of the operator's `cases`, one that cannot be served is
-    None. In any scenario, the agent must pull the same way as in the `usual` ones."""
+    """A served task with its scenarios. `default` is for a request that names none. Of the operator's `cases`, one
+    that cannot be served is None. In any scenario, the agent must pull the same way as in the `usual` ones."""
 
     task: Task
     default: Chosen | None = None
     sample: Chosen | None = None
     cases: Mapping[str, Scenario | None] = field(default_factory=dict)
     usual: Sequence[Scenario] = ()
+    _openings: Recent[tuple[Message, ...]] = field(default_factory=Recent, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         # A deal is always served by binding acts, even by an agent that was trained under `acts=text`.
         object.__setattr__(self, "task", self.task.by_acts())
 
     def choose(self, facts: Mapping[str, Fact] | str | None = None, case: str | None = None) -> Chosen:
-        """A scenario is all the operator's or all the caller's. If they mixed, what is refused would show the rest."""
+        """A request's scenario: all the operator's or all the caller's, since a mix's refusals would show the rest."""
         if facts and case is not None:
             raise UserError("Give a scenario or a case, and not both.")
         if case is not None or isinstance(facts, str):
@@ -114,6 +117,8 @@ class Scene:
 
     def opening(self, scenario: Scenario) -> tuple[Message, ...]:
         """The task's scripted start, unless it is all the other side's: a real person has words of their own."""
+        if (key := (scenario.id, scenario.listing, *scenario.facts.items())) in self._openings:
+            return self._openings[key]
         task = self.task.seated(scenario)
         lines = task.opening(task.completed(scenario, seed=0)).messages
         if task.has_a_deal:
@@ -121,7 +126,8 @@ class Scene:
             lines = tuple(
                 replace(line, act=replace(line.act or TALK, read=line.speaker != task.agent)) for line in lines
             )
-        return lines if any(line.speaker == task.agent for line in lines) else ()
+        self._openings[key] = lines = lines if any(line.speaker == task.agent for line in lines) else ()
+        return lines
 
     @property
     def messages_needed(self) -> int:
@@ -144,8 +150,8 @@ class Scene:
         return count <= len(self.task.spec.opening) and count == len(self.opening(dialogue.scenario))
 
     def dialogue(self, scenario: Scenario, said: Sequence[Message], no_turns: int = 0) -> Dialogue:
-        """As the agent may see it. `said` may start with the opening, or leave it out. Its first `no_turns` messages
-        are part of the opening too, as is whatever the other side says before the agent's first turn."""
+        """The dialogue as the agent may see it. `said` may start with the opening, or leave it out. The opening also
+        takes its first `no_turns` messages, and whatever the other side says before the agent's first turn."""
         opening, repeated = self.opening(scenario), self.opening_in(scenario, said)
         said, no_turns = said[repeated:], no_turns - repeated
         task = self.task.seated(scenario)
@@ -157,18 +163,14 @@ class Scene:
         runs = groupby(said, key=lambda message: message.act is None)
         said = [message for is_bare, run in runs for message in (merge_runs(run) if is_bare else run)]
         first = next((place for place, message in enumerate(said) if message.speaker == task.agent), len(said))
-        first = no_turns if no_turns > first else first
-        return task.view(Dialogue(scenario, (*opening, *said), len(opening) + first), task.agent)
+        return task.view(Dialogue(scenario, (*opening, *said), len(opening) + max(first, no_turns)), task.agent)
 
     def setting(self, scenario: Scenario) -> str:
         return self.task.fill(self.task.spec.setting, scenario, None)
 
 
-_FAULTS_SHOWN = 3
-
-
 def scene_of(task: Task, settings: Settings, data: DataSettings) -> Scene:
-    """`data` is what this command was given. The corpus that a run was trained on holds no cases to serve."""
+    """The scene of a server. Its cases are in the `data` of this command, and never in a run's training corpus."""
     named, given = data.test or data.valid or data.train, settings.serve.scenario
     own = task.folder / task.spec.scenarios if task.spec.scenarios and not task.is_built_in else None
     sample = sample_of(task.by_acts(), settings.seed) if task.is_built_in else None
@@ -195,7 +197,7 @@ def scene_of(task: Task, settings: Settings, data: DataSettings) -> Scene:
 
 
 def _usual(task: Task, scenarios: Sequence[Scenario]) -> list[Scenario]:
-    """Enough of them to show which way the agent pulls on each issue. One with a firm requirement shows none there."""
+    """Enough scenarios to show which way the agent pulls on each issue. A firm requirement shows no direction."""
     shown: dict[object, Scenario] = {}
     for each in scenarios if task.has_a_deal else ():
         shown.setdefault(frozenset(task.deal.position(each, task.seated(each).agent).directions), each)

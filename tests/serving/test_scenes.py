@@ -1,11 +1,13 @@
 """Which scenario a request gets, and what its refusals give away."""
 
 import json
+from unittest.mock import Mock
 
 import pytest
 
 import negotiation
 from negotiation import UserError, load_settings
+from negotiation.serving.conduct import history as histories
 from tests.samples import CAMPSITE, PARTS
 from tests.serving.endpoint import BIKE, last, listening, saying
 
@@ -96,6 +98,29 @@ def test_what_the_agent_really_said_is_taken_back_in_any_form_also_after_a_resta
     history += ["Deal.", {name: last(serve(*FIXED).complete(*history, "Deal."))[name] for name in kept}]
     assert serve(*FIXED).complete(*history, "Yes.")["deal"]["status"] == "agreed"
     caller.complete("Another caller.", history[1], "Deal.", status=400)
+
+
+def haggled(caller):
+    """A history of four exchanges, each of which the server has seen."""
+    history = []
+    for price in (399, 398, 397, 396):
+        history.append({"role": "user"} | saying("Less?", "offer", price=price))
+        history.append(last(caller.complete(*history)))
+    return history
+
+
+def test_only_the_newest_exchange_of_a_history_is_checked(serve, monkeypatch):
+    history = haggled(caller := serve(*FIXED))
+    monkeypatch.setattr(histories, "checked", spy := Mock(wraps=histories.checked))
+    caller.complete(*history, "Well?")
+    assert spy.call_count == 2
+
+
+@pytest.mark.parametrize(("place", "price"), [(1, 346), (3, 348), (0, -1)])
+def test_an_act_that_is_changed_in_a_history_that_has_passed_is_refused(serve, place, price):
+    history = haggled(caller := serve(*FIXED))
+    history[place] |= {"act": {"kind": "offer", "terms": {"price": price}}}
+    caller.complete(*history, "Well?", status=400)
 
 
 @pytest.mark.parametrize(

@@ -4,36 +4,23 @@ import asyncio
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from negotiation.agents.acts.reader import UNCLEAR, Reader
 from negotiation.agents.acts.seat import table_in
 from negotiation.core.dialogue import TALK, Act, Dialogue, Message, Scenario
 from negotiation.core.errors import UserError
 from negotiation.core.protocols import Move
+from negotiation.core.recent import Recent
 from negotiation.core.seeds import GrowingDigest, digest
 from negotiation.game.issues import BadTerms, Issue, valid_terms
 from negotiation.game.table import Table
 from negotiation.language.sentences import plainly_spaced
 from negotiation.tasks import Task
 
-_Value = TypeVar("_Value")
-
 
 class BadHistory(UserError):
     """A caller has sent an act that is not valid, or one that the agent did not make."""
-
-
-class Recent(dict[Hashable, _Value]):
-    """A cache that starts afresh when it holds its `most` entries."""
-
-    def __init__(self, most: int) -> None:
-        self._most = most
-
-    def __setitem__(self, key: Hashable, value: _Value) -> None:
-        if len(self) >= self._most and key not in self:
-            self.clear()
-        super().__setitem__(key, value)
 
 
 def checked(task: Task, scenario: Scenario, message: Message, table: Table) -> Message:

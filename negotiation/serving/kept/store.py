@@ -37,9 +37,9 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import SQLAlchemyError
 
 from negotiation.core.errors import UserError
+from negotiation.core.recent import Recent
 from negotiation.core.seeds import digest
 from negotiation.runtime.store.folder import RunFolder
-from negotiation.serving.conduct.history import Recent
 from negotiation.serving.kept.record import CaseKey, Conversation, Group
 
 # The tables as the latest migration leaves them. Their names keep clear of others in a shared database.
@@ -82,7 +82,7 @@ _SECONDS_TO_WAIT = 30
 _MIGRATION_LOCK = 0x6E65676F
 _RECORD = TypeAdapter(Conversation)
 _DAY, _DAYS_OF_A_DIGEST = 86_400, 30
-_PAGE, _MOST_CACHED = 200, 128
+_PAGE = 200
 # Errors hide their parameters, which hold limits and people's words.
 _OPTIONS: dict[str, Any] = {
     "hide_parameters": True,
@@ -170,7 +170,7 @@ class Store:
         in_memory = partial(sqlite3.connect, ":memory:", check_same_thread=False)
         self._engine = database.engine() if database else _sqlite(in_memory)
         self._insert = sqlite.insert if self._engine.name == "sqlite" else postgresql.insert
-        self._saved = Recent[Conversation](_MOST_CACHED)
+        self._saved = Recent[Conversation]()
         if database is None:
             METADATA.create_all(self._engine)
 
