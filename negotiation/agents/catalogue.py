@@ -67,12 +67,13 @@ def _search_of(parts: DesignSettings, settings: Settings) -> SearchSettings:
     )
 
 
-def under_binding_acts(design: AgentDesign, settings: Settings, task: Task, worded: bool = True) -> AgentDesign:
+def under_binding_acts(
+    design: AgentDesign, settings: Settings, task: Task, worded: bool, learned_acts: bool
+) -> AgentDesign:
     """The design as it plays by acts. Without `worded`, nobody will read its messages.
 
-    `task` is as the agent was trained. One that learned in prose still decides in prose.
+    Unless it `learned_acts`, it was trained in prose, and still decides in prose.
     """
-    learned_acts = task.binding
     parts, trained = design.parts, design.trained_writer
     whole = bool(parts.factory or parts.server) or parts.writer == "dialogpt" or design.speaks
     prose = not design.is_coded and (

@@ -120,7 +120,7 @@ class AgentDesign(Spec):
     @property
     def replaces_its_writer(self) -> bool:
         """Whether the user's code writes whole messages, and no plan asks the writer's model either."""
-        return "writer" in self.plugins and not self.binding and self.parts.plan not in ("analysis", "search")
+        return "writer" in self.plugins and self.parts.plan not in ("analysis", "search")
 
     @property
     def _calls_its_writer(self) -> bool:
@@ -224,6 +224,10 @@ class ActsDesign(AgentDesign):
     `worder` has the words."""
 
     binding = True
+
+    @property
+    def replaces_its_writer(self) -> bool:
+        return False
 
     def also_rests_on(self) -> Fingerprint:
         own = {"wording": "model" if self.worder else "template", "decides in prose": self.prose}

@@ -69,8 +69,9 @@ class Setup:
 
     def design(self, name: str, worded: bool = True) -> AgentDesign:
         task, design = self.task, design_of(name, self.settings, self.trained, self.arena.roles)
-        if (task.binding or (self.served and task.has_a_deal)) and design.parts.plan != "always-ask":
-            return under_binding_acts(design, self.settings, task, worded)
+        learned_acts = task.binding
+        if (learned_acts or (self.served and task.has_a_deal)) and design.parts.plan != "always-ask":
+            return under_binding_acts(design, self.settings, task, worded, learned_acts)
         if design.is_coded or design.parts.decider == "terms":
             cause = "acts=text rules that out" if task.has_a_deal else f"task={task.spec.name} has no deal"
             raise UserError(f"{name} plays by binding acts, and {cause}.")
