@@ -79,7 +79,7 @@ class Memory:
     async def recalled(self, sent: Dialogue, reader: Reader) -> Dialogue:
         """The history with valid acts and the agent's own strategies. Raises BadHistory."""
         task, start = reader.task, replace(sent, messages=sent.messages[:-2])
-        earlier = self.passed.pop(self._name_of(start), None)
+        earlier = self.passed.pop(self._name_of(start, reader), None)
         heard = earlier[1] if earlier and earlier[0] == start else replace(sent, messages=())
         first = len(heard.messages)
         heard, played = await _continued(heard, sent, reader) if task.has_a_deal else (sent, 0)
@@ -98,11 +98,12 @@ class Memory:
         heard = replace(heard, messages=tuple(messages))
         # What the other side's last message does may rest on the agent's answer to it.
         if task.has_a_deal and messages and messages[-1].speaker == task.agent:
-            self.passed[self._name_of(sent)] = sent, heard
+            self.passed[self._name_of(sent, reader)] = sent, heard
         return heard
 
-    def _name_of(self, sent: Dialogue) -> Hashable:
-        return self.secret, sent.scenario.id, *(each.text for each in sent.messages)
+    def _name_of(self, sent: Dialogue, reader: Reader) -> Hashable:
+        # What rules have read while the reader's model was down must not outlast that turn.
+        return self.secret, reader.model is None, sent.scenario.id, *(each.text for each in sent.messages)
 
     async def remember(self, task: Task, heard: Dialogue, move: Move) -> None:
         answered = heard.then(Message(task.agent, move.text, act=move.act))
