@@ -100,7 +100,7 @@ def _turns_on_eight_issues(post: Post, kept: bool) -> list[float]:
 def late_turns() -> Runs:
     with TemporaryDirectory() as folder, fake_server() as reader:
         task = wide_task(Path(folder), issues=8, turns=_LONG + 1)
-        with _served(f"task={task}", "agents=fixed-1", f"models.default.base_url={reader.url}") as post:
+        with _served(f"task={task}", "acts=binding", "agents=fixed-1", f"models.default.base_url={reader.url}") as post:
             for _ in REPEATS:
                 figures = {}
                 for name, kept in (("sent whole", False), ("kept", True)):
