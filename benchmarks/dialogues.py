@@ -18,7 +18,7 @@ from negotiation.stages.data import load_split
 from negotiation.tasks import load_task
 from negotiation.tasks.generators import terms_bench_cases
 
-_CASES, _RIVALS_CASES, _IMAGINED = 1200, 300, 32
+_CASES, _PEERS_CASES, _IMAGINED = 1200, 300, 32
 _SCRIPTS = [Script(opening / 10, concession / 20) for opening in range(7) for concession in range(1, 8)]
 
 
@@ -69,7 +69,7 @@ def _one_run(cases: Cases, batch: int, mechanism_of: Callable[[Case], object]) -
     """Timed is all play from the first move to the outcome: for NegMAS `run`, in which its negotiators also rank the
     packages, and for our batches also the stacking of cases into arrays. Not timed, on either side, is making the cases
     with their utility functions and players, or the best possible gain that `se` is a share of."""
-    mechanisms = list(map(mechanism_of, cases.drawn(_RIVALS_CASES, batch)))
+    mechanisms = list(map(mechanism_of, cases.drawn(_PEERS_CASES, batch)))
     spent = seconds(lambda: [each.run() for each in mechanisms])
     their_rounds_a_second = sum(each.current_step for each in mechanisms) / spent
 
@@ -87,7 +87,7 @@ def _one_run(cases: Cases, batch: int, mechanism_of: Callable[[Case], object]) -
     spent = seconds(lambda: [rewards_of(each, Script(), len(moves), lambda seats: seats.move(moves)) for each in roots])
     return {
         "NegMAS, dialogues a second": theirs,
-        "NegMAS, % of deals": 100 * sum(each.agreement is not None for each in mechanisms) / _RIVALS_CASES,
+        "NegMAS, % of deals": 100 * sum(each.agreement is not None for each in mechanisms) / _PEERS_CASES,
         "rounds a dialogue": turns,
         "one at a time": alone / theirs,
         "in batches, each case once": once / theirs,

@@ -19,7 +19,7 @@ from negotiation.game.seats import Seats
 from negotiation.tasks import load_task
 from negotiation.tasks.generators import haggle_cases
 
-_INSTANCES, _RIVALS_GAMES, _BATCH, _BATCHES = 1000, 10_000, 4096, 50
+_INSTANCES, _PEERS_GAMES, _BATCH, _BATCHES = 1000, 10_000, 4096, 50
 
 
 class Haggle:
@@ -52,7 +52,7 @@ class Haggle:
         return moves, [each.gain(table.terms) * table.agreed for each in positions.values()]
 
 
-def _rivals_moves(game: Any, random: Random) -> int:
+def _openspiels_moves(game: Any, random: Random) -> int:
     state, moves = game.new_initial_state(), 0
     state.apply_action(random.randrange(_INSTANCES))
     while not state.is_terminal():
@@ -65,11 +65,11 @@ def _rivals_moves(game: Any, random: Random) -> int:
 
 def _one_run(ours: Haggle, theirs: Any, seed: int) -> dict[str, float]:
     random, generator, their_moves, moves = Random(seed), np.random.default_rng(seed), [], []
-    their_seconds = seconds(lambda: their_moves.extend(_rivals_moves(theirs, random) for _ in range(_RIVALS_GAMES)))
+    their_seconds = seconds(lambda: their_moves.extend(_openspiels_moves(theirs, random) for _ in range(_PEERS_GAMES)))
     spent = seconds(lambda: moves.extend(ours.play(_BATCH, generator)[0] for _ in range(_BATCHES)))
     return {
         "OpenSpiel, moves a second": sum(their_moves) / their_seconds,
-        "OpenSpiel, moves a game": sum(their_moves) / _RIVALS_GAMES,
+        "OpenSpiel, moves a game": sum(their_moves) / _PEERS_GAMES,
         "moves a second": sum(moves) / spent,
         "moves a game": sum(moves) / (_BATCH * _BATCHES),
         "speed-up": sum(moves) / spent / (sum(their_moves) / their_seconds),
