@@ -57,6 +57,9 @@ class Trained:
     load: Callable[[Path], Any] | None = field(default=None, compare=False, repr=False)
     """Loads the planner from its folder."""
 
+    def __post_init__(self) -> None:
+        assert self.role or self.load, f"{self.folder} needs a role if it is a writer, and `load` if it is a planner."
+
 
 @dataclass(frozen=True, kw_only=True)
 class AgentDesign(Spec):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from negotiation.agents.design import Trained
 from negotiation.config.training import PlannerSettings
 from negotiation.methods import Method
+from negotiation.methods.prodsp.networks import load_planner
 from negotiation.stages.base import Seat, Tuning
 from negotiation.stages.endpoints import Roles
 
@@ -28,7 +29,7 @@ class Copying(Tuning):
 
 
 class Untrained(Method):
-    output = Trained("copied", ["copy"])
+    output = Trained("copied", ["copy"], load=load_planner)
 
     def stages(self, setup):
         settings = setup.settings

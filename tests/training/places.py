@@ -2,7 +2,7 @@
 
 from negotiation.llm.engines.weights import find_weights
 from negotiation.methods.dmna.dpo import DpoJob, group_by_prompt
-from negotiation.methods.prodsp.ppo_stage import PpoJob
+from negotiation.methods.prodsp.ppo_job import PpoJob
 from negotiation.methods.prodsp.supervised import PlannerJob
 from negotiation.methods.warmup.method import SupervisedJob
 from negotiation.runtime.store.storage import Place

@@ -21,7 +21,7 @@ from negotiation.methods.prodsp.games import Validation
 from negotiation.methods.prodsp.networks import load_planner
 from negotiation.methods.prodsp.networks.network import Layout, PlannerNetwork, Scores
 from negotiation.methods.prodsp.networks.storage import load_network, save_planner
-from negotiation.methods.prodsp.ppo_stage import PpoJob, is_validated
+from negotiation.methods.prodsp.ppo_job import PpoJob, is_validated
 from negotiation.methods.prodsp.rollouts import History, Play
 from negotiation.methods.prodsp.solo import Solo, SoloLearner
 from negotiation.runtime.store.storage import Place, handed_over

@@ -1,10 +1,8 @@
 """The stages that train a planner against its opponents: by PPO, or for the baselines by REINFORCE."""
 
-import math
 from collections import Counter
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -23,9 +21,9 @@ from negotiation.core.spec import Fingerprint, keyed, unkeyed
 from negotiation.evaluation.reward import OwnReward, Pay, paid_by_turn, paid_for_the_end
 from negotiation.llm.client.endpoint import Endpoint
 from negotiation.llm.engines.weights import identity_of
-from negotiation.methods.base import TrainingJob
 from negotiation.methods.prodsp.games import GameRollouts, Validation
-from negotiation.methods.prodsp.rollouts import Play, PoolRollouts, RolloutJob
+from negotiation.methods.prodsp.ppo_job import PpoJob, is_validated
+from negotiation.methods.prodsp.rollouts import PoolRollouts, RolloutJob
 from negotiation.runtime.resources import require_resources, supply
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.storage import Place, handed_over
@@ -35,43 +33,6 @@ from negotiation.stages.data import Source, stable_order
 from negotiation.stages.endpoints import Roles, check_judge_once, hosting_for, serving, weights_of
 from negotiation.stages.participants import EARLIER, UPDATES, planner_in
 from negotiation.stages.workspace import Workspace
-
-_VALIDATIONS = 10
-
-
-def is_validated(update: int, updates: int) -> bool:
-    """Whether the planner is validated after this update: at the start, and after each tenth of them."""
-    return not update or (updates - update) % math.ceil(updates / _VALIDATIONS) == 0
-
-
-@dataclass(frozen=True)
-class PpoJob(TrainingJob):
-    """Improves the planner in `start` on what `rollouts` plays.
-
-    A checkpoint is resumed whatever `rollouts` is, so a caller that changes the opponents or the reward must change the
-    folder of checkpoints. Where it `meets_itself`, some updates are kept in `earlier` for that opponent to draw from.
-    """
-
-    start: Place = field(repr=False)
-    # Its repr holds memory and server addresses, which differ after a restart.
-    rollouts: Callable[[], AbstractContextManager[Play]] = field(repr=False)
-    start_digest: str = field(init=False)
-    ppo: PpoSettings
-    train: TrainSettings
-    seed: int
-    label: str = field(default="PPO", repr=False)
-    validation: Validation | None = field(default=None, repr=False)
-    meets_itself: bool = field(default=False, repr=False)
-    earlier: Place | None = field(default=None, repr=False)
-
-    loop = "negotiation.methods.prodsp.ppo:train"
-
-    def __post_init__(self) -> None:
-        if not self.start.exists():
-            raise UserError(f"Cannot load the planner {self.start}: there are no weights there.")
-        object.__setattr__(self, "start_digest", identity_of(str(self.start)))
-        # Rollout actors plan in float32, and bfloat16's rounding would pass for a change of policy.
-        object.__setattr__(self, "train", self.train.model_copy(update={"dtype": "float32"}))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -113,8 +113,11 @@ class TinyNetwork(PlannerNetwork):
         super().__init__(None, layout, _WIDTH)
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed % 2**64)
-            self.first, self.second = torch.nn.Linear(INPUTS, _WIDTH), torch.nn.Linear(_WIDTH, _WIDTH)
+            self.first, self.second = torch.nn.Linear(INPUTS - 1, _WIDTH), torch.nn.Linear(_WIDTH, _WIDTH)
             self.head = torch.nn.Linear(_WIDTH, len(layout.strategies))
+        # The last input, which most tasks never set, starts at no weight. Random weights there would never be trained
+        # away, and would change the planner's moves when it is first given the last word.
+        self.first.weight = torch.nn.Parameter(torch.nn.functional.pad(self.first.weight.detach(), (0, 1)))
         with torch.no_grad():
             # At first every move is about as likely as any other.
             for parameter in self.head.parameters():
