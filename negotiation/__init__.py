@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from negotiation.agents.custom import AgentContext
     from negotiation.commands.environments.env import Env
     from negotiation.commands.environments.two_seats import TwoSeatEnv
+    from negotiation.commands.negotiator import Negotiator
     from negotiation.commands.results import compare
     from negotiation.commands.running import evaluate, mine, run, score, train, write_report
     from negotiation.commands.serve import application
@@ -46,6 +47,7 @@ __all__ = [
     "Message",
     "Metric",
     "Move",
+    "Negotiator",
     "Opponent",
     "Scenario",
     "Seats",
@@ -75,6 +77,7 @@ _HOMES = {
     "where": "game.columns",
     "sweep": "commands.sweeping",
     "application": "commands.serve",
+    "Negotiator": "commands.negotiator",
     "Env": "commands.environments.env",
     "TwoSeatEnv": "commands.environments.two_seats",
     "compare": "commands.results",

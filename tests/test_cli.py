@@ -31,7 +31,7 @@ def test_help_imports_neither_ray_nor_torch():
 def test_the_public_interface():
     stages = {"run", "mine", "train", "evaluate", "write_report", "sweep", "application"}
     stages |= {"score", "compare", "tournament", "Env", "TwoSeatEnv", "Episode", "Metric"}
-    stages |= {"Opponent", "Seats", "Acts", "where"}
+    stages |= {"Opponent", "Seats", "Acts", "where", "Negotiator"}
     others = {
         "Act",
         "Agent",

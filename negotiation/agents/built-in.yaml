@@ -23,6 +23,7 @@ dmna-no-reflexion: {plan: prompt, writer: tuned}
 dmna-one-critic: {plan: prompt, writer: tuned, refine: reflexion, critics: 1}
 best-of-n: {plan: prompt, writer: tuned, refine: best-of-n}
 # These need no model.
+generalist: {plan: generalist}
 script: {plan: script}
 random: {plan: random}
 fixed-1: {plan: fixed-1}

@@ -6,10 +6,11 @@ from random import Random
 
 from negotiation.agents.acts.deciders import Choosing, Decision, NamingTerms
 from negotiation.agents.acts.reader import Reader
-from negotiation.agents.acts.seat import parts_of, strategies_for
+from negotiation.agents.acts.seat import parts_of, prior_in, strategies_for
 from negotiation.agents.guidance import Guide, Planning
 from negotiation.core.dialogue import Act, Dialogue
 from negotiation.core.protocols import Agent
+from negotiation.game.planner import PackagePlanner, Weights
 from negotiation.game.schedules import random_move
 from negotiation.game.seats import View
 from negotiation.tasks import Task
@@ -37,6 +38,17 @@ class AtRandom:
 
     async def decide(self, dialogue: Dialogue, view: View, seed: int) -> Decision:
         return labelled_decision(self.task, view, random_move(view, Random(seed)), seed)
+
+
+@dataclass(frozen=True)
+class ByBelief:
+    """A decider that is the package planner, with its guesses at the other side of each dialogue."""
+
+    task: Task
+    weights: Weights
+
+    async def decide(self, dialogue: Dialogue, view: View, seed: int) -> Decision:
+        return Decision(PackagePlanner(self.weights, prior_in(self.task, dialogue.scenario))(view.seats).act)
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,9 @@ from negotiation.agents.search.mcts import PRIORS_PER_SIMULATION, STEPS_PER_SIMU
 from negotiation.config import SearchSettings
 from negotiation.config.design import DesignSettings
 from negotiation.core.protocols import Model
+from negotiation.core.seeds import digest
 from negotiation.core.spec import Fingerprint, Spec, keyed, unkeyed
+from negotiation.game.planner import GENERALIST
 from negotiation.tasks import Task
 
 WRITER_ROLES = {"base": "actor", "dialogpt": "dialogpt"}
@@ -32,7 +34,7 @@ PLAN_PROMPTS = {
     "search": ("prior", "options", "strategy_request", "counterpart", "observer", "yes_or_no", "deal", "price"),
 }
 FIXED_SHARES = {f"fixed-{percent}": percent / 100 for percent in (1, 10, 30)}
-CODED_PLANS = ("script", "random", *FIXED_SHARES)
+CODED_PLANS = ("script", "generalist", "random", *FIXED_SHARES)
 _ONLY_FOR_MINING = ("states", "roots", "expand_root", "wave", "rechecks", "margin", "max_rejected", "rollouts")
 
 
@@ -234,6 +236,7 @@ class ActsDesign(AgentDesign):
 
     def also_rests_on(self) -> Fingerprint:
         own = {"wording": "model" if self.worder else "template", "decides in prose": self.prose}
+        own |= {"the version of generalist": digest(GENERALIST.read_bytes())} if self.parts.plan == "generalist" else {}
         return super().also_rests_on() | {f"designs.{self.name}.decider": self.parts.decider} | own
 
     @property

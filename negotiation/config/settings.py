@@ -158,9 +158,9 @@ class Settings(Section):
     for an agent that needs no model, or that is behind an address. In `donation`, `template` has an agent that names a
     strategy say the task's line for it."""
     counterpart: str | None = None
-    """`league`, `reactive`, `timed`, `mirror`, `rules`, `llm`, `fitted`, any agent as in `agents`, `FOLDER#agent` of
-    another run or an export, or several of these joined by `+`. By default the task's own, or else `league` under
-    binding acts and `llm` without them. `auto` takes a coded one for a deal."""
+    """`league`, `reactive`, `timed`, `mirror`, `rules`, `crowd`, `llm`, `fitted`, any agent as in `agents`,
+    `FOLDER#agent` of another run or an export, or several of these joined by `+`. By default the task's own, or else
+    `league` under binding acts and `llm` without them. `auto` takes a coded one for a deal."""
     train_against: str | None = None
     """The opponents of training, where they are not the `counterpart`. An agent that is being trained meets its own
     latest weights, and `earlier` is `prodsp` at one of its earlier updates."""

@@ -68,10 +68,12 @@ def at(column: Column, place: tuple[int, ...]) -> Any:
 
 
 def stacked(records: Sequence[T]) -> T:
-    """One record whose fields are columns, from a dataclass or plain value for each table."""
+    """One record whose fields are columns, from a dataclass or plain value for each table, or by its `stacked`."""
     first: Any = records[0]
     if all(each is first for each in records):
         return records[0]
+    if hasattr(first, "stacked"):
+        return first.stacked(records)  # type: ignore[no-any-return]
     if is_dataclass(first) and not isinstance(first, type):
         columns = {each.name: stacked([getattr(record, each.name) for record in records]) for each in fields(first)}
         return replace(first, **columns)  # type: ignore[return-value]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from copy import copy
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ Package = Mapping[str, Column]
 
 # How much less an issue is taken to matter to the other side once it has given way on it wholly.
 _LESS_ONCE_CONCEDED = 0.8
+_FEW_PACKAGES = 36
 
 
 class Demands(NamedTuple):
@@ -42,6 +44,7 @@ class Position:
     A *gain* is the weighted mean of the issues' worths, less `no_deal`. `top` is the gain of the furthest sensible
     `opening`, and `span` the distance in gain across the issues' whole ranges. With `firm_concessions`, no offer may
     ask for more than the one before. A side that has no terms within its limits has `can_agree` false.
+    `sizes` holds each issue's number of options.
     """
 
     def __init__(
@@ -52,6 +55,8 @@ class Position:
             raise UserError("its weights are all 0")
         self.issues, self.firm_concessions = [interest.issue for interest, _ in weighted], firm_concessions
         self.is_on_one_number = len(weighted) == 1 and not no_deal and not self.issues[0].options
+        self.sizes: Sequence[Column] = tuple(len(issue.options) for issue in self.issues)
+        self.has_few_packages = 0 < prod(self.sizes) <= _FEW_PACKAGES
         self._hold([(interest.issue.name, interest, weight / total) for interest, weight in weighted], no_deal / total)
 
     def _hold(self, parts: Sequence[tuple[str, Interest, Column]], no_deal: Column) -> None:
@@ -68,19 +73,22 @@ class Position:
         for own in zip(*(each.parts for each in positions), strict=True):
             names, interests, weights = zip(*own, strict=True)
             parts.append((names[0], stacked_interests(interests), np.array(weights)))
+        batch.sizes = tuple(np.array([each.sizes for each in positions]).T)
         batch._hold(parts, np.array([each.no_deal for each in positions]))
         return batch
 
     def of_tables(self, tables: Column) -> "Position":
         """The positions at some tables of a batch. This is far cheaper than stacking them anew."""
         batch = copy(self)
+        batch.sizes = picked(self.sizes, tables)
         batch._hold(picked(tuple(self.parts), tables), self.no_deal[tables])
         return batch
 
     @property
     def form(self) -> tuple[object, ...]:
         """What positions must share to be in one batch."""
-        return self.is_on_one_number, *(bool(each.issue.options) or type(each) for _, each, _ in self.parts)
+        kinds = (bool(each.issue.options) or type(each) for _, each, _ in self.parts)
+        return self.is_on_one_number, self.has_few_packages, *kinds
 
     @property
     def directions(self) -> dict[str, int]:

@@ -91,9 +91,20 @@ class Seats:
         self.turn = min(len(self.own.turns) + 1, table.max_turns)
         self.gets_last_word = role == table.last_word
         self.has_the_last_word = self.gets_last_word and table.is_last_word(role)
+        self.is_open, self._last_word = table.is_open, table.last_word
         own, theirs = self.own.standing, self.other.standing
         self.stands, self.last = (own.offers, own.terms) if own else (False, position.opening)
         self.heard, self.theirs = (theirs.offers, theirs.terms) if theirs else (False, position.opening)
+
+    @property
+    def answers_last(self) -> bool:
+        """Whether the game's last move is this side's, by the task's rule or because the other side went first."""
+        return self.gets_last_word or (self._last_word is None and len(self.other.turns) > len(self.own.turns))
+
+    @property
+    def moves_left(self) -> int:
+        """How many moves it can have after this one."""
+        return max(0, self.max_turns - (len(self.other.turns) if self.answers_last else len(self.own.turns) + 1))
 
     @cached_property
     def asking(self) -> Column:

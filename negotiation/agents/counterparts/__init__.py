@@ -1,7 +1,7 @@
 """The other side of a dialogue: a model with a persona, coded rules, or a mixture of populations."""
 
 from negotiation.agents.counterparts.fitted import Fitted
-from negotiation.agents.counterparts.league import KINDS, League, Rules
+from negotiation.agents.counterparts.league import KINDS, Crowd, League, Rules
 from negotiation.agents.counterparts.llm import LlmPopulation
 from negotiation.agents.counterparts.population import Population
 
@@ -9,6 +9,7 @@ POPULATIONS: dict[str, type[Population]] = {
     "league": League,
     **dict.fromkeys(KINDS, League),
     "rules": Rules,
+    "crowd": Crowd,
     "llm": LlmPopulation,
     "fitted": Fitted,
 }

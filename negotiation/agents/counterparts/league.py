@@ -15,6 +15,7 @@ from negotiation.core.dialogue import Dialogue, Scenario
 from negotiation.core.protocols import Agent, Models
 from negotiation.core.seeds import derive_seed
 from negotiation.core.spec import Fingerprint
+from negotiation.game.crowd import CROWD_VERSION, CrowdPlayer
 from negotiation.game.game import Opponent, seats_after
 from negotiation.game.opponents import LEAGUE_VERSION, Bargainer, Mirror, Reactive, Timed
 from negotiation.game.personas import Persona
@@ -83,6 +84,16 @@ class League(Population):
     def imagine(self, task: Task, known: Dialogue, seed: int, models: Models) -> tuple[Scenario, Agent]:
         (case,) = self.imagined_cases(task, known, seed, 1)
         return case.opening.scenario, as_an_agent(task, case.opponent)
+
+
+class Crowd(League):
+    """The population of `counterpart=crowd`."""
+
+    def also_rests_on(self) -> Fingerprint:
+        return {"the version of the crowd": CROWD_VERSION}
+
+    def opponent(self, persona: Persona, seed: int) -> Opponent:
+        return CrowdPlayer.drawn(persona, Random(derive_seed(seed, "opponent")))
 
 
 def as_an_agent(task: Task, opponent: Opponent) -> Agent:

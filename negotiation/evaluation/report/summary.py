@@ -27,6 +27,7 @@ _PLANS = {
     "coach": "A model that is coached between dialogues",
     "search": "A tree search at every turn",
     "script": "A rule whose three numbers were tuned on training cases",
+    "generalist": "A planner that was trained once, on drawn games, and not on this task",
     "random": "Random moves from the menu",
     "prodsp": "A planner that was trained by PPO",
     "prodsp-no-ppo": "The planner before PPO",

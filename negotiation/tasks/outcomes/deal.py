@@ -13,6 +13,8 @@ from negotiation.config.documents import validated
 from negotiation.core.dialogue import Act, Fact, Message, Scenario, Terms, Verdict
 from negotiation.core.episode import Episode, Metric
 from negotiation.core.errors import UserError
+from negotiation.core.recent import Recent
+from negotiation.game.belief import Prior
 from negotiation.game.issues import LARGEST, Issue
 from negotiation.game.position import Position
 from negotiation.language.sentences import (
@@ -26,7 +28,7 @@ from negotiation.language.sentences import (
 )
 from negotiation.tasks.outcomes.base import Outcome
 
-_POSITIONS_KEPT = 256
+_MOST_KEPT = 512
 
 
 def _dealt(episode: Episode, feasible: bool) -> float | None:
@@ -107,16 +109,16 @@ class Deal(Outcome):
 
     def position(self, scenario: Scenario, role: str) -> Position:
         """A role's interests and limits in a scenario, cached for every turn. Unsound facts raise a UserError."""
-        known, key = self._positions, (role, *scenario.facts.items())
-        if (found := known.get(key)) is None:
-            if len(known) >= _POSITIONS_KEPT:
-                known.clear()
-            found = known[key] = self.new_position(scenario, role)
-        return found
+        return self._positions.made((role, *scenario.facts.items()), lambda: self.new_position(scenario, role))
 
     @cached_property
-    def _positions(self) -> dict[object, Position]:
-        return {}
+    def _positions(self) -> Recent[Position]:
+        return Recent(_MOST_KEPT)
+
+    @cached_property
+    def priors(self) -> Recent[Prior]:
+        """The latest guesses at the other side, each of which every turn of its dialogue asks for."""
+        return Recent(_MOST_KEPT)
 
     @abstractmethod
     def new_position(self, scenario: Scenario, role: str) -> Position: ...
@@ -136,6 +138,10 @@ class Deal(Outcome):
     def drawn(self, scenario: Scenario, role: str, other: str, random: Random) -> Mapping[str, Fact]:
         """Draws the facts that the other side's position needs and the scenario lacks."""
         return {}
+
+    def all_guesses(self, scenario: Scenario, role: str, other: str) -> Sequence[Mapping[str, Fact]]:
+        """Every set of facts that the other side may have, where those are equally likely and can be listed."""
+        return ()
 
     def limit_facts(self, role: str) -> Sequence[str]:
         """The facts that say how far a role may go."""

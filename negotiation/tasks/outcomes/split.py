@@ -22,7 +22,7 @@ from negotiation.tasks.outcomes.base import Judge, Names
 from negotiation.tasks.outcomes.deal import DEAL_METRICS, DEAL_SCORES, Deal
 
 # A judge picks a count among lettered options, of which there can be 20.
-_MOST_OF_AN_ITEM = 19
+_MOST_OF_AN_ITEM, _MOST_LISTED = 19, 1000
 _QUESTIONS = {
     "split": "Have both sides agreed on how to divide everything? A proposal that the other has not accepted is no "
     "deal.\n",
@@ -45,6 +45,14 @@ def _ways(counts: tuple[int, ...], total: int) -> int:
     if not counts:
         return int(total == 0)
     return sum(_ways(counts[1:], rest) for rest in range(total, -1, -counts[0]))
+
+
+def all_values(counts: tuple[int, ...], total: int) -> list[tuple[int, ...]]:
+    """Every set of whole values that makes these counts of items worth `total` in all."""
+    if not counts:
+        return [()] * (total == 0)
+    firsts = range(total // counts[0] + 1)
+    return [(first, *rest) for first in firsts for rest in all_values(counts[1:], total - first * counts[0])]
 
 
 def drawn_values(counts: tuple[int, ...], total: int, random: Random, unlike: Sequence[float] = ()) -> list[float]:
@@ -145,6 +153,16 @@ class SplitOutcome(Deal):
         if scenario.facts.keys() >= {*self.points[other].values()}:
             return {}
         return self.guessed(Dialogue(scenario), role, random.getrandbits(31)).facts
+
+    def all_guesses(self, scenario: Scenario, role: str, other: str) -> Sequence[Mapping[str, Fact]]:
+        counts = tuple(self.counts(scenario).values())
+        if not self.total or not 1 < _ways(counts, self.total) <= _MOST_LISTED:
+            return ()
+        own = tuple(scenario.facts[self.points[role][item]] for item in self.items)
+        names = [self.points[other][item] for item in self.items]
+        return [
+            dict(zip(names, map(float, each), strict=True)) for each in all_values(counts, self.total) if each != own
+        ]
 
     def new_position(self, scenario: Scenario, role: str) -> Position:
         return self._position(scenario, role, self.no_deal)

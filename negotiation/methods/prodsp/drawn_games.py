@@ -1,0 +1,150 @@
+"""Drawn games of every kind and size, for training the generalist. None comes from a task, a corpus or the league."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from random import Random
+
+from negotiation.core.dialogue import Act, Dialogue, Scenario
+from negotiation.game.belief import GUESSES, Prior
+from negotiation.game.game import Case, Opponent
+from negotiation.game.interests import Interest, linear, listed
+from negotiation.game.issues import Issue
+from negotiation.game.position import Position
+from negotiation.game.table import Table
+from negotiation.tasks.outcomes.split import all_values
+
+ROLES = ("one", "other")
+_TURNS = (3, 4, 5, 5, 5, 5, 6, 8, 10, 10, 10, 12, 16)
+# A side has a few more positions than the other has guesses, so the truth is not always among those.
+_POSITIONS = GUESSES + 6
+_NO_DIALOGUE = Dialogue(Scenario("drawn", "drawn", {}))
+
+
+@dataclass(frozen=True)
+class Side:
+    """The positions that one side of a deal may have."""
+
+    positions: Sequence[Position]
+
+    @cached_property
+    def prior(self) -> Prior:
+        return Prior.of(self.positions)
+
+
+Domain = tuple[Side, Side]
+
+
+def _splits(random: Random, count: int) -> list[Domain]:
+    """Items to divide, which are worth the same in all to each side."""
+    items, domains = random.choice((2, 3, 3, 3, 3, 3, 4, 5)), list[Domain]()
+    most, total = random.choice((6, 6, 7, 10)) + max(0, items - 3), random.choice((10, 10, 10, 12, 20))
+    no_deal = random.choice((0, 0, 0, 0, random.uniform(0, 0.25) * total))
+    while len(domains) < count:
+        counts = tuple(random.randint(1, 4) for _ in range(items))
+        if sum(counts) > most or len(values := all_values(counts, total)) < 2:
+            continue
+        values = random.sample(values, min(len(values), _POSITIONS))
+        issues = [Issue(f"issue {place}", tuple(range(each + 1))) for place, each in enumerate(counts)]
+        sides = []
+        for takes in (True, False):
+            interests = [linear(issue, *issue.ends[:: -1 if takes else 1]) for issue in issues]
+            weights = ([value * each for value, each in zip(own, counts, strict=True)] for own in values)
+            sides.append(Side([Position(list(zip(interests, own, strict=True)), no_deal) for own in weights]))
+        domains.append((sides[0], sides[1]))
+    return domains
+
+
+def _numbers(issue: Issue, random: Random, is_a_price: bool) -> list[Callable[[], Interest]]:
+    """For each side, what draws its interest in a number from 0 to 100. They pull towards opposite ends."""
+
+    def side(upwards: bool) -> Callable[[], Interest]:
+        # How far from its own end the limit may lie, and its best.
+        nearest = random.uniform(5, 75)
+        furthest = random.uniform(nearest, 100) if random.random() < 0.7 else 100
+        if random.random() < (0.05 if is_a_price else 0.7):
+            nearest = furthest = 100
+        modest = random.choice((0, 0, random.uniform(0, 0.7)))
+
+        def interest() -> Interest:
+            limit = random.uniform(nearest, furthest)
+            best = limit * random.uniform(modest / 2, modest)
+            return linear(issue, *((100 - best, 100 - limit) if upwards else (best, limit)))
+
+        return interest
+
+    return [side(True), side(False)]
+
+
+def _choices(issue: Issue, random: Random) -> list[Callable[[], Interest]]:
+    """For each side, what draws its values for some options. They may be known, and need not be opposed."""
+
+    def drawn() -> Interest:
+        values = [0.0, 1.0, *(random.random() for _ in issue.options[2:])]
+        return listed(issue, dict(zip(issue.options, random.sample(values, len(values)), strict=True)))
+
+    one, other = drawn(), drawn()
+    return [drawn, drawn] if random.random() < 0.5 else [lambda: one, lambda: other]
+
+
+def _terms(random: Random, count: int, issues: int) -> list[Domain]:
+    """A price, or several numbers and choices."""
+    kinds = ["number", *(random.choice(("number", "steps", "steps", "choice")) for _ in range(issues - 1))]
+    kinds[0], domains = "number" if issues == 1 or random.random() < 0.8 else "choice", list[Domain]()
+    for _ in range(count):
+        draws = []
+        for place, kind in enumerate(kinds):
+            size = 0 if kind == "number" else random.randint(2, 6)
+            issue = Issue(f"issue {place}", tuple(100 * each / (size - 1) for each in range(size)), 0, 100, None, 0.1)
+            draws.append(_choices(issue, random) if kind == "choice" else _numbers(issue, random, place == 0))
+        sides = []
+        for own in zip(*draws, strict=True):
+            # The other side may know the weights, or roughly, or not at all. A high power leaves one issue that counts.
+            usual, doubt, power = (
+                [random.random() for _ in own],
+                random.choice((0, 0.5, 1, 1)),
+                random.choice((1, 1, 4)),
+            )
+            no_deal, positions = random.choice((0, 0, 0, random.uniform(0, 0.4))) * (issues > 1), []
+            for _ in range(_POSITIONS):
+                weights = [0.01 + (doubt * random.random() + (1 - doubt) * each) ** power for each in usual]
+                weighted = [(draw(), weight) for draw, weight in zip(own, weights, strict=True)]
+                positions.append(Position(weighted, no_deal * sum(weights)))
+            sides.append(Side(positions))
+        domains.append((sides[0], sides[1]))
+    return domains
+
+
+def drawn_domains(kind: str, random: Random, count: int) -> list[Domain]:
+    """Some deals of one kind and shape, which can be played in one batch. The kind is `split`, `price` or `terms`."""
+    if kind == "split":
+        return _splits(random, count)
+    return _terms(random, count, 1 if kind == "price" else random.choice((2, 2, 3, 3, 3, 4, 4, 5, 8)))
+
+
+def drawn_cases(
+    domains: Sequence[Domain], count: int, opponent: Callable[[Prior], Opponent], random: Random
+) -> list[tuple[Case, Prior]]:
+    """Cases under one drawn protocol, in which a deal exists, each with the agent's prior.
+
+    `opponent` makes an opponent from its own prior.
+    """
+    own, last_word = random.randrange(2), random.choice((None, None, *ROLES, *ROLES))
+    table, they_open = Table.empty(ROLES, random.choice(_TURNS), last_word), random.random() < 0.5
+    if last_word:
+        they_open = (last_word == ROLES[own]) == (random.random() < 0.85)
+    # On one number there may be a list price, which is one side's best and stands as its offer.
+    lister = random.choice((None, *ROLES)) if domains[0][0].positions[0].is_on_one_number else None
+    cases = list[tuple[Case, Prior]]()
+    for _ in range(4 * count):
+        mine, theirs = (domain := random.choice(domains))[own], domain[1 - own]
+        position, their_position = random.choice(mine.positions), random.choice(theirs.positions)
+        listing = Act("offer", (position if lister == ROLES[own] else their_position).opening)
+        said = ((lister, listing, False),) if lister else ()
+        their_first = bool(last_word) if (lister == ROLES[own] if lister else they_open) else None
+        case = Case(table, ROLES[own], position, their_position, opponent(mine.prior), _NO_DIALOGUE, said, their_first)
+        if case.bargaining_range.most:
+            cases.append((case, theirs.prior))
+        if len(cases) == count:
+            break
+    return cases
