@@ -20,7 +20,7 @@ from negotiation.agents.custom import (
     Remote,
     RemotePlayer,
 )
-from negotiation.agents.deciding import Advised, AtRandom, ByBelief, InProse, Planned
+from negotiation.agents.deciding import Advised, AtRandom, InProse, Planned
 from negotiation.agents.design import FIXED_SHARES, AgentDesign
 from negotiation.agents.guidance import Adviser, Analysing, AskingExperts, Coached, Guide, Guided, Insisting, Planning
 from negotiation.agents.judges.choice import Chooser
@@ -28,7 +28,7 @@ from negotiation.agents.judges.critics import Panel
 from negotiation.agents.reflexion import BestOf, Guarded, Refiner, Reflexion
 from negotiation.agents.searching import Lookahead, Searched, Searching
 from negotiation.core.protocols import Agent, Model, Models, Planner
-from negotiation.game.planner import generalist_weights
+from negotiation.game.planner import generalist
 from negotiation.game.schedules import Fixed, Script
 from negotiation.tasks.templates import names_in
 
@@ -106,7 +106,7 @@ class Builder:
         if parts.plan == "random":
             return AtRandom(voice.task)
         if parts.plan == "generalist":
-            return ByBelief(voice.task, generalist_weights())
+            return ByRule(generalist())
         if design.is_coded:
             return ByRule(Fixed(FIXED_SHARES[parts.plan]) if parts.plan in FIXED_SHARES else self.script or Script())
         if parts.server:

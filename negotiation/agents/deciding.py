@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from random import Random
 
+import numpy as np
+
 from negotiation.agents.acts.deciders import Choosing, Decision, NamingTerms
 from negotiation.agents.acts.reader import Reader
-from negotiation.agents.acts.seat import parts_of, prior_in, strategies_for
+from negotiation.agents.acts.seat import parts_of, strategies_for
 from negotiation.agents.guidance import Guide, Planning
 from negotiation.core.dialogue import Act, Dialogue
 from negotiation.core.protocols import Agent
-from negotiation.game.planner import PackagePlanner, Weights
+from negotiation.game.planner import acting
 from negotiation.game.schedules import random_move
 from negotiation.game.seats import View
 from negotiation.tasks import Task
@@ -24,10 +26,13 @@ def planned_move(view: View, label: str) -> tuple[str, Act]:
 
 def labelled_decision(task: Task, view: View, label: str, seed: int) -> Decision:
     """The decision that a label names. Where it names no strategy, any that fits the act will do."""
-    (move, act), strategy = planned_move(view, label), parts_of(label)[1]
-    if strategy not in (fitting := strategies_for(task, act, view)):
-        strategy = Random(seed).choice(fitting) if fitting else None
-    return Decision(act, strategy, move)
+    move, act = planned_move(view, label)
+    return Decision(act, _fitting(task, view, act, parts_of(label)[1], seed), move)
+
+
+def _fitting(task: Task, view: View, act: Act, strategy: str | None, seed: int) -> str | None:
+    fitting = strategies_for(task, act, view)
+    return strategy if strategy in fitting else Random(seed).choice(fitting) if fitting else None
 
 
 @dataclass(frozen=True)
@@ -38,17 +43,6 @@ class AtRandom:
 
     async def decide(self, dialogue: Dialogue, view: View, seed: int) -> Decision:
         return labelled_decision(self.task, view, random_move(view, Random(seed)), seed)
-
-
-@dataclass(frozen=True)
-class ByBelief:
-    """A decider that is the package planner, with its guesses at the other side of each dialogue."""
-
-    task: Task
-    weights: Weights
-
-    async def decide(self, dialogue: Dialogue, view: View, seed: int) -> Decision:
-        return Decision(PackagePlanner(self.weights, prior_in(self.task, dialogue.scenario))(view.seats).act)
 
 
 @dataclass(frozen=True)
@@ -70,13 +64,19 @@ class Advised:
 
 @dataclass(frozen=True)
 class Planned:
-    """A decider whose planner reads the table's figures and picks the move."""
+    """A decider whose planner reads the table, and picks a move of the menu or a package."""
 
     planning: Planning
 
     async def decide(self, dialogue: Dialogue, view: View, seed: int) -> Decision:
-        plan, mind = await self.planning.plan(dialogue, self.planning.planner.input_of(view.figures), seed)
-        return replace(labelled_decision(self.planning.task, view, plan[0], seed), plan=plan, thoughts=mind)
+        task, seats = self.planning.task, view.seats
+        plan, mind = await self.planning.plan(dialogue, self.planning.planner.input_of(seats), seed)
+        if plan.picks:
+            act = acting(seats, np.array([plan.picks])).act
+            decision = Decision(act, _fitting(task, view, act, next(iter(plan.strategies), None), seed))
+        else:
+            decision = labelled_decision(task, view, plan.strategies[0], seed)
+        return replace(decision, plan=plan.strategies, thoughts=mind)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from negotiation.agents.actor import Actor, Guidance
 from negotiation.agents.reflexion import Refiner
 from negotiation.core.dialogue import Dialogue, Message
 from negotiation.core.episode import Episode
-from negotiation.core.protocols import ChatMessage, Model, Move, Planner, Request
+from negotiation.core.protocols import ChatMessage, Model, Move, Plan, Planner, Request
 from negotiation.core.seeds import derive_seed
 from negotiation.language.utterances import read_utterance, without_reasoning
 from negotiation.tasks import Task
@@ -117,17 +117,18 @@ class Planning:
 
     async def guide(self, dialogue: Dialogue, seed: int) -> Guidance:
         shown = _MESSAGES_BESIDE_AN_INFERENCE if self.adviser else None
-        plan, mind = await self.plan(dialogue, planner_input(dialogue.messages, self.task, shown), seed)
+        made, mind = await self.plan(dialogue, planner_input(dialogue.messages, self.task, shown), seed)
+        plan = made.strategies
         return Guidance(self.task.prompt("plan", plan=plan) if len(plan) > 1 else "", plan[0], plan=plan, thoughts=mind)
 
-    async def plan(self, dialogue: Dialogue, seen: Any, seed: int) -> tuple[tuple[str, ...], str]:
+    async def plan(self, dialogue: Dialogue, seen: Any, seed: int) -> tuple[Plan, str]:
         """The plan for what the planner has `seen`, and the adviser's inference."""
         mind = ""
         if self.adviser:
             chat = self.adviser.briefed(dialogue, self.task.prompt("mind"))
             mind = " ".join((await self.adviser.ask(chat, derive_seed(seed, "mind"))).split())
             seen = f"{seen} mind: {as_words(mind)}" if isinstance(seen, str) else seen
-        return (await self.planner.plan(seen, derive_seed(seed, "plan"), greedy=True)).strategies, mind
+        return await self.planner.plan(seen, derive_seed(seed, "plan"), greedy=True), mind
 
 
 @dataclass(frozen=True)

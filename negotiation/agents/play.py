@@ -34,7 +34,7 @@ async def play(
             dialogue = dialogue.then(protocol.answer_of(dialogue.scenario, first))
             opening = dialogue = replace(dialogue, opening=len(dialogue.messages))
         # The last word may be one move more than the agent's turns.
-        for number in range(task.turns(dialogue), task.max_turns + (task.spec.last_word == task.agent)):
+        for number in range(task.turns(dialogue), task.max_turns + (task.last_word == task.agent)):
             started = time.perf_counter()
             try:
                 move = await agent.act(task.view(dialogue, task.agent), derive_seed(seed, number, "agent"))
@@ -51,7 +51,7 @@ async def play(
             turns.append(Turn(**own, verdict=verdict, quality={}, seconds=seconds, readings=readings))
             if verdict and verdict.status != "open":
                 return ended("walk_away" if verdict.status == "failure" else verdict.status)
-            if task.spec.last_word and not table_in(task, dialogue).is_open:
+            if task.last_word and not table_in(task, dialogue).is_open:
                 break
     except ItemStopped as stopped:
         return ended(stopped.reason)

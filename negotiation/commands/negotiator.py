@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-from negotiation.agents.acts.seat import prior_in, table_in
+from negotiation.agents.acts.seat import table_in
 from negotiation.agents.design import FIXED_SHARES
 from negotiation.core.dialogue import LEAVE, Act, Fact, Message, Scenario, Terms
 from negotiation.core.errors import UserError
 from negotiation.game.issues import valid_terms
-from negotiation.game.planner import PackagePlanner, generalist_weights
+from negotiation.game.planner import generalist
 from negotiation.game.schedules import Fixed
 from negotiation.game.seats import Rule, View
 from negotiation.game.table import Table
@@ -49,12 +49,12 @@ class Negotiator:
         if absent := [name for name in played.deal.limit_facts(played.agent) if name not in scenario.facts]:
             raise UserError(f"The facts lack {absent[0]}, which says how far the {played.agent} may go.")
         self._dialogue = played.view(played.opening(scenario), played.agent)
-        self._position = played.deal.position(self._dialogue.scenario, played.agent)
+        self._position = played.position(scenario, seed)
         if rule is None and agent in FIXED_SHARES:
             rule = Fixed(FIXED_SHARES[agent])
         elif rule is None and agent != "generalist":
             raise UserError(f"agent={agent} needs the out of the run that made it.")
-        self._rule = rule or PackagePlanner(generalist_weights(), prior_in(played, scenario, seed))
+        self._rule = rule or generalist()
 
     @property
     def _table(self) -> Table:
@@ -102,7 +102,8 @@ class Negotiator:
 @lru_cache(maxsize=32)
 def _loaded(task: str, side: str | None, content: bytes) -> Task:
     """A task, read once for each `content` of its file."""
-    return load_task(task, side, binding=True)
+    loaded = load_task(task, side, binding=True)
+    return loaded.with_manners(not loaded.is_built_in)
 
 
 def _of_a_run(out: str, agent: str, task: str | None, side: str | None) -> tuple[Task, Rule | None]:

@@ -140,7 +140,7 @@ class Opponents:
         outputs = {method: each.output_in(settings, folder) for method, each in METHODS.items()}
         there = _outputs_in(folder)
         # As an opponent, `script` is the one that the league tunes for the other seat.
-        alone = Setup(settings, task.played_by(task.counterpart), League("league"), outputs, self.making or there)
+        alone = Setup(settings, task.opposing(), League("league"), outputs, self.making or there)
         design = alone.designs[name]
         if design.tags and not task.has_a_deal and task.counterpart not in task.spec.sides:
             raise UserError(f"{name} plans with the {task.agent}'s strategies, so it cannot be the {task.counterpart}.")

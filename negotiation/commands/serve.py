@@ -46,6 +46,10 @@ _KEY_FILE = "operator.key"
 def open_service(asked: Settings, where: Where) -> Iterator[Service]:
     settings, folder = served_settings(asked), RunFolder(asked.out)
     setups = {name: as_evaluated(asked, name, folder) for name in settings.agents}
+    # However an agent was trained or evaluated, it meets people with manners.
+    setups = {
+        name: replace(each, task=each.task.with_manners(asked.manners is not False)) for name, each in setups.items()
+    }
     scene = scene_of(setups[settings.agents[0]].task, settings, asked.data)
     keys = {f"{name}/{role}": (name, role) for name, setup in setups.items() for role in served_roles(setup, name)}
     roles = Roles({each: setups[name].role(role) for each, (name, role) in keys.items()}, settings.engine)

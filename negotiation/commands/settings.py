@@ -73,7 +73,9 @@ def settled(settings: Settings, folder: RunFolder) -> tuple[Settings, Task]:
     settings = _for_moves(settings, task, folder) if task.binding else _for_prose(settings, task, acts)
     for setting in ("train_against", "validate_against"):
         _require_opponents(setting, getattr(settings, setting), settings, task)
-    found: dict[str, Any] = {}
+    made_with = bool(folder.manifest["settings"].get("manners")) if folder.stages else not task.is_built_in
+    task = task.with_manners(task.binding and (made_with if settings.manners is None else settings.manners))
+    found: dict[str, Any] = {"manners": task.has_manners}
     if not settings.validate_against and met_the_league(folder, settings.train_against or str(settings.counterpart)):
         found["validate_against"] = "league"
     if settings.warmup.source == "auto":
@@ -86,6 +88,8 @@ def settled(settings: Settings, folder: RunFolder) -> tuple[Settings, Task]:
 def _for_prose(settings: Settings, task: Task, acts: str) -> Settings:
     if task.both_seats:
         raise UserError("side=both needs binding acts. Under acts=text, train each side in a folder of its own.")
+    if settings.manners:
+        raise UserError("manners are limits on binding acts, so they need a task with a deal and acts=binding.")
     if settings.planner.name == TINY:
         raise UserError(f"planner.name={TINY} reads the figures of a deal by binding acts. Name a T5.")
     return settings.model_copy(update={"acts": acts, "counterpart": _counterpart(settings, task, "llm")})

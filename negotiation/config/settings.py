@@ -153,6 +153,9 @@ class Settings(Section):
     acts: Literal["binding", "text"] = "binding"
     """For a task with a deal. `text` is the papers' protocol, in which the deal is read from prose. A run folder keeps
     to the one that it was made with."""
+    manners: bool | None = None
+    """Whether the agent keeps the task's manners. By default it does in your own task file and whenever it is served,
+    and not in a built-in task. A run folder keeps to what it was made with."""
     wording: Literal["auto", "model", "template"] = "auto"
     """Under binding acts, whether a model writes a few words before the sentence that states the act. `auto` asks none
     for an agent that needs no model, or that is behind an address. In `donation`, `template` has an agent that names a

@@ -121,7 +121,9 @@ class PlannerSettings(Section):
     """ProDSP's planner."""
 
     name: str = "google-t5/t5-small"
-    """The T5 to start from: a hub id or a folder. Under binding acts, `tiny` is a small network on the figures."""
+    """The T5 to start from: a hub id or a folder. Under binding acts, `tiny` is a small network of its own."""
+    start: Literal["generalist", "random"] = "generalist"
+    """The weights that `tiny` starts from."""
     lookahead: PositiveInt = 3
     """k, the strategies in a plan."""
     source: Literal["auto", "corpus", "scripted"] = "auto"
@@ -187,7 +189,7 @@ class PpoSettings(Section):
     value_weight: NonNegativeFloat = 0.5
     """The weight of the value head's squared error."""
     entropy_weight: NonNegativeFloat = 0.0
-    """The bonus for each nat of entropy."""
+    """The bonus for each nat of entropy. Under binding acts it falls to 0."""
     validation_cases: PositiveInt = Field(600, repr=False)
     """Under binding acts, the planner meets so many after each tenth of the updates, and the best one is kept."""
     shuffled: bool = False
@@ -240,11 +242,12 @@ FOR_MOVES: dict[str, object] = {
 }
 FOR_AN_ADAPTER: dict[str, object] = {"dpo.learning_rate": 5e-4}
 FOR_THE_TINY_PLANNER: dict[str, object] = {
-    "ppo.updates": 150,
-    "ppo.episodes": 384,
-    "ppo.epochs": 2,
-    "ppo.batch_size": 512,
-    "ppo.learning_rate": 5e-3,
+    "ppo.updates": 100,
+    "ppo.episodes": 1536,
+    "ppo.batch_size": 1024,
+    "ppo.learning_rate": 2e-3,
+    "ppo.gae_lambda": 0.85,
+    "ppo.value_weight": 2.0,
 }
 AGAINST_CODED_OPPONENTS: dict[str, object] = {"search.states": 2000}
 SECTIONS = sorted({key.partition(".")[0] for key in FOR_MOVES})

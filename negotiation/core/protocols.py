@@ -145,20 +145,22 @@ class Agent(Protocol):
 
 @dataclass(frozen=True)
 class Plan:
-    """The next strategies, their summed log-probability, and the version of the weights that chose them."""
+    """The next strategies, their summed log-probability, and the version of the weights that chose them. A planner
+    of packages also gives its `picks`, at each place of its plan."""
 
     strategies: tuple[str, ...]
     logprob: float
     version: int = 0
+    picks: tuple[int, ...] = ()
 
 
-PlannerInput = str | Sequence[float]
+PlannerInput = Any
 """What a planner reads: words for a language model, and numbers for the tiny planner."""
 
 
 class Planner(Protocol):
-    def input_of(self, figures: Any) -> PlannerInput:
-        """Its input in a deal, from the `Figures` of the table."""
+    def input_of(self, seats: Any) -> PlannerInput:
+        """Its input in a deal, from its `Seats` at a single table."""
 
     async def plan(self, history: Any, seed: int, greedy: bool = False) -> Plan: ...
 

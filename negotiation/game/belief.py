@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -25,6 +26,8 @@ _REPEATED, _LATER = 0.2, 0.8
 _GOOD_ENOUGH = 0.8
 # The most, in log odds, that one kind of evidence counts against a guess. A stranger may not behave as modelled.
 _MOST_DOUBT = 5.0
+# In choosing a package, a value that may be beyond their limit counts as this.
+_LEAST_LIKING = np.float32(-0.3)
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class Prior:
 
     A guess's gains are shares of its own top. `worths` has each issue's part in them: for each option, or else at its
     `origin` and for each unit beyond that. `log_odds` are 0, or -inf at a place that holds no guess. `log_means` are
-    the normalisers of the softmax at each temperature.
+    the normalisers of the softmax, for each issue and temperature.
     """
 
     worths: Mapping[str, Array]
@@ -66,11 +69,11 @@ class Prior:
         log_odds = np.where(np.arange(GUESSES) < count, 0, -np.inf)[None].astype(np.float32)
         unscaled = cls(worths, origins, no_deal, log_odds, no_deal)
         # The softmax over packages is a product of one for each issue.
-        log_means = -no_deal / TEMPERATURES[:, None]
-        for name, values in spread.items():
-            scaled = unscaled.worth(name, values) / TEMPERATURES[:, None, None]
-            log_means = log_means + np.logaddexp.reduce(scaled, 1) - np.log(len(values))
-        return cls(worths, origins, no_deal, log_odds, log_means[None].astype(np.float32))
+        log_means = [
+            np.logaddexp.reduce(unscaled.worth(name, values) / TEMPERATURES[:, None, None], 1) - np.log(len(values))
+            for name, values in spread.items()
+        ]
+        return cls(worths, origins, no_deal, log_odds, np.array([log_means], np.float32))
 
     @classmethod
     def stacked(cls, priors: Sequence[Self]) -> Self:
@@ -117,8 +120,8 @@ class Belief:
     the best of ours, with shapes [row, offer, guess] and [row, guess].
     """
 
-    def __init__(self, prior: Prior, rows: Rows) -> None:
-        self.prior = prior = prior.take(rows.tables)
+    def __init__(self, rows: Rows) -> None:
+        self.prior = prior = rows.position.prior()
         own, theirs = rows.own, rows.theirs
         self.asked, offered = prior.gains(theirs.terms), prior.gains(own.terms)
         made, heard = own.stands.T[:, :, None], theirs.stands.T[:, :, None]
@@ -127,9 +130,13 @@ class Belief:
         is_earlier = np.tri(len(theirs.codes), k=-1, dtype=bool)[:, :, None] & theirs.stands
         self.is_new = theirs.stands & ~(is_earlier & (theirs.codes == theirs.codes[:, None])).any(1)
         counts = theirs.stands * np.where(self.is_new, 1, _REPEATED) * _LATER ** (self.is_new.cumsum(0) - 1.0)
-        temperatures = TEMPERATURES[:, None]
-        odds = np.exp(np.minimum(self.asked[:, :, None] / temperatures - prior.log_means[:, None], 20))
-        log_odds = np.einsum("or,rotg->rtg", counts.astype(np.float32), np.log(odds + _WHIM))
+        self._theirs, self._counts, temperatures = (
+            theirs.terms,
+            counts.T[:, None].astype(np.float32),
+            TEMPERATURES[:, None],
+        )
+        worths = (self.asked + prior.no_deal[:, None])[:, :, None]
+        log_odds = self._evidence(worths / temperatures - prior.log_means.sum(1)[:, None])
 
         # Few offer what is beyond their limit, ask for more than before, or refuse more than they then ask for.
         is_beyond = (heard & (self.asked < -ROUNDING)).any(1)
@@ -139,9 +146,33 @@ class Belief:
         for doubt in (rise / 2, 2 * passed_up):
             log_odds -= np.minimum(doubt[:, None] / temperatures, _MOST_DOUBT)
         log_odds += (prior.log_odds - np.float32(2 * _MOST_DOUBT) * is_beyond)[:, None]
-        weights = np.exp(log_odds - log_odds.max(2, keepdims=True))
-        self.weights = np.ascontiguousarray((weights / weights.sum(2, keepdims=True)).transpose(0, 2, 1))
+        self.weights = np.ascontiguousarray(softmax(log_odds).transpose(0, 2, 1))
+
+    def _evidence(self, log_odds: Array) -> Array:
+        """The log-likelihood of their offers, from each one's log odds. Those have shape [row, offer, ...]."""
+        each = np.log(np.exp(np.minimum(log_odds, 20)) + np.float32(_WHIM))
+        return np.asarray((self._counts @ each.reshape(*each.shape[:2], -1)).reshape(len(each), *each.shape[2:]))
+
+    @cached_property
+    def _by_issue(self) -> dict[str, Array]:
+        """Weights for the guesses on each issue alone, with shape [row, guess, 1]. On many issues no one guess is right
+        on all of them, so each issue's are weighed by the offers on that issue."""
+        found, prior = {}, self.prior
+        for place, (name, values) in enumerate(self._theirs.items()):
+            log_odds = prior.worth(name, values) / TEMPERATURES[0] - prior.log_means[:, place, :1]
+            found[name] = softmax(self._evidence(log_odds) + prior.log_odds)[:, :, None]
+        return found
 
     def liking(self, name: str, values: Array) -> Array:
-        """Their expected gain from values of one issue, under the middle belief. Both have shape [value, row]."""
-        return np.asarray((np.maximum(self.prior.worth(name, values), -1) @ self.weights[:, :, 1:2])[:, :, 0].T)
+        """Their expected gain from values of one issue. Both have shape [value, row]."""
+        weights = (self._by_issue[name] + self.weights[:, :, 1:2]) / 2
+        return np.asarray((np.maximum(self.prior.worth(name, values), _LEAST_LIKING) @ weights)[:, :, 0].T)
+
+    def liked(self, terms: Package) -> Array:
+        """Their expected gain from packages of shape [package, row]."""
+        return np.asarray(sum(self.liking(name, values) for name, values in terms.items()))
+
+
+def softmax(logits: Array) -> Array:
+    odds = np.exp(logits - logits.max(-1, keepdims=True))
+    return np.asarray(odds / odds.sum(-1, keepdims=True))

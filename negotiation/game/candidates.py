@@ -1,16 +1,17 @@
-"""The few dozen packages that a player chooses its offer from."""
+"""The few dozen packages that a player chooses its offer from, and the best package for the other side at any gain."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from negotiation.game.interests import SLACK, Interest
+from negotiation.game.interests import SLACK, Interest, Linear
+from negotiation.game.manners import Bounds
 from negotiation.game.position import Package
 from negotiation.game.rows import Array, Rows, code_of
 
 _RUNGS = 24
-# On one number the rungs lie closer near the last offer, since a small concession is the usual one.
+# The rungs lie closer near the last offer, since a small concession is the usual one.
 _WAY_DOWN = np.linspace(0, 1, _RUNGS)[:, None] ** 1.5
 
 Liking = Callable[[str, Array], Array]
@@ -26,25 +27,47 @@ class Candidates(NamedTuple):
     codes: Array
 
 
-def candidates(rows: Rows, liking: Liking) -> Candidates:
+def candidates(rows: Rows, liking: Liking, bounds: Bounds) -> Candidates:
     """Every package, where there are few. Otherwise the one that the other side likes best at each of a ladder of own
-    gains, with the player's own last offer and the best that it has been offered."""
+    gains, from the player's last offer down to theirs, with that last offer and the best that it has been offered."""
     position, own, theirs = rows.position, rows.own, rows.theirs
+    least = np.maximum(0, rows.of(bounds.offer)) / rows.top
     if position.has_few_packages:
-        terms, exists = _all_packages(rows)
+        terms, legal = _all_packages(rows)
     else:
-        ladder = _prices(rows) if position.is_on_one_number else _knapsack(rows, liking)
+        high = np.where(own.stands[-1], own.gains[-1], 1.0)
+        low = np.minimum(np.maximum(least, theirs.stands[-1] * theirs.gains[-1]), np.maximum(high, 0))
         best = theirs.gains.argmax(0)[None]
         terms = {
-            name: np.concatenate([values, own.terms[name][-1:], np.take_along_axis(theirs.terms[name], best, 0)])
-            for name, values in ladder.items()
+            name: np.concatenate([own.terms[name][-1:], np.take_along_axis(theirs.terms[name], best, 0), values])
+            for name, values in best_liked(rows, liking, high - _WAY_DOWN * (high - low)).items()
         }
-        exists = np.ones(1, bool)
+        # Before the first offer, the opening stands in the place of the last.
+        legal = ~rows.of(bounds.must_open) | (np.arange(2 + _RUNGS) == 0)[:, None]
     gains = rows.gains(terms)
-    legal = exists & (gains >= 0)
-    if position.firm_concessions or position.is_on_one_number:
+    legal = legal & (gains >= 0) & (gains >= least - SLACK)
+    if position.firm_concessions or position.is_on_one_number or position.manners:
         legal &= ~own.stands[-1] | (gains <= own.gains[-1] + SLACK)
     return Candidates(terms, gains, legal, code_of(terms))
+
+
+def best_liked(rows: Rows, liking: Liking, gains: Array) -> Package:
+    """For each of some own gains, the package of about that gain which the other side likes best. The gains are
+    shares of the top, with shape [package, row]."""
+    if rows.position.is_on_one_number:
+        ((name, interest, _),) = rows.position.parts
+        return {name: interest.near(rows.top * gains)}
+    terms = _knapsack(rows, liking, np.rint(np.clip(1 - gains, 0, 1) * (_RUNGS - 1)).astype(int))
+    # The knapsack is right to a rung. Issues on a fine scale make up the rest, first those that are part of the way.
+    fine = [(name, each, weight) for name, each, weight in rows.position.parts if isinstance(each, Linear)]
+    spare = rows.position.gain(terms) - rows.top * gains
+    for at_an_end_too in (False, True):
+        for name, interest, weight in fine:
+            value, worth = terms[name], interest.worth(terms[name])
+            may = (weight > 0) & (at_an_end_too | ((value != interest.opening) & (value != interest.worst)))
+            terms[name] = np.where(may, interest.near(worth - spare / np.maximum(weight, SLACK)), value)
+            spare = spare - weight * (worth - interest.worth(terms[name]))
+    return terms
 
 
 def _values(interest: Interest, size: Array, count: int) -> Array:
@@ -64,34 +87,27 @@ def _all_packages(rows: Rows) -> tuple[Package, Array]:
     return terms, number == 0
 
 
-def _prices(rows: Rows) -> Package:
-    """A ladder from the player's last offer to the nearer of their offer and its limit."""
-    ((name, interest, _),) = rows.position.parts
-    high = np.where(rows.own.stands[-1], rows.own.gains[-1], 1.0)
-    low = np.where(rows.theirs.stands[-1], np.clip(rows.theirs.gains[-1], 0, np.maximum(high, 0)), 0.0)
-    return {name: np.broadcast_to(interest.near(rows.top * (high - _WAY_DOWN * (high - low))), (_RUNGS, len(high)))}
-
-
-def _knapsack(rows: Rows, liking: Liking) -> Package:
-    """For each rung, the package that they like best among those that cost the player no more.
+def _knapsack(rows: Rows, liking: Liking, budgets: Array) -> dict[str, Array]:
+    """For each budget, the package that they like best among those that cost the player no more.
 
     Gains add up over the issues, so this is a knapsack whose weights are the player's losses, in whole rungs.
     """
-    count, budgets = len(rows.top), np.arange(_RUNGS)[:, None]
-    each_row, best, steps = np.arange(count), np.zeros((_RUNGS, count)), []
+    count, every_budget = len(rows.top), np.arange(_RUNGS)[:, None]
+    each_row, best, steps = np.arange(count), np.zeros((_RUNGS, count), np.float32), []
     for (name, interest, weight), size in zip(rows.position.parts, rows.position.sizes, strict=True):
         values = _values(interest, size, count)
         worths = interest.worth(values)
         loss = weight * (interest.worth(interest.opening) - worths) / rows.top
         costs = np.rint(np.clip(loss, 0, 2) * (_RUNGS - 1)).astype(int)
         # Of two values that they like alike, the player keeps the better.
-        liked = np.where(worths >= 0, liking(name, values) - 1e-6 * loss, -np.inf)
-        left = budgets - costs[:, None]
-        totals = np.where(left >= 0, best[np.maximum(left, 0), each_row] + liked[:, None], -np.inf)
+        liked = np.where(worths >= 0, liking(name, values) - 1e-4 * loss, -np.inf).astype(np.float32)
+        # Behind each row's best totals stand as many that no budget reaches, which a negative index finds.
+        padded = np.concatenate([best, np.full((2 * _RUNGS, count), -np.inf, np.float32)])
+        totals = padded.take((every_budget - costs[:, None]) * count + each_row) + liked[:, None]
         best = totals.max(0)
         steps.append((name, values, costs, totals.argmax(0)))
-    terms, budget = {}, budgets
+    terms = {}
     for name, values, costs, choices in reversed(steps):
-        chosen = choices[budget, each_row]
-        terms[name], budget = values[chosen, each_row], np.maximum(0, budget - costs[chosen, each_row])
+        chosen = choices[budgets, each_row]
+        terms[name], budgets = values[chosen, each_row], np.maximum(0, budgets - costs[chosen, each_row])
     return dict(reversed(terms.items()))

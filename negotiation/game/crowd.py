@@ -101,7 +101,7 @@ class CrowdPlayer(Opponent):
         return f"crowd/{self.family}"
 
     def __call__(self, seats: Seats) -> Acts:
-        rows = Rows(seats)
+        rows = seats.rows
         columns: dict[str, Column] = {name: rows.of(value) for name, value in vars(self).items()}
         own = type(self)(**columns)
         demand, is_fed_up = own._demand(rows)
@@ -112,21 +112,21 @@ class CrowdPlayer(Opponent):
         if rows.position.is_on_one_number:
             offer = seats.offer_at(rows.to_columns(demand * rows.top, 0.0))
         else:
-            offer = own._package(rows, demand)
+            offer = own._package(seats, demand)
         act = where(rows.to_columns(is_fed_up, False), seats.leave, where(self.only_answers, seats.talk, offer))
         is_enough = rows.to_columns(rows.theirs.gains[-1] >= enough - 1e-9, False)
         return seats.accepting(is_enough | (seats.offered >= seats.position.gain(offer.terms)), act)
 
-    def _package(self, rows: Rows, demand: Array) -> Acts:
+    def _package(self, seats: Seats, demand: Array) -> Acts:
         """The offer that it picks among those that meet its demand, or else the one that comes nearest."""
-        liking = _liking(rows)
-        found = candidates(rows, liking)
+        liking = _liking(rows := seats.rows)
+        found = candidates(rows, liking, seats.bounds)
         liked = sum(liking(name, values) for name, values in found.terms.items())
         repeats = ((found.codes[:, None] == rows.own.codes[1:]) & rows.own.stands[1:]).sum(1)
         whim = self.noise * _scrambled(self.seed, found.codes + len(rows.seats.own.turns))
         score = self.care * liked - found.gains - self.restless * repeats + whim
         score = np.where(found.gains >= demand - 1e-9, score, found.gains - 1e3)
-        return rows.offering(found.terms, np.where(found.legal, score, -1e6).argmax(0))
+        return seats.offering_one_of(found.terms, np.where(found.legal, score, -1e6).argmax(0))
 
     def _demand(self, rows: Rows) -> tuple[Array, Array]:
         """Its demand at each row, and whether it has had enough. Its fields are those of the rows."""

@@ -14,8 +14,8 @@ from negotiation.game.columns import Column, by_table, least, most, negated, whe
 from negotiation.game.game import Opponent
 from negotiation.game.interests import SLACK
 from negotiation.game.personas import Persona
-from negotiation.game.seats import Seats, are_the_same
-from negotiation.game.table import Acts
+from negotiation.game.seats import Seats
+from negotiation.game.table import Acts, are_the_same
 from negotiation.game.temperament import Mood, Temperament
 
 LEAGUE_VERSION = 1

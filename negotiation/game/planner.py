@@ -12,48 +12,54 @@ from typing import Any, NamedTuple
 import numpy as np
 from safetensors.numpy import load_file
 
-from negotiation.game.belief import ROUNDING, TEMPERATURES, Belief, Prior
-from negotiation.game.candidates import Candidates, candidates
+from negotiation.game.belief import ROUNDING, TEMPERATURES, softmax
 from negotiation.game.game import Opponent
 from negotiation.game.interests import SLACK
-from negotiation.game.rows import Array, Rows
+from negotiation.game.rows import Array
 from negotiation.game.seats import Seats
 from negotiation.game.table import Acts
 
 GENERALIST = Path(__file__).with_name("generalist.safetensors")
 # The other side's gains whose odds the network is told: within its limit, above it, and three levels beyond.
 _LEVELS = (-ROUNDING, 0.03, 0.35, 0.55, 0.75)
-_NEVER = 1e4
+NEVER = 1e4
+"""What is taken from the logit of a choice that is not allowed."""
+ACCEPT, OFFER, STRATEGY, PLACES = range(4)
+_TABLE_INPUTS, _PACKAGE_INPUTS, _TABLE_WIDTH, _WIDTH = 46, 36, 64, 48
 
 Weights = Mapping[str, Any]
 
 
-class Observation(NamedTuple):
-    """What the network sees at each row: `packages` [row, package, input], and `table` [row, input].
+class Choices(NamedTuple):
+    """What a planner chose at each row, from its `inputs`, and the log-probability of that plan. `values` are its own
+    estimates of the reward, if it makes any."""
 
-    Of the packages, it may offer those that are `allowed`. `accepting` is 1 where it must accept, -1 where it may not,
-    and 0 where it chooses.
+    inputs: Array
+    plans: Array
+    log_probs: Array
+    values: Array | None = None
+
+
+def inputs_at(seats: Seats) -> Array:
+    """The network's inputs, with a row for each open table: those of the table, and then those of each candidate.
+
+    The table's first is 1 where it must accept, -1 where it may not, and 0 where it chooses. A candidate's first says
+    whether it may be offered, so a row can be filled up with zeros.
     """
-
-    packages: Any
-    table: Any
-    allowed: Any
-    accepting: Any
-
-
-def observe(rows: Rows, prior: Prior) -> tuple[Observation, Candidates]:
-    belief = Belief(prior, rows)
-    found, seats, offered = candidates(rows, belief.liking), rows.seats, rows.theirs.gains[-1]
+    rows, belief, found = seats.rows, seats.belief, seats.candidates
+    may_accept, liked = rows.of(seats.may_accept), belief.liked(found.terms)
     # No offer asks for less than it could accept now.
-    allowed = found.legal & (~rows.may_accept | (found.gains > offered + SLACK))
-    must_accept = ~allowed.any(0) | (seats.answers_last and not seats.moves_left)
+    allowed = found.legal & (~may_accept | (found.gains > rows.theirs.gains[-1] + SLACK))
+    if seats.position.manners and not seats.position.is_on_one_number:
+        allowed &= ~((found.gains[:, None] > found.gains + SLACK) & (liked[:, None] > liked) & allowed[:, None]).any(0)
+    must_accept = ~allowed.any(0) | rows.of(seats.bounds.must_accept) | (seats.answers_last and not seats.moves_left)
     allowed[0] |= ~allowed.any(0)
-    packages = _of_packages(rows, belief, found)
-    accepting = np.where(rows.may_accept, must_accept, -1).astype(np.float32)
-    return Observation(packages, _of_the_table(rows, belief), allowed.T.astype(np.float32), accepting), found
+    table = _of_the_table(seats, np.where(may_accept, must_accept, -1))
+    return np.concatenate([table, _of_packages(seats, allowed, liked).reshape(len(table), -1)], 1)
 
 
-def _of_packages(rows: Rows, belief: Belief, found: Candidates) -> Array:
+def _of_packages(seats: Seats, allowed: Array, liked: Array) -> Array:
+    rows, belief, found = seats.rows, seats.belief, seats.candidates
     own, theirs, gains = rows.own, rows.theirs, belief.prior.gains(found.terms)
     # What they last asked for, and the best that they have refused.
     marks = (belief.asked[:, -1:] - 0.01, belief.refused[:, None] + 0.01)
@@ -62,7 +68,10 @@ def _of_packages(rows: Rows, belief: Belief, found: Candidates) -> Array:
     made = (found.codes[:, None] == own.codes[1:]) & own.stands[1:]
     conceded = np.where(own.stands[-1], own.gains[-1], 1.0) - found.gains
     plain = [
+        allowed,
         2 * found.gains - 1,
+        2 * liked,
+        theirs.stands[-1] * 3 * (liked - belief.liked({name: each[-1:] for name, each in theirs.terms.items()})),
         found.gains * expected[:, :, 1].T * 2,
         found.gains * odds[1][:, :, 1].T,
         2 * conceded,
@@ -72,11 +81,12 @@ def _of_packages(rows: Rows, belief: Belief, found: Candidates) -> Array:
         made[:, -1],
         ((found.codes[:, None] == theirs.codes) & theirs.stands).any(1),
     ]
-    return np.concatenate([2 * expected - 1, *odds, _inputs(plain).T], 2)
+    return np.concatenate([_inputs(plain).T, 2 * expected - 1, *odds], 2)
 
 
-def _of_the_table(rows: Rows, belief: Belief) -> Array:
-    seats, own, theirs, left = rows.seats, rows.own, rows.theirs, rows.seats.moves_left
+def _of_the_table(seats: Seats, accepting: Array) -> Array:
+    rows, belief, manners = seats.rows, seats.belief, seats.rows.position.manners
+    own, theirs, left = rows.own, rows.theirs, seats.moves_left
     heard, stands, room = theirs.stands[-1], own.stands[-1], rows.top / rows.position.span
     # Concessions as shares of the whole range, the latest last.
     their_steps, own_steps = (np.diff(each.gains, axis=0) * room for each in (theirs, own))
@@ -85,6 +95,10 @@ def _of_the_table(rows: Rows, belief: Belief) -> Array:
     turns = len(seats.own.turns)
     gains = np.stack([belief.asked[:, 0], belief.asked[:, -1], belief.refused], 1) @ belief.weights
     plain = [
+        accepting,
+        manners is not None,
+        manners.target / rows.top if manners else 1,
+        np.clip(rows.of(seats.bounds.offer) / rows.top, 0, 1),
         *(left == each for each in range(3)),
         2 / (1 + left),
         2 * turns / max(1, turns + left) - 1,
@@ -94,7 +108,8 @@ def _of_the_table(rows: Rows, belief: Belief) -> Array:
         rows.position.has_few_packages,
         room,
         heard,
-        rows.may_accept,
+        accepting >= 0,
+        np.log1p(left) / 2,
         *(heard * each for each in (theirs.gains[0], 2 * theirs.gains[-1], np.tanh(theirs.gains[-1] * room * 4))),
         np.where(heard, theirs.gains.max(0), -1),
         stands,
@@ -113,38 +128,83 @@ def _inputs(columns: Any) -> Array:
     return np.clip(np.array(columns, np.float32), -3, 3)
 
 
-def forward(weights: Weights, seen: Observation, softmax: Callable[[Any], Any]) -> tuple[Any, Any, Any]:
-    """The logits of the packages, the logit of accepting, and the value. It takes numpy's arrays or torch's alike."""
+def new_weights(seed: int) -> dict[str, Array]:
+    """Random weights, under which every move is about as likely as any other."""
+    shapes = {
+        "table": (_TABLE_INPUTS, _TABLE_WIDTH),
+        "package": (_PACKAGE_INPUTS, _WIDTH),
+        "context": (_TABLE_WIDTH, _WIDTH),
+        "hidden": (_WIDTH, _WIDTH),
+        "score": (_WIDTH, 1),
+        "offer": (_WIDTH, _TABLE_WIDTH),
+        "state": (_TABLE_WIDTH, _TABLE_WIDTH),
+        "accept": (_TABLE_WIDTH, 2),
+        "value": (_TABLE_WIDTH, 1),
+    }
+    random, weights = np.random.default_rng(seed % 2**64), {}
+    for name, (inputs, outputs) in shapes.items():
+        scale = (0.1 if outputs <= 2 else 1.0) / np.sqrt(inputs)
+        weights[f"{name}.weight"] = (scale * random.standard_normal((inputs, outputs))).astype(np.float32)
+        weights[f"{name}.bias"] = np.zeros(outputs, np.float32)
+    # The context's bias serves both, at a fraction of the cost.
+    del weights["package.bias"]
+    return with_strategies(weights, 0)
+
+
+def with_strategies(weights: Weights, count: int) -> dict[str, Array]:
+    """The weights with a new head for so many strategies, which are all equally likely."""
+    head = np.zeros((_TABLE_WIDTH, max(1, count)), np.float32)
+    return {**weights, "strategy.weight": head, "strategy.bias": head[0].copy()}
+
+
+def forward(weights: Weights, inputs: Any, softmax: Callable[[Any], Any]) -> tuple[list[Any], Any]:
+    """The logits at each place of a plan, and the value. It takes numpy's arrays or torch's alike.
+
+    A plan has three places: whether to accept, the candidate to offer otherwise, and the strategy that argues it.
+    """
 
     def layer(name: str, inputs: Any) -> Any:
         return inputs @ weights[f"{name}.weight"] + weights[f"{name}.bias"]
 
-    table = layer("table", seen.table).clip(0)
-    packages = (layer("package", seen.packages) + layer("context", table)[:, None]).clip(0)
+    seen = inputs[:, _TABLE_INPUTS:].reshape(len(inputs), -1, _PACKAGE_INPUTS)
+    table = layer("table", inputs[:, :_TABLE_INPUTS]).clip(0)
+    packages = (seen @ weights["package.weight"] + layer("context", table)[:, None]).clip(0)
     packages = layer("hidden", packages).clip(0)
-    logits = layer("score", packages)[:, :, 0] + _NEVER * (seen.allowed - 1)
+    offers = layer("score", packages)[:, :, 0] + NEVER * (seen[:, :, 0] - 1)
     # Whether to accept depends on what it would offer otherwise.
-    whole = (layer("offer", (softmax(logits)[:, None] @ packages)[:, 0]) + layer("state", table)).clip(0)
-    accept, value = layer("heads", whole).T
-    return logits, accept + _NEVER * seen.accepting, value
+    whole = (layer("offer", (softmax(offers)[:, None] @ packages)[:, 0]) + layer("state", table)).clip(0)
+    accept = layer("accept", whole)
+    accept[:, 1] += NEVER * inputs[:, 0]
+    return [accept, offers, layer("strategy", whole)], layer("value", whole)[:, 0]
 
 
-def softmax(logits: Array) -> Array:
-    odds = np.exp(logits - logits.max(-1, keepdims=True))
-    return np.asarray(odds / odds.sum(-1, keepdims=True))
+def chosen(weights: Weights, inputs: Array, draws: Array | None) -> Choices:
+    """Samples a plan at each row by three uniform `draws`, or without them takes the likeliest."""
+    logits, values = forward(weights, inputs, softmax)
+    plans, log_probs = np.zeros((len(inputs), PLACES), int), np.zeros(len(inputs))
+    for place, odds in enumerate(map(softmax, logits)):
+        if draws is None:
+            picks = odds.argmax(1)
+        else:
+            sums = odds.cumsum(1)
+            picks = (sums > draws[:, place, None] * sums[:, -1:]).argmax(1)
+        counts = plans[:, 0] == 0 if place == OFFER else True
+        plans[:, place] = picks * counts
+        log_probs += np.log(odds[np.arange(len(odds)), picks]) * counts
+    return Choices(inputs, plans, log_probs, values)
 
 
-def acting(rows: Rows, found: Candidates, chosen: Array, accepts: Array) -> Acts:
-    """The act that accepts at some rows, and offers the chosen package at the others."""
-    return rows.seats.accepting(rows.to_columns(accepts, False), rows.offering(found.terms, chosen))
+def acting(seats: Seats, plans: Array) -> Acts:
+    """The act of each row's plan."""
+    offer = seats.offering_one_of(seats.candidates.terms, plans[:, OFFER])
+    return seats.accepting(seats.rows.to_columns(plans[:, ACCEPT] > 0, False), offer)
 
 
 @dataclass(frozen=True)
 class PackagePlanner(Opponent):
-    """The planner with its prior at some tables, as a rule for either seat. It makes its likeliest move."""
+    """The planner with some weights, as a rule for either seat. It makes its likeliest move."""
 
     weights: Weights
-    prior: Prior
 
     kind = "planner"
 
@@ -153,12 +213,10 @@ class PackagePlanner(Opponent):
         return id(self.weights)
 
     def __call__(self, seats: Seats) -> Acts:
-        seen, found = observe(rows := Rows(seats), self.prior)
-        logits, accept, _ = forward(self.weights, seen, softmax)
-        return acting(rows, found, logits.argmax(1), accept > 0)
+        return acting(seats, chosen(self.weights, inputs_at(seats), None).plans)
 
 
 @cache
-def generalist_weights() -> Weights:
-    """The weights that ship, which `python -m negotiation.methods.prodsp.generalist` makes."""
-    return dict(load_file(GENERALIST))
+def generalist() -> PackagePlanner:
+    """The planner whose weights ship. `python -m negotiation.methods.prodsp.generalist` makes them."""
+    return PackagePlanner(load_file(GENERALIST))

@@ -1,14 +1,16 @@
 """One side's limits, what terms are worth to it, and which terms of a given worth it offers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
+from dataclasses import dataclass
+from functools import cache
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from negotiation.core.errors import UserError
-from negotiation.game.columns import Column, anywhere, least, most, negated, picked, where
+from negotiation.game.columns import Column, anywhere, least, most, negated, picked, stacked, where
 from negotiation.game.interests import SLACK, Interest, stacked_interests
 
 Package = Mapping[str, Column]
@@ -25,6 +27,23 @@ class Demands(NamedTuple):
     has: Column
     first: Package
     latest: Package
+
+
+@dataclass(frozen=True)
+class Manners:
+    """One side's manners. A manner that is switched off has a `reach` of 1, or no end to its count."""
+
+    reach: Column = 2.0
+    """The first offer is at most so many times as far from the present terms as the target is."""
+    counters: Column = 1
+    """How often it may counter an offer that is as good as its target."""
+    concessions: Column = 2
+    """How many concessions it may make with none in return."""
+    takes_the_last_offer: Column = True
+    target: Column = 0.0
+    """The gain of its targets."""
+    opens: Column = False
+    """Whether its first offer must be its position's opening."""
 
 
 class _Way(NamedTuple):
@@ -47,6 +66,10 @@ class Position:
     `sizes` holds each issue's number of options.
     """
 
+    manners: Manners | None = None
+    prior: Callable[[], Any]
+    """Gives a player's `Prior`, its guesses at the other side. They are slow to draw, and most rules never ask."""
+
     def __init__(
         self, weighted: Sequence[tuple[Interest, float]], no_deal: float = 0.0, firm_concessions: bool = False
     ) -> None:
@@ -66,6 +89,19 @@ class Position:
         span = sum(weight * interest.span for _, interest, weight in parts)
         self.span: Column = where(span == 0, 1.0, span)
 
+    def having(self, parts: Sequence[tuple[str, Interest, Column]], manners: Manners) -> "Position":
+        """The same position with other openings, and with manners."""
+        changed = copy(self)
+        changed.manners = manners
+        changed._hold(parts, self.no_deal)
+        return changed
+
+    def guessing(self, prior: Callable[[], Any]) -> "Position":
+        """The same position, for a player with these guesses at the other side."""
+        changed = copy(self)
+        changed.prior = prior
+        return changed
+
     @classmethod
     def stacked(cls, positions: Sequence["Position"]) -> "Position":
         """The positions of a batch, which are all of one `form`."""
@@ -75,12 +111,15 @@ class Position:
             parts.append((names[0], stacked_interests(interests), np.array(weights)))
         batch.sizes = tuple(np.array([each.sizes for each in positions]).T)
         batch._hold(parts, np.array([each.no_deal for each in positions]))
+        batch.manners = stacked([each.manners for each in positions])
+        batch.prior = cache(lambda: stacked([each.prior() for each in positions]))
         return batch
 
     def of_tables(self, tables: Column) -> "Position":
         """The positions at some tables of a batch. This is far cheaper than stacking them anew."""
         batch = copy(self)
-        batch.sizes = picked(self.sizes, tables)
+        batch.sizes, batch.manners = picked((self.sizes, self.manners), tables)
+        batch.prior = lambda: self.prior().take(tables)
         batch._hold(picked(tuple(self.parts), tables), self.no_deal[tables])
         return batch
 
@@ -88,7 +127,7 @@ class Position:
     def form(self) -> tuple[object, ...]:
         """What positions must share to be in one batch."""
         kinds = (bool(each.issue.options) or type(each) for _, each, _ in self.parts)
-        return self.is_on_one_number, self.has_few_packages, *kinds
+        return self.is_on_one_number, self.has_few_packages, self.manners is None, *kinds
 
     @property
     def directions(self) -> dict[str, int]:

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from negotiation.game.columns import Column, where
+from negotiation.game.observation import Observation
 from negotiation.game.position import Package, Position
-from negotiation.game.seats import Seats
 from negotiation.game.table import Acts
 
 Array = np.ndarray[Any, Any]
@@ -40,26 +40,25 @@ class Offers(NamedTuple):
 
 
 class Rows:
-    """`position` has a column for each row, and `tables` gives each row's place among the cases of a batch."""
+    """The open tables of some `seats`. Its `position` has a column for each row."""
 
-    def __init__(self, seats: Seats) -> None:
+    def __init__(self, seats: Observation) -> None:
         self.seats, self._is_single = seats, type(seats.position.top) is not np.ndarray
         batch = Position.stacked([seats.position]) if self._is_single else seats.position
         sides = [side.stood[-_REMEMBERED:] for side in (seats.own, seats.other)]
         columns = (value for stood in sides for each in stood for value in (each.offers, *each.terms.values()))
         shape = np.broadcast_shapes(*{np.shape(each) for each in (batch.top, seats.is_open, *columns)})
         self._is_open = np.broadcast_to(seats.is_open, shape)
-        self.tables = np.nonzero(self._is_open)[-1]
-        self.position = batch if self._is_single else batch.of_tables(self.tables)
+        self.position = batch if self._is_single else batch.of_tables(np.nonzero(self._is_open)[-1])
         # A side that has nothing to gain still needs a scale.
         self.top = np.where(self.position.top > 0, self.position.top, 1.0)
         length = max(1, *map(len, sides))
         self.own, self.theirs = (self._offers(side.stood, length) for side in (seats.own, seats.other))
-        self.may_accept = self.of(seats.may_accept)
 
     def of(self, column: Column) -> Array:
-        """A column of the seats, at each row."""
-        return np.asarray(np.broadcast_to(column, self._is_open.shape)[self._is_open])
+        """A column of the seats, at each row. Any further axes of its own stay in front."""
+        spread = np.broadcast_to(column, np.broadcast_shapes(np.shape(column), self._is_open.shape))
+        return np.asarray(spread[..., self._is_open])
 
     def gains(self, terms: Package) -> Array:
         """The gain of some terms as a share of `top`. It is below 0 by as much as they fall short of the limits."""
@@ -69,17 +68,17 @@ class Rows:
         """A column of the seats, which has these values at the open tables."""
         if self._is_single:
             return rows.item()
-        column = np.broadcast_to(elsewhere, self._is_open.shape).astype(rows.dtype)
-        column[self._is_open] = rows
+        column = np.broadcast_to(elsewhere, rows.shape[:-1] + self._is_open.shape).astype(rows.dtype)
+        column[..., self._is_open] = rows
         return column
 
-    def offering(self, packages: Package, chosen: Array) -> Acts:
-        """The act that offers the chosen one of each row's packages, which have shape [package, row]."""
-        terms, seats = {}, self.seats
-        for issue in seats.position.issues:
-            value = self.to_columns(packages[issue.name][chosen, np.arange(len(chosen))], seats.last[issue.name])
+    def to_terms(self, packages: Package) -> Package:
+        """Terms for the seats, from a package at each row."""
+        terms = {}
+        for issue in self.seats.position.issues:
+            value = self.to_columns(packages[issue.name], self.seats.last[issue.name])
             terms[issue.name] = issue.options[value] if self._is_single and issue.options else value
-        return seats.offering(terms)
+        return terms
 
     def _offers(self, stood: Sequence[Any], length: int) -> Offers:
         first = nothing = Acts(self.seats.position.opening)

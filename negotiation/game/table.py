@@ -29,6 +29,13 @@ class Acts(NamedTuple):
         return LEAVE if self.leaves else TALK
 
 
+def are_the_same(one: Package, other: Package) -> Column:
+    same: Column = True
+    for name, value in one.items():
+        same = same & (value == other[name])
+    return same
+
+
 Said = tuple[str, Any, bool]
 """A message as the rules see it: its speaker, its `Act` or a batch's `Acts`, and whether it is a turn."""
 
@@ -54,7 +61,8 @@ class Table(NamedTuple):
     """One table, or a batch whose tables have all had the same speakers in the same order.
 
     Each side has `max_turns`. The reply to the last of them is the last word, after which nothing stands. Where a
-    role is named for the `last_word`, it is that role's, even if that is one move more. `last` took the latest turn.
+    role is named for the `last_word`, it is that role's, even if that is one move more. Where that move offers
+    back terms that were only read, the other side may still confirm them. `last` took the latest turn.
     These are tuples and not dataclasses, since a search makes millions.
     """
 
@@ -82,7 +90,9 @@ class Table(NamedTuple):
 
     def is_last_word(self, role: str) -> bool:
         """Whether this role's next move ends the game."""
-        return self.last_word in (None, role) and len(self.sides[self.other(role)].turns) >= self.max_turns
+        if self.last_word in (None, role):
+            return len(self.sides[self.other(role)].turns) >= self.max_turns
+        return self.last == self.last_word and len(self.sides[role].turns) >= self.max_turns
 
     def after(self, role: str, act: Act | Acts, is_turn: bool = True) -> "Table":
         """The table after an act. One of the opening binds like any other, and is no turn. Nor is a second message
@@ -98,8 +108,10 @@ class Table(NamedTuple):
         # A reading can be wrong, so no deal closes on one.
         closes = self.is_open & act.accepts & theirs.offers & negated(theirs.read) if theirs else False
         terms = where(closes, theirs.terms, self.terms or theirs.terms) if anywhere(closes) else self.terms
-        leaves = self.is_open & act.leaves
-        is_open = self.is_open & negated(closes | leaves | self.is_last_word(role))
+        leaves, ends = self.is_open & act.leaves, self.is_last_word(role)
+        if ends and role == self.last_word and theirs and anywhere(act.offers):
+            ends = negated(act.offers & theirs.read & are_the_same(act.terms, theirs.terms))
+        is_open = self.is_open & negated(closes | leaves | ends)
         agreed, left = self.agreed | closes, self.left | leaves
         return Table(sides, self.max_turns, self.last_word, is_open, agreed, left, terms, role if is_turn else None)
 

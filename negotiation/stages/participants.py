@@ -25,9 +25,10 @@ from negotiation.game.columns import anywhere, negated
 from negotiation.game.game import Opponent
 from negotiation.game.interests import SLACK
 from negotiation.game.personas import Persona, random_persona
+from negotiation.game.planner import generalist
 from negotiation.game.schedules import Fixed, Script
-from negotiation.game.seats import Rule, Seats, are_the_same
-from negotiation.game.table import Acts
+from negotiation.game.seats import Rule, Seats
+from negotiation.game.table import Acts, are_the_same
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.storage import Place
 from negotiation.stages.cases import ScriptTuning
@@ -161,7 +162,7 @@ class AgentPopulation(Population):
     @property
     def plays_games(self) -> bool:
         design = self.participant.design
-        is_a_rule = self.is_tiny or design.parts.plan in ("script", *FIXED_SHARES)
+        is_a_rule = self.is_tiny or design.parts.plan in ("script", "generalist", *FIXED_SHARES)
         return is_a_rule and not (design.prose or "decider" in design.plugins)
 
     @property
@@ -201,6 +202,8 @@ class AgentPopulation(Population):
 
     def opponent(self, persona: Persona, seed: int) -> Opponent:
         drawn = self._drawn(seed)
+        if drawn.design.parts.plan == "generalist":
+            return generalist()
         return _Following(drawn.planner or drawn.script or Fixed(FIXED_SHARES[drawn.design.parts.plan]))
 
 

@@ -1,9 +1,13 @@
 """Draws the private facts that a scenario lacks, and checks that each side then has a sound position."""
 
+from collections import Counter
+from dataclasses import replace
 from random import Random
 
 from negotiation.core.dialogue import Scenario
 from negotiation.core.errors import UserError
+from negotiation.core.seeds import derive_seed
+from negotiation.game.belief import GUESSES, Prior
 from negotiation.game.position import Position
 from negotiation.tasks.outcomes.deal import Deal
 from negotiation.tasks.schema import TaskSpec
@@ -41,6 +45,26 @@ def completed(spec: TaskSpec, scenario: Scenario, role: str, seed: int, own_too:
     if sound:
         return sound
     raise UserError(f"Scenario {scenario.id}: {str(failure).removesuffix('.')}.")
+
+
+def prior_of(spec: TaskSpec, known: Scenario, role: str, seed: int = 0) -> Prior:
+    """A role's guesses at the other side's interests, from the facts that it has `known`."""
+    deal, other = spec.outcome, next(each for each in spec.roles if each != role)
+    assert isinstance(deal, Deal)
+
+    def drawn() -> Prior:
+        guessed = any(fact.guess and fact.private_to == other for fact in spec.facts.values())
+        listed = () if guessed else deal.all_guesses(known, role, other)
+        some = Random(seed).sample(listed, min(len(listed), GUESSES))
+        wholes = [replace(known, facts={**each, **known.facts}) for each in some] or (
+            completed(spec, known, role, derive_seed(seed, "guess", number)) for number in range(GUESSES)
+        )
+        guesses = [deal.guessed_position(each, other, number) for number, each in enumerate(wholes)]
+        # A guess may by chance make a requirement firm, and only positions of one form make a batch.
+        ((form, _),) = Counter(each.form for each in guesses).most_common(1)
+        return Prior.of([each for each in guesses if each.form == form])
+
+    return deal.priors.made((role, seed, *known.facts.items()), drawn)
 
 
 def _position(deal: Deal, scenario: Scenario, role: str) -> Position:

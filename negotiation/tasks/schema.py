@@ -1,13 +1,24 @@
 """The format of a task file. docs/data.md describes each field."""
 
 from functools import cached_property
+from math import inf
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, StringConstraints, field_validator, model_validator
+from pydantic import (
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    StringConstraints,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from negotiation.config import Section
 from negotiation.config.evaluation import MOST_TURNS
 from negotiation.core.dialogue import Fact
+from negotiation.game.position import Manners
 from negotiation.language.sentences import locale_of, shipped_notices
 from negotiation.tasks.outcomes import KINDS, Outcome
 from negotiation.tasks.outcomes.base import FactSpec
@@ -76,6 +87,25 @@ class Serving(Section):
         return notices
 
 
+class MannersSpec(Section):
+    """The agent's manners. `false` switches one off."""
+
+    opening: Annotated[float, Field(gt=1)] | None = 2.0
+    enough: NonNegativeInt | None = 1
+    in_return: PositiveInt | None = 2
+    last_word: bool = True
+
+    @field_validator("opening", "enough", "in_return", mode="before")
+    @classmethod
+    def _switched(cls, given: Any, about: ValidationInfo) -> Any:
+        return cls.model_fields[str(about.field_name)].default if given is True else None if given is False else given
+
+    @property
+    def manners(self) -> Manners:
+        counters = inf if self.enough is None else self.enough
+        return Manners(self.opening or 1.0, counters, self.in_return or inf, self.last_word)
+
+
 class TaskSpec(Section):
     name: Name
     scenarios: str | None = None
@@ -100,10 +130,11 @@ class TaskSpec(Section):
     opener_fact: str | None = None
     opens: str | None = None
     last_word: str | None = None
+    manners: MannersSpec | Literal[False] = MannersSpec()
     serving: Serving = Serving()
 
     def model_post_init(self, context: Any) -> None:
-        self.outcome.declare(self.facts)
+        self.outcome.declare(self.facts, list(self.roles))
 
     @cached_property
     def owners(self) -> dict[str, str | None]:
@@ -130,6 +161,8 @@ class TaskSpec(Section):
                 raise ValueError(f"{field}: {name!r} is not among the public facts of type text ({', '.join(public)})")
         if (self.agent_fact or self.opener_fact) and not self.outcome.only_binding:
             raise ValueError("agent_fact and opener_fact are for a task of kind terms")
+        if lacking := [role for role in self.sides if role in self.outcome.names.assumed]:
+            raise ValueError(f"the agent can be the {lacking[0]}, so outcome.interests must give that role's")
         for role, needed in self.outcome.names.needs.items():
             if unseen := [name for name in needed if figures.get(name, "") not in (None, role)]:
                 raise ValueError(

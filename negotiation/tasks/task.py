@@ -4,7 +4,7 @@ import difflib
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -14,10 +14,12 @@ from negotiation.config.documents import read_yaml, validated
 from negotiation.core.dialogue import Dialogue, Fact, Message, Scenario, merge_runs
 from negotiation.core.errors import UserError
 from negotiation.core.protocols import ChatMessage
-from negotiation.core.seeds import digest
+from negotiation.core.seeds import digest, random_for
 from negotiation.core.spec import Fingerprint, as_stored
+from negotiation.game.manners import with_manners
+from negotiation.game.position import Position
 from negotiation.language.answers import Examples
-from negotiation.tasks.drawing import completed
+from negotiation.tasks.drawing import completed, prior_of
 from negotiation.tasks.outcomes import KINDS, Outcome
 from negotiation.tasks.outcomes.base import FactSpec
 from negotiation.tasks.outcomes.deal import Deal
@@ -28,6 +30,7 @@ from negotiation.tasks.templates import chat_of, compiled, require_sound_templat
 _LARGEST_FIGURE = 1e15
 _FILES = Path(__file__).parent / "files"
 RULES_OF_THE_OUTCOME = "the version of the outcome's rules"
+MANNERS = "manners"
 BUILT_IN = ("bargain", "donation", "support", "terms-bench", "haggle")
 BOTH = "both"
 """The `side` of an agent that plays either role."""
@@ -48,6 +51,10 @@ class Task:
     parts_read: frozenset[str] = frozenset()
     both_seats: bool = False
     """Whether each scenario is played from both seats. The fact `spec.agent_fact` then says which."""
+    has_manners: bool = False
+    """Whether the agent keeps the task's manners, in a deal by binding acts."""
+    is_opposing: bool = False
+    """Whether this is the task from the seat of the agent's opponent, who is then its `agent`."""
 
     binding: ClassVar[bool] = False
     acts: ClassVar[str] = "text"
@@ -97,6 +104,33 @@ class Task:
     def played_by(self, role: str) -> "Task":
         return self if role == self.agent else replace(self, agent=role)
 
+    def opposing(self) -> "Task":
+        """The task as the agent's opponent plays it."""
+        return replace(self, agent=self.counterpart, is_opposing=not self.is_opposing)
+
+    def with_manners(self, kept: bool = True) -> "Task":
+        return replace(self, has_manners=kept and self.has_a_deal and bool(self.spec.manners))
+
+    @property
+    def last_word(self) -> str | None:
+        """The role that has the last word, by the task's rule or else by the agent's manners."""
+        if self.spec.last_word or not (self.has_manners and self.spec.manners and self.spec.manners.last_word):
+            return self.spec.last_word
+        return self.counterpart if self.is_opposing else self.agent
+
+    def position(self, scenario: Scenario, seed: int = 0) -> Position:
+        """The agent's position as it plays: with its manners, and with the guesses at the other side of this seed."""
+        known, deal = Scenario(scenario.id, scenario.listing, self._visible(scenario, self.agent)), self.deal
+        position = deal.position(scenario, self.agent)
+        if self.has_manners and self.spec.manners and not self.is_opposing:
+            facts, manners = sorted(known.facts.items()), self.spec.manners.manners
+            # The draw rests on private facts, so the other side cannot undo it, and every turn makes the same.
+            position = deal.positions.made(
+                ("with manners", self.agent, *facts),
+                lambda: with_manners(position, manners, deal.aims(known, self.agent), random_for(0, facts)),
+            )
+        return position.guessing(partial(prior_of, self.spec, known, self.agent, seed))
+
     def seated(self, scenario: Scenario) -> "Task":
         """As the agent plays this scenario, which may name its role."""
         return self.played_by(str(scenario.facts.get(self.spec.agent_fact or "", self.agent)))
@@ -142,7 +176,9 @@ class Task:
             if value is not None:
                 facts[name] = str(value) if fact.type == "text" else _figure(scenario, name, value, fact.type)
         for name in scenario.facts.keys() & (self.spec.owners.keys() - self.spec.facts.keys()):
-            facts[name] = _figure(scenario, name, scenario.facts[name], "amount")
+            facts[name] = _figure(
+                scenario, name, scenario.facts[name], "number" if self.outcome.only_binding else "amount"
+            )
         scenario = replace(scenario, facts=facts)
         self.outcome.require_sound(scenario)
         return scenario
@@ -267,7 +303,8 @@ class BindingTask(Task):
     @property
     def fingerprint(self) -> Fingerprint:
         turns = [name for name in ("opens", "last_word") if getattr(self.spec, name)]
-        told = {"task file: facts to tell": [name for name, fact in self.spec.facts.items() if fact.tell]}
+        told: Fingerprint = {"task file: facts to tell": [name for name, fact in self.spec.facts.items() if fact.tell]}
+        told |= {MANNERS: True, **self._digests("manners")} if self.has_manners else {}
         return super().fingerprint | told | self._digests("agent_fact", "opener_fact", "script", *turns)
 
     def checked(self, scenario: Scenario, agent_only: bool = False) -> Scenario:

@@ -9,8 +9,8 @@ from safetensors.numpy import load_file
 import negotiation
 from negotiation import UserError, load_settings
 from negotiation.cli import main
+from negotiation.game.observation import Figures
 from negotiation.game.opponents import Mirror
-from negotiation.game.seats import Figures
 from negotiation.methods.prodsp.networks.storage import load_network
 from negotiation.methods.prodsp.networks.tiny import TinyPlanner, config_in
 from negotiation.runtime.store.folder import RunFolder

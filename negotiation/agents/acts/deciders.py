@@ -10,7 +10,8 @@ from negotiation.agents.acts.seat import strategies_for
 from negotiation.core.dialogue import Act, Dialogue
 from negotiation.core.protocols import ChatMessage, Model, Request
 from negotiation.core.seeds import derive_seed
-from negotiation.game.seats import SHARES, Figures, Rule, Seats, View, in_points
+from negotiation.game.observation import Figures, in_points
+from negotiation.game.seats import SHARES, Rule, Seats, View
 from negotiation.language.answers import LETTERS, Option, read_answer
 from negotiation.tasks.task import Task
 from negotiation.tasks.templates import transcript, with_request

@@ -79,5 +79,5 @@ class Player:
             # The act changes nothing here. It pins the ending in a history that a caller will send again.
             ending = LEAVE if table.terms is None else Act("accept", table.terms)
             return Move(task.deal.sentence(ending, None, scenario), act=ending)
-        view = View(table, task.agent, task.deal.position(scenario, task.agent))
+        view = View(table, task.agent, task.position(scenario))
         return await self.voice.say(dialogue, view, await self.decider.decide(dialogue, view, seed), seed)

@@ -1,13 +1,9 @@
 """A dialogue as a table, from the seat of a task's agent."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from random import Random
 
 from negotiation.core.dialogue import Act, Dialogue, Scenario, Verdict
-from negotiation.core.seeds import derive_seed
-from negotiation.game.belief import GUESSES, Prior
 from negotiation.game.frontier import BargainingRange
 from negotiation.game.seats import MOVES, SHARES, View
 from negotiation.game.table import Said, Table, said_in
@@ -15,7 +11,7 @@ from negotiation.tasks import Task
 
 
 def empty_table(task: Task) -> Table:
-    return Table.empty(task.spec.roles, task.max_turns, task.spec.last_word)
+    return Table.empty(task.spec.roles, task.max_turns, task.last_word)
 
 
 def acts_in(task: Task, dialogue: Dialogue) -> Iterator[Said]:
@@ -27,31 +23,12 @@ def table_in(task: Task, dialogue: Dialogue) -> Table:
 
 
 def view_in(task: Task, dialogue: Dialogue) -> View:
-    return View(table_in(task, dialogue), task.agent, task.deal.position(dialogue.scenario, task.agent))
+    return View(table_in(task, dialogue), task.agent, task.position(dialogue.scenario))
 
 
 def range_in(task: Task, scenario: Scenario) -> BargainingRange:
     """The bargaining range of a scenario that holds both sides' facts."""
     return BargainingRange(task.deal.position(scenario, task.agent), task.deal.position(scenario, task.counterpart))
-
-
-def prior_in(task: Task, scenario: Scenario, seed: int = 0) -> Prior:
-    """The agent's guesses at the other side's interests. They rest only on the facts that it may know."""
-    known = task.view(Dialogue(scenario), task.agent).scenario
-
-    def drawn() -> Prior:
-        guessed = any(fact.guess and fact.private_to == task.counterpart for fact in task.spec.facts.values())
-        listed = () if guessed else task.deal.all_guesses(known, task.agent, task.counterpart)
-        some = Random(seed).sample(listed, min(len(listed), GUESSES))
-        wholes = [replace(known, facts={**each, **known.facts}) for each in some] or [
-            task.completed(known, derive_seed(seed, "guess", number)) for number in range(GUESSES)
-        ]
-        guesses = [task.deal.position(each, task.counterpart) for each in wholes]
-        # A guess may by chance make a requirement firm, and only positions of one form make a batch.
-        ((form, _),) = Counter(each.form for each in guesses).most_common(1)
-        return Prior.of([each for each in guesses if each.form == form])
-
-    return task.deal.priors.made((task.agent, seed, *known.facts.items()), drawn)
 
 
 @dataclass(frozen=True)

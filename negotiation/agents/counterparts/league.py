@@ -98,7 +98,7 @@ class Crowd(League):
 
 def as_an_agent(task: Task, opponent: Opponent) -> Agent:
     """An opponent on columns in a dialogue, where it says only the sentences that state its acts."""
-    task = task.played_by(task.counterpart)
+    task = task.opposing()
     return Player(_Cued(task, opponent), Voice(task, Reader(task)))
 
 

@@ -86,7 +86,7 @@ class LlmPlayers(LlmPopulation):
         return super().needs._replace(roles=("counterpart", *["reader"] * self.has_a_reader), prompts=prompts)
 
     def member(self, task: Task, scenario: Scenario, persona: Persona, seed: int, models: Models) -> Agent:
-        task, model, generation = task.played_by(task.counterpart), models["counterpart"], self.generation
+        task, model, generation = task.opposing(), models["counterpart"], self.generation
         ways = task.fill_each(task.spec.resistance, scenario, None).values()
         pushback = task.prompt("pushback", ways=ways) if ways else ""
         writer = Writer(task, model, generation, persona.description, advice=pushback)

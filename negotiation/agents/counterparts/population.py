@@ -121,7 +121,7 @@ class Population(Spec, ABC):
 
 def case_at(task: Task, dialogue: Dialogue, opponent: Opponent, their_first: bool | None = None) -> Case:
     """The case that goes on from a dialogue, whose scenario holds both sides' facts."""
-    own, other = (task.deal.position(dialogue.scenario, role) for role in (task.agent, task.counterpart))
+    own, other = (each.position(dialogue.scenario) for each in (task, task.opposing()))
     said = tuple(acts_in(task, dialogue))
     return Case(empty_table(task), task.agent, own, other, opponent, dialogue, said, their_first)
 

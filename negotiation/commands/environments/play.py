@@ -29,7 +29,8 @@ from negotiation.evaluation.reward import OwnReward
 from negotiation.evaluation.stage.episode_job import EpisodeSpec, case_at, episode_seed, play_case
 from negotiation.game.columns import Column
 from negotiation.game.game import Case, Game
-from negotiation.game.seats import Seats, View, is_known, known_or
+from negotiation.game.observation import is_known, known_or
+from negotiation.game.seats import Seats, View
 from negotiation.llm.client.chat import connect
 from negotiation.stages.data import stable_order
 from negotiation.stages.endpoints import probe_servers

@@ -15,8 +15,9 @@ from negotiation.agents.counterparts.cases import Cases
 from negotiation.core.dialogue import Dialogue
 from negotiation.game.columns import Column
 from negotiation.game.game import Game, rewards_of
+from negotiation.game.observation import Figures, known_or
 from negotiation.game.schedules import Script, exploring
-from negotiation.game.seats import MOVES, Figures, Seats, known_or
+from negotiation.game.seats import MOVES, Seats
 from negotiation.game.table import Acts
 from negotiation.llm.client.chat import connect
 from negotiation.llm.client.endpoint import Endpoint

@@ -2,20 +2,23 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from random import Random
 
 from negotiation.core.dialogue import Act, Dialogue, Scenario
 from negotiation.game.belief import GUESSES, Prior
+from negotiation.game.crowd import CrowdPlayer
 from negotiation.game.game import Case, Opponent
-from negotiation.game.interests import Interest, linear, listed
+from negotiation.game.interests import Interest, Linear, linear, listed
 from negotiation.game.issues import Issue
-from negotiation.game.position import Position
+from negotiation.game.manners import Aim, with_manners
+from negotiation.game.position import Manners, Position
 from negotiation.game.table import Table
 from negotiation.tasks.outcomes.split import all_values
 
 ROLES = ("one", "other")
 _TURNS = (3, 4, 5, 5, 5, 5, 6, 8, 10, 10, 10, 12, 16)
+_LONG_GAMES = 0.04
 # A side has a few more positions than the other has guesses, so the truth is not always among those.
 _POSITIONS = GUESSES + 6
 _NO_DIALOGUE = Dialogue(Scenario("drawn", "drawn", {}))
@@ -28,8 +31,8 @@ class Side:
     positions: Sequence[Position]
 
     @cached_property
-    def prior(self) -> Prior:
-        return Prior.of(self.positions)
+    def prior(self) -> Callable[[], Prior]:
+        return cache(partial(Prior.of, self.positions))
 
 
 Domain = tuple[Side, Side]
@@ -90,7 +93,9 @@ def _choices(issue: Issue, random: Random) -> list[Callable[[], Interest]]:
 def _terms(random: Random, count: int, issues: int) -> list[Domain]:
     """A price, or several numbers and choices."""
     kinds = ["number", *(random.choice(("number", "steps", "steps", "choice")) for _ in range(issues - 1))]
-    kinds[0], domains = "number" if issues == 1 or random.random() < 0.8 else "choice", list[Domain]()
+    kinds[0], domains = "number", list[Domain]()
+    if issues > 1 and random.random() < 0.3:
+        kinds = [random.choice(("steps", "choice", "choice")) for _ in kinds]
     for _ in range(count):
         draws = []
         for place, kind in enumerate(kinds):
@@ -122,29 +127,52 @@ def drawn_domains(kind: str, random: Random, count: int) -> list[Domain]:
     return _terms(random, count, 1 if kind == "price" else random.choice((2, 2, 3, 3, 3, 4, 4, 5, 8)))
 
 
-def drawn_cases(
-    domains: Sequence[Domain], count: int, opponent: Callable[[Prior], Opponent], random: Random
-) -> list[tuple[Case, Prior]]:
-    """Cases under one drawn protocol, in which a deal exists, each with the agent's prior.
-
-    `opponent` makes an opponent from its own prior.
-    """
-    own, last_word = random.randrange(2), random.choice((None, None, *ROLES, *ROLES))
-    table, they_open = Table.empty(ROLES, random.choice(_TURNS), last_word), random.random() < 0.5
-    if last_word:
+def drawn_cases(domains: Sequence[Domain], count: int, opponent: Opponent | None, random: Random) -> list[Case]:
+    """Cases under one drawn protocol, in which a deal exists. They are against the crowd, or else one `opponent`."""
+    own, example = random.randrange(2), domains[0][0].positions[0]
+    last_word, turns, they_open = (
+        random.choice((None, None, *ROLES, *ROLES)),
+        random.choice(_TURNS),
+        random.random() < 0.5,
+    )
+    is_a_turn, has_manners = bool(last_word), random.random() < (0.1 if example.has_few_packages else 0.5)
+    if has_manners and random.random() < 0.9:
+        last_word, is_a_turn = ROLES[own], False
+    elif last_word:
         they_open = (last_word == ROLES[own]) == (random.random() < 0.85)
+    if random.random() < _LONG_GAMES:
+        turns, count = random.randint(20, 60), count // 4
     # On one number there may be a list price, which is one side's best and stands as its offer.
-    lister = random.choice((None, *ROLES)) if domains[0][0].positions[0].is_on_one_number else None
-    cases = list[tuple[Case, Prior]]()
+    lister = random.choice((None, *ROLES)) if example.is_on_one_number else None
+    their_first = is_a_turn if (lister == ROLES[own] if lister else they_open) else None
+    table, cases = Table.empty(ROLES, turns, last_word), list[Case]()
     for _ in range(4 * count):
         mine, theirs = (domain := random.choice(domains))[own], domain[1 - own]
         position, their_position = random.choice(mine.positions), random.choice(theirs.positions)
         listing = Act("offer", (position if lister == ROLES[own] else their_position).opening)
         said = ((lister, listing, False),) if lister else ()
-        their_first = bool(last_word) if (lister == ROLES[own] if lister else they_open) else None
-        case = Case(table, ROLES[own], position, their_position, opponent(mine.prior), _NO_DIALOGUE, said, their_first)
+        if has_manners:
+            position = with_manners(
+                position, Manners(), {} if lister == ROLES[own] else _aims(position, random), random
+            )
+        sides = position.guessing(theirs.prior), their_position.guessing(mine.prior)
+        case = Case(
+            table, ROLES[own], *sides, opponent or CrowdPlayer.drawn(None, random), _NO_DIALOGUE, said, their_first
+        )
         if case.bargaining_range.most:
-            cases.append((case, theirs.prior))
+            cases.append(case)
         if len(cases) == count:
             break
     return cases
+
+
+def _aims(position: Position, random: Random) -> dict[str, Aim]:
+    """Targets on the numbers, each at the best or part of the way to the limit, with present terms beyond that."""
+    return {
+        name: Aim(
+            each.near(random.choice((1, random.uniform(0.3, 1)))),
+            each.limit + random.random() * (each.limit - each.best),
+        )
+        for name, each, _ in position.parts
+        if isinstance(each, Linear)
+    }

@@ -1,128 +1,154 @@
-"""A planner's games against opponents on columns, and its validation. Games need no words and no actors, so the trainer
-plays them itself, in batches."""
+"""A planner's games against opponents on columns, and its validation. Games need no words, so they are played in
+batches: by the trainer itself, or by actors."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
-from random import Random
 from statistics import fmean
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
-from negotiation.agents.acts.seat import parts_of
 from negotiation.agents.counterparts.cases import Cases
 from negotiation.agents.play import episode_of
 from negotiation.core.errors import UserError
-from negotiation.core.protocols import Plan, Step
+from negotiation.core.protocols import Models
 from negotiation.core.seeds import derive_seed
 from negotiation.evaluation.reward import OwnReward
-from negotiation.game.columns import at
 from negotiation.game.game import Case, Game, batches
-from negotiation.game.seats import MOVES, Seats
+from negotiation.game.planner import PLACES, Choices, Weights
+from negotiation.game.rows import Array
+from negotiation.game.seats import Seats
 from negotiation.game.table import Acts
 from negotiation.llm.client.endpoint import Endpoint
+from negotiation.methods.prodsp.experience import Experience, joined
+from negotiation.methods.prodsp.networks import load_planner
 from negotiation.methods.prodsp.rollouts import History, Play
+from negotiation.runtime.items import Failed
 from negotiation.runtime.store.storage import Place
 from negotiation.stages.cases import dialogues_of, se_of
 from negotiation.stages.endpoints import finish
-from negotiation.tasks import Task
+from negotiation.stages.participants import planner_in
+from negotiation.stages.workspace import Pace, pool_for
 
 if TYPE_CHECKING:
-    from negotiation.methods.prodsp.networks.network import PlannerNetwork
-    from negotiation.stages.training.tunable import Weights
+    from negotiation.runtime.pool import ActorPool
 
-# Each case is played so often, and a game is paid what it made beyond the others. That takes the case's draws out.
-_PLAYS_A_CASE = 8
-_MOST_AT_ONCE = 512
+PLAYS_A_CASE = 8
+"""Each case is played so often, so that a play can be judged against the others."""
+# An update's cases are drawn in so many shares whatever the number of actors, which then changes no result.
+_SHARES = 12
+
+Paid = Callable[[Game], Sequence[float]]
+"""The reward of each of the agent's turns in one finished game."""
 
 
-class PlayedGame(NamedTuple):
-    """One finished game, which is at `place` in its batch, with the planner's steps."""
+class BatchPlanner(Protocol):
+    def choose(self, seats: Seats, draws: Array | None) -> tuple[Choices, Acts]:
+        """Its plan at each open table, by uniform `draws` or else the likeliest, and the acts that those come to."""
 
-    steps: list[Step]
-    se: float
-    batch: Game
-    place: tuple[int, ...]
 
-    def paid(self, task: Task, reward: OwnReward | None) -> list[float]:
-        """The reward of each turn."""
-        if reward:
-            return reward.by_turn(episode_of(task, self.batch.of_table(self.place)))
-        return [*[0.0] * (len(self.steps) - 1), self.se]
+class Games(NamedTuple):
+    """Some finished games: their turns, and a list of each figure's value in every game."""
+
+    turns: list[Experience]
+    figures: dict[str, list[float]]
 
 
 def played(
-    cases: Sequence[Case], plays: int, network: "PlannerNetwork", random: Random | None, version: int = 0
-) -> list[list[PlayedGame]]:
-    """Plays each case so many times. Without `random`, the likeliest plan is taken."""
-    labels, found = network.layout.strategies, [list[PlayedGame]() for _ in cases]
-    moves = [MOVES.index(parts_of(label)[0]) for label in labels]
-    for places, game in batches(cases):
-        shape = (plays, len(places))
-        steps = {place: list[Step]() for place in np.ndindex(shape)}
+    cases: Mapping[int, Case], planner: BatchPlanner, plays: int = 1, seed: int | None = None, paid: Paid | None = None
+) -> Games:
+    """Plays each of the numbered cases so many times, and pays `se` by default. Without a `seed`, the likeliest plan is
+    taken. With one, a case's draws rest on its number."""
+    found, numbers = Games([], {"se": [], "agreement": [], "turns": [], "reward": []}), np.array([*cases])
+    for places, game in batches([*cases.values()]):
+        shape, steps = (plays, len(places)), list[tuple[Choices, tuple[Array, ...]]]()
+        game = game._replace(table=game.table._replace(is_open=np.broadcast_to(game.table.is_open, shape)))
+        size = (game.table.max_turns + 1, plays, PLACES)
+        draws = np.stack([np.random.default_rng([seed or 0, each]).random(size) for each in numbers[places]], 2)
+        lengths = np.zeros(shape, int)
         while game.is_under_way:
-            seats, is_open, chosen = game.seats, np.broadcast_to(game.table.is_open, shape), np.zeros(shape, int)
-            inputs = network.inputs_of(seats.figures, is_open)
-            open_places = map(tuple, np.argwhere(is_open).tolist())
-            for place, own, (plan, log_prob) in zip(open_places, inputs, _plans(network, inputs, random), strict=True):
-                steps[place].append(Step(own, Plan(tuple(labels[index] for index in plan), log_prob, version), 0.0))
-                chosen[place] = moves[plan[0]]
-            game = game.step(seats.move(chosen))
-        reward = game.reward
-        for place, own in steps.items():
-            found[places[place[-1]]].append(PlayedGame(own, at(reward, place), game, place))
+            is_open = game.table.is_open
+            choices, acts = planner.choose(game.seats, None if seed is None else draws[len(steps)][is_open])
+            steps.append((choices, np.nonzero(is_open)))
+            game, lengths = game.step(acts), lengths + is_open
+        rewards = (np.arange(len(steps))[:, None, None] == lengths - 1) * game.reward
+        for place in np.ndindex(shape) if paid else ():
+            rewards[: lengths[place], *place] = paid(game.of_table(place)) if paid and lengths[place] else ()
+        for step, (choices, (play, table)) in enumerate(steps):
+            own = rewards[step, play, table]
+            found.turns.append(Experience(choices, own, numbers[places][table], play, np.full(len(play), step)))
+        for values, own in zip(
+            found.figures.values(), (game.reward, game.table.agreed, lengths, rewards.sum(0)), strict=True
+        ):
+            values += np.broadcast_to(own, shape).ravel().tolist()
     return found
 
 
-def _plans(
-    network: "PlannerNetwork", inputs: Sequence[object], random: Random | None
-) -> Iterator[tuple[list[int], float]]:
-    for some in (inputs[first : first + _MOST_AT_ONCE] for first in range(0, len(inputs), _MOST_AT_ONCE)):
-        seeds = [random and random.getrandbits(31) for _ in some]
-        yield from zip(*network.decode(network.tokenize(some), seeds), strict=True)
+def summed_up(games: Sequence[Games]) -> tuple[Experience, dict[str, float]]:
+    """All the turns of some games, and the means of their figures."""
+    if not (turns := [each for own in games for each in own.turns]):
+        raise UserError("No training case has terms within both sides' limits, so there is nothing to learn from.")
+    means = {name: fmean(each for own in games for each in own.figures[name]) for name in games[0].figures}
+    return joined(turns), means
+
+
+def _paid_by(reward: OwnReward | None, cases: Cases) -> Paid | None:
+    return (lambda game: reward.by_turn(episode_of(cases.task, game))) if reward else None
 
 
 @dataclass(frozen=True)
 class GameRollouts:
-    """The games of each update of PPO."""
+    """The games of each update of PPO. With a `pace`, its actors play them."""
 
     cases: Cases
     start: Place
     episodes: int
     reward: OwnReward | None = None
+    pace: Pace | None = None
 
     @contextmanager
     def __call__(self) -> Iterator[Play]:
-        from negotiation.methods.prodsp.networks.storage import load_network
+        if self.pace is None:
+            yield lambda weights, history: self._reported([self._play(range(_SHARES), weights, len(history))])
+        else:
+            with pool_for(self._on_an_actor, {}, self.pace) as pool:
+                yield partial(self._shared_out, pool, min(self.pace.workers, _SHARES))
 
-        yield partial(self._play, load_network(self.start.on_disk()))
-
-    def _play(
-        self, network: "PlannerNetwork", weights: "Weights", history: History
-    ) -> tuple[list[list[Step]], dict[str, float]]:
-        version, plays = len(history), min(_PLAYS_A_CASE, self.episodes)
-        if not (cases := self.cases.drawn(self.episodes // plays, version)):
-            raise UserError("No training case has terms within both sides' limits, so there is nothing to learn from.")
-        network.load_weights(weights)
-        by_case = played(cases, plays, network, Random(derive_seed(self.cases.seed, "plans", version)), version)
-        trajectories, totals = [], list[float]()
-        for rollouts in by_case:
-            paid = [each.paid(self.cases.task, self.reward) for each in rollouts]
-            totals += (rewards := list(map(sum, paid)))
-            for rollout, own, total in zip(rollouts, paid, rewards, strict=True):
-                earned = [*own[:-1], own[-1] - (sum(rewards) - total) / max(1, plays - 1)]
-                trajectories.append(
-                    [replace(step, reward=each) for step, each in zip(rollout.steps, earned, strict=False)]
-                )
-        ended = [each for rollouts in by_case for each in rollouts]
-        figures = {
-            "se": fmean(each.se for each in ended),
-            "agreement": fmean(at(each.batch.table.agreed, each.place) for each in ended),
-            "turns": fmean(map(len, trajectories)),
+    def _play(self, shares: range, weights: Weights, version: int) -> Games:
+        # In self-play, this is also the opponents' copy.
+        (planner := planner_in(load_planner, self.start, True)).load_weights(weights, version)
+        plays = min(PLAYS_A_CASE, self.episodes)
+        numbers = (range(share, self.episodes // plays, _SHARES) for share in shares)
+        cases = {
+            number: case
+            for own in numbers
+            for number, case in zip(own, self.cases.drawn(len(own), (version, own.start)), strict=False)
         }
-        return trajectories, figures | ({"own_reward": fmean(totals)} if self.reward else {})
+        seed = derive_seed(self.cases.seed, "plans", version)
+        return played(cases, planner, plays, seed, _paid_by(self.reward, self.cases))
+
+    async def _on_an_actor(self, item: tuple[range, Awaitable[Weights], int], models: Models) -> Games:
+        shares, weights, version = item
+        return self._play(shares, await weights, version)
+
+    def _shared_out(
+        self, pool: "ActorPool[Any, Games]", actors: int, weights: Weights, history: History
+    ) -> tuple[Experience, dict[str, float]]:
+        import ray
+
+        shared, games = ray.put(weights), []
+        for outcomes in pool.map((range(first, _SHARES, actors), shared, len(history)) for first in range(actors)):
+            for each in outcomes:
+                if isinstance(each, Failed):
+                    raise UserError(f"The games of update {len(history) + 1} could not be played. {each.reason}")
+                games.append(each)
+        return self._reported(games)
+
+    def _reported(self, games: Sequence[Games]) -> tuple[Experience, dict[str, float]]:
+        turns, figures = summed_up(games)
+        return turns, figures | ({"own_reward": figures["reward"]} if self.reward else {})
 
 
 @dataclass(frozen=True)
@@ -139,25 +165,23 @@ class Validation:
     def measure(self) -> str:
         return "reward" if self.reward else "se"
 
-    def __call__(self, network: "PlannerNetwork") -> Callable[["Weights"], float] | None:
-        """A function from weights to their mean `measure` on the same cases, or None where no case has a deal."""
+    def __call__(self, planner: Any) -> Callable[[Weights], float] | None:
+        """A function from the planner's weights to their mean `measure` on the same cases, or None where no case has a
+        deal."""
         in_games = self.cases.opponents.plays_games
         draw = partial(self.cases.drawn, self.count, "validation")
         cases = draw() if in_games else []
 
-        def se(weights: "Weights") -> float:
-            network.load_weights(weights)
+        def se(weights: Weights) -> float:
+            planner.load_weights(weights, 0)
             if not in_games:
-                return self._in_dialogues(network)
-            games = played(draw() if self.meets_itself else cases, 1, network, None)
-            return fmean(sum(each.paid(self.cases.task, self.reward)) for (each,) in games)
+                return self._in_dialogues(planner)
+            own = dict(enumerate(draw() if self.meets_itself else cases))
+            return fmean(played(own, planner, paid=_paid_by(self.reward, self.cases)).figures["reward"])
 
         return se if cases or self.cases.starts(self.count, "validation") else None
 
-    def _in_dialogues(self, network: "PlannerNetwork") -> float:
-        def planner(seats: Seats) -> Acts:
-            ((plan, _),) = _plans(network, network.inputs_of(seats.figures, np.ones(1, bool)), None)
-            return seats.move(MOVES.index(parts_of(network.layout.strategies[plan[0]])[0]))
-
-        (episodes,) = finish(dialogues_of([planner], self.cases, range(self.count), "validation", self.endpoints))
+    def _in_dialogues(self, planner: BatchPlanner) -> float:
+        rules = [lambda seats: planner.choose(seats, None)[1]]
+        (episodes,) = finish(dialogues_of(rules, self.cases, range(self.count), "validation", self.endpoints))
         return fmean(sum(self.reward.by_turn(each)) if self.reward else se_of(each) for each in episodes)

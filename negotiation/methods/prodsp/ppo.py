@@ -7,19 +7,21 @@ from functools import partial
 from io import BytesIO
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 from torch.nn import functional
 
-from negotiation.config.training import PpoSettings
 from negotiation.core.errors import UserError
 from negotiation.core.protocols import Step
 from negotiation.core.seeds import random_for
+from negotiation.game.planner import Choices
+from negotiation.game.rows import Array
+from negotiation.methods.prodsp.experience import NO_SPREAD, Experience, targets_for
 from negotiation.methods.prodsp.games import Validation
 from negotiation.methods.prodsp.networks import load_planner
-from negotiation.methods.prodsp.networks.network import Layout, PlannerNetwork, Scores
+from negotiation.methods.prodsp.networks.network import PlannerNetwork, Scores
 from negotiation.methods.prodsp.networks.storage import load_network, save_planner
 from negotiation.methods.prodsp.ppo_job import PpoJob, is_validated
 from negotiation.methods.prodsp.rollouts import History, Play
@@ -32,7 +34,7 @@ if TYPE_CHECKING:
     from negotiation.stages.training.learner import Learner
     from negotiation.stages.training.worker import Worker
 
-_NO_SPREAD = 1e-8
+_ENOUGH_FOR_FIGURES = 256
 
 
 def train(job: PpoJob, worker: "Worker") -> dict[str, Any]:
@@ -41,24 +43,13 @@ def train(job: PpoJob, worker: "Worker") -> dict[str, Any]:
     return _Ppo(job, worker, partial(Learner, worker=worker)).run(worker.run.saved, worker.run.storage / "best.npz")
 
 
-def train_here(job: PpoJob, folder: Path) -> dict[str, Any]:
+def train_here(job: PpoJob, folder: Path, cores: int = 1) -> dict[str, Any]:
+    """Trains in this process. Its steps may use the `cores` on which actors play between them."""
     threads = torch.get_num_threads()
     with Solo() as alone:
-        # On tensors this small, threads only wait for each other.
-        torch.set_num_threads(1)
+        torch.set_num_threads(min(threads, cores))
         alone.callback(torch.set_num_threads, threads)
         return _Ppo(job, alone, SoloLearner).run(folder, None)
-
-
-class _Turn(NamedTuple):
-    tokens: list[int]
-    plan: list[int]
-    log_prob: float
-
-
-class Target(NamedTuple):
-    advantage: float
-    value: float
 
 
 class _Ppo:
@@ -70,7 +61,8 @@ class _Ppo:
         model = _ActorCritic(self._policy).eval()
         tuned, rate = list(self._policy.tuned_parameters().values()), job.ppo.learning_rate
         groups = relative_rates(tuned, rate) if self._policy.relative_rates else [{"params": tuned, "lr": rate}]
-        groups.append({"params": list(model.value_head.parameters()), "lr": job.ppo.value_learning_rate})
+        if model.value_head:
+            groups.append({"params": list(model.value_head.parameters()), "lr": job.ppo.value_learning_rate})
         self._learner = learner(model, groups)
         self._reference = self._start().requires_grad_(False).to(self._learner.device)
 
@@ -81,14 +73,14 @@ class _Ppo:
         start, history = self._learner.weights_of(self._policy), self._learner.resume()
         self._publish(weights := self._learner.weights_of(self._policy), len(history))
         validation, best = job.validation, None
-        if validation and worker.rank == 0 and (se := validation(self._start())):
+        if validation and worker.rank == 0 and (se := validation(load_planner(job.start.on_disk()))):
             best = _Best(se, start, kept, validation)
         worker.show(job.label, "updates", len(history), updates, history)
         with job.rollouts() if worker.rank == 0 else nullcontext() as play:
             for version in range(len(history), updates):
-                trajectories, reported = self._collect(play, weights, history)
-                pace = 1 - version / updates if validation else 1.0
-                history.append({**reported, "step": version + 1, **self._update(trajectories, version, pace)})
+                played, reported = self._collect(play, weights, history)
+                pace = 1 - version / updates if job.decays else 1.0
+                history.append({**reported, "step": version + 1, **self._update(played, version, pace)})
                 self._publish(weights := self._learner.weights_of(self._policy), len(history))
                 if best and is_validated(len(history), updates):
                     history[-1][f"validation_{best.measure}"] = best.consider(weights, len(history))
@@ -101,7 +93,7 @@ class _Ppo:
 
     def _collect(
         self, play: Play | None, weights: Weights, history: History
-    ) -> tuple[list[Sequence[Step]], dict[str, float]]:
+    ) -> tuple[Experience | None, dict[str, float]]:
         """Plays an update's episodes on the first worker, which alone has `play`, and gives them to every worker."""
         played: Any = None
         try:
@@ -112,45 +104,46 @@ class _Ppo:
             # A budget or a server has stopped the run. The updates so far were paid for.
             self._learner.checkpoint(history)
             raise played
-        trajectories, reported = played
+        turns, reported = played
         # A mean over no episodes is NaN, which JSON cannot hold.
         finite = {name: float(value) for name, value in reported.items() if math.isfinite(value)}
-        return list(filter(None, trajectories)), finite
+        return turns if isinstance(turns, Experience) else experience_of(turns, self._policy, len(history)), finite
 
-    def _update(self, trajectories: Sequence[Sequence[Step]], version: int, pace: float) -> dict[str, float]:
-        ppo, seed, layout = self._ppo, self._job.seed, self._policy.layout
-        steps = [step for trajectory in trajectories for step in trajectory]
-        counts: dict[str, float] = {"episodes": len(trajectories), "samples": len(steps)}
-        if not steps:
-            return counts
-        check_steps(steps, layout, version)
-        turns = [
-            _Turn(tokens, [layout.strategies.index(strategy) for strategy in step.plan.strategies], step.plan.logprob)
-            for tokens, step in zip(self._policy.tokenize([step.history for step in steps]), steps, strict=True)
-        ]
-        before = self._learner.measure(turns, self._assess, ppo.batch_size)
-        targets = targets_for(trajectories, before["value"], before["reference_log_prob"], ppo)
+    def _update(self, played: Experience | None, version: int, pace: float) -> dict[str, float]:
+        if played is None:
+            return {"episodes": 0, "samples": 0}
+        ppo, seed, choices, turns = self._ppo, self._job.seed, played.choices, range(len(played.step))
+        # Where the planner has valued its turns already, some of them are enough for the figures.
+        needs_all = choices.values is None or ppo.kl_weight
+        assessed = turns if needs_all else turns[:: math.ceil(len(turns) / _ENOUGH_FOR_FIGURES)]
+        before = self._learner.measure(assessed, partial(self._assess, choices), ppo.batch_size)
+        values = np.array(before["value"] if needs_all else choices.values, float)
+        # Over the planner's own samples, the charge averages `kl_weight` times its KL divergence from the reference.
+        charges = ppo.kl_weight * (choices.log_probs - before["reference_log_prob"]) if needs_all else 0.0
+        targets = np.stack(targets_for(played, values, charges, ppo), 1)
+        fit = explained_variance(values, targets[:, 1])
         if ppo.shuffled:
-            targets = random_for(seed, "shuffled", version).sample(targets, len(targets))
+            targets = targets[random_for(seed, "shuffled", version).sample(turns, len(turns))]
         # Minibatches of even size: a last one of one or two turns would get a full step of Adam.
-        samples, count, means = list(zip(turns, targets, strict=True)), math.ceil(len(turns) / ppo.batch_size), []
+        count, losses, means = math.ceil(len(turns) / ppo.batch_size), partial(self._losses, choices, targets, pace), []
         for epoch in range(ppo.epochs):
-            order = random_for(seed, "minibatches", version, epoch).sample(samples, len(samples))
-            means += [self._learner.step(order[first::count], self._losses, pace) for first in range(count)]
+            order = random_for(seed, "minibatches", version, epoch).sample(turns, len(turns))
+            means += [self._learner.step(order[first::count], losses, pace) for first in range(count)]
+        episodes = int((played.step == 0).sum())
         return {
-            **counts,
-            "reward": sum(step.reward for step in steps) / len(trajectories),
+            "episodes": episodes,
+            "samples": len(turns),
+            "reward": float(played.rewards.sum()) / episodes,
             "kl": fmean(before["kl"]),
             "entropy": fmean(before["entropy"]),
-            "explained_variance": explained_variance(before["value"], [target.value for target in targets]),
+            "explained_variance": fit,
             "first_ratio_error": max(before["ratio_error"]),
             **{name: fmean(mean[name] for mean in means) for name in means[0]},
         }
 
-    def _assess(self, turns: Sequence[_Turn]) -> Figures:
-        scores, values, ratios = self._scored(turns)
-        plans = self._tensor([turn.plan for turn in turns])
-        reference = self._reference([turn.tokens for turn in turns], plans)
+    def _assess(self, choices: Choices, turns: Sequence[int]) -> Figures:
+        scores, values, ratios = self._scored(choices, places := np.array(turns))
+        reference = self._reference(choices.inputs[places], plans := self._tensor(choices.plans[places]))
         return {
             "value": values,
             "reference_log_prob": reference.of(plans).sum(1),
@@ -159,26 +152,25 @@ class _Ppo:
             "ratio_error": (ratios - 1).abs(),
         }
 
-    def _losses(self, samples: Sequence[tuple[_Turn, Target]]) -> Figures:
+    def _losses(self, choices: Choices, targets: Array, pace: float, turns: Sequence[int]) -> Figures:
         ppo = self._ppo
-        scores, values, ratios = self._scored([turn for turn, _ in samples])
-        advantages, returns = self._tensor([target for _, target in samples]).T
-        policy_loss = clipped_loss(ratios, advantages, ppo.clip)
-        value_loss = (values - returns).square()
+        scores, values, ratios = self._scored(choices, places := np.array(turns))
+        advantages, returns = self._tensor(targets[places]).float().T
+        policy_loss, value_loss = clipped_loss(ratios, advantages, ppo.clip), (values - returns).square()
         return {
-            "loss": policy_loss + ppo.value_weight * value_loss - ppo.entropy_weight * entropy(scores.log_probs),
+            "loss": policy_loss + ppo.value_weight * value_loss - pace * ppo.entropy_weight * entropy(scores.log_probs),
             "value_loss": value_loss,
             "clip_fraction": ((ratios - 1).abs() > ppo.clip).float(),
         }
 
-    def _scored(self, turns: Sequence[_Turn]) -> tuple[Scores, torch.Tensor, torch.Tensor]:
+    def _scored(self, choices: Choices, turns: Array) -> tuple[Scores, torch.Tensor, torch.Tensor]:
         """The scores, the values, and the ratio of each plan's probability now to that when it was played."""
-        plans = self._tensor([turn.plan for turn in turns])
-        scores, values = self._learner.engine([turn.tokens for turn in turns], plans)
-        return scores, values, (scores.of(plans).sum(1) - self._tensor([turn.log_prob for turn in turns])).exp()
+        plans = self._tensor(choices.plans[turns])
+        scores, values = self._learner.engine(choices.inputs[turns], plans)
+        return scores, values, (scores.of(plans).sum(1) - self._tensor(choices.log_probs[turns]).float()).exp()
 
-    def _tensor(self, rows: Sequence[Any]) -> torch.Tensor:
-        return torch.tensor(rows, device=self._learner.device)
+    def _tensor(self, rows: Array) -> torch.Tensor:
+        return torch.as_tensor(rows, device=self._learner.device)
 
     def _publish(self, weights: Weights, version: int) -> None:
         """In self-play, gives an update's weights to the opponents that play with them."""
@@ -207,13 +199,15 @@ class _ActorCritic(torch.nn.Module):
     def __init__(self, policy: PlannerNetwork) -> None:
         super().__init__()
         self.policy = policy
-        self.value_head = torch.nn.Linear(policy.width, 1)
+        self.value_head = None if policy.has_a_critic else torch.nn.Linear(policy.width, 1)
         # Random values would drown the rewards of the first updates.
-        for parameter in self.value_head.parameters():
+        for parameter in self.value_head.parameters() if self.value_head else ():
             torch.nn.init.zeros_(parameter)
 
-    def forward(self, histories: Sequence[Sequence[int]], plans: torch.Tensor) -> tuple[Scores, torch.Tensor]:
+    def forward(self, histories: Array, plans: torch.Tensor) -> tuple[Scores, torch.Tensor]:
         scores = self.policy(histories, plans)
+        if self.value_head is None:
+            return scores, scores.state
         # At unit length, one rate for the head suits every model.
         return scores, self.value_head(functional.normalize(scores.state, dim=-1)).squeeze(-1)
 
@@ -245,45 +239,19 @@ class _Best:
         return {"start": self.start, "kept": self.se, "step": self.step, "measure": self.measure}
 
 
-def check_steps(steps: Sequence[Step], layout: Layout, version: int) -> None:
-    """Raises unless the current weights drew every plan, since the ratios are right for no others."""
+def experience_of(dialogues: Sequence[Sequence[Step]], network: PlannerNetwork, version: int) -> Experience | None:
+    """The steps of some dialogues as arrays. The current weights must have drawn them, or the ratios would be wrong."""
+    if not (steps := [step for own in dialogues for step in own]):
+        return None
     for step in steps:
-        plan = step.plan
-        if plan.version != version:
-            raise ValueError(f"A plan was drawn by version {plan.version} of the planner, and PPO is at {version}.")
-        if len(plan.strategies) != layout.lookahead or not set(plan.strategies) <= set(layout.strategies):
-            raise ValueError(f"The planner cannot have drawn the plan {plan.strategies}.")
+        if step.plan.version != version:
+            raise ValueError(
+                f"A plan was drawn by version {step.plan.version} of the planner, and PPO is at {version}."
+            )
         if not math.isfinite(step.reward):
             raise ValueError(f"A turn's reward is {step.reward}.")
-
-
-def targets_for(
-    trajectories: Sequence[Sequence[Step]], values: Sequence[float], reference: Sequence[float], ppo: PpoSettings
-) -> list[Target]:
-    """Each turn's advantage and return. `values` and the `reference`'s log-probabilities are by turn, end to end."""
-    advantages: list[float] = []
-    for trajectory in trajectories:
-        turns = slice(len(advantages), len(advantages) + len(trajectory))
-        # Over the planner's own samples, the penalty averages `kl_weight` times its KL divergence from the reference.
-        rewards = [
-            step.reward - ppo.kl_weight * (step.plan.logprob - log_prob)
-            for step, log_prob in zip(trajectory, reference[turns], strict=True)
-        ]
-        advantages += gae(rewards, values[turns], ppo.discount, ppo.gae_lambda)
-    # Over the whole batch: within one dialogue, normalising would erase its outcome.
-    mean, spread = float(np.mean(advantages)), float(np.std(advantages)) + _NO_SPREAD
-    return [Target((each - mean) / spread, value + each) for each, value in zip(advantages, values, strict=True)]
-
-
-def gae(rewards: Sequence[float], values: Sequence[float], discount: float, gae_lambda: float) -> list[float]:
-    """Generalised advantage estimates for one whole dialogue: nothing follows its last turn."""
-    advantages = []
-    advantage = next_value = 0.0
-    for reward, value in zip(reversed(rewards), reversed(values), strict=True):
-        advantage = reward + discount * next_value - value + discount * gae_lambda * advantage
-        advantages.append(advantage)
-        next_value = value
-    return advantages[::-1]
+    case, number = np.array([(place, each) for place, own in enumerate(dialogues) for each in range(len(own))]).T
+    return Experience(network.choices_of(steps), np.array([step.reward for step in steps]), case, 0 * case, number)
 
 
 def clipped_loss(ratios: torch.Tensor, advantages: torch.Tensor, clip: float) -> torch.Tensor:
@@ -301,7 +269,7 @@ def kl_divergence(log_probs: torch.Tensor, reference: torch.Tensor) -> torch.Ten
     return (log_probs.exp() * (log_probs - reference)).sum((-2, -1))
 
 
-def explained_variance(values: Sequence[float], returns: Sequence[float]) -> float:
+def explained_variance(values: Array, returns: Array) -> float:
     """1 for a perfect value head and 0 for a constant one. Also 0 when the returns leave nothing to explain."""
     total = float(np.var(returns))
-    return 1 - float(np.var(np.subtract(returns, values))) / total if total >= _NO_SPREAD else 0.0
+    return 1 - float(np.var(np.subtract(returns, values))) / total if total >= NO_SPREAD else 0.0

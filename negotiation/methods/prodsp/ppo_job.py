@@ -41,6 +41,8 @@ class PpoJob(TrainingJob):
     validation: Validation | None = field(default=None, repr=False)
     meets_itself: bool = field(default=False, repr=False)
     earlier: Place | None = field(default=None, repr=False)
+    decays: bool = field(default=False, repr=False)
+    """Whether the rate and the bonus for entropy fall to 0."""
 
     loop = "negotiation.methods.prodsp.ppo:train"
 

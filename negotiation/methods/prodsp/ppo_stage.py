@@ -172,7 +172,10 @@ class PPOStage(Tuning):
         with serving(workspace, self.called) as endpoints:
             rollouts: GameRollouts | PoolRollouts
             if self.plays_games and (cases := self._cases_of(self.games, folder)):
-                rollouts = GameRollouts(cases, start, self.ppo.episodes, self._own_reward)
+                pace = workspace.pace if self.is_tiny and workspace.pace.workers > 1 else None
+                if pace:
+                    workspace.start_ray()
+                rollouts = GameRollouts(cases, start, self.ppo.episodes, self._own_reward, pace)
             else:
                 own = {role: endpoints[role] for role in self._of_rollouts.by_name}
                 note_servers(workspace, self, own, [role for role in ("judge", "feedback") if role in own])
@@ -187,14 +190,23 @@ class PPOStage(Tuning):
                 count = source.validation_size(self.ppo.validation_cases)
                 validation = Validation(cases, count, self._own_reward, own, self._validates_against_itself)
             job = PpoJob(
-                start, rollouts, self.ppo, train, self.seed, self.label, validation, bool(with_itself), earlier
+                start,
+                rollouts,
+                self.ppo,
+                train,
+                self.seed,
+                self.label,
+                validation,
+                bool(with_itself),
+                earlier,
+                self.validates,
             )
             if self.needs_ray:
                 return job.run(out, scratch)
             from negotiation.methods.prodsp.ppo import train_here
 
             with handed_over(out) as saved:
-                return train_here(job, saved)
+                return train_here(job, saved, workspace.pace.workers)
 
     def _cases_of(self, source: CaseSource | None, folder: RunFolder) -> Cases | None:
         if not (source and source.cases):

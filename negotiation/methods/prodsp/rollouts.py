@@ -24,6 +24,7 @@ from negotiation.evaluation.reward import OwnReward, Pay, Played, by_plan, turn_
 from negotiation.game.personas import Persona, assigned_persona, hard_persona
 from negotiation.llm.client.chat import Meter
 from negotiation.llm.client.endpoint import Endpoint
+from negotiation.methods.prodsp.experience import Experience
 from negotiation.methods.prodsp.networks import load_planner
 from negotiation.runtime.cluster import node_id
 from negotiation.runtime.items import Failed
@@ -36,8 +37,8 @@ if TYPE_CHECKING:
 
 History = Sequence[Mapping[str, float]]
 """The figures of the updates so far, whose number is the version of the planner's weights."""
-Play = Callable[[Any, History], tuple[Sequence[Sequence[Step]], Mapping[str, float]]]
-"""Plays an update's episodes with some weights, and returns their trajectories and figures to log."""
+Play = Callable[[Any, History], tuple[Experience | Sequence[Sequence[Step]], Mapping[str, float]]]
+"""Plays an update's episodes with some weights. Returns their turns, or each dialogue's steps, and figures to log."""
 
 _BY_PERSONA = "success_rate/"
 
@@ -75,8 +76,8 @@ class _Exploring:
     planner: Planner
     chosen: list[tuple[PlannerInput, Plan]] = field(default_factory=list)
 
-    def input_of(self, figures: Any) -> PlannerInput:
-        return self.planner.input_of(figures)
+    def input_of(self, seats: Any) -> PlannerInput:
+        return self.planner.input_of(seats)
 
     async def plan(self, history: Any, seed: int, greedy: bool = False) -> Plan:
         plan = await self.planner.plan(history, seed)

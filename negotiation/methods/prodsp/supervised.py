@@ -15,9 +15,11 @@ from negotiation.core.dialogue import Message
 from negotiation.core.episode import Episode
 from negotiation.core.errors import UserError
 from negotiation.core.spec import Fingerprint, keyed, unkeyed
+from negotiation.game.planner import generalist, new_weights, with_strategies
 from negotiation.llm.engines.weights import find_weights, identity_of
 from negotiation.methods.base import TrainingJob
 from negotiation.methods.prodsp.networks.tiny import NAME as TINY
+from negotiation.methods.prodsp.networks.tiny import save_tiny
 from negotiation.runtime.store.storage import Place, handed_over
 from negotiation.stages.base import NOT_FOR_A_PLANNER, Seat, Tuning
 from negotiation.stages.cases import account_for, dialogues_fingerprint, is_scripted, scripted_episodes, share_of
@@ -68,8 +70,9 @@ class PlannerTuning(Tuning):
         return "scripted" if self.labels else self.own.source
 
     def also_rests_on(self) -> Fingerprint:
-        own = self.own.model_dump() | {"name": identity_of(self.own.name)}
-        keys = (f"{self.name if name in EncoderSettings.model_fields else 'planner'}.{name}" for name in own)
+        name = identity_of(self.own.name) + " from random weights" * (self.own.start == "random")
+        own = self.own.model_dump(exclude={"start"}) | {"name": name}
+        keys = (f"{self.name if each in EncoderSettings.model_fields else 'planner'}.{each}" for each in own)
         source = dialogues_fingerprint("The planner", self.source, self.data)
         return dict(zip(keys, own.values(), strict=True)) | source
 
@@ -79,7 +82,7 @@ class PlannerTuning(Tuning):
 
     @property
     def needs_ray(self) -> bool:
-        """False for the tiny planner, which starts from random weights."""
+        """False for the tiny planner, whose start is only copied."""
         return self.own.name != TINY
 
     @property
@@ -124,10 +127,12 @@ class PlannerTuning(Tuning):
 
     def tune(self, workspace: Workspace, out: Place, scratch: Place) -> dict[str, Any]:
         if not self.needs_ray:
-            from negotiation.methods.prodsp.networks.network import Layout, TinyNetwork
-
+            weights = generalist().weights if self.own.start == "generalist" else new_weights(self.seed)
+            argued = [
+                name for name in self.task.strategies if any(parts_of(each)[1] == name for each in self.labels or ())
+            ]
             with handed_over(out) as folder:
-                TinyNetwork(Layout(self.labels or (), 1, 0), self.seed).save(folder)
+                save_tiny(folder, with_strategies(weights, len(argued)), argued)
             return {}
         held_out = self.valid.split.records if self.valid else ()
         valid = tuple(example for record in held_out for example in self._examples(record.messages))

@@ -15,7 +15,7 @@ from negotiation.runtime.store.formats import FORMAT_VERSION, WHERE_ABSENT, upgr
 from negotiation.runtime.store.locks import Taken, holding
 from negotiation.runtime.store.storage import Place, is_remote
 from negotiation.runtime.store.tables import Shards
-from negotiation.tasks.task import RULES_OF_THE_OUTCOME
+from negotiation.tasks.task import MANNERS, RULES_OF_THE_OUTCOME
 
 _PACKAGES = ("negotiation", "ray", "torch", "transformers", "trl", "peft", "deepspeed", "openai", "pyarrow")
 _DERIVED = ("metrics.json", "report.html", "leaderboard")
@@ -167,6 +167,8 @@ class RunFolder:
 
     def _differences(self, stage: str, fingerprint: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
         stored, now = {**WHERE_ABSENT, **self.stages[stage]["fingerprint"]}, json.loads(json.dumps(fingerprint))
+        # A fingerprint names manners only where they are kept.
+        now = {MANNERS: False} | now
         changed = {key: (was, value) for key, value in now.items() if (was := stored.get(key, _UNKNOWN)) != value}
         # Built-in task files and corpora's labels change with those rules, and a user could not restore them.
         by_release = ("task file: ", "data.") if RULES_OF_THE_OUTCOME in changed else ()

@@ -12,6 +12,7 @@ FORMAT_VERSION = 2
 
 WHERE_ABSENT: Mapping[str, Any] = {
     "acts": "text",
+    "manners": False,
     "data.hold_out": False,
     "train.workers": 1,
     "train.dtype": "auto",

@@ -94,6 +94,8 @@ class Names:
     """Those with which a corpus marks the other side's yes."""
     needs: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """By role, the facts that it must be able to see, each an amount or a number."""
+    assumed: Sequence[str] = ()
+    """The roles whose interests the task leaves out."""
 
 
 class Outcome(Section):
@@ -111,10 +113,11 @@ class Outcome(Section):
     """Results rest on how a judge's answer becomes a verdict."""
 
     _facts: Mapping[str, FactSpec] = PrivateAttr(default_factory=dict)
+    _roles: Sequence[str] = PrivateAttr(default=())
 
-    def declare(self, facts: Mapping[str, FactSpec]) -> None:
-        """Gives the outcome its task's facts: who sees each, and how each is guessed."""
-        self._facts = facts
+    def declare(self, facts: Mapping[str, FactSpec], roles: Sequence[str]) -> None:
+        """Gives the outcome its task's roles and facts: who sees each, and how each is guessed."""
+        self._facts, self._roles = facts, roles
 
     @abstractmethod
     async def verdict(self, judge: Judge, dialogue: Dialogue, seed: int) -> Verdict | None: ...

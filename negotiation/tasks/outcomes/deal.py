@@ -16,6 +16,7 @@ from negotiation.core.errors import UserError
 from negotiation.core.recent import Recent
 from negotiation.game.belief import Prior
 from negotiation.game.issues import LARGEST, Issue
+from negotiation.game.manners import Aim
 from negotiation.game.position import Position
 from negotiation.language.sentences import (
     Sentences,
@@ -28,7 +29,7 @@ from negotiation.language.sentences import (
 )
 from negotiation.tasks.outcomes.base import Outcome
 
-_MOST_KEPT = 512
+_MOST_KEPT, _MOST_PRIORS = 1024, 8192
 
 
 def _dealt(episode: Episode, feasible: bool) -> float | None:
@@ -109,16 +110,16 @@ class Deal(Outcome):
 
     def position(self, scenario: Scenario, role: str) -> Position:
         """A role's interests and limits in a scenario, cached for every turn. Unsound facts raise a UserError."""
-        return self._positions.made((role, *scenario.facts.items()), lambda: self.new_position(scenario, role))
+        return self.positions.made((role, *scenario.facts.items()), lambda: self.new_position(scenario, role))
 
     @cached_property
-    def _positions(self) -> Recent[Position]:
+    def positions(self) -> Recent[Position]:
         return Recent(_MOST_KEPT)
 
     @cached_property
     def priors(self) -> Recent[Prior]:
         """The latest guesses at the other side, each of which every turn of its dialogue asks for."""
-        return Recent(_MOST_KEPT)
+        return Recent(_MOST_PRIORS)
 
     @abstractmethod
     def new_position(self, scenario: Scenario, role: str) -> Position: ...
@@ -142,6 +143,14 @@ class Deal(Outcome):
     def all_guesses(self, scenario: Scenario, role: str, other: str) -> Sequence[Mapping[str, Fact]]:
         """Every set of facts that the other side may have, where those are equally likely and can be listed."""
         return ()
+
+    def guessed_position(self, scenario: Scenario, role: str, number: int) -> Position:
+        """One of the other side's guesses at a role's position, in a scenario whose hidden facts were drawn."""
+        return self.position(scenario, role)
+
+    def aims(self, scenario: Scenario, role: str) -> Mapping[str, Aim]:
+        """The role's secret targets, by issue."""
+        return {}
 
     def limit_facts(self, role: str) -> Sequence[str]:
         """The facts that say how far a role may go."""

@@ -15,6 +15,7 @@ from negotiation.core.errors import UserError
 from negotiation.core.seeds import derive_seed, random_for
 from negotiation.game.interests import linear
 from negotiation.game.issues import Issue
+from negotiation.game.manners import Aim
 from negotiation.game.position import Position
 from negotiation.language.amounts import amounts_in, written_sum
 from negotiation.language.answers import OF_A_PRICE, Option
@@ -107,6 +108,9 @@ class PriceOutcome(Deal):
     def aim_of(self, scenario: Scenario, role: str) -> float:
         """The price that a role hopes for."""
         return self.target_of(scenario) if role == self.target_role else self.anchor_of(scenario)
+
+    def aims(self, scenario: Scenario, role: str) -> Mapping[str, Aim]:
+        return {"price": Aim(self.target_of(scenario), self.anchor_of(scenario))} if role == self.target_role else {}
 
     def limit_of(self, scenario: Scenario, role: str) -> float | None:
         limit = scenario.facts.get(self._limit_fact(role))

@@ -14,6 +14,7 @@ from negotiation.core.dialogue import Dialogue, Fact, Scenario, Verdict
 from negotiation.core.errors import UserError
 from negotiation.game.interests import Firm, Interest, Linear, firm, linear, listed
 from negotiation.game.issues import LARGEST, Issue, multiple
+from negotiation.game.manners import Aim
 from negotiation.game.position import Position
 from negotiation.language.sentences import locale_of, written_figure
 from negotiation.tasks.outcomes.base import Judge, Names
@@ -30,7 +31,8 @@ def _has_no_truth_values(given: Any) -> Any:
 
 
 class IssueSpec(Section):
-    """One issue of a deal. `names` translates its options. On a `shared` issue both sides may want the same."""
+    """One issue of a deal. `names` translates its options. On a `shared` issue both sides may want the same.
+    `present` is the list price, or the term that holds now."""
 
     type: Literal["amount", "number", "choice"]
     currency: str | None = None
@@ -40,6 +42,7 @@ class IssueSpec(Section):
     label: str | dict[str, str] | None = None
     names: dict[str, dict[str, str]] = Field(default_factory=dict)
     shared: bool = False
+    present: Figure | None = None
 
     _quoted = field_validator("options", mode="before")(_has_no_truth_values)
 
@@ -141,7 +144,7 @@ class RoleInterests(Section, extra="allow"):
 
 class TermsOutcome(Deal):
     issues: dict[str, IssueSpec] = Field(min_length=1, max_length=8)
-    interests: dict[str, RoleInterests] = Field(min_length=2, max_length=2)
+    interests: dict[str, RoleInterests] = Field(min_length=1, max_length=2)
     accept_strategy: str | None = None
     firm_concessions: bool = False
 
@@ -167,8 +170,63 @@ class TermsOutcome(Deal):
     @property
     def names(self) -> Names:
         facts = [fact for own in self.interests.values() for fact in own.facts]
-        needs = {role: own.facts for role, own in self.interests.items()}
-        return Names(list(self.interests), drawn=facts, closing_strategy=self.accept_strategy, needs=needs)
+        present = [each.present for each in self.issues.values() if isinstance(each.present, str)]
+        needs = {
+            role: [*(self.interests[role].facts if role in self.interests else ()), *present] for role in self._roles
+        }
+        assumed = [role for role in self._roles if role not in self.interests]
+        return Names(
+            list(self.interests), drawn=facts, closing_strategy=self.accept_strategy, needs=needs, assumed=assumed
+        )
+
+    @cached_property
+    def _of_both(self) -> dict[str, RoleInterests]:
+        """Each role's interests. Those that the task leaves out are hidden facts, which are then drawn."""
+        given = next(iter(self.interests.values()))
+
+        def assumed(role: str, name: str) -> InterestSpec:
+            its, own, present = f"the {role}'s {name}:", given.by_issue[name], self.issues[name].present
+            if own.values:
+                return InterestSpec(values={each: f"{its} {each}" for each in own.values}, weight=f"{its} weight")
+            return InterestSpec(
+                best=f"{its} best" if present is None else present, limit=f"{its} limit", weight=f"{its} weight"
+            )
+
+        return {
+            role: self.interests.get(role) or RoleInterests(**{name: assumed(role, name) for name in self.issues})
+            for role in self._roles
+        }
+
+    def hidden_facts(self, roles: Sequence[str]) -> Mapping[str, str]:
+        return {
+            name: role for role in self.names.assumed for name in self._of_both[role].facts if name not in self._facts
+        }
+
+    def limit_facts(self, role: str) -> Sequence[str]:
+        return self._of_both[role].facts
+
+    def aims(self, scenario: Scenario, role: str) -> Mapping[str, Aim]:
+        """A target is a `best` that is a private fact, or a sum. Without a `present`, the other side's best stands for
+        that if it is public, and else the role's own limit."""
+        aims, (other,) = {}, self._of_both.keys() - {role}
+        public = {name for name, fact in self._facts.items() if not fact.private_to and name in scenario.facts}
+        for name, own in self._of_both[role].by_issue.items():
+            issue, theirs = self.issues[name], self._of_both[other].by_issue[name].best
+            is_secret = own.best not in public if isinstance(own.best, str) else issue.type == "amount"
+            if is_secret and own.best is not None and own.limit is not None:
+                known = (each for each in (issue.present, theirs) if isinstance(each, float) or each in public)
+                aims[name] = Aim(_figure(own.best, scenario), _figure(next(known, own.limit), scenario))
+        return aims
+
+    def guessed_position(self, scenario: Scenario, role: str, number: int) -> Position:
+        """Weights are drawn where the task gives none. Those that it gives are the user's own guess, so every third
+        guess has others."""
+        position, random = self.position(scenario, role), Random(number)
+        has_weights = any("weight" in each.model_fields_set for each in self._of_both[role].by_issue.values())
+        if len(self.issues) == 1 or (has_weights and number % 3):
+            return position
+        weighted = [(interest, 0.02 + random.random() ** 2) for _, interest, _ in position.parts]
+        return Position(weighted, position.no_deal * sum(weight for _, weight in weighted), self.firm_concessions)
 
     def functions(self, scenario: Scenario | None = None) -> dict[str, object]:
         currency = next((each.currency for each in self.issues.values() if each.currency), None)
@@ -182,7 +240,7 @@ class TermsOutcome(Deal):
         return None if verdict.terms is None else self.position(scenario, role).gain(verdict.terms)
 
     def new_position(self, scenario: Scenario, role: str) -> Position:
-        own = self.interests[role]
+        own = self._of_both[role]
         if absent := [name for name in own.facts if name not in scenario.facts]:
             raise UserError(f"it lacks {absent[0]}")
         weighted = [
@@ -199,7 +257,7 @@ class TermsOutcome(Deal):
         return position
 
     def _interest(self, name: str, role: str, scenario: Scenario) -> Interest:
-        spec, interest = self.issues[name], self.interests[role].by_issue[name]
+        spec, interest = self.issues[name], self._of_both[role].by_issue[name]
         if interest.values is not None:
             values = {spec.spelt(option): _figure(each, scenario) for option, each in interest.values.items()}
             return listed(spec.issue(name), values)
@@ -224,14 +282,14 @@ class TermsOutcome(Deal):
         for name, fact in self._facts.items():
             if fact.guess and fact.guess.basis in (None, *seen):
                 ranges[name] = fact.guess.ends(seen)
-        shown = {each: own.by_issue[issue.name].direction(ranges, issue.ends) for each, own in self.interests.items()}
+        shown = {each: own.by_issue[issue.name].direction(ranges, issue.ends) for each, own in self._of_both.items()}
         own, (other,) = shown.pop(role), shown.values()
         return own or (0 if self.issues[issue.name].shared else -other)
 
     def require_opposed(self, own: Position, other: Position) -> None:
         """Refuses two sides that pull the same way, as when a limit is typed on the wrong side of the best."""
         for (name, one, _), (_, another, _) in zip(own.parts, other.parts, strict=True):
-            specs = [each.by_issue[name] for each in self.interests.values()]
+            specs = [each.by_issue[name] for each in self._of_both.values()]
             named = [figure for each in specs for figure in (each.best, each.limit) if isinstance(figure, str)]
             if named and not self.issues[name].shared and one.direction * another.direction > 0:
                 raise UserError(
@@ -240,7 +298,7 @@ class TermsOutcome(Deal):
                 )
 
     def leaves_no_range(self, scenario: Scenario, drawn: Set[str]) -> bool:
-        for role, own in self.interests.items():
+        for role, own in self._of_both.items():
             position = self.position(scenario, role)
             stuck = [own.by_issue[name] for name, interest, _ in position.parts if _has_no_range(interest)]
             if any(each.best != each.limit or each.values for each in stuck if each.limiting_facts & drawn):
@@ -251,10 +309,12 @@ class TermsOutcome(Deal):
 
     def drawn(self, scenario: Scenario, role: str, other: str, random: Random) -> Mapping[str, Fact]:
         """Draws the other side's facts that have no guess. It is taken to want the opposite, over a like range."""
-        theirs, facts = self.interests[other], dict(scenario.facts)
+        theirs, facts = self._of_both[other], dict(scenario.facts)
         if all(name in facts for name in theirs.facts):
             return {}
         for name, mine, _ in self.position(scenario, role).parts:
+            if other not in self.interests:
+                facts = dict(_opposed(theirs.by_issue[name], mine, self.issues[name], random)) | facts
             for figure, value in self._guesses(theirs.by_issue[name], mine, facts, random):
                 if isinstance(figure, str):
                     facts.setdefault(figure, float(f"{value:.6g}"))
@@ -304,6 +364,13 @@ class TermsOutcome(Deal):
     @property
     def priced_issues(self) -> Mapping[str, str]:
         return {name: each.currency for name, each in self.issues.items() if each.currency}
+
+
+def _opposed(interest: InterestSpec, mine: Interest, issue: IssueSpec, random: Random) -> Iterator[tuple[str, float]]:
+    """Draws the values of a side that is assumed: mostly the reverse of the agent's, unless the issue is shared."""
+    for option, name in (interest.values or {}).items():
+        loss = min(1.0, (mine.worth(mine.opening) - mine.worth(issue.spelt(option))) / (mine.span or 1))
+        yield str(name), 0.7 * (1 - loss if issue.shared else loss) + 0.3 * random.random()
 
 
 def _has_no_range(interest: Interest) -> bool:

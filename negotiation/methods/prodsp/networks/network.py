@@ -1,22 +1,18 @@
 """A planner's network as training and rollouts use it, and its three kinds: an encoder, the tiny one and T5."""
 
-import json
 import random
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from safetensors.torch import save_file
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
-from negotiation.agents.acts.deciders import in_words
-from negotiation.game.seats import Figures
-from negotiation.methods.prodsp.networks.tiny import CONFIG, INPUTS, NAME, WEIGHTS, features
-from negotiation.stages.training.tunable import Tunable
+from negotiation.core.protocols import Step
+from negotiation.game.planner import ACCEPT, NEVER, OFFER, PLACES, Choices, forward
+from negotiation.stages.training.tunable import Tunable, Weights
 
 
 @dataclass(frozen=True)
@@ -45,6 +41,7 @@ class PlannerNetwork(Tunable):
 
     relative_rates = True
     """Its tensors were pretrained to very different sizes."""
+    has_a_critic = False
 
     def __init__(self, tokenizer: Any, layout: Layout, width: int) -> None:
         super().__init__()
@@ -64,9 +61,14 @@ class PlannerNetwork(Tunable):
         picks = [pick(row, draw) for row, draw in zip(rows.exp().tolist(), draws, strict=True)]
         return [[index] for index in picks], [row[index] for row, index in zip(rows.tolist(), picks, strict=True)]
 
-    def inputs_of(self, figures: Figures, is_open: np.ndarray[Any, Any]) -> Sequence[Any]:
-        """Its input at each open table of a batch."""
-        return [in_words(figures.of_table(tuple(place))) for place in np.argwhere(is_open).tolist()]
+    def choices_of(self, steps: Sequence[Step]) -> Choices:
+        """The steps of some dialogues as arrays."""
+        for plan in (step.plan.strategies for step in steps):
+            if len(plan) != self.layout.lookahead or not set(plan) <= set(self.layout.strategies):
+                raise ValueError(f"The planner cannot have drawn the plan {plan}.")
+        plans = [[*map(self.layout.strategies.index, step.plan.strategies)] for step in steps]
+        inputs = np.fromiter(self.tokenize([step.history for step in steps]), object)
+        return Choices(inputs, np.array(plans), np.array([step.plan.logprob for step in steps]))
 
     def tokenize(self, histories: Sequence[Any]) -> list[list[int]]:
         if not histories:
@@ -101,42 +103,35 @@ class EncoderNetwork(PlannerNetwork):
         return Scores(output.logits.float().log_softmax(-1).unsqueeze(1), output.hidden_states[-1][:, 0])
 
 
-_WIDTH = 48
-
-
 class TinyNetwork(PlannerNetwork):
-    """The tiny planner as torch trains it."""
+    """The tiny planner as torch trains it. Its state is its own estimate of the value."""
 
-    relative_rates = False
+    relative_rates, has_a_critic = False, True
 
-    def __init__(self, layout: Layout, seed: int = 0) -> None:
-        super().__init__(None, layout, _WIDTH)
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(seed % 2**64)
-            self.first, self.second = torch.nn.Linear(INPUTS - 1, _WIDTH), torch.nn.Linear(_WIDTH, _WIDTH)
-            self.head = torch.nn.Linear(_WIDTH, len(layout.strategies))
-        # The last input, which most tasks never set, starts at no weight. Random weights there would never be trained
-        # away, and would change the planner's moves when it is first given the last word.
-        self.first.weight = torch.nn.Parameter(torch.nn.functional.pad(self.first.weight.detach(), (0, 1)))
-        with torch.no_grad():
-            # At first every move is about as likely as any other.
-            for parameter in self.head.parameters():
-                parameter *= 0.1
+    def __init__(self, weights: Weights, strategies: Sequence[str]) -> None:
+        super().__init__(None, Layout(strategies, PLACES, 0), 1)
+        for name, values in weights.items():
+            layer, part = name.split(".")
+            if not hasattr(self, layer):
+                self.add_module(layer, torch.nn.Module())
+            self.get_submodule(layer).register_parameter(part, torch.nn.Parameter(torch.tensor(values)))
 
-    def inputs_of(self, figures: Figures, is_open: np.ndarray[Any, Any]) -> Sequence[Any]:
-        return list(np.stack(np.broadcast_arrays(*features(figures), is_open)[:-1], -1)[is_open].tolist())
+    def choices_of(self, steps: Sequence[Step]) -> Choices:
+        inputs = pad_sequence([torch.tensor(step.history) for step in steps], batch_first=True).numpy()
+        return Choices(
+            inputs, *(np.array([getattr(step.plan, name) for step in steps]) for name in ("picks", "logprob"))
+        )
 
-    def tokenize(self, histories: Sequence[Any]) -> list[list[Any]]:
-        return list(histories)
-
-    def forward(self, histories: Sequence[Sequence[Any]], plans: torch.Tensor | None) -> Scores:
-        state = self.second(self.first(self.head.weight.new_tensor(histories)).tanh()).tanh()
-        return Scores(self.head(state).log_softmax(-1).unsqueeze(1), state)
-
-    def save(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        save_file(self.state_dict(), folder / WEIGHTS)
-        (folder / CONFIG).write_text(json.dumps({"model_type": NAME, "planner": asdict(self.layout)}, indent=2))
+    def forward(self, histories: Any, plans: torch.Tensor) -> Scores:
+        weights, inputs = dict(self.named_parameters()), torch.as_tensor(histories, device=plans.device)
+        logits, values = forward(weights, inputs, lambda logits: logits.detach().softmax(1))
+        # A plan to accept has no offer to choose.
+        logits[OFFER] = (
+            logits[OFFER] - 2 * NEVER * plans[:, ACCEPT, None] * torch.arange(logits[OFFER].shape[1]).to(plans).sign()
+        )
+        width = max(each.shape[1] for each in logits)
+        padded = [functional.pad(each, (0, width - each.shape[1]), value=-4 * NEVER) for each in logits]
+        return Scores(torch.stack(padded, 1).log_softmax(-1), values)
 
 
 class T5Network(PlannerNetwork):

@@ -7,12 +7,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 import transformers
 
 from negotiation.agents.acts.deciders import in_words
+from negotiation.agents.acts.seat import parts_of
 from negotiation.core.errors import UserError
 from negotiation.core.protocols import Plan
+from negotiation.game.planner import Choices
+from negotiation.game.rows import Array
+from negotiation.game.seats import MOVES, Seats
+from negotiation.game.table import Acts
 from negotiation.llm.engines.batcher import MAX_BATCH, Batcher
 from negotiation.llm.engines.weights import loading, local_source
 from negotiation.methods.prodsp.networks import tiny
@@ -21,6 +27,7 @@ from negotiation.stages.training.tunable import Weights, add_tags
 
 # A pretrained T5 is sure of itself about tokens that it has never seen, and would spend its first steps unlearning it.
 _FIRST_LOGIT_SCALE = 0.2
+_MOST_AT_ONCE = 512
 
 
 def new_planner(name: str, layout: Layout, dropout: float = 0.0, layers: int | None = None) -> PlannerNetwork:
@@ -66,8 +73,7 @@ def load_network(folder: Path) -> PlannerNetwork:
         raise UserError(f"Cannot load the planner {folder}: there is no such folder.")
     with loading(f"the planner {folder}"):
         if own := tiny.config_in(folder):
-            (network := TinyNetwork(Layout(**own["planner"]))).load_weights(tiny.weights_in(folder))
-            return network
+            return TinyNetwork(tiny.TinyPlanner(folder, own).weights, own["strategies"])
         # Its bar would cut into the command's own lines.
         transformers.logging.disable_progress_bar()
         config = transformers.AutoConfig.from_pretrained(folder)
@@ -83,7 +89,7 @@ def load_network(folder: Path) -> PlannerNetwork:
 
 def save_planner(network: PlannerNetwork, folder: Path) -> None:
     if isinstance(network, TinyNetwork):
-        return network.save(folder)
+        return tiny.save_tiny(folder, network.weights(), network.layout.strategies)
     model = _whole_t5(network) if isinstance(network, T5Network) else network.classifier
     model.config.planner = asdict(network.layout)
     model.save_pretrained(folder)
@@ -129,8 +135,6 @@ def _grow_vocabulary(t5: Any, size: int) -> None:
 class BatchedPlanner:
     """A planner in play. Concurrent dialogues share its forward passes."""
 
-    input_of = staticmethod(in_words)
-
     def __init__(self, folder: Path) -> None:
         self._network = load_network(Path(folder))
         self.strategies = tuple(self._network.layout.strategies)
@@ -138,6 +142,21 @@ class BatchedPlanner:
         # Held for a whole batch, so that a plan's version is that of all the weights that chose it.
         self._in_use = threading.Lock()
         self._batcher = Batcher(self._decode)
+
+    def input_of(self, seats: Seats) -> str:
+        return in_words(seats.figures)
+
+    def choose(self, seats: Seats, draws: Array | None) -> tuple[Choices, Acts]:
+        is_open, figures, network = np.asarray(seats.is_open), seats.figures, self._network
+        tokens = network.tokenize([in_words(figures.of_table(tuple(each))) for each in np.argwhere(is_open).tolist()])
+        seeds = [None] * len(tokens) if draws is None else (draws[:, 0] * 2**31).astype(int).tolist()
+        some = (slice(first, first + _MOST_AT_ONCE) for first in range(0, len(tokens), _MOST_AT_ONCE))
+        plans, log_probs = map(
+            np.concatenate, zip(*(network.decode(tokens[own], seeds[own]) for own in some), strict=True)
+        )
+        moves = np.zeros(is_open.shape, int)
+        moves[is_open] = np.array([MOVES.index(parts_of(label)[0]) for label in self.strategies])[plans[:, 0]]
+        return Choices(np.fromiter(tokens, object), plans, log_probs), seats.move(moves if moves.ndim else int(moves))
 
     async def plan(self, history: str, seed: int, greedy: bool = False) -> Plan:
         return await self._batcher.answer((history, None if greedy else seed))
