@@ -161,7 +161,7 @@ class Settings(Section):
     for an agent that needs no model, or that is behind an address. In `donation`, `template` has an agent that names a
     strategy say the task's line for it."""
     counterpart: str | None = None
-    """`league`, `reactive`, `timed`, `mirror`, `rules`, `crowd`, `llm`, `fitted`, any agent as in `agents`,
+    """`league`, `reactive`, `timed`, `mirror`, `rules`, `crowd`, `people`, `llm`, `fitted`, any agent as in `agents`,
     `FOLDER#agent` of another run or an export, or several of these joined by `+`. By default the task's own, or else
     `league` under binding acts and `llm` without them. `auto` takes a coded one for a deal."""
     train_against: str | None = None

@@ -81,7 +81,7 @@ def test_no_opponent_passes_its_limit_and_each_makes_deals(kind, task):
 
 def test_the_league_mixes_its_kinds_evenly_by_seed():
     kinds = Counter(League("league").opponent(random_persona(0), seed).kind.partition("/")[0] for seed in range(800))
-    assert kinds.keys() == KINDS.keys() and min(kinds.values()) > 170
+    assert kinds.keys() == {"reactive", "timed", "mirror", "rules"} and min(kinds.values()) > 170
 
 
 def test_imagined_opponents_could_have_made_the_offers_that_were_made():

@@ -1,7 +1,7 @@
 """The other side of a dialogue: a model with a persona, coded rules, or a mixture of populations."""
 
 from negotiation.agents.counterparts.fitted import Fitted
-from negotiation.agents.counterparts.league import KINDS, Crowd, League, Rules
+from negotiation.agents.counterparts.league import KINDS, Crowd, League, People, Rules
 from negotiation.agents.counterparts.llm import LlmPopulation
 from negotiation.agents.counterparts.population import Population
 
@@ -9,6 +9,7 @@ POPULATIONS: dict[str, type[Population]] = {
     "league": League,
     **dict.fromkeys(KINDS, League),
     "rules": Rules,
+    "people": People,
     "crowd": Crowd,
     "llm": LlmPopulation,
     "fitted": Fitted,
@@ -17,4 +18,5 @@ POPULATIONS: dict[str, type[Population]] = {
 
 
 def population_named(name: str) -> type[Population] | None:
-    return POPULATIONS.get(name) or (League if set(name.split("+")) <= KINDS.keys() else None)
+    # `people` has its own version and fits fewer tasks, so with other kinds it is a part of a mixture.
+    return POPULATIONS.get(name) or (League if set(name.split("+")) <= KINDS.keys() - {"people"} else None)

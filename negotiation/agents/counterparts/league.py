@@ -13,17 +13,24 @@ from negotiation.agents.counterparts.rules import RulePopulation
 from negotiation.config import Settings
 from negotiation.core.dialogue import Dialogue, Scenario
 from negotiation.core.protocols import Agent, Models
-from negotiation.core.seeds import derive_seed
+from negotiation.core.seeds import derive_seed, digest
 from negotiation.core.spec import Fingerprint
 from negotiation.game.crowd import CROWD_VERSION, CrowdPlayer
 from negotiation.game.game import Opponent, seats_after
 from negotiation.game.opponents import LEAGUE_VERSION, Bargainer, Mirror, Reactive, Timed
+from negotiation.game.people import PEOPLE_VERSION, Person, shipped_coefficients
 from negotiation.game.personas import Persona
 from negotiation.game.seats import View
 from negotiation.tasks import Task
 
 _LEAGUE = ("reactive", "timed", "mirror", "rules")
-KINDS: dict[str, type[Opponent]] = {"reactive": Reactive, "timed": Timed, "mirror": Mirror, "rules": Bargainer}
+KINDS: dict[str, type[Opponent]] = {
+    "reactive": Reactive,
+    "timed": Timed,
+    "mirror": Mirror,
+    "rules": Bargainer,
+    "people": Person,
+}
 """The coded opponents, by the name in `counterpart`."""
 
 
@@ -94,6 +101,17 @@ class Crowd(League):
 
     def opponent(self, persona: Persona, seed: int) -> Opponent:
         return CrowdPlayer.drawn(persona, Random(derive_seed(seed, "opponent")))
+
+
+class People(League):
+    """The population of `counterpart=people`."""
+
+    @classmethod
+    def misfit(cls, task: Task) -> str | None:
+        return League.misfit(task) or (None if task.deal.has_one_price else "haggles only over one price")
+
+    def also_rests_on(self) -> Fingerprint:
+        return {"the version of people": f"{PEOPLE_VERSION}, with coefficients {digest(shipped_coefficients())}"}
 
 
 def as_an_agent(task: Task, opponent: Opponent) -> Agent:
