@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from negotiation import Settings, load_settings
+from negotiation.evaluation.intervals import Estimate
 
 Runs = Iterator[dict[str, float]]
 
@@ -25,3 +26,9 @@ def seconds(work: Callable[[], object]) -> float:
 def scratch_settings(*overrides: str) -> Iterator[Settings]:
     with tempfile.TemporaryDirectory() as out:
         yield load_settings(None, [f"out={out}", "acts=text", *overrides])
+
+
+def with_interval(found: Estimate, form: str = ".3f") -> str:
+    """A mean and its interval, as "0.712 [0.680, 0.745]"."""
+    interval = "" if found["low"] is None else f" [{found['low']:{form}}, {found['high']:{form}}]"
+    return f"{found['mean']:{form}}{interval}"
