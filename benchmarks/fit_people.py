@@ -18,6 +18,7 @@ from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
 from benchmarks.people_corpus import ROLES, TASK, read_parts, shown, without_limits
 from negotiation.agents.acts.seat import acts_in, empty_table
 from negotiation.agents.counterparts.population import case_at
+from negotiation.core.seeds import derive_seed
 from negotiation.evaluation.intervals import difference, estimate
 from negotiation.game.columns import where
 from negotiation.game.game import Game, seats_after
@@ -147,14 +148,14 @@ def losses(own, fitting, tested):
     belief = belief * odds_of(own, tested.features, tested.is_acceptable)["counter"] * (tested.ways > 0)
     share = np.mean([share_of(own, tested.features, noise) for noise in norm.ppf(np.arange(0.025, 1, 0.05))], axis=0)
     expected = (belief * share * tested.ways).sum(0) / belief.sum(0)
-    for name, has_bid in (("squared error of a counter", True), ("the same, before or of the first bid", False)):
+    for name, has_bid in (("squared error of a counter", True), ("of an opening offer", False)):
         known, asked = (each.counters & (each.has_bid == has_bid) for each in (fitting, tested))
         errors = (100 * (guess - tested.steps[asked]) for guess in (expected[asked], fitting.steps[known].mean()))
         found[name] = (tested.listings[asked], *map(np.square, errors))
     return found
 
 
-def replayed(dialogues, coefficients):
+def replayed(dialogues, coefficients, completed=without_limits):
     """Each dialogue's prices, as shares of the list price and NaN without a deal, in many games against the seller.
 
     The buyer makes its own offers in order, and accepts a price that is no higher than its next one. A record ends
@@ -162,7 +163,7 @@ def replayed(dialogues, coefficients):
     """
     seeds = np.random.default_rng(0).integers(2**31, size=(2, _REPLAYS, len(dialogues)))
     seller, buyer = (Person(each, coefficients) for each in seeds)
-    game = Game.batch([case_at(TASK, TASK.opening(without_limits(each.scenario)), seller) for each in dialogues])
+    game = Game.batch([case_at(TASK, TASK.opening(completed(each.scenario)), seller) for each in dialogues])
     memory, bids = None, [iter(each.bids) for each in dialogues]
     while game.is_under_way:
         memory = buyer.remember(Seats(game.table, game.role, game.position, memory))
@@ -170,6 +171,10 @@ def replayed(dialogues, coefficients):
         own = seats.accepting(seats.theirs["price"] <= bid, seats.offering({"price": bid}))
         game = game.step(where(bid > 0, own, buyer(seats)))
     return np.where(game.table.agreed, game.table.terms["price"] / [each.list_price for each in dialogues], np.nan).T
+
+
+def with_a_drawn_limit(scenario):
+    return TASK.completed(scenario, derive_seed(scenario.id))
 
 
 def deals_and_prices(prices, listings):
@@ -192,13 +197,14 @@ def print_predictions(coefficients, fitting, tested):
 
 
 def print_replays(coefficients, tested):
-    print("| First offer | Dialogues | Deals: people | replayed | Price: people | replayed |")
+    print("| First offer | Dialogues | Deals: people | replayed | with drawn limits | Price: the same three |")
     for low, high in FIRST_BIDS:
         own = [each for each in tested if each.bids and low <= each.bids[0] / each.list_price < high]
         listings = [each.scenario.listing for each in own]
         theirs = deals_and_prices([[each.price] for each in own], listings)
         ours = deals_and_prices(replayed(own, coefficients), listings)
-        cells = [shown(each) for both in zip(theirs, ours, strict=True) for each in both]
+        limited = deals_and_prices(replayed(own, coefficients, with_a_drawn_limit), listings)
+        cells = [shown(each) for three in zip(theirs, ours, limited, strict=True) for each in three]
         print(f"| {low} to {high} | {len(own)} | {' | '.join(cells)} |")
 
 
