@@ -88,6 +88,7 @@ def task_for(issues: dict[str, list[str]], rounds: int) -> dict[str, Any]:
         # In each of NegMAS's steps both sides move once. Nobody answers the last offer of `second`.
         "max_turns": rounds,
         "opens": "first",
+        "manners": False,
         "last_word": "second",
         "sides": list(SEATS),
         "facts": facts,

@@ -11,8 +11,8 @@ from negotiation.game.position import Package
 from negotiation.game.rows import Array, Rows, code_of
 
 _RUNGS = 24
-# The rungs lie closer near the last offer, since a small concession is the usual one.
-_WAY_DOWN = np.linspace(0, 1, _RUNGS)[:, None] ** 1.5
+# The ladder's steps are smaller near the last offer, since a small concession is the usual one.
+_WAY_DOWN = np.linspace(0, 1, 16)[:, None] ** 1.75
 
 Liking = Callable[[str, Array], Array]
 """What the other side is thought to gain from values of the named issue. Both have shape [value, row]."""
@@ -43,7 +43,7 @@ def candidates(rows: Rows, liking: Liking, bounds: Bounds) -> Candidates:
             for name, values in best_liked(rows, liking, high - _WAY_DOWN * (high - low)).items()
         }
         # Before the first offer, the opening stands in the place of the last.
-        legal = ~rows.of(bounds.must_open) | (np.arange(2 + _RUNGS) == 0)[:, None]
+        legal = ~rows.of(bounds.must_open) | (np.arange(2 + len(_WAY_DOWN)) == 0)[:, None]
     gains = rows.gains(terms)
     legal = legal & (gains >= 0) & (gains >= least - SLACK)
     if position.firm_concessions or position.is_on_one_number or position.manners:

@@ -4,7 +4,7 @@ It shares no rule with the league, which can therefore be a test. A change here 
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from random import Random
 from typing import Any, Self
@@ -20,6 +20,8 @@ from negotiation.game.seats import Seats
 from negotiation.game.table import Acts
 
 CROWD_VERSION = 1
+SHARE_OF_PEOPLE = 0.12
+"""On one price, so much of the crowd is `people`."""
 
 FAMILIES: dict[str, Callable[[Random], dict[str, Any]]] = {
     "steady": lambda random: {},
@@ -79,8 +81,8 @@ class CrowdPlayer(Opponent):
     """It makes no offers."""
 
     @classmethod
-    def drawn(cls, persona: Persona | None, random: Random, family: str | None = None) -> Self:
-        family = family or random.choice(["steady", "steady", *FAMILIES])
+    def drawn(cls, persona: Persona | None, random: Random, families: Sequence[str] = tuple(FAMILIES)) -> Self:
+        (family,) = random.choices(families, [1 + 2 * (each == "steady") for each in families])
         opening = random.choice((1.0, 1.0, random.uniform(0.7, 1), random.uniform(0.4, 1)))
         usual: dict[str, Any] = {
             "opening": opening,

@@ -25,7 +25,7 @@ _LEVELS = (-ROUNDING, 0.03, 0.35, 0.55, 0.75)
 NEVER = 1e4
 """What is taken from the logit of a choice that is not allowed."""
 ACCEPT, OFFER, STRATEGY, PLACES = range(4)
-_TABLE_INPUTS, _PACKAGE_INPUTS, _TABLE_WIDTH, _WIDTH = 46, 36, 64, 48
+_TABLE_INPUTS, _PACKAGE_INPUTS, _TABLE_WIDTH, _WIDTH = 46, 36, 64, 32
 
 Weights = Mapping[str, Any]
 
@@ -136,8 +136,9 @@ def new_weights(seed: int) -> dict[str, Array]:
         "context": (_TABLE_WIDTH, _WIDTH),
         "hidden": (_WIDTH, _WIDTH),
         "score": (_WIDTH, 1),
-        "offer": (_WIDTH, _TABLE_WIDTH),
+        "offer": (_PACKAGE_INPUTS, _TABLE_WIDTH),
         "state": (_TABLE_WIDTH, _TABLE_WIDTH),
+        "whole": (_TABLE_WIDTH, _TABLE_WIDTH),
         "accept": (_TABLE_WIDTH, 2),
         "value": (_TABLE_WIDTH, 1),
     }
@@ -157,22 +158,28 @@ def with_strategies(weights: Weights, count: int) -> dict[str, Array]:
     return {**weights, "strategy.weight": head, "strategy.bias": head[0].copy()}
 
 
-def forward(weights: Weights, inputs: Any, softmax: Callable[[Any], Any]) -> tuple[list[Any], Any]:
+def forward(
+    weights: Weights, inputs: Any, relu: Callable[[Any], Any], softmax: Callable[[Any], Any]
+) -> tuple[list[Any], Any]:
     """The logits at each place of a plan, and the value. It takes numpy's arrays or torch's alike.
 
     A plan has three places: whether to accept, the candidate to offer otherwise, and the strategy that argues it.
     """
 
     def layer(name: str, inputs: Any) -> Any:
-        return inputs @ weights[f"{name}.weight"] + weights[f"{name}.bias"]
+        outputs = inputs @ weights[f"{name}.weight"]
+        outputs += weights[f"{name}.bias"]
+        return outputs
 
-    seen = inputs[:, _TABLE_INPUTS:].reshape(len(inputs), -1, _PACKAGE_INPUTS)
-    table = layer("table", inputs[:, :_TABLE_INPUTS]).clip(0)
-    packages = (seen @ weights["package.weight"] + layer("context", table)[:, None]).clip(0)
-    packages = layer("hidden", packages).clip(0)
-    offers = layer("score", packages)[:, :, 0] + NEVER * (seen[:, :, 0] - 1)
+    # The candidates of all the rows go through each layer as one matrix. They are most of the work.
+    rows, seen = len(inputs), inputs[:, _TABLE_INPUTS:].reshape(-1, _PACKAGE_INPUTS)
+    table = relu(layer("table", inputs[:, :_TABLE_INPUTS]))
+    packages = relu((seen @ weights["package.weight"]).reshape(rows, -1, _WIDTH) + layer("context", table)[:, None])
+    packages = relu(layer("hidden", packages.reshape(-1, _WIDTH)))
+    offers = (layer("score", packages) + NEVER * (seen[:, :1] - 1)).reshape(rows, -1)
     # Whether to accept depends on what it would offer otherwise.
-    whole = (layer("offer", (softmax(offers)[:, None] @ packages)[:, 0]) + layer("state", table)).clip(0)
+    offered = (softmax(offers)[:, None] @ seen.reshape(rows, -1, _PACKAGE_INPUTS))[:, 0]
+    whole = relu(layer("whole", relu(layer("offer", offered) + layer("state", table))))
     accept = layer("accept", whole)
     accept[:, 1] += NEVER * inputs[:, 0]
     return [accept, offers, layer("strategy", whole)], layer("value", whole)[:, 0]
@@ -180,7 +187,7 @@ def forward(weights: Weights, inputs: Any, softmax: Callable[[Any], Any]) -> tup
 
 def chosen(weights: Weights, inputs: Array, draws: Array | None) -> Choices:
     """Samples a plan at each row by three uniform `draws`, or without them takes the likeliest."""
-    logits, values = forward(weights, inputs, softmax)
+    logits, values = forward(weights, inputs, lambda each: np.maximum(each, 0, out=each), softmax)
     plans, log_probs = np.zeros((len(inputs), PLACES), int), np.zeros(len(inputs))
     for place, odds in enumerate(map(softmax, logits)):
         if draws is None:

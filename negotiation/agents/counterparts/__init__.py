@@ -18,5 +18,7 @@ POPULATIONS: dict[str, type[Population]] = {
 
 
 def population_named(name: str) -> type[Population] | None:
+    if Crowd.name.fullmatch(name):
+        return Crowd
     # `people` has its own version and fits fewer tasks, so with other kinds it is a part of a mixture.
     return POPULATIONS.get(name) or (League if set(name.split("+")) <= KINDS.keys() - {"people"} else None)

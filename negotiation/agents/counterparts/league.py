@@ -1,7 +1,9 @@
 """Populations of coded opponents: one kind, or the league of them all."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from random import Random
 
 from negotiation.agents.acts.deciders import Decision
@@ -15,7 +17,7 @@ from negotiation.core.dialogue import Dialogue, Scenario
 from negotiation.core.protocols import Agent, Models
 from negotiation.core.seeds import derive_seed, digest
 from negotiation.core.spec import Fingerprint
-from negotiation.game.crowd import CROWD_VERSION, CrowdPlayer
+from negotiation.game.crowd import CROWD_VERSION, FAMILIES, SHARE_OF_PEOPLE, CrowdPlayer
 from negotiation.game.game import Opponent, seats_after
 from negotiation.game.opponents import LEAGUE_VERSION, Bargainer, Mirror, Reactive, Timed
 from negotiation.game.people import PEOPLE_VERSION, Person, shipped_coefficients
@@ -93,14 +95,34 @@ class League(Population):
         return case.opening.scenario, as_an_agent(task, case.opponent)
 
 
+@dataclass(frozen=True)
 class Crowd(League):
-    """The population of `counterpart=crowd`."""
+    """The population of `counterpart=crowd`, of `crowd-FAMILY` or of `crowd-without-FAMILY`."""
+
+    has_people: bool = field(default=False, metadata={"unkeyed": True})
+    """They are a part of it wherever they can play."""
+
+    name = re.compile(f"crowd(?:-(without-)?({'|'.join(FAMILIES)}))?")
+
+    @classmethod
+    def of(cls, settings: Settings, task: Task) -> Population:
+        return cls(str(settings.counterpart), not People.misfit(task))
 
     def also_rests_on(self) -> Fingerprint:
-        return {"the version of the crowd": CROWD_VERSION}
+        return {"the version of the crowd": CROWD_VERSION} | (
+            People("people").also_rests_on() if self.has_people else {}
+        )
+
+    @cached_property
+    def kinds(self) -> Sequence[str]:
+        is_left_out, named = self.name.findall(self.counterpart)[0]
+        return [each for each in FAMILIES if not named or (each == named) != bool(is_left_out)]
 
     def opponent(self, persona: Persona, seed: int) -> Opponent:
-        return CrowdPlayer.drawn(persona, Random(derive_seed(seed, "opponent")))
+        random = Random(derive_seed(seed, "opponent"))
+        if self.has_people and len(self.kinds) > 1 and random.random() < SHARE_OF_PEOPLE:
+            return Person.drawn(persona, random)
+        return CrowdPlayer.drawn(persona, random, self.kinds)
 
 
 class People(League):

@@ -7,11 +7,12 @@ from random import Random
 
 from negotiation.core.dialogue import Act, Dialogue, Scenario
 from negotiation.game.belief import GUESSES, Prior
-from negotiation.game.crowd import CrowdPlayer
+from negotiation.game.crowd import SHARE_OF_PEOPLE, CrowdPlayer
 from negotiation.game.game import Case, Opponent
 from negotiation.game.interests import Interest, Linear, linear, listed
 from negotiation.game.issues import Issue
 from negotiation.game.manners import Aim, with_manners
+from negotiation.game.people import Person
 from negotiation.game.position import Manners, Position
 from negotiation.game.table import Table
 from negotiation.tasks.outcomes.split import all_values
@@ -145,6 +146,10 @@ def drawn_cases(domains: Sequence[Domain], count: int, opponent: Opponent | None
     # On one number there may be a list price, which is one side's best and stands as its offer.
     lister = random.choice((None, *ROLES)) if example.is_on_one_number else None
     their_first = is_a_turn if (lister == ROLES[own] if lister else they_open) else None
+    if opponent is None and example.is_on_one_number and random.random() < SHARE_OF_PEOPLE:
+        draw: Callable[[], Opponent] = partial(Person.drawn, None, random)
+    else:
+        draw = partial(CrowdPlayer.drawn, None, random)
     table, cases = Table.empty(ROLES, turns, last_word), list[Case]()
     for _ in range(4 * count):
         mine, theirs = (domain := random.choice(domains))[own], domain[1 - own]
@@ -156,9 +161,7 @@ def drawn_cases(domains: Sequence[Domain], count: int, opponent: Opponent | None
                 position, Manners(), {} if lister == ROLES[own] else _aims(position, random), random
             )
         sides = position.guessing(theirs.prior), their_position.guessing(mine.prior)
-        case = Case(
-            table, ROLES[own], *sides, opponent or CrowdPlayer.drawn(None, random), _NO_DIALOGUE, said, their_first
-        )
+        case = Case(table, ROLES[own], *sides, opponent or draw(), _NO_DIALOGUE, said, their_first)
         if case.bargaining_range.most:
             cases.append(case)
         if len(cases) == count:

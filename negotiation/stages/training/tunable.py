@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from transformers import AddedToken
 
 Weights = Mapping[str, np.ndarray[Any, Any]]
 """The tuned parameters by name. Ray shares numpy arrays between the processes of a node without a copy."""
@@ -57,6 +56,9 @@ def relative_rates(parameters: Iterable[torch.nn.Parameter], rate: float) -> lis
 @torch.no_grad()
 def add_tags(model: Any, tokenizer: Any, strategies: Iterable[str], grow: Callable[[int], object]) -> None:
     """Gives each strategy a token, which starts as the mean of its name's pieces. `grow` resizes the vocabulary."""
+    # The tiny planner trains without transformers, which takes seconds to import.
+    from transformers import AddedToken
+
     known = tokenizer.get_vocab()
     pieces = {
         tag: tokenizer(re.sub(r"[\W_]+", " ", tag).strip() or tag, add_special_tokens=False)["input_ids"]

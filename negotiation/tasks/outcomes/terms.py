@@ -220,13 +220,14 @@ class TermsOutcome(Deal):
 
     def guessed_position(self, scenario: Scenario, role: str, number: int) -> Position:
         """Weights are drawn where the task gives none. Those that it gives are the user's own guess, so every third
-        guess has others."""
+        guess has others, and may need more of a deal than the task says."""
         position, random = self.position(scenario, role), Random(number)
         has_weights = any("weight" in each.model_fields_set for each in self._of_both[role].by_issue.values())
         if len(self.issues) == 1 or (has_weights and number % 3):
             return position
         weighted = [(interest, 0.02 + random.random() ** 2) for _, interest, _ in position.parts]
-        return Position(weighted, position.no_deal * sum(weight for _, weight in weighted), self.firm_concessions)
+        no_deal = position.no_deal or random.choice((0.0, random.uniform(0, 0.5) * position.top))
+        return Position(weighted, no_deal * sum(weight for _, weight in weighted), self.firm_concessions)
 
     def functions(self, scenario: Scenario | None = None) -> dict[str, object]:
         currency = next((each.currency for each in self.issues.values() if each.currency), None)

@@ -124,7 +124,7 @@ class TinyNetwork(PlannerNetwork):
 
     def forward(self, histories: Any, plans: torch.Tensor) -> Scores:
         weights, inputs = dict(self.named_parameters()), torch.as_tensor(histories, device=plans.device)
-        logits, values = forward(weights, inputs, lambda logits: logits.detach().softmax(1))
+        logits, values = forward(weights, inputs, torch.relu_, lambda logits: logits.detach().softmax(1))
         # A plan to accept has no offer to choose.
         logits[OFFER] = (
             logits[OFFER] - 2 * NEVER * plans[:, ACCEPT, None] * torch.arange(logits[OFFER].shape[1]).to(plans).sign()
