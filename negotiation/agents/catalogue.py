@@ -7,13 +7,22 @@ from functools import cache
 from pathlib import Path
 
 from negotiation.agents.acts.reader import needs_a_model
-from negotiation.agents.design import CODED_PLANS, PLAN_PROMPTS, WRITER_ROLES, ActsDesign, AgentDesign, Trained
+from negotiation.agents.design import (
+    CODED_PLANS,
+    FIXED_SHARES,
+    PLAN_PROMPTS,
+    WRITER_ROLES,
+    ActsDesign,
+    AgentDesign,
+    Trained,
+)
 from negotiation.agents.plugins import is_a_plugin, load_plugin, load_plugins
 from negotiation.config import SearchSettings, Settings
 from negotiation.config.design import DesignSettings
 from negotiation.config.documents import read_yaml, validated
 from negotiation.core.errors import UserError
 from negotiation.core.seeds import digest
+from negotiation.game.seats import MENU_VERSION
 from negotiation.tasks import Task
 
 
@@ -92,6 +101,8 @@ def under_binding_acts(
     has_a_reader = (prose or bool(worder)) and needs_a_model(task, settings)
     shared = {each.name: getattr(design, each.name) for each in fields(design)}
     design = replace(ActsDesign(**shared), prose=prose, worder=worder, has_a_reader=has_a_reader, guard_rewrites=None)
+    has_packages = not task.deal.has_one_price and design.parts.plan not in ("script", "generalist", *FIXED_SHARES)
+    design = replace(design, menu=MENU_VERSION if has_packages and not prose else None)
     unrefined = {part: each for part, each in design.plugins.items() if part != "refine"}
     return design if has_words else replace(design, critics=0, rounds=None, drafts=None, plugins=unrefined)
 

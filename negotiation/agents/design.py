@@ -86,6 +86,8 @@ class AgentDesign(Spec):
     chains: int | None = keyed("eval.chains", default=True)
     lines: str | None = keyed("the lines that it says", default=True)
     """Without a deal: a digest of the task's lines, where it says those and no model writes."""
+    menu: int | None = keyed("the version of the menu", default=True)
+    """Where it picks among the menu's packages, on several issues."""
     prose: bool = field(default=True, metadata={"unkeyed": True})
     """Whether its writer makes whole messages."""
     worder: str | None = field(default=None, metadata={"unkeyed": True})

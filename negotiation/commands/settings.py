@@ -24,7 +24,9 @@ from negotiation.core.errors import UserError
 from negotiation.evaluation.stage.stored import EvaluationResult
 from negotiation.llm.engines.weights import identity_of
 from negotiation.methods import METHODS
+from negotiation.methods.prodsp.method import T5
 from negotiation.methods.prodsp.networks.tiny import NAME as TINY
+from negotiation.methods.prodsp.networks.tiny import is_of_moves
 from negotiation.runtime.progress import say_once
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.formats import WHERE_ABSENT
@@ -100,7 +102,7 @@ def _for_moves(settings: Settings, task: Task, folder: RunFolder) -> Settings:
         raise UserError(f"acts=text cannot play task={task.spec.name}: a deal on its terms is always made by acts.")
     _require_no_prose(settings)
     counterpart = _counterpart(settings, task, "league")
-    defaults = FOR_MOVES | (FOR_THE_TINY_PLANNER if settings.planner.name == TINY else {})
+    defaults = FOR_MOVES | (_for_the_tiny_planner(settings, task, folder) if settings.planner.name == TINY else {})
     defaults |= FOR_AN_ADAPTER if settings.train.tuning == "lora" else {}
     defaults |= AGAINST_CODED_OPPONENTS if _are_coded(settings.train_against or counterpart) else {}
     defaults |= {"wording": "template"} if _needs_no_words(settings, counterpart, folder) else {}
@@ -108,6 +110,17 @@ def _for_moves(settings: Settings, task: Task, folder: RunFolder) -> Settings:
     unset = {key: each for key, each in defaults.items() if not (on_prose and key.startswith("dpo."))}
     unset |= {"agents": ("script", *settings.agents)}
     return _with_defaults(settings.model_copy(update={"acts": "binding", "counterpart": counterpart}), unset)
+
+
+def _for_the_tiny_planner(settings: Settings, task: Task, folder: RunFolder) -> dict[str, object]:
+    """Its defaults. It trains against the crowd unless a counterpart is named, or the folder has met others."""
+    stored, start = folder.manifest["settings"], T5.output.folder
+    if folder.has(start) and is_of_moves(folder.place(start).on_disk()):
+        return {key: stored["ppo"][key.removeprefix("ppo.")] for key in (*FOR_THE_TINY_PLANNER, "ppo.epochs")}
+    is_new = not (folder.stages or task.spec.counterpart or settings.counterpart)
+    return FOR_THE_TINY_PLANNER | (
+        {"train_against": "crowd"} if is_new or stored.get("train_against") == "crowd" else {}
+    )
 
 
 def _needs_no_words(settings: Settings, counterpart: str, folder: RunFolder) -> bool:

@@ -25,7 +25,7 @@ _LEVELS = (-ROUNDING, 0.03, 0.35, 0.55, 0.75)
 NEVER = 1e4
 """What is taken from the logit of a choice that is not allowed."""
 ACCEPT, OFFER, STRATEGY, PLACES = range(4)
-_TABLE_INPUTS, _PACKAGE_INPUTS, _TABLE_WIDTH, _WIDTH = 46, 36, 64, 32
+_TABLE_INPUTS, _PACKAGE_INPUTS, _TABLE_WIDTH, _WIDTH = 46, 36, 64, 48
 
 Weights = Mapping[str, Any]
 

@@ -23,6 +23,7 @@ SHARES = {f"offer-{percent}": percent / 100 for percent in (0, 5, 10, 20, 35, 50
 """Each offer closes this share of the gap."""
 MOVES = (*SHARES, "talk", "leave", "accept")
 """The menu. The one move that is not always legal comes last, so that each keeps its letter."""
+MENU_VERSION = 2
 _SHARE_OF_A_MOVE = np.array([SHARES.get(move, 0.0) for move in MOVES])
 
 

@@ -19,9 +19,11 @@ from negotiation.core.errors import UserError
 from negotiation.core.seeds import digest, random_for
 from negotiation.core.spec import Fingerprint, keyed, unkeyed
 from negotiation.evaluation.reward import OwnReward, Pay, paid_by_turn, paid_for_the_end
+from negotiation.game.planner import generalist
 from negotiation.llm.client.endpoint import Endpoint
 from negotiation.llm.engines.weights import identity_of
 from negotiation.methods.prodsp.games import GameRollouts, Validation
+from negotiation.methods.prodsp.networks.tiny import is_of_moves, save_tiny
 from negotiation.methods.prodsp.ppo_job import PpoJob, is_validated
 from negotiation.methods.prodsp.rollouts import PoolRollouts, RolloutJob
 from negotiation.runtime.resources import require_resources, supply
@@ -157,13 +159,17 @@ class PPOStage(Tuning):
         pay, draws_facts = type(self).pay, self.validation is not None
         return RolloutJob(arena, self.design, self.reward, pay, self.seed, planner, self._own_reward, draws_facts)
 
-    def rollouts(self, workspace: Workspace, endpoints: Mapping[str, Endpoint]) -> PoolRollouts:
+    def rollouts(self, workspace: Workspace, endpoints: Mapping[str, Endpoint], start: Place) -> PoolRollouts:
         arena = replace(self.arena, population=self.arena.population.located(workspace.folder))
-        job = replace(self, arena=arena).job(workspace.folder.place(self.start))
+        job = replace(self, arena=arena).job(start)
         return PoolRollouts(job, endpoints, workspace.pace, self.starts, self.ppo.episodes, self.seeks_hard_personas)
 
     def tune(self, workspace: Workspace, out: Place, scratch: Place) -> dict[str, Any]:
         folder, start, train = workspace.folder, workspace.folder.place(self.start), self.train
+        if self.is_tiny and is_of_moves(start.on_disk()):
+            # That start was only random weights, for a network that can no longer be trained.
+            with handed_over(start := scratch / "start") as fresh:
+                save_tiny(fresh, generalist().weights, ())
         populations = [self.arena.population, *([self.validation.opponents] if self.validation else [])]
         with_itself = [each for each in populations if self.design.planner in each.needs.trained]
         earlier = folder.place(UPDATES) if any(EARLIER in each.counterpart.split("+") for each in with_itself) else None
@@ -171,7 +177,7 @@ class PPOStage(Tuning):
         planner_in.cache_clear()
         with serving(workspace, self.called) as endpoints:
             rollouts: GameRollouts | PoolRollouts
-            if self.plays_games and (cases := self._cases_of(self.games, folder)):
+            if self.plays_games and (cases := self._cases_of(self.games, folder, start)):
                 pace = workspace.pace if self.is_tiny and workspace.pace.workers > 1 else None
                 if pace:
                     workspace.start_ray()
@@ -183,9 +189,9 @@ class PPOStage(Tuning):
                 check_judge_once(workspace, self.name, self.arena.task, Judging.in_training(self.arena.votes), own)
                 # A checkpoint is resumed only under the estimators that made it.
                 scratch /= digest(Result.of(folder, self.name).estimators | self.roles.steering)
-                rollouts, train = self.rollouts(workspace, own), self._beside_the_engine(workspace)
+                rollouts, train = self.rollouts(workspace, own, start), self._beside_the_engine(workspace)
             validation = None
-            if (source := self.validation) and (cases := self._cases_of(source, folder)):
+            if (source := self.validation) and (cases := self._cases_of(source, folder, start)):
                 own = {role: endpoints[role] for role in source.roles.by_name}
                 count = source.validation_size(self.ppo.validation_cases)
                 validation = Validation(cases, count, self._own_reward, own, self._validates_against_itself)
@@ -208,10 +214,10 @@ class PPOStage(Tuning):
             with handed_over(out) as saved:
                 return train_here(job, saved, workspace.pace.workers)
 
-    def _cases_of(self, source: CaseSource | None, folder: RunFolder) -> Cases | None:
+    def _cases_of(self, source: CaseSource | None, folder: RunFolder, start: Place) -> Cases | None:
         if not (source and source.cases):
             return None
-        opponents = source.opponents.located(folder).in_self_play(self.design.planner, folder.place(self.start))
+        opponents = source.opponents.located(folder).in_self_play(self.design.planner, start)
         return replace(source.cases, opponents=opponents.ready())
 
     def _beside_the_engine(self, workspace: Workspace) -> TrainSettings:

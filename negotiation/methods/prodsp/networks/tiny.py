@@ -25,6 +25,11 @@ def config_in(folder: Path) -> dict[str, Any] | None:
     return config if config.get("model_type") in (NAME, OF_PACKAGES) else None
 
 
+def is_of_moves(folder: Path) -> bool:
+    """Whether the folder holds the tiny planner of format 2."""
+    return (config_in(folder) or {}).get("model_type") == NAME
+
+
 def save_tiny(folder: Path, weights: Weights, strategies: Sequence[str]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     save_file(dict(weights), folder / WEIGHTS)
