@@ -128,7 +128,7 @@ def rollouts() -> Runs:
             )
             save_planner(network, workspace.folder.place(stage.start).on_disk())
             endpoints, weights = probe_servers(workspace, stage.called), network.weights()
-            with stage.rollouts(workspace, endpoints)() as play:
+            with stage.rollouts(workspace, endpoints, workspace.folder.place(stage.start))() as play:
                 rates[way] = []
                 # The first update also starts the actor and loads its planner.
                 for version in range(1 + len(REPEATS)):

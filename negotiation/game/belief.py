@@ -27,7 +27,7 @@ _GOOD_ENOUGH = 0.8
 # The most, in log odds, that one kind of evidence counts against a guess. A stranger may not behave as modelled.
 _MOST_DOUBT = 5.0
 # In choosing a package, a value that may be beyond their limit counts as this.
-_LEAST_LIKING = np.float32(-0.3)
+_LEAST_LIKING = np.float32(-1)
 
 
 @dataclass(frozen=True)
@@ -123,6 +123,7 @@ class Belief:
     def __init__(self, rows: Rows) -> None:
         self.prior = prior = rows.position.prior()
         own, theirs = rows.own, rows.theirs
+        self._is_small = rows.position.is_on_one_number or rows.position.has_few_packages
         self.asked, offered = prior.gains(theirs.terms), prior.gains(own.terms)
         made, heard = own.stands.T[:, :, None], theirs.stands.T[:, :, None]
         self.refused = np.where(made, offered, np.float32(-0.5)).max(1)
@@ -165,7 +166,8 @@ class Belief:
 
     def liking(self, name: str, values: Array) -> Array:
         """Their expected gain from values of one issue. Both have shape [value, row]."""
-        weights = (self._by_issue[name] + self.weights[:, :, 1:2]) / 2
+        weights = self.weights[:, :, 1:2]
+        weights = weights if self._is_small else (weights + self._by_issue[name]) / 2
         return np.asarray((np.maximum(self.prior.worth(name, values), _LEAST_LIKING) @ weights)[:, :, 0].T)
 
     def liked(self, terms: Package) -> Array:

@@ -11,6 +11,7 @@ from negotiation.game.position import Package
 from negotiation.game.rows import Array, Rows, code_of
 
 _RUNGS = 24
+_NEARLY = 0.1
 # The ladder's steps are smaller near the last offer, since a small concession is the usual one.
 _WAY_DOWN = np.linspace(0, 1, 16)[:, None] ** 1.75
 
@@ -57,10 +58,12 @@ def best_liked(rows: Rows, liking: Liking, gains: Array) -> Package:
     if rows.position.is_on_one_number:
         ((name, interest, _),) = rows.position.parts
         return {name: interest.near(rows.top * gains)}
-    terms = _knapsack(rows, liking, np.rint(np.clip(1 - gains, 0, 1) * (_RUNGS - 1)).astype(int))
-    # The knapsack is right to a rung. Issues on a fine scale make up the rest, first those that are part of the way.
     fine = [(name, each, weight) for name, each, weight in rows.position.parts if isinstance(each, Linear)]
-    spare = rows.position.gain(terms) - rows.top * gains
+    # The knapsack counts whole rungs. Where issues on a fine scale can give away the rest, it errs on the safe side.
+    rungs = (lambda loss: np.ceil(loss * (_RUNGS - 1) - _NEARLY)) if fine else lambda loss: np.rint(loss * (_RUNGS - 1))
+    terms = _knapsack(rows, liking, rungs, -rungs(np.clip(gains, 0, 1) - 1).astype(int))
+    spare = np.maximum(0, rows.position.gain(terms) - rows.top * gains)
+    # Those that are part of the way already come first.
     for at_an_end_too in (False, True):
         for name, interest, weight in fine:
             value, worth = terms[name], interest.worth(terms[name])
@@ -70,12 +73,12 @@ def best_liked(rows: Rows, liking: Liking, gains: Array) -> Package:
     return terms
 
 
-def _values(interest: Interest, size: Array, count: int) -> Array:
-    """The values to weigh for one issue, with shape [value, row]: its options, or a ladder from best to worst."""
+def _values(interest: Interest, size: Array, rung: Array) -> Array:
+    """The values to weigh for one issue, with shape [value, row]: its options, or one at each `rung` of its worth."""
     if interest.issue.options:
         return np.asarray(np.minimum(np.arange(size.max())[:, None], size - 1))
-    worths = interest.worth(interest.opening) * np.linspace(1, 0, _RUNGS)[:, None]
-    return np.broadcast_to(interest.near(worths), (_RUNGS, count))
+    worths = interest.worth(interest.opening) - np.arange(_RUNGS)[:, None] * rung
+    return np.broadcast_to(interest.near(worths), worths.shape)
 
 
 def _all_packages(rows: Rows) -> tuple[Package, Array]:
@@ -87,7 +90,7 @@ def _all_packages(rows: Rows) -> tuple[Package, Array]:
     return terms, number == 0
 
 
-def _knapsack(rows: Rows, liking: Liking, budgets: Array) -> dict[str, Array]:
+def _knapsack(rows: Rows, liking: Liking, rungs: Callable[[Array], Array], budgets: Array) -> dict[str, Array]:
     """For each budget, the package that they like best among those that cost the player no more.
 
     Gains add up over the issues, so this is a knapsack whose weights are the player's losses, in whole rungs.
@@ -95,10 +98,10 @@ def _knapsack(rows: Rows, liking: Liking, budgets: Array) -> dict[str, Array]:
     count, every_budget = len(rows.top), np.arange(_RUNGS)[:, None]
     each_row, best, steps = np.arange(count), np.zeros((_RUNGS, count), np.float32), []
     for (name, interest, weight), size in zip(rows.position.parts, rows.position.sizes, strict=True):
-        values = _values(interest, size, count)
+        values = _values(interest, size, rows.top / (_RUNGS - 1) / np.maximum(weight, SLACK))
         worths = interest.worth(values)
         loss = weight * (interest.worth(interest.opening) - worths) / rows.top
-        costs = np.rint(np.clip(loss, 0, 2) * (_RUNGS - 1)).astype(int)
+        costs = rungs(np.clip(loss, 0, 2)).astype(int)
         # Of two values that they like alike, the player keeps the better.
         liked = np.where(worths >= 0, liking(name, values) - 1e-4 * loss, -np.inf).astype(np.float32)
         # Behind each row's best totals stand as many that no budget reaches, which a negative index finds.

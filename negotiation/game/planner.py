@@ -22,10 +22,11 @@ from negotiation.game.table import Acts
 GENERALIST = Path(__file__).with_name("generalist.safetensors")
 # The other side's gains whose odds the network is told: within its limit, above it, and three levels beyond.
 _LEVELS = (-ROUNDING, 0.03, 0.35, 0.55, 0.75)
+_WORTH_THE_RISK = 1.08
 NEVER = 1e4
 """What is taken from the logit of a choice that is not allowed."""
 ACCEPT, OFFER, STRATEGY, PLACES = range(4)
-_TABLE_INPUTS, _PACKAGE_INPUTS, _TABLE_WIDTH, _WIDTH = 46, 36, 64, 48
+_TABLE_INPUTS, _PACKAGE_INPUTS, _TABLE_WIDTH, _WIDTH = 46, 37, 64, 48
 
 Weights = Mapping[str, Any]
 
@@ -48,8 +49,9 @@ def inputs_at(seats: Seats) -> Array:
     """
     rows, belief, found = seats.rows, seats.belief, seats.candidates
     may_accept, liked = rows.of(seats.may_accept), belief.liked(found.terms)
-    # No offer asks for less than it could accept now.
-    allowed = found.legal & (~may_accept | (found.gains > rows.theirs.gains[-1] + SLACK))
+    # No offer asks for less than it could accept now. One after which it cannot accept must be worth that risk.
+    worth_asking = rows.theirs.gains[-1] * (1 if seats.moves_left else _WORTH_THE_RISK) + SLACK
+    allowed = found.legal & (~may_accept | (found.gains > worth_asking))
     if seats.position.manners and not seats.position.is_on_one_number:
         allowed &= ~((found.gains[:, None] > found.gains + SLACK) & (liked[:, None] > liked) & allowed[:, None]).any(0)
     must_accept = ~allowed.any(0) | rows.of(seats.bounds.must_accept) | (seats.answers_last and not seats.moves_left)
@@ -67,6 +69,7 @@ def _of_packages(seats: Seats, allowed: Array, liked: Array) -> Array:
     expected = gains @ belief.weights
     made = (found.codes[:, None] == own.codes[1:]) & own.stands[1:]
     conceded = np.where(own.stands[-1], own.gains[-1], 1.0) - found.gains
+    gap = theirs.stands[-1] * (found.gains - theirs.gains[-1])
     plain = [
         allowed,
         2 * found.gains - 1,
@@ -76,7 +79,8 @@ def _of_packages(seats: Seats, allowed: Array, liked: Array) -> Array:
         found.gains * odds[1][:, :, 1].T,
         2 * conceded,
         np.tanh(15 * conceded * rows.top / rows.position.span),
-        theirs.stands[-1] * (found.gains - theirs.gains[-1]),
+        gap,
+        np.tanh(10 * gap),
         np.minimum(made.sum(1), 3) / 2,
         made[:, -1],
         ((found.codes[:, None] == theirs.codes) & theirs.stands).any(1),

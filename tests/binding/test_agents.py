@@ -55,7 +55,7 @@ ROLES = ("actor", "reference", "policy", "critic", "moderator", "counterpart", "
 
 
 class FakePlanner:
-    input_of = staticmethod(in_words)
+    input_of = staticmethod(lambda seats: in_words(seats.figures))
 
     async def plan(self, history, seed, greedy=False):
         return Plan(("offer-35", "accept"), 0.0)

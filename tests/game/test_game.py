@@ -22,7 +22,7 @@ from negotiation.game.personas import random_persona
 from negotiation.game.schedules import Fixed, Script
 from negotiation.game.seats import MOVES
 from negotiation.methods.dmna.surrogate import Surrogate
-from negotiation.methods.prodsp.networks.tiny import features
+from negotiation.methods.prodsp.networks.tiny_of_moves import features
 from negotiation.stages.data import load_split
 from negotiation.tasks import load_task
 from tests.binding.test_safety import random_task

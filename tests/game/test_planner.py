@@ -7,23 +7,24 @@ from random import Random
 
 import numpy as np
 import pytest
+from safetensors.numpy import load_file
 
 from negotiation import Act, Scenario, UserError, load_settings
-from negotiation.agents.acts.seat import empty_table, prior_in
+from negotiation.agents.acts.seat import empty_table
+from negotiation.agents.counterparts import population_named
 from negotiation.agents.counterparts.cases import Cases
 from negotiation.agents.counterparts.league import Crowd
 from negotiation.agents.counterparts.population import case_at
-from negotiation.game.belief import Belief, Prior
-from negotiation.game.candidates import candidates
+from negotiation.game.belief import Prior
+from negotiation.game.candidates import best_liked
 from negotiation.game.crowd import FAMILIES, CrowdPlayer
-from negotiation.game.game import Game, batches, rewards_of
+from negotiation.game.game import Game, rewards_of
 from negotiation.game.personas import random_persona
-from negotiation.game.planner import GENERALIST, PackagePlanner, generalist_weights, observe
-from negotiation.game.rows import Rows
+from negotiation.game.planner import GENERALIST, PackagePlanner, generalist, inputs_at, new_weights
 from negotiation.game.schedules import Fixed, Script
 from negotiation.game.seats import MOVES, Seats
 from negotiation.methods.prodsp.drawn_games import drawn_cases, drawn_domains
-from negotiation.methods.prodsp.generalist import training
+from negotiation.methods.prodsp.generalist import main as recipe
 from negotiation.stages.data import load_split
 from negotiation.tasks import load_task
 from tests.binding.test_safety import random_task
@@ -41,24 +42,12 @@ def cases_of(task, count=40, scenarios=8):
     )
 
 
-def prior_of(task, case):
-    return prior_in(task.played_by(case.role), case.opening.scenario)
-
-
-def generalists_rewards(cases, priors, weights=None):
-    rewards = np.zeros(len(cases))
-    for places, game in batches(cases):
-        planner = PackagePlanner(weights or generalist_weights(), Prior.stacked([priors[each] for each in places]))
-        rewards[places] = game.played_out(planner).reward
-    return rewards
-
-
-def rows_after(*offers):
+def seats_after(*offers):
     """The second player's, after `first` has asked for each of these and been refused."""
     task, table = HAGGLE.played_by("second"), empty_table(HAGGLE)
     for terms in offers:
         table = table.after("first", Act("offer", dict(zip(("book", "hat", "ball"), terms, strict=True))))
-    return Rows(Seats(table, "second", task.deal.position(POOL, "second"))), prior_in(task, POOL)
+    return Seats(table, "second", task.position(POOL))
 
 
 @each_task
@@ -75,12 +64,8 @@ def test_the_crowd_plays_a_batch_as_it_plays_each_table(task):
 @each_task
 def test_the_planner_earns_in_a_batch_what_it_earns_at_each_table(task):
     cases = cases_of(task, 16)
-    priors = [prior_of(task, case) for case in cases]
-    alone = [
-        Game.reset(case).played_out(PackagePlanner(generalist_weights(), prior)).reward
-        for case, prior in zip(cases, priors, strict=True)
-    ]
-    assert generalists_rewards(cases, priors).tolist() == alone and max(alone) > 0.5
+    alone = [Game.reset(case).played_out(generalist()).reward for case in cases]
+    assert rewards_of(cases, generalist())[0].tolist() == alone and max(alone) > 0.5
 
 
 def test_in_random_tasks_neither_the_planner_nor_the_crowd_passes_a_limit(tmp_path):
@@ -91,9 +76,8 @@ def test_in_random_tasks_neither_the_planner_nor_the_crowd_passes_a_limit(tmp_pa
         except UserError:
             continue
         whole = task.completed(scenario, 0)
-        planner = PackagePlanner(generalist_weights(), prior_in(task, whole))
         for seed in range(games, games + 2):
-            game = Game.reset(Crowd("crowd").case(task, whole, random_persona(seed), seed)).played_out(planner)
+            game = Game.reset(Crowd("crowd").case(task, whole, random_persona(seed), seed)).played_out(generalist())
             for role, act, _ in (each for each in game.said if each[1].terms):
                 assert within(act.terms) if role == game.role else game.their_position.allows(act.terms)
             games, deals = games + 1, deals + game.table.agreed
@@ -109,28 +93,27 @@ def test_what_the_planner_sees_does_not_change_with_the_other_sides_private_fact
         seen = []
         for each in (case, other):
             task.deal.priors.clear()
-            seen.append(observe(Rows(Game.reset(each).seats), prior_of(task, each))[0])
-        assert all(map(np.array_equal, *seen))
+            seen.append(inputs_at(Game.reset(each).seats))
+        assert np.array_equal(*seen)
         changed += case.opening.scenario.facts != other.opening.scenario.facts
     assert changed > 5
 
 
 def test_the_belief_learns_what_they_want_from_what_they_ask_for():
-    def worth_of_all(rows, prior):
-        belief = Belief(prior, rows)
+    def worth_of_all(seats):
+        belief = seats.belief
         return [
             belief.liking(item, np.array([[count]])).item() for item, count in (("book", 1), ("hat", 2), ("ball", 3))
         ]
 
-    before = worth_of_all(*rows_after())
+    before = worth_of_all(seats_after())
     assert sum(before) == pytest.approx(1) and max(before) < 0.45
-    assert worth_of_all(*rows_after((1, 0, 0)))[0] > 0.6
-    assert worth_of_all(*rows_after((0, 1, 3), (0, 0, 3), (0, 0, 2)))[2] > 0.65
+    assert worth_of_all(seats_after((1, 0, 0)))[0] > 0.6
+    assert worth_of_all(seats_after((0, 1, 3), (0, 0, 3), (0, 0, 2)))[2] > 0.65
 
 
 def test_where_packages_are_few_each_is_a_candidate():
-    rows, prior = rows_after()
-    found = candidates(rows, Belief(prior, rows).liking)
+    found = seats_after().candidates
     packages = np.array(list(found.terms.values()))[:, found.legal[:, 0], 0].T.tolist()
     assert sorted(map(tuple, packages)) == list(product(range(2), range(3), range(4)))
 
@@ -138,14 +121,15 @@ def test_where_packages_are_few_each_is_a_candidate():
 def test_on_many_packages_the_candidates_lie_on_the_frontier_if_the_other_side_is_known():
     random, checked = Random(0), 0
     for _ in range(12):
-        for case, _ in drawn_cases(drawn_domains("terms", random, 1), 2, lambda _: None, random):
-            if case.position.has_few_packages:
+        for case in drawn_cases(drawn_domains("terms", random, 1), 4, None, random):
+            if case.position.has_few_packages or case.position.manners:
                 continue
-            rows = Rows(Seats(case.table, case.role, case.position))
             prior = Prior.of([case.their_position])
-            found = candidates(rows, Belief(prior, rows).liking)
-            is_a_deal = found.legal[:, 0] & (prior.gains(found.terms)[0, :, 0] >= 0)
-            most = found.gains[is_a_deal, 0].max(initial=0) * case.position.top
+            seats = Seats(case.table, case.role, case.position.guessing(lambda prior=prior: prior))
+            terms = best_liked(seats.rows, seats.belief.liking, np.linspace(1, 0, 24)[:, None])
+            gains = seats.rows.gains(terms)[:, 0]
+            is_a_deal = (gains >= 0) & (prior.gains(terms)[0, :, 0] >= 0)
+            most = gains[is_a_deal].max(initial=0) * case.position.top
             # A rung is a 23rd of the top, and each issue's cost is rounded to one.
             assert case.bargaining_range.most - (1 + len(case.position.parts)) / 23 <= most
             assert most <= case.bargaining_range.most + 0.01
@@ -157,7 +141,7 @@ def test_the_crowds_families_differ_as_their_names_say():
     (case,), kinds = cases_of(ALL["buyer"], 1), Counter()
 
     def replies(family, seed):
-        opponent = CrowdPlayer.drawn(None, Random(seed), family)
+        opponent = CrowdPlayer.drawn(None, Random(seed), [family])
         game = Game.reset(replace(case, opponent=opponent)).played_out(lambda seats: seats.move(MOVES.index("offer-0")))
         return [act for role, act, is_turn in game.said if role != case.role and is_turn]
 
@@ -173,18 +157,27 @@ def test_the_crowds_families_differ_as_their_names_say():
 
 @pytest.mark.parametrize("name", ["buyer", "terms", "first", "second"])
 def test_the_generalist_beats_rules_that_were_not_tuned(name):
-    cases = cases_of(task := ALL[name], 300, 10)
-    own = generalists_rewards(cases, [prior_of(task, case) for case in cases]).mean()
+    cases = cases_of(ALL[name], 300, 10)
+    own = rewards_of(cases, generalist()).mean()
     assert own > max(rewards_of(cases, rule).mean() for rule in (Script(), Fixed(0.1))) + 0.02
 
 
-def test_the_recipe_learns_from_random_weights_and_makes_weights_of_the_shipped_shape():
-    cases = cases_of(HAGGLE, 200, 40)
-    priors, earned = [prior_of(HAGGLE, case) for case in cases], []
-    for weights, _ in training(8, seed=0):
-        earned.append(generalists_rewards(cases, priors, weights).mean())
-    assert earned[-1] > 0.72
-    assert {name: each.shape for name, each in weights.items()} == {
-        name: each.shape for name, each in generalist_weights().items()
+def test_a_family_of_the_crowd_can_be_left_out_or_met_alone():
+    def met(name, task=ALL["buyer"]):
+        crowd = population_named(name).of(load_settings(None, [f"counterpart={name}"]), task)
+        return {crowd.opponent(None, seed).kind.removeprefix("crowd/") for seed in range(200)}
+
+    assert met("crowd") == {*FAMILIES, "people"} and met("crowd", HAGGLE) == {*FAMILIES}
+    assert met("crowd-late") == {"late"} and met("crowd-without-late") == met("crowd") - {"late"}
+    assert population_named("crowd-without-anyone") is None
+
+
+def test_the_recipe_learns_from_random_weights_and_makes_weights_of_the_shipped_shape(tmp_path):
+    recipe(file := str(tmp_path / "weights.safetensors"), "8")
+    cases, made = cases_of(HAGGLE, 200, 40), load_file(file)
+    before, after = (rewards_of(cases, PackagePlanner(weights)).mean() for weights in (new_weights(0), made))
+    assert after > max(0.72, before + 0.1)
+    assert {name: each.shape for name, each in made.items()} == {
+        name: each.shape for name, each in generalist().weights.items()
     }
     assert GENERALIST.stat().st_size < 500_000

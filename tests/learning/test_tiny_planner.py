@@ -4,19 +4,22 @@ import json
 
 import numpy as np
 import pytest
+import torch
 from safetensors.numpy import load_file
 
 import negotiation
 from negotiation import UserError, load_settings
 from negotiation.cli import main
-from negotiation.game.observation import Figures
+from negotiation.commands.resolve import resolve
 from negotiation.game.opponents import Mirror
+from negotiation.game.planner import generalist
+from negotiation.methods.prodsp.games import played, summed_up
 from negotiation.methods.prodsp.networks.storage import load_network
 from negotiation.methods.prodsp.networks.tiny import TinyPlanner, config_in
 from negotiation.runtime.store.folder import RunFolder
 
 SHORT = ["task=terms-bench", "planner.name=tiny", "wording=template", "agents=[prodsp-no-ppo,prodsp]", "limit=200"]
-SHORT += ["ppo.updates=20", "ppo.episodes=96", "ppo.validation_cases=100"]
+SHORT += ["planner.start=random", "ppo.updates=40", "ppo.episodes=96", "ppo.batch_size=128", "ppo.validation_cases=100"]
 FEW = [*SHORT, "limit=4", "ppo.updates=2", "ppo.episodes=8", "ppo.validation_cases=20"]
 
 
@@ -56,19 +59,50 @@ def test_the_best_update_is_kept_and_not_the_last(without_ray, tmp_path, monkeyp
 
     monkeypatch.setattr("negotiation.methods.prodsp.games.Validation.__call__", lambda *_: se)
     run(tmp_path, *FEW)
-    kept = load_file(tmp_path / "planner/model.safetensors")["head.weight"]
-    assert [np.array_equal(kept, each["head.weight"]) for each in seen] == [False, True, False]
+    kept = load_file(tmp_path / "planner/model.safetensors")["score.weight"]
+    assert [np.array_equal(kept, each["score.weight"]) for each in seen] == [False, True, False]
     assert summary(tmp_path)["validation"] == {"start": 0.1, "kept": 0.6, "step": 1, "measure": "se"}
 
 
-async def test_it_plays_on_numpy_as_it_was_trained_on_torch(without_ray, tmp_path):
-    run(tmp_path, *FEW)
-    network, served = load_network(folder := tmp_path / "planner"), TinyPlanner(folder, config_in(folder))
-    for figures in (Figures(1, 10, 0.4, None, 0, None, ()), Figures(7, 10, 0.4, 0.22, 0.03, -0.04, (0.02, 0.09, 0.09))):
-        history = served.input_of(figures)
-        (plan,), (log_prob,) = network.decode(network.tokenize([history]), [None])
-        found = await served.plan(history, 0, greedy=True)
-        assert (found.strategies, found.logprob) == ((served.strategies[plan[0]],), pytest.approx(log_prob, abs=1e-5))
+def test_it_plays_on_numpy_as_it_is_trained_on_torch(without_ray, tmp_path):
+    run(tmp_path, *(asked := [*FEW, "task=haggle", "side=both"]))
+    network, planner = load_network(folder := tmp_path / "planner"), TinyPlanner(folder, config_in(folder))
+    cases = resolve(load_settings(None, [*asked, f"out={tmp_path}"])).cases_on("valid").cases.drawn(20)
+    inputs, plans, log_probs, values = summed_up([played(dict(enumerate(cases)), planner, 2, seed=0)])[0].choices
+    scores = network(inputs, torch.tensor(plans))
+    assert scores.of(torch.tensor(plans)).sum(1).tolist() == pytest.approx(log_probs, abs=1e-4)
+    assert scores.state.tolist() == pytest.approx(values, abs=1e-5) and set(plans[:, 0]) == {0, 1}
+
+
+def test_it_starts_from_the_generalist_and_meets_the_crowd_unless_told_otherwise(without_ray, tmp_path):
+    asked = [
+        "planner.name=tiny",
+        "agents=prodsp",
+        "limit=2",
+        "ppo.updates=1",
+        "ppo.episodes=8",
+        "ppo.validation_cases=4",
+    ]
+    for name, more, met in (("usual", [], "crowd"), ("named", ["counterpart=timed"], "timed")):
+        metrics = run(tmp_path / name, *asked, *more)
+        assert RunFolder(str(tmp_path / name)).stages["ppo"]["fingerprint"]["counterpart"] == met
+        assert run(tmp_path / name, *asked, *more) == metrics
+    start = load_file(tmp_path / "usual/planner-supervised/model.safetensors")
+    assert all(np.array_equal(start[name], each) for name, each in generalist().weights.items())
+    with pytest.raises(UserError, match="this run has tiny from random weights"):
+        run(tmp_path / "usual", *asked, "planner.start=random")
+
+
+@pytest.mark.ray
+def test_actors_play_the_games_that_the_trainer_would(local_ray, tmp_path):
+    for workers in (1, 2):
+        negotiation.train(
+            load_settings(None, [*FEW, "ppo.episodes=128", f"workers={workers}", f"out={tmp_path}/{workers}"])
+        )
+    alone, shared = (summary(tmp_path / workers)["history"] for workers in "12")
+    assert [step["nodes"] for step in shared] == [1, 1] and "nodes" not in alone[0]
+    for name in ("se", "samples", "loss"):
+        assert [step[name] for step in shared] == pytest.approx([step[name] for step in alone], abs=1e-4)
 
 
 def test_a_kind_that_is_left_out_is_met_by_neither_the_planner_nor_the_script(without_ray, tmp_path, monkeypatch):

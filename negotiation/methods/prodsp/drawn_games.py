@@ -19,7 +19,7 @@ from negotiation.tasks.outcomes.split import all_values
 
 ROLES = ("one", "other")
 _TURNS = (3, 4, 5, 5, 5, 5, 6, 8, 10, 10, 10, 12, 16)
-_LONG_GAMES = 0.04
+_LONG_GAMES = 0.05
 # A side has a few more positions than the other has guesses, so the truth is not always among those.
 _POSITIONS = GUESSES + 6
 _NO_DIALOGUE = Dialogue(Scenario("drawn", "drawn", {}))
@@ -142,7 +142,7 @@ def drawn_cases(domains: Sequence[Domain], count: int, opponent: Opponent | None
     elif last_word:
         they_open = (last_word == ROLES[own]) == (random.random() < 0.85)
     if random.random() < _LONG_GAMES:
-        turns, count = random.randint(20, 60), count // 4
+        turns, count = random.randint(20, 100), count // 4
     # On one number there may be a list price, which is one side's best and stands as its offer.
     lister = random.choice((None, *ROLES)) if example.is_on_one_number else None
     their_first = is_a_turn if (lister == ROLES[own] if lister else they_open) else None

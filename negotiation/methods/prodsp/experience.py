@@ -1,6 +1,7 @@
 """What PPO learns from in one update: the turns that were played, as arrays, and their advantages."""
 
 from collections.abc import Sequence
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -31,15 +32,18 @@ def joined(parts: Sequence[Experience]) -> Experience:
     whole = np.zeros((len(order), *max(each.shape[1:] for each in inputs)), inputs[0].dtype)
     for own, places in zip(inputs, np.split(order.argsort(), np.cumsum([*map(len, inputs)])[:-1]), strict=True):
         # A row with fewer candidates is filled up with zeros.
-        whole.reshape(len(whole), -1)[places, : own[0].size] = own.reshape(len(own), -1)
+        whole.reshape(len(whole), -1)[places, : prod(own.shape[1:])] = own.reshape(len(own), -1)
     choices = Choices(whole, *(np.concatenate(each)[order] for each in others if each[0] is not None))
     return Experience(choices, *(each[order] for each in (rewards, case, play, step)))
 
 
-def targets_for(played: Experience, values: Array, charges: Array | float, ppo: PpoSettings) -> tuple[Array, Array]:
-    """Each turn's advantage and return, by generalised advantage estimation. `charges` are taken off its reward."""
+def targets_for(played: Experience, values: Array, reference: Array, ppo: PpoSettings) -> tuple[Array, Array]:
+    """Each turn's advantage and return, by generalised advantage estimation. `reference` has the log-probability of
+    each plan under the planner that training started from."""
+    # Over the planner's own samples, the charge averages `kl_weight` times its KL divergence from the reference.
+    rewards = played.rewards - ppo.kl_weight * (played.choices.log_probs - reference)
     goes_on = np.append(played.step[1:] > 0, False)
-    advantages = played.rewards - charges + ppo.discount * goes_on * np.roll(values, -1) - values
+    advantages = rewards + ppo.discount * goes_on * np.roll(values, -1) - values
     for step in reversed(range(played.step.max())):
         (turns,) = np.nonzero(goes_on & (played.step == step))
         advantages[turns] += ppo.discount * ppo.gae_lambda * advantages[turns + 1]

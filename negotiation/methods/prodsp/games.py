@@ -25,6 +25,7 @@ from negotiation.llm.client.endpoint import Endpoint
 from negotiation.methods.prodsp.experience import Experience, joined
 from negotiation.methods.prodsp.networks import load_planner
 from negotiation.methods.prodsp.rollouts import History, Play
+from negotiation.runtime.cluster import node_id
 from negotiation.runtime.items import Failed
 from negotiation.runtime.store.storage import Place
 from negotiation.stages.cases import dialogues_of, se_of
@@ -54,6 +55,7 @@ class Games(NamedTuple):
 
     turns: list[Experience]
     figures: dict[str, list[float]]
+    node: str | None = None
 
 
 def played(
@@ -131,7 +133,7 @@ class GameRollouts:
 
     async def _on_an_actor(self, item: tuple[range, Awaitable[Weights], int], models: Models) -> Games:
         shares, weights, version = item
-        return self._play(shares, await weights, version)
+        return self._play(shares, await weights, version)._replace(node=node_id())
 
     def _shared_out(
         self, pool: "ActorPool[Any, Games]", actors: int, weights: Weights, history: History
@@ -144,7 +146,8 @@ class GameRollouts:
                 if isinstance(each, Failed):
                     raise UserError(f"The games of update {len(history) + 1} could not be played. {each.reason}")
                 games.append(each)
-        return self._reported(games)
+        turns, figures = self._reported(games)
+        return turns, figures | {"nodes": len({each.node for each in games})}
 
     def _reported(self, games: Sequence[Games]) -> tuple[Experience, dict[str, float]]:
         turns, figures = summed_up(games)

@@ -30,7 +30,7 @@ from negotiation.methods.prodsp.rollouts import History
 from negotiation.runtime.store.storage import Place
 
 PPO = PpoSettings(
-    updates=900,
+    updates=1000,
     epochs=1,
     batch_size=1024,
     learning_rate=3e-3,
@@ -68,7 +68,7 @@ class Training:
         ppo, seed = PPO.model_copy(update=own), self._random.getrandbits(31)
         job = PpoJob(Place.at(str(self._folder)), lambda: nullcontext(play), ppo, TrainSettings(), seed, decays=True)
         train_here(job, self._folder)
-        return load_file(self._folder / WEIGHTS)
+        return dict(load_file(self._folder / WEIGHTS))
 
     def _play(
         self, planner: TinyPlanner, opponents: Opponents, weights: Weights, history: History

@@ -118,9 +118,8 @@ class _Ppo:
         assessed = turns if needs_all else turns[:: math.ceil(len(turns) / _ENOUGH_FOR_FIGURES)]
         before = self._learner.measure(assessed, partial(self._assess, choices), ppo.batch_size)
         values = np.array(before["value"] if needs_all else choices.values, float)
-        # Over the planner's own samples, the charge averages `kl_weight` times its KL divergence from the reference.
-        charges = ppo.kl_weight * (choices.log_probs - before["reference_log_prob"]) if needs_all else 0.0
-        targets = np.stack(targets_for(played, values, charges, ppo), 1)
+        reference = np.array(before["reference_log_prob"] if needs_all else choices.log_probs)
+        targets = np.stack(targets_for(played, values, reference, ppo), 1)
         fit = explained_variance(values, targets[:, 1])
         if ppo.shuffled:
             targets = targets[random_for(seed, "shuffled", version).sample(turns, len(turns))]

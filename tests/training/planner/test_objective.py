@@ -1,22 +1,38 @@
 import math
 import random
 
+import numpy as np
 import pytest
 import torch
 
 from negotiation.config.training import PpoSettings
 from negotiation.core.protocols import Plan, Step
-from negotiation.methods.prodsp.networks.network import Layout
+from negotiation.methods.prodsp.experience import joined, targets_for
+from negotiation.methods.prodsp.networks.network import Layout, PlannerNetwork
 from negotiation.methods.prodsp.ppo import (
-    check_steps,
     clipped_loss,
     entropy,
+    experience_of,
     explained_variance,
-    gae,
     kl_divergence,
-    targets_for,
 )
 from negotiation.stages.training.schedule import batches_by_length, class_weights, pace_at
+
+NETWORK = PlannerNetwork(lambda texts, **_: {"input_ids": [[0]] * len(texts)}, Layout(("a", "b"), 1, 32), 1)
+
+
+def step(reward=0.0, strategies=("a",), version=0):
+    return Step("", Plan(strategies, -1.0, version), reward)
+
+
+def targets(dialogues, values, reference, **ppo):
+    found = targets_for(experience_of(dialogues, NETWORK, 0), np.array(values), np.array(reference), PpoSettings(**ppo))
+    return [each.tolist() for each in found]
+
+
+def gae(rewards, values, discount, gae_lambda):
+    _, returns = targets([[*map(step, rewards)]], values, -1, discount=discount, gae_lambda=gae_lambda)
+    return np.subtract(returns, values).tolist()
 
 
 def test_gae_matches_values_worked_out_by_hand():
@@ -48,24 +64,30 @@ def test_explained_variance_is_a_number_even_when_returns_are_all_alike():
     assert explained_variance([0.3], [1.0]) == 0
 
 
-def step(reward=0.0, strategies=("a",), version=0):
-    return Step("", Plan(strategies, -1.0, version), reward)
-
-
 def test_a_dialogues_outcome_reaches_all_its_turns_and_no_other_dialogue():
-    trajectories = [[step(), step(1)], [step(), step(-1)]]
-    targets = targets_for(trajectories, [0] * 4, [-1] * 4, PpoSettings(gae_lambda=1))
-    assert [target.advantage for target in targets] == pytest.approx([1, 1, -1, -1])
+    advantages, _ = targets([[step(), step(1)], [step(), step(-1)]], [0] * 4, [-1] * 4, gae_lambda=1)
+    assert advantages == pytest.approx([1, 1, -1, -1])
 
 
 def test_a_plan_likelier_than_under_the_reference_is_charged():
-    targets = targets_for([[step(1)], [step(1)]], [0.25, 0.25], [-3, -1], PpoSettings(kl_weight=0.1))
-    assert [target.value for target in targets] == pytest.approx([0.8, 1])
-    assert [target.advantage for target in targets] == pytest.approx([-1, 1])
+    advantages, returns = targets([[step(1)], [step(1)]], [0.25, 0.25], [-3, -1], kl_weight=0.1)
+    assert (advantages, returns) == (pytest.approx([-1, 1]), pytest.approx([0.8, 1]))
 
 
 def test_a_single_turn_has_no_advantage():
-    assert targets_for([[step(1)]], [0], [-1], PpoSettings()) == [(0, 1)]
+    assert targets([[step(1)]], [0], [-1]) == [[0], [1]]
+
+
+def test_a_play_is_judged_against_the_others_of_its_case_however_they_arrive():
+    whole = experience_of([[step(reward)] for reward in (0.9, 0.7, 0.3, 0.1)], NETWORK, 0)
+    whole = whole._replace(case=np.array([0, 0, 1, 1]), play=np.array([0, 1, 0, 1]))
+
+    def part(*turns):
+        choices = whole.choices._make([*(each[[*turns]] for each in whole.choices[:3]), None])
+        return whole._make([choices, *(each[[*turns]] for each in whole[1:])])
+
+    advantages, returns = targets_for(joined([part(3, 0), part(2, 1)]), np.zeros(4), -1, PpoSettings())
+    assert advantages.tolist() == pytest.approx([1, -1, 1, -1]) and returns.tolist() == [0.9, 0.7, 0.3, 0.1]
 
 
 @pytest.mark.parametrize(
@@ -79,7 +101,7 @@ def test_a_single_turn_has_no_advantage():
 )
 def test_a_sample_that_the_current_planner_did_not_draw_is_refused(bad, reason):
     with pytest.raises(ValueError, match=reason):
-        check_steps([step(), bad], Layout(("a", "b"), 1, 32), version=0)
+        experience_of([[step(), bad]], NETWORK, version=0)
 
 
 def test_an_epoch_reads_each_example_once_with_little_padding():
