@@ -6,7 +6,19 @@ machine. `engine`, `dpo-text`, `dpo-moves` and `rollouts` download small models.
 
 import sys
 
-from benchmarks import dialogues, endpoint, engine, fan_out, growth, haggle, replicas, scoring, search_cost, training
+from benchmarks import (
+    dialogues,
+    endpoint,
+    engine,
+    fan_out,
+    growth,
+    haggle,
+    ppo,
+    replicas,
+    scoring,
+    search_cost,
+    training,
+)
 from benchmarks.goals import GOALS, HEADER, Figures, figure
 from negotiation.runtime.cluster import ray_session
 
@@ -20,6 +32,7 @@ BENCHMARKS = {
     "engine": engine.mining_speed,
     "dpo-text": training.dpo_on_text,
     "dpo-moves": training.dpo_on_moves,
+    "ppo": ppo.games_a_second,
     "endpoint": endpoint.added_latency,
     "late-turns": endpoint.late_turns,
     "episodes": growth.ten_times_the_episodes,

@@ -111,6 +111,16 @@ GOALS = {
     ],
     "dpo-text": [Goal("DPO on text, 4 rejected a state", _TRL, "speed-up", least=8)],
     "dpo-moves": [Goal("DPO on moves", _TRL, "speed-up", least=25)],
+    "ppo": [
+        Goal(
+            "The tiny planner's games a second on one price, learning included",
+            "release 2's: {release 2, games a second}",
+            "against release 2",
+            least=5,
+        ),
+        Goal("The same on `haggle`", "", "haggle, games a second", " a second", least=3000),
+        Goal("The same with two actors, on two cores", "one process", "two actors against one process", least=1.8),
+    ],
     "endpoint": [
         Goal("Time that a served turn adds", "a bare Serve route: {a bare route, ms} ms", "ms added", " ms", most=3),
         Goal("The same, when the conversation is kept", "", "ms added, kept", " ms", most=10),

@@ -102,7 +102,8 @@ def under_binding_acts(
     shared = {each.name: getattr(design, each.name) for each in fields(design)}
     design = replace(ActsDesign(**shared), prose=prose, worder=worder, has_a_reader=has_a_reader, guard_rewrites=None)
     has_packages = not task.deal.has_one_price and design.parts.plan not in ("script", "generalist", *FIXED_SHARES)
-    design = replace(design, menu=MENU_VERSION if has_packages and not prose else None)
+    has_its_own = prose or (design.planner and design.planner.has_its_own_menu)
+    design = replace(design, menu=MENU_VERSION if has_packages and not has_its_own else None)
     unrefined = {part: each for part, each in design.plugins.items() if part != "refine"}
     return design if has_words else replace(design, critics=0, rounds=None, drafts=None, plugins=unrefined)
 

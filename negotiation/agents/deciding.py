@@ -76,7 +76,7 @@ class Planned:
             decision = Decision(act, _fitting(task, view, act, next(iter(plan.strategies), None), seed))
         else:
             decision = labelled_decision(task, view, plan.strategies[0], seed)
-        return replace(decision, plan=plan.strategies, thoughts=mind)
+        return replace(decision, act=plan.act or decision.act, plan=plan.strategies, thoughts=mind)
 
 
 @dataclass(frozen=True)

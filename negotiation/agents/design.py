@@ -56,6 +56,8 @@ class Trained:
     """Where the planner writes the message too: makes its agent from the task, a model for commonsense and itself."""
     infers: bool = field(default=False, compare=False)
     """It asks a chat model for commonsense."""
+    has_its_own_menu: bool = field(default=False, compare=False, repr=False)
+    """The planner makes its own packages, so no change to the menu affects it."""
     load: Callable[[Path], Any] | None = field(default=None, compare=False, repr=False)
     """Loads the planner from its folder."""
 

@@ -152,6 +152,8 @@ class Plan:
     logprob: float
     version: int = 0
     picks: tuple[int, ...] = ()
+    act: Act | None = None
+    """The act of its first move, where that is not the menu's."""
 
 
 PlannerInput = Any

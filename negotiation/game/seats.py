@@ -98,10 +98,10 @@ class Seats(Observation):
         terms = self._terms_at(self.asking - share * (self.asking - floor), by_belief)
         return self.offering(where(self.stands & (share == 0), self.last, terms))
 
-    def move(self, place: Column) -> Acts:
+    def move(self, place: Column, by_belief: bool = True) -> Acts:
         """The move at this place of `MOVES`. Where it may not accept, that move holds its last offer, or talks."""
         share = _SHARE_OF_A_MOVE[place] if isinstance(place, np.ndarray) else SHARES.get(MOVES[place], 0)
-        offer = self.closing(share, by_belief=len(self.position.parts) > 1)
+        offer = self.closing(share, by_belief and len(self.position.parts) > 1)
         talks = (place == MOVES.index("talk")) | ((place == MOVES.index("accept")) & negated(self.stands))
         act = where(talks, self.talk, where(place == MOVES.index("leave"), self.leave, offer))
         return self.accepting(place == MOVES.index("accept"), act)

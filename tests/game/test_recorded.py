@@ -38,6 +38,11 @@ def recorded(name):
         )
 
 
+def as_recorded(seats, move):
+    """The agent's side of the records was played with the packages of the plain rule."""
+    return seats.move(MOVES.index(move), by_belief=False).act
+
+
 def short(act):
     return list(act.terms.values()) if act.offers else act.kind
 
@@ -53,7 +58,7 @@ def test_one_table_plays_as_recorded(name):
     for row, league, drawn in recorded(name):
         game = Game.reset(league.case(*drawn))
         for move in row["moves"]:
-            game = game.step(game.view.act_of(move))
+            game = game.step(as_recorded(game.seats, move))
         assert_as_recorded(game, row)
 
 
@@ -63,7 +68,7 @@ def test_a_batch_plays_as_recorded(name):
     for places, game in batches(cases):
         for turn in range(TASKS[name].max_turns):
             moves = [[*rows[place]["moves"], *["talk"] * turn][turn] for place in places]
-            game = game.step(game.seats.move(np.array(list(map(MOVES.index, moves)))))
+            game = game.step(game.seats.move(np.array(list(map(MOVES.index, moves))), by_belief=False))
         assert game.reward.tolist() == [rows[place]["se"] for place in places]
         for table, place in enumerate(places):
             assert_as_recorded(game.of_table((table,)), rows[place])
@@ -73,7 +78,7 @@ def test_a_batch_plays_as_recorded(name):
 async def test_a_dialogue_in_words_plays_as_recorded(name):
     class Replaying:
         async def decide(self, dialogue, view, seed):
-            return Decision(view.act_of(next(moves)))
+            return Decision(as_recorded(view.seats, next(moves)))
 
     for row, league, (task, scenario, persona, seed) in recorded(name):
         moves, agent = iter(row["moves"]), Player(Replaying(), Voice(task, Reader(task)))

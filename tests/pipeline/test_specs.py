@@ -31,7 +31,7 @@ CANNOT_AFFECT_A_RESULT = {
     "other commands' own": r"(audit|serve|sweep|table)\..*",
 }
 ONLY_UNDER_BINDING = re.compile(
-    r"wording|validate_against|models\.(writer|reader)|designs\.NAME\.decider|search\.rollouts|\w+\.validation_cases"
+    r"wording|manners|validate_against|models\.(writer|reader)|designs\.NAME\.decider|search\.rollouts|\w+\.validation_cases"
 )
 CHANGED = {
     "task": "other.yaml",

@@ -84,6 +84,16 @@ def test_the_same_command_finds_nothing_left_to_do(stored, server, name):
     assert results(stored / name) == before and not server.bodies
 
 
+def test_a_tiny_planner_that_was_never_trained_goes_on_from_the_generalist(stored, server):
+    for unfinished in ("planner", "episodes"):
+        shutil.rmtree(stored / "prodsp" / unfinished)
+    start = (stored / "prodsp/planner-supervised/model.safetensors").read_bytes()
+    again(stored, server, "prodsp")
+    assert read(stored / "prodsp/planner/config.json")["model_type"] == "tiny-packages"
+    assert (stored / "prodsp/planner-supervised/model.safetensors").read_bytes() == start
+    assert means(stored / "prodsp")["prodsp", "se"] > 0.5
+
+
 def test_a_folder_keeps_its_splits_after_a_command_that_names_no_training_data(stored, server):
     before = results(stored / "own-data")
     again(stored, server, "own-data", "agents=prodsp", "data.train=null", command="eval")
@@ -105,7 +115,7 @@ def test_its_planner_and_script_play_the_same_episodes(stored, server, name):
 def test_its_planner_answers_the_same_offers_with_the_same_moves(stored, server, serve, out):
     """Served from its run folder, and as it was exported. No coded opponent takes part, so theirs may change."""
     probes = read(stored / "moves.json")[out.removesuffix("-agent")]
-    with serve(stored, f"out={out}", "agents=prodsp", at(server)) as client:
+    with serve(stored, f"out={out}", "agents=prodsp", "manners=false", at(server)) as client:
         acts = [acts_against(client, each["start"], each["offers"])[1] for each in probes]
     assert acts == [each["acts"] for each in probes]
 

@@ -32,7 +32,7 @@ def files(folder):
 )
 def test_the_agent_plays_as_it_did_and_its_folder_is_only_read(tmp_path, without_ray, source, more):
     before, run = files(tmp_path / source), source.removesuffix("-agent")
-    metrics = evaluate(f"weights={source}", *more)
+    metrics = evaluate(f"weights={source}", "manners=false", *more)
     assert acts_in(tmp_path / "new/episodes/prodsp") == acts_in(tmp_path / run / "episodes/prodsp")
     assert list(metrics["agents"]) == ["script"] * (source == run) + ["prodsp"]
     assert files(tmp_path / source) == before and not list((tmp_path / "new").rglob("*.safetensors"))

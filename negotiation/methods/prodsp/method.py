@@ -1,6 +1,6 @@
 """The methods that train a planner: ProDSP by PPO, and PPDPP and TRIP by REINFORCE."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from negotiation.agents.acts.seat import all_labels
@@ -10,9 +10,11 @@ from negotiation.config.training import PlannerSettings, PpoSettings
 from negotiation.evaluation.reward import PPDPP_TURN_REWARD
 from negotiation.methods.base import Method
 from negotiation.methods.prodsp.networks import load_planner
+from negotiation.methods.prodsp.networks.tiny import NAME as TINY
 from negotiation.methods.prodsp.ppo_stage import PPOStage, ReinforceStage
 from negotiation.methods.prodsp.supervised import PlannerTuning
 from negotiation.methods.warmup.method import WARMUP
+from negotiation.runtime.store.folder import RunFolder
 from negotiation.stages.base import Stage
 from negotiation.stages.setup import Setup
 
@@ -20,8 +22,15 @@ _PPDPP_DISCOUNT = 0.999
 _NEVER_CLIPS = 1e9
 
 
+class _OfAPlanner(Method):
+    """A method whose output is a planner."""
+
+    def output_in(self, settings: Settings, folder: RunFolder) -> Trained:
+        return replace(self.output, has_its_own_menu="planner" in self.output.stages and settings.planner.name == TINY)
+
+
 @dataclass(frozen=True)
-class Supervised(Method):
+class Supervised(_OfAPlanner):
     """Supervised tuning of ProDSP's planner."""
 
     output: Trained
@@ -54,7 +63,7 @@ class Encoder(Supervised):
 
 
 @dataclass(frozen=True)
-class Prodsp(Method):
+class Prodsp(_OfAPlanner):
     """PPO on the planner that `start` makes. `agent` is the built-in one that plays its rollouts."""
 
     agent: str

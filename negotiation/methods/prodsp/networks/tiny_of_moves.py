@@ -1,6 +1,6 @@
 """The tiny planner that folders of format 2 hold: two small layers, which pick a move of the menu. It only plays."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -39,18 +39,19 @@ class TinyPlannerOfMoves:
         self.strategies, self._weights = tuple(config["planner"]["strategies"]), load_file(folder / WEIGHTS)
         self._moves = np.array([MOVES.index(parts_of(label)[0]) for label in self.strategies])
 
-    def _likeliest(self, inputs: Any) -> Any:
-        weights, state = self._weights, np.asarray(inputs, dtype=np.float32)
+    def _likeliest(self, seats: Seats) -> Any:
+        weights, state = self._weights, np.stack(np.broadcast_arrays(*features(seats.figures)), -1).astype(np.float32)
         for layer in ("first", "second"):
             state = np.tanh(state @ weights[f"{layer}.weight"].T + weights[f"{layer}.bias"])
         return (state @ weights["head.weight"].T + weights["head.bias"]).argmax(-1)
 
     def __call__(self, seats: Seats) -> Acts:
-        moves = self._moves[self._likeliest(np.stack(np.broadcast_arrays(*features(seats.figures)), -1))]
-        return seats.move(moves if moves.ndim else int(moves))
+        moves = self._moves[self._likeliest(seats)]
+        # It learned its moves on the packages of the plain rule.
+        return seats.move(moves if moves.ndim else int(moves), by_belief=False)
 
-    def input_of(self, seats: Seats) -> list[Column]:
-        return features(seats.figures)
+    def input_of(self, seats: Seats) -> Seats:
+        return seats
 
-    async def plan(self, history: Sequence[float], seed: int, greedy: bool = False) -> Plan:
-        return Plan((self.strategies[self._likeliest(history)],), 0.0)
+    async def plan(self, history: Seats, seed: int, greedy: bool = False) -> Plan:
+        return Plan((self.strategies[self._likeliest(history)],), 0.0, act=self(history).act)
