@@ -12,7 +12,7 @@ planner:
 train_against: crowd+crowd+earlier
 validate_against: crowd+crowd+generalist
 ppo:
-  updates: 300
+  updates: 200
   validation_cases: 3000
 
 wording: template

@@ -168,6 +168,7 @@ class PPOStage(Tuning):
         folder, start, train = workspace.folder, workspace.folder.place(self.start), self.train
         if self.is_tiny and is_of_moves(start.on_disk()):
             # That start was only random weights, for a network that can no longer be trained.
+            scratch.fs.create_dir(scratch.path)
             with handed_over(start := scratch / "start") as fresh:
                 save_tiny(fresh, generalist().weights, ())
         populations = [self.arena.population, *([self.validation.opponents] if self.validation else [])]
