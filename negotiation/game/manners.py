@@ -7,7 +7,7 @@ from random import Random
 from typing import NamedTuple
 
 from negotiation.game.columns import Column, least, negated, where
-from negotiation.game.interests import SLACK, Linear
+from negotiation.game.interests import SLACK, Interest, Linear
 from negotiation.game.observation import Observation
 from negotiation.game.position import Manners, Position
 
@@ -36,7 +36,7 @@ class Bounds(NamedTuple):
 
 def with_manners(position: Position, manners: Manners, aims: Mapping[str, Aim], random: Random) -> Position:
     """The position with these manners, and with an opening that is drawn beyond its aims."""
-    parts, target, opens = [], -position.no_deal, False
+    parts, target = [], -position.no_deal
     for name, interest, weight in position.parts:
         worth = interest.worth(interest.opening)
         if name in aims and isinstance(interest, Linear):
@@ -44,12 +44,17 @@ def with_manners(position: Position, manners: Manners, aims: Mapping[str, Aim], 
             worth = min(worth, interest.worth(aim.target))
             if manners.reach > 1:
                 interest = replace(interest, opening=_beyond(interest, aim, manners.reach, random))
-                opens = opens or interest.worth(interest.opening) > worth + SLACK
         elif interest.direction:
             worth = min(worth, 1.0)
         parts.append((name, interest, weight))
         target += weight * worth
+    # Any other first offer could stand at a limit. A split has none to show, and its opening would ask for everything.
+    opens = manners.reach > 1 and any(_has_a_limit(interest) for _, interest, _ in parts)
     return position.having(parts, replace(manners, target=max(0.0, target), opens=opens))
+
+
+def _has_a_limit(interest: Interest) -> bool:
+    return isinstance(interest, Linear) or any(interest.worth(each) < 0 for each in interest.issue.options)
 
 
 def _beyond(interest: Linear, aim: Aim, reach: float, random: Random) -> float:
