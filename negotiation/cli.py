@@ -2,6 +2,7 @@
 
 import errno
 import json
+import shlex
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -200,10 +201,16 @@ def init(
     kind: Annotated[str, typer.Option(help="The outcome: price, terms, split or scale.")] = "price",
 ) -> None:
     """Write a commented task file and sample scenarios."""
+    from negotiation.tasks import load_task
     from negotiation.tasks.starter import write_starter
 
     task, scenarios = write_starter(name, kind)
-    print(f"Wrote {task} and {scenarios}. Edit them, then: negotiate run task={task} out=runs/{task.parent.name}")
+    own = shlex.join([f"task={task}", f"out=runs/{task.parent.name}"])
+    print(f"Wrote {task} and {scenarios}. Edit them, then: negotiate run {own}")
+    if load_task(str(task)).has_a_deal:
+        print(
+            f"Or serve its first row at once, with no training and no model:\nnegotiate serve {own} serve.scenario=sample"
+        )
 
 
 @app.command()

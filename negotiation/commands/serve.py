@@ -14,7 +14,7 @@ from urllib.parse import quote
 
 from negotiation.agents.acts.reader import needs_a_model
 from negotiation.commands.resolve import require_usable
-from negotiation.commands.settings import over_run, settings_for_a_run
+from negotiation.commands.settings import GENERALIST, over_run, settings_for_a_run, with_the_served_default
 from negotiation.commands.trained import as_evaluated, served_settings
 from negotiation.config import Settings
 from negotiation.config.recipes import with_values
@@ -44,6 +44,7 @@ _KEY_FILE = "operator.key"
 
 @contextmanager
 def open_service(asked: Settings, where: Where) -> Iterator[Service]:
+    asked = with_the_served_default(asked)
     settings, folder = served_settings(asked), RunFolder(asked.out)
     setups = {name: as_evaluated(asked, name, folder) for name in settings.agents}
     # However an agent was trained or evaluated, it meets people with manners.
@@ -123,6 +124,7 @@ def remarks(service: Service, folder: RunFolder, address: str) -> Iterator[str]:
         yield "A request that names no scenario gets a sample. Give yours in serve.scenario, or cases in data.test."
     if case := next((name for name, scenario in scene.cases.items() if scenario), None):
         yield f"Each case ({len(scene.cases)} in all) has a page, such as {address}/?case={quote(case, safe='')}"
+    yield from _what_is_read(service)
     if service.database is None:
         yield "No conversation is kept, and the pages do not work, until you set serve.database."
     elif service.operator_key:
@@ -132,9 +134,24 @@ def remarks(service: Service, folder: RunFolder, address: str) -> Iterator[str]:
 
 
 def served_roles(setup: Setup, name: str) -> list[str]:
-    """The models that a served agent calls: its own, and a reader for prose and for signs of danger."""
+    """The models that a served agent calls: its own, and a reader for prose and for signs of danger. The generalist
+    starts no reader that was not asked for."""
+    design, names_a_model = setup.designs[name], any(setup.settings.models.own_settings().values())
+    if design.parts.plan == GENERALIST and not (design.roles or names_a_model or setup.settings.models.reader):
+        return []
     reads = not setup.task.has_a_deal or needs_a_model(setup.task, setup.settings)
-    return list(dict.fromkeys([*setup.designs[name].roles, *["reader"] * reads]))
+    return list(dict.fromkeys([*design.roles, *["reader"] * reads]))
+
+
+def _what_is_read(service: Service) -> Iterator[str]:
+    """A remark for a server on which some agent reads no free prose."""
+    task = service.scene.task
+    has_no_reader = any((name, "reader") not in service.endpoints for name in service.agents)
+    if task.has_a_deal and has_no_reader and not task.deal.is_read_by_rule:
+        yield (
+            "No model reads prose here. An offer counts if it is a typed act, or is written just as the agent writes "
+            'its own, and "yes" accepts one. For free prose, name models.reader.'
+        )
 
 
 def _maker(setup: Setup, name: str, workspace: Workspace) -> Callable[..., Agent]:
@@ -203,7 +220,7 @@ def application(arguments: Mapping[str, Any]) -> Any:
 
 def chat(asked: Settings) -> None:
     """Talk to the last of `agents`, until the input ends."""
-    settings = over_run(asked)
+    settings = over_run(with_the_served_default(asked))
     name = settings.agents[-1]
     with open_service(with_values(asked, {"agents": [name]}), "terminal") as service:
         if service.scene.default is None:
@@ -240,6 +257,8 @@ def _converse(service: Service, agent: str, chosen: Chosen, seed: int) -> None:
 
     sample = "This is a sample scenario. " * (chosen.source == "sample")
     show(f"{sample}{scene.setting(scenario)} You are the {task.counterpart}. End with Ctrl-D.")
+    for remark in _what_is_read(service):
+        show(remark)
     for line in (Message(task.agent, notices.say("ai")), *scene.opening(scenario)):
         show(f"{line.speaker.capitalize()}: {line.text}")
     if scene.agent_opens(scenario):

@@ -33,6 +33,7 @@ from negotiation.runtime.store.formats import WHERE_ABSENT
 from negotiation.stages.participants import EARLIER, own_opponent
 from negotiation.tasks import Task, load_task
 
+GENERALIST = "generalist"
 _OF_ONE_COMMAND = ("serve", "budget", "out", "weights", "sweep", "report")
 _OWN_SECTIONS = ("sweep", "audit", "serve")
 _READS_ONLY = {
@@ -262,10 +263,20 @@ def settings_for_a_run(recipe: str | None, overrides: Sequence[str]) -> Settings
     asked = load_settings(recipe, overrides)
     if "out" in asked.model_fields_set and not recipe and not RunFolder(asked.out).has("run.json"):
         # A new folder may be meant for conversations, but a mistyped one must not leave an agent without its weights.
-        for name, parts in ((name, parts_of(name, asked)) for name in reversed(asked.agents)):
+        meant = with_the_served_default(asked) if "task" in asked.model_fields_set else asked
+        for name, parts in ((name, parts_of(name, asked)) for name in reversed(meant.agents)):
             if METHODS.keys() & {parts.plan, parts.writer}:
                 raise UserError(f"{asked.out} is not a run folder, so it has no weights for {name}.")
-    return asked
+    return with_the_served_default(asked)
+
+
+def with_the_served_default(asked: Settings) -> Settings:
+    """The settings with `generalist` as the agent, for a deal on which none is named and the folder has none."""
+    settings = over_run(asked)
+    names_one = "agents" in settings.model_fields_set or settings.models.names_a_policy
+    if names_one or RunFolder(asked.out).stages or settings.acts == "text":
+        return asked
+    return with_values(asked, {"agents": [GENERALIST]}) if load_task(settings.task).has_a_deal else asked
 
 
 def over_run(asked: Settings, design: Mapping[str, Any] | None = None) -> Settings:

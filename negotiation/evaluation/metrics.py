@@ -31,7 +31,10 @@ def answers_in(episode: Episode) -> list[object]:
 
 
 def _turns_taken(episode: Episode) -> int | None:
-    return None if episode.success is None else len(episode.turns) if episode.success else episode.max_turns
+    if episode.success is None:
+        return None
+    # The last word is no turn, or a deal that it made would take longer than any failure.
+    return min(len(episode.turns), episode.max_turns) if episode.success else episode.max_turns
 
 
 def _repeats(episode: Episode) -> int:

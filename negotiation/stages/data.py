@@ -210,7 +210,8 @@ def vocabulary_of(task: Task, data: DataSettings) -> Vocabulary:
 
 
 def _ends(outcome: TermsOutcome) -> Iterator[tuple[str, str, bool]]:
-    """Each fact that is a best or a limit, with its issue, and whether it is a limit."""
+    """Each fact that is a present term, a best or a limit, with its issue, and whether it is a limit."""
+    yield from ((each.present, issue, False) for issue, each in outcome.issues.items() if isinstance(each.present, str))
     for own in outcome.interests.values():
         for issue, interest in own.by_issue.items():
             for figure, is_limit in ((interest.best, False), (interest.limit, True)):

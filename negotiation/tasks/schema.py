@@ -130,7 +130,7 @@ class TaskSpec(Section):
     opener_fact: str | None = None
     opens: str | None = None
     last_word: str | None = None
-    manners: MannersSpec | Literal[False] = MannersSpec()
+    manners: MannersSpec | None = MannersSpec()
     serving: Serving = Serving()
 
     def model_post_init(self, context: Any) -> None:
@@ -142,12 +142,22 @@ class TaskSpec(Section):
         hidden = self.outcome.hidden_facts(list(self.roles))
         return {**hidden, **{name: fact.private_to for name, fact in self.facts.items()}}
 
+    def type_of(self, name: str) -> str:
+        """A fact's type. One that the outcome hides is a price's limit, or else any figure of an interest."""
+        return self.facts[name].type if name in self.facts else "number" if self.outcome.only_binding else "amount"
+
     @field_validator("outcome", mode="before")
     @classmethod
     def _of_its_kind(cls, fields: Any) -> Outcome:
         if not isinstance(fields, dict) or str(fields.get("kind")) not in KINDS:
             raise ValueError(f"kind must be one of {', '.join(KINDS)}")
         return KINDS[fields["kind"]].model_validate(fields)
+
+    @field_validator("manners", mode="before")
+    @classmethod
+    def _all_or_none(cls, given: Any) -> Any:
+        # A heading whose lines are all comments is null.
+        return None if given is False else {} if given is True or given is None else given
 
     @model_validator(mode="after")
     def _facts_are_in_reach(self) -> Self:

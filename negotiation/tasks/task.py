@@ -176,9 +176,7 @@ class Task:
             if value is not None:
                 facts[name] = str(value) if fact.type == "text" else _figure(scenario, name, value, fact.type)
         for name in scenario.facts.keys() & (self.spec.owners.keys() - self.spec.facts.keys()):
-            facts[name] = _figure(
-                scenario, name, scenario.facts[name], "number" if self.outcome.only_binding else "amount"
-            )
+            facts[name] = _figure(scenario, name, scenario.facts[name], self.spec.type_of(name))
         scenario = replace(scenario, facts=facts)
         self.outcome.require_sound(scenario)
         return scenario

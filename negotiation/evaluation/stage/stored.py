@@ -77,11 +77,7 @@ class Subject(BaseModel):
         return cls(
             is_the_users=not task.is_built_in or any((data.train, data.valid, data.test)),
             public=[name for name, owner in task.spec.owners.items() if owner is None],
-            amounts=[
-                name
-                for name in task.spec.owners
-                if name not in task.spec.facts or task.spec.facts[name].type == "amount"
-            ],
+            amounts=[name for name in task.spec.owners if task.spec.type_of(name) == "amount"],
             issues=[issue for issue, own in currencies.items() if own == currency],
             currency=currency,
             listings="listings" if "list_price" in task.spec.facts and task.is_built_in else "scenarios",

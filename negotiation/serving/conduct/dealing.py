@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from negotiation.agents.acts.reader import UNCLEAR, Reader
 from negotiation.agents.acts.seat import table_in
-from negotiation.core.dialogue import TALK, Act, Dialogue, Message, Terms
+from negotiation.core.dialogue import LEAVE, TALK, Act, Dialogue, Message, Terms
 from negotiation.core.protocols import Agent, Move
 from negotiation.game.table import Table
 from negotiation.serving.conduct.history import Memory, checked
@@ -28,7 +28,9 @@ from negotiation.serving.conduct.signs import asks_what_it_is
 
 def standing_at(table: Table, notices: Notices, approval: bool) -> Standing:
     if table.terms is None:
-        return Standing(table.status)
+        # With its last word, a side that leaves only says that the turns have run out.
+        has_run_out = table.left and table.last and table.last == table.last_word and table.is_last_word(table.last)
+        return Standing("expired" if has_run_out else table.status)
     written = notices.task.deal.phrase(table.terms, notices.scenario)
     return Standing("pending" if approval else "agreed", table.terms, written)
 
@@ -75,7 +77,16 @@ class DealTurn:
         act = UNCLEAR if is_a_yes else await self.reader.read(heard, last.speaker, last.text)
         if offer and (is_a_yes or act.terms == offer):
             return Act("accept", offer, read=True), "ask_accept"
+        if offer and act == UNCLEAR and self._cannot_read(last.text, heard):
+            return act, "unread"
         return act, "ask_leave" if act.kind == "leave" else None
+
+    def _cannot_read(self, text: str, heard: Dialogue) -> bool:
+        """Whether a text in which no act was found may hold one all the same, since only code's sentences are read."""
+        task, scenario = self.notices.task, heard.scenario
+        if self.reader.model or task.deal.is_read_by_rule:
+            return False
+        return task.deal.act_stated(text, task.deal.position(scenario, task.agent).issues, scenario) != TALK
 
     async def _agents_answer(self, heard: Dialogue, seed: int, last: Message | None, in_danger: bool) -> Answer:
         task, notices = self.notices.task, self.notices
@@ -88,6 +99,9 @@ class DealTurn:
         standing = standing_at(table.after(task.agent, move.act or TALK), notices, self.approval)
         if standing.status == "pending":
             move = replace(move, text=notices.say("pending", standing.written))
+        elif standing.status == "expired" and move.act != LEAVE and table.last_word == task.agent:
+            # It must not say that its offer stays.
+            move = replace(move, text=task.deal.sentence(LEAVE, None, notices.scenario), act=LEAVE)
         elif standing.status == "open" and theirs and theirs.read and move.act == Act("offer", theirs.terms):
             # A writer's words go too: a yes must not answer some other question of theirs.
             move, question = replace(move, text=offered_back(theirs.terms, notices)), "offer"

@@ -96,12 +96,12 @@ class Notices:
         return message if text == message.text else replace(message, text=text)
 
 
-Aside = Literal["ask_accept", "ask_leave", "unconfirmed", "misread", "after_help"]
+Aside = Literal["ask_accept", "ask_leave", "unconfirmed", "misread", "unread", "after_help"]
 """The notices with which code answers in the agent's place."""
 
 MISREAD = Act("talk", read=True, withdraws=True)
 QUESTIONS: dict[Aside | None, Question] = {"ask_accept": "accept", "ask_leave": "leave"}
-_KNOWN_BY_THEIR_WORDS: tuple[Aside, ...] = ("ask_leave", "unconfirmed", "misread", "after_help")
+_KNOWN_BY_THEIR_WORDS: tuple[Aside, ...] = ("ask_leave", "unconfirmed", "misread", "unread", "after_help")
 # Not the question mark, the ellipsis, or the sign of a quotation: "ok?", "ok..." and "> ok" are no plain yes.
 _PUNCTUATION = re.compile(r'(?<!\.)\.(?!\.)|[\s,!¡"“”„«»。、]')
 _LONGEST_PLAIN_ANSWER = 60
@@ -130,6 +130,8 @@ def worded(aside: Aside, offer: Terms | None, notices: Notices) -> str:
     # The first has just named the terms, and the second is no moment to press them.
     restated = None if aside in ("ask_accept", "after_help") else offer
     how = [notices.say("how_to_confirm")] * (aside in QUESTIONS)
+    if aside == "unread" and offer:
+        how = [f'"{deal.sentence(Act("offer", offer), None, scenario)}"']
     return " ".join([said, *how, deal.sentence(TALK, restated, scenario)])
 
 

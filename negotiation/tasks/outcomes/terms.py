@@ -54,6 +54,8 @@ class IssueSpec(Section):
             raise ValueError("options is empty, so no value is legal")
         if self.type != "choice" and any(isinstance(each, str) for each in self.options):
             raise ValueError("options that are words need type: choice")
+        if self.type == "choice" and self.present is not None:
+            raise ValueError("only an amount or a number has a present term")
         if self.options and (self.step or self.between):
             raise ValueError("give either options, or step and between")
         if len(set(self.values)) < len(self.options):
@@ -185,12 +187,10 @@ class TermsOutcome(Deal):
         given = next(iter(self.interests.values()))
 
         def assumed(role: str, name: str) -> InterestSpec:
-            its, own, present = f"the {role}'s {name}:", given.by_issue[name], self.issues[name].present
+            its, own = f"the {role}'s {name}:", given.by_issue[name]
             if own.values:
                 return InterestSpec(values={each: f"{its} {each}" for each in own.values}, weight=f"{its} weight")
-            return InterestSpec(
-                best=f"{its} best" if present is None else present, limit=f"{its} limit", weight=f"{its} weight"
-            )
+            return InterestSpec(best=f"{its} best", limit=f"{its} limit", weight=f"{its} weight")
 
         return {
             role: self.interests.get(role) or RoleInterests(**{name: assumed(role, name) for name in self.issues})
@@ -213,7 +213,7 @@ class TermsOutcome(Deal):
         for name, own in self._of_both[role].by_issue.items():
             issue, theirs = self.issues[name], self._of_both[other].by_issue[name].best
             is_secret = own.best not in public if isinstance(own.best, str) else issue.type == "amount"
-            if is_secret and own.best is not None and own.limit is not None:
+            if is_secret and not issue.shared and own.best is not None and own.limit is not None:
                 known = (each for each in (issue.present, theirs) if isinstance(each, float) or each in public)
                 aims[name] = Aim(_figure(own.best, scenario), _figure(next(known, own.limit), scenario))
         return aims
@@ -314,16 +314,18 @@ class TermsOutcome(Deal):
         if all(name in facts for name in theirs.facts):
             return {}
         for name, mine, _ in self.position(scenario, role).parts:
+            interest, issue = theirs.by_issue[name], self.issues[name]
             if other not in self.interests:
-                facts = dict(_opposed(theirs.by_issue[name], mine, self.issues[name], random)) | facts
-            for figure, value in self._guesses(theirs.by_issue[name], mine, facts, random):
+                facts = dict(_assumed(interest, mine, issue, random)) | facts
+            present = facts.get(issue.present) if isinstance(issue.present, str) else issue.present
+            for figure, value in self._guesses(interest, mine, present, facts, random):
                 if isinstance(figure, str):
                     facts.setdefault(figure, float(f"{value:.6g}"))
         return {name: facts.get(name, 0.0) for name in theirs.facts}
 
     @staticmethod
     def _guesses(
-        interest: InterestSpec, mine: Interest, facts: Mapping[str, Fact], random: Random
+        interest: InterestSpec, mine: Interest, present: Fact | None, facts: Mapping[str, Fact], random: Random
     ) -> Iterator[tuple[Figure | None, float]]:
         yield interest.weight, random.uniform(0.1, 1)
         yield from ((each, random.random()) for each in (interest.values or {}).values())
@@ -334,6 +336,9 @@ class TermsOutcome(Deal):
                 known = facts.get(interest.best) if isinstance(interest.best, str) else interest.best
                 width = random.choice((-0.2, 0.2)) * mine.scale if known is None else float(known) - far
                 near, far = far - width, far + width
+            # A seller's own list price is not what a buyer hopes for.
+            if present is not None and (float(present) - near) * (far - near) > 0:
+                yield interest.best, float(present)
             yield interest.best, far + random.uniform(0, 0.5) * (far - near)
             best = float(facts[interest.best] if isinstance(interest.best, str) else interest.best)
             yield interest.limit, near + random.uniform(0, 0.9) * (best - near)
@@ -367,8 +372,13 @@ class TermsOutcome(Deal):
         return {name: each.currency for name, each in self.issues.items() if each.currency}
 
 
-def _opposed(interest: InterestSpec, mine: Interest, issue: IssueSpec, random: Random) -> Iterator[tuple[str, float]]:
-    """Draws the values of a side that is assumed: mostly the reverse of the agent's, unless the issue is shared."""
+def _assumed(interest: InterestSpec, mine: Interest, issue: IssueSpec, random: Random) -> Iterator[tuple[str, float]]:
+    """Draws what options are worth to a side that is assumed. It can take any of them, and mostly wants the reverse of
+    what the agent wants, unless the issue is shared."""
+    if issue.options and interest.values is None and mine.direction:
+        wants_more = (mine.direction > 0) == issue.shared
+        ends = reversed(mine.issue.ends) if wants_more else mine.issue.ends
+        yield from zip((str(interest.best), str(interest.limit)), ends, strict=True)
     for option, name in (interest.values or {}).items():
         loss = min(1.0, (mine.worth(mine.opening) - mine.worth(issue.spelt(option))) / (mine.span or 1))
         yield str(name), 0.7 * (1 - loss if issue.shared else loss) + 0.3 * random.random()

@@ -1,4 +1,4 @@
-# A negotiation over one sum. Try it with:  negotiate eval task=THIS_FILE agents=standard
+# A negotiation over one sum. Try it with:  negotiate chat task=THIS_FILE serve.scenario=sample
 name: TASK_NAME
 # Beside this file. It is split by listing into training, validation and test.
 scenarios: scenarios.csv
@@ -59,6 +59,13 @@ outcome:
   limits: {tenant: tenant_limit}
   accept_strategy: agree
   currency: $
+
+# Limits on the agent's conduct, with their defaults. `false` switches one off, and `manners: false` all.
+# manners:
+#   opening: 2       # its first offer is at most this many times as far from the anchor as its target is
+#   enough: 1        # how often it may counter an offer that is as good as its target
+#   in_return: 2     # how many concessions it makes with none in return
+#   last_word: true  # after the last turn, it takes an offer that is within its limits
 
 # Cases with known answers, which the judge and the critics must pass. Rewrite them when you change the facts.
 # After the opening, the first side speaks first.

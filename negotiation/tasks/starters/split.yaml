@@ -1,4 +1,4 @@
-# A division of several items. Try it with:  negotiate eval task=THIS_FILE agents=standard
+# A division of several items. Try it with:  negotiate chat task=THIS_FILE serve.scenario=sample
 name: TASK_NAME
 # Beside this file. It is split by listing into training, validation and test.
 scenarios: scenarios.csv
@@ -49,6 +49,12 @@ outcome:
     engineer: {desks: engineer_desks, screens: engineer_screens}
   # Each side's points without a deal.
   no_deal: 4
+
+# Limits on the agent's conduct, with their defaults. `false` switches one off, and `manners: false` all.
+# manners:
+#   enough: 1        # how often it may counter an offer that is as good as its target
+#   in_return: 2     # how many concessions it makes with none in return
+#   last_word: true  # after the last turn, it takes an offer that is within its limits
 
 # Cases with known answers, which the judge and the critics must pass. Rewrite them when you change the facts.
 # After the opening, the first side speaks first.

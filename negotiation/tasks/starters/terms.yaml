@@ -1,4 +1,4 @@
-# A deal on several issues. Try it with:  negotiate eval task=THIS_FILE agents=script
+# A deal on several issues. Try it with:  negotiate chat task=THIS_FILE serve.scenario=sample
 name: TASK_NAME
 # Beside this file. It is split by listing into training, validation and test.
 scenarios: scenarios.csv
@@ -14,8 +14,6 @@ facts:
   fee_target: {type: amount, private_to: client}
   fee_limit: {type: amount, private_to: client}
   weeks_limit: {type: number, private_to: client}
-  # What you do not know of the other side is drawn from its guess, so some cases have no deal.
-  agency_floor: {type: amount, private_to: agency, optional: true, guess: {times: quote, between: [0.65, 0.95]}}
 
 # Texts are Jinja templates over the facts that their role may see. `money` writes a sum with its currency.
 roles:
@@ -49,9 +47,9 @@ outcome:
   # A code (en, de, fr, es, zh), or the name of a fact that holds one.
   language: en
   accept_strategy: agree
-  # Each is an amount, a number or a choice.
+  # Each is an amount, a number or a choice. `present` is the list price, or the term that holds now.
   issues:
-    fee: {type: amount, currency: USD, step: 50}
+    fee: {type: amount, currency: USD, step: 50, present: quote}
     weeks: {type: number, options: [2, 4, 6, 8, 12], label: weeks to finish}
     support: {type: choice, options: [none, included]}
   # An interest runs from 0 at its limit to 1 at its best, or is a table of values. Every limit is hard.
@@ -63,10 +61,14 @@ outcome:
       support: {values: {none: 0, included: 1}, weight: 0.35}
       # What the weighted sum must reach.
       no_deal: 0.1
-    agency:
-      fee: {best: quote, limit: agency_floor, weight: 0.5}
-      weeks: {best: 12, limit: 2, weight: 0.4}
-      support: {values: {none: 1, included: 0}, weight: 0.1}
+    # The agency is taken to want the opposite, and its weights and limits are drawn. If you know more, give them here.
+
+# Limits on the agent's conduct, with their defaults. `false` switches one off, and `manners: false` all.
+# manners:
+#   opening: 2       # its first offer is at most this many times as far from the present term as its target is
+#   enough: 1        # how often it may counter an offer that is as good as its target
+#   in_return: 2     # how many concessions it makes with none in return
+#   last_word: true  # after the last turn, it takes an offer that is within its limits
 
 # Cases with known answers, which the critics must pass. Rewrite them when you change the facts.
 # After the opening, the first side speaks first.
