@@ -1,6 +1,7 @@
 """The few dozen packages that a player chooses its offer from, and the best package for the other side at any gain."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ _NEARLY = 0.1
 # The ladder's steps are smaller near the last offer, since a small concession is the usual one.
 _WAY_DOWN = np.linspace(0, 1, 16)[:, None] ** 1.75
 
+Parts = Sequence[tuple[str, Interest, Array]]
 Liking = Callable[[str, Array], Array]
 """What the other side is thought to gain from values of the named issue. Both have shape [value, row]."""
 
@@ -58,10 +60,11 @@ def best_liked(rows: Rows, liking: Liking, gains: Array) -> Package:
     if rows.position.is_on_one_number:
         ((name, interest, _),) = rows.position.parts
         return {name: interest.near(rows.top * gains)}
-    fine = [(name, each, weight) for name, each, weight in rows.position.parts if isinstance(each, Linear)]
+    parts = [(name, _as_far_as_asked(rows, name, each), weight) for name, each, weight in rows.position.parts]
+    fine = [(name, each, weight) for name, each, weight in parts if isinstance(each, Linear)]
     # The knapsack counts whole rungs. Where issues on a fine scale can give away the rest, it errs on the safe side.
     rungs = (lambda loss: np.ceil(loss * (_RUNGS - 1) - _NEARLY)) if fine else lambda loss: np.rint(loss * (_RUNGS - 1))
-    terms = _knapsack(rows, liking, rungs, -rungs(np.clip(gains, 0, 1) - 1).astype(int))
+    terms = _knapsack(rows, parts, liking, rungs, -rungs(np.clip(gains, 0, 1) - 1).astype(int))
     spare = np.maximum(0, rows.position.gain(terms) - rows.top * gains)
     # Those that are part of the way already come first.
     for at_an_end_too in (False, True):
@@ -71,6 +74,15 @@ def best_liked(rows: Rows, liking: Liking, gains: Array) -> Package:
             terms[name] = np.where(may, interest.near(worth - spare / np.maximum(weight, SLACK)), value)
             spare = spare - weight * (worth - interest.worth(terms[name]))
     return terms
+
+
+def _as_far_as_asked(rows: Rows, name: str, interest: Interest) -> Interest:
+    """With manners, an interest on a fine scale ends at what they now ask: no buyer bids above the seller's price."""
+    if not (rows.position.manners and isinstance(interest, Linear)):
+        return interest
+    asked = rows.theirs.terms[name][-1]
+    end = np.where(interest.worth(asked) < interest.worth(interest.opening), asked, interest.opening)
+    return replace(interest, worst=np.where(rows.theirs.stands[-1] & (interest.worth(asked) > 0), end, interest.worst))
 
 
 def _values(interest: Interest, size: Array, rung: Array) -> Array:
@@ -90,14 +102,16 @@ def _all_packages(rows: Rows) -> tuple[Package, Array]:
     return terms, number == 0
 
 
-def _knapsack(rows: Rows, liking: Liking, rungs: Callable[[Array], Array], budgets: Array) -> dict[str, Array]:
+def _knapsack(
+    rows: Rows, parts: Parts, liking: Liking, rungs: Callable[[Array], Array], budgets: Array
+) -> dict[str, Array]:
     """For each budget, the package that they like best among those that cost the player no more.
 
     Gains add up over the issues, so this is a knapsack whose weights are the player's losses, in whole rungs.
     """
     count, every_budget = len(rows.top), np.arange(_RUNGS)[:, None]
     each_row, best, steps = np.arange(count), np.zeros((_RUNGS, count), np.float32), []
-    for (name, interest, weight), size in zip(rows.position.parts, rows.position.sizes, strict=True):
+    for (name, interest, weight), size in zip(parts, rows.position.sizes, strict=True):
         values = _values(interest, size, rows.top / (_RUNGS - 1) / np.maximum(weight, SLACK))
         worths = interest.worth(values)
         loss = weight * (interest.worth(interest.opening) - worths) / rows.top
