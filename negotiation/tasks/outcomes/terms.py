@@ -23,6 +23,10 @@ from negotiation.tasks.outcomes.deal import DEAL_METRICS, DEAL_SCORES, Deal
 Figure = float | str
 """A number, or the name of a fact."""
 
+# On the way from the agent's best to their own, the limit of a side that is assumed is no nearer than this. So a
+# target may be within reach.
+_NEAREST_ASSUMED_LIMIT = -0.6
+
 
 def _has_no_truth_values(given: Any) -> Any:
     if isinstance(given, list | dict) and any(isinstance(each, bool) for each in given):
@@ -318,14 +322,20 @@ class TermsOutcome(Deal):
             if other not in self.interests:
                 facts = dict(_assumed(interest, mine, issue, random)) | facts
             present = facts.get(issue.present) if isinstance(issue.present, str) else issue.present
-            for figure, value in self._guesses(interest, mine, present, facts, random):
+            nearest = 0.0 if other in self.interests else _NEAREST_ASSUMED_LIMIT
+            for figure, value in self._guesses(interest, mine, present, nearest, facts, random):
                 if isinstance(figure, str):
                     facts.setdefault(figure, float(f"{value:.6g}"))
         return {name: facts.get(name, 0.0) for name in theirs.facts}
 
     @staticmethod
     def _guesses(
-        interest: InterestSpec, mine: Interest, present: Fact | None, facts: Mapping[str, Fact], random: Random
+        interest: InterestSpec,
+        mine: Interest,
+        present: Fact | None,
+        nearest: float,
+        facts: Mapping[str, Fact],
+        random: Random,
     ) -> Iterator[tuple[Figure | None, float]]:
         yield interest.weight, random.uniform(0.1, 1)
         yield from ((each, random.random()) for each in (interest.values or {}).values())
@@ -341,7 +351,7 @@ class TermsOutcome(Deal):
                 yield interest.best, float(present)
             yield interest.best, far + random.uniform(0, 0.5) * (far - near)
             best = float(facts[interest.best] if isinstance(interest.best, str) else interest.best)
-            yield interest.limit, near + random.uniform(0, 0.9) * (best - near)
+            yield interest.limit, near + random.uniform(nearest, 0.9) * (best - near)
 
     @property
     def has_one_price(self) -> bool:
