@@ -12,6 +12,7 @@ from fastapi.testclient import TestClient
 
 from negotiation import load_settings
 from negotiation.commands.serve import open_service, with_keys_and_database
+from negotiation.config import Settings
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.serving.agent_api import create_app
 from tests.processes import wait_for
@@ -21,8 +22,9 @@ BIKE = {"item": "bike", "list_price": 400, "buyer_target": 300, "buyer_limit": 3
 
 @contextmanager
 def service_of(*overrides):
-    """With the lines that it tells the operator."""
-    settings, told = load_settings(None, overrides), []
+    """With the lines that it tells the operator. It takes overrides, or the whole settings."""
+    given = overrides[0] if overrides and isinstance(overrides[0], Settings) else None
+    settings, told = given or load_settings(None, overrides), []
     with open_service(settings, "terminal") as service:
         yield (
             replace(with_keys_and_database(service, RunFolder(settings.out), makes_a_key=True), tell=told.append),

@@ -129,9 +129,9 @@ def test_several_issues_in_german(server, tmp_path):
     with client_of(server, tmp_path, f"task={PARTS.folder}/task.yaml") as post:
         off_step = post(user(None, "offer", price=0.0805, days=30, delivery="collected"), scenario=facts)
         assert off_step.status_code == 400 and "multiple of 0.001" in off_step.text
-        answer = post(user(None, "offer", price=0.086, days=30, delivery="collected"), scenario=facts)
+        answer = post(user(None, "offer", price=0.061, days=90, delivery="delivered"), scenario=facts)
         assert said(answer)["content"].startswith(
-            "Ich bin ein KI-Agent und kein Mensch. Abgemacht: Wir sind uns einig bei 0,086\xa0€ (Stückpreis), 30 (Tage"
+            "Ich bin ein KI-Agent und kein Mensch. Abgemacht: Wir sind uns einig bei 0,061\xa0€ (Stückpreis), 90 (Tage"
         )
         server.bodies.clear()
         assert post(user("Guten Tag."), scenario=facts).json()["reading"]["kind"] == "talk"

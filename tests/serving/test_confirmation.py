@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -57,7 +58,8 @@ def agreed(**terms):
 
 
 def test_no_message_closes_or_ends_by_itself_and_each_yes_that_is_understood_closes_after_yes(serve, begin):
-    caller, understood = serve("agents=fixed-1"), []
+    # Each message answers a given offer, which a drawn opening would not be.
+    caller, understood = serve("agents=fixed-1", "manners=false"), []
     for line in MESSAGES:
         price = line["list_price"]
         say = begin(
@@ -76,11 +78,11 @@ def test_no_message_closes_or_ends_by_itself_and_each_yes_that_is_understood_clo
 @pytest.mark.parametrize("text", ["yes", "Yes.", "OK", "accept", "yes please", "Deal!", '"yes"', " Yes, thanks "])
 def test_a_plain_yes_closes_as_the_answer_to_the_question_and_not_before(serve, begin, text):
     say = begin(serve())
-    asked = say(text)
+    asked, price = say(text), say.opening["price"]
     assert asked["deal"] == OPEN and last(asked)["act"] == {"kind": "talk", "terms": {}, "asks": "accept"}
-    assert words(asked) == 'Do you accept $200? To confirm, answer just "yes". Nothing is agreed yet.'
+    assert words(asked) == f'Do you accept ${price:g}? To confirm, answer just "yes". Nothing is agreed yet.'
     closed = say(text)
-    assert closed["deal"] == agreed(price=200) and words(closed) == "Agreed: we have a deal at $200."
+    assert closed["deal"] == agreed(price=price) and words(closed) == f"Agreed: we have a deal at ${price:g}."
 
 
 def test_nothing_but_a_plain_yes_answers_the_question(serve, begin):
@@ -130,7 +132,7 @@ def test_terms_that_were_read_are_agreed_to_and_close_on_a_yes(serve, begin, tex
 
 def test_terms_that_were_misread_are_no_longer_taken_for_their_offer(serve, begin):
     say = begin(serve())
-    say("The wheels alone cost 210")
+    assert words(say(f"The wheels alone cost {say.opening['price'] + 10:g}")).startswith("I agree")
     assert words(say("No.")).startswith("Then I misread you.")
     assert "I agree" not in words(say("It has a bell."))
 
@@ -192,10 +194,11 @@ def test_under_approval_a_confirmed_yes_is_pending_and_an_export_has_no_aside(se
     with pytest.raises(SystemExit, match="0"):
         main(["export", "conversations", "out=run"])
     exported = json.loads((tmp_path / "exported-conversations/bargain.jsonl").read_text())
+    price = last(started)["written"]
     assert [each["text"] for each in exported["messages"][2:]] == [
-        "My offer is $200.",
+        f"My offer is {price}.",
         "yes",
-        "Agreed: we have a deal at $200.",
+        f"Agreed: we have a deal at {price}.",
     ]
 
 
@@ -214,22 +217,24 @@ def test_the_terminal_asks_too(monkeypatch, capsys, tmp_path):
     with pytest.raises(SystemExit, match="0"):
         main(["chat", "agents=fixed-30", *(f"serve.scenario.{name}={value}" for name, value in BIKE.items())])
     printed = capsys.readouterr().out
-    assert printed.count("Do you accept $200?") == 2 and printed.endswith("Agreed: we have a deal at $200.\n")
+    (price,) = re.findall(r"My offer is (\$\d+)", printed)
+    assert printed.count(f"Do you accept {price}?") == 2 and printed.endswith(f"Agreed: we have a deal at {price}.\n")
 
 
 def test_a_yes_that_was_sent_before_the_question_does_not_answer_it(serve, server):
     caller, asked, release = serve("wording=model"), threading.Event(), threading.Event()
     started = caller.start(scenario=BIKE)
+    price = last(started)["act"]["terms"]["price"] + 10
     server.delay = lambda body: asked.set() or 0 * release.wait(30)
     with ThreadPoolExecutor(2) as pool:
-        pool.submit(caller.say, started, "The wheels alone cost 210")
+        pool.submit(caller.say, started, f"The wheels alone cost {price:g}")
         assert asked.wait(30)
         early = pool.submit(caller.say, started, "ok")
         wait_for(lambda: "under_way 2" in caller.get("/metrics").text)
         time.sleep(0.1)
         release.set()
-    assert early.result()["deal"] == OPEN and words(early.result()).startswith("Do you accept $210?")
-    assert caller.say(started, "yes")["deal"] == agreed(price=210)
+    assert early.result()["deal"] == OPEN and words(early.result()).startswith(f"Do you accept ${price:g}?")
+    assert caller.say(started, "yes")["deal"] == agreed(price=price)
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ SECOND = POOL | {"second_book": 0, "second_hat": 2, "second_ball": 2}
 @pytest.mark.parametrize(("side", "seat"), [("second", {}), ("both", {"agent_role": "second"})])
 @pytest.mark.parametrize(
     ("fifth", "ending"),
-    [(user(None, "offer", book=1, hat=2, ball=2), ("accept", "agreed")), (user(None, "talk"), ("talk", "expired"))],
+    [(user(None, "offer", book=1, hat=2, ball=2), ("accept", "agreed")), (user(None, "talk"), ("leave", "expired"))],
 )
 def test_its_fifth_move_as_second_is_the_last_word(server, tmp_path, side, seat, fifth, ending):
     with client_of(server, tmp_path, "task=haggle", f"side={side}", "wording=template") as post:
