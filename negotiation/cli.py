@@ -208,9 +208,8 @@ def init(
     own = shlex.join([f"task={task}", f"out=runs/{task.parent.name}"])
     print(f"Wrote {task} and {scenarios}. Edit them, then: negotiate run {own}")
     if load_task(str(task)).has_a_deal:
-        print(
-            f"Or serve its first row at once, with no training and no model:\nnegotiate serve {own} serve.scenario=sample"
-        )
+        print("Or serve its first row at once, with no training and no model:")
+        print(f"negotiate serve {own} serve.scenario=sample")
 
 
 @app.command()

@@ -91,7 +91,7 @@ def breaks_limit(task, dialogue, message):
     return task.outcome.line_in_place_of(message, dialogue) is not None
 
 
-CODED = ("script", "random", "fixed-1", "fixed-10", "fixed-30")
+CODED = ("generalist", "script", "random", "fixed-1", "fixed-10", "fixed-30")
 BOUND_BUYER, BOUND_SELLER = (load_task("bargain", side, binding=True) for side in ("buyer", "seller"))
 PARTS = load_task(str(Path(__file__).parent / "tasks/parts/task.yaml"))
 CAMPSITE = load_task(str(Path(__file__).parents[1] / "examples/campsite/task.yaml"), binding=True)

@@ -83,7 +83,7 @@ def _borrowing(asked: Settings, source: RunFolder, name: str) -> tuple[Settings,
     for agent, setup in setups.items():
         require_trained(setup, agent, source)
         designs |= (kept := design_to_remember(setup.settings, agent))["designs"]
-    kept |= setup.settings.model_dump(include={"task", "side", "acts", "seed"})
+    kept |= setup.settings.model_dump(include={"task", "side", "acts", "manners", "seed"})
     kept |= {"agents": list(setups), "designs": designs, "counterpart": None, "weights": name}
     settings = with_values(validated(Settings, kept, f"{name}/run.json"), given)
     for agent, each in setups.items():

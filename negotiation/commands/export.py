@@ -124,7 +124,7 @@ def _settings(setup: Setup, name: str, roles: list[Role], weights: _Weights) -> 
             copy = weights.copies.get(Place.at(own.pop("name")).location)
             own |= {"name": f"{HERE}/{copy}"} if copy else {}
     own = {"task": f"{HERE}/task.yaml", "side": settings.side, "acts": settings.acts, "agents": [name]}
-    return design | own | {"models": models, "counterpart": None}
+    return design | own | {"models": models, "counterpart": None} | ({"manners": True} if settings.manners else {})
 
 
 def _stages(folder: RunFolder, outputs: set[Any]) -> dict[str, Any]:

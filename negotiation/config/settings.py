@@ -173,7 +173,7 @@ class Settings(Section):
     """`paraphrased` has the counterpart's model reword its persona, at one call an episode."""
     agents: Names = Field(("standard", "dmna-no-dpo", "dmna"), min_length=1)
     """Built-in names, names from `designs`, `module:factory`, or `URL#model`. Under binding acts the default has
-    `script` too."""
+    `script` too. On a deal, `serve` and `chat` default to a run's own agents, or without a run to `generalist`."""
     designs: dict[Label, DesignSettings] = Field(default_factory=dict)
     protocol: Literal["default", "ppdpp"] = "default"
     """`ppdpp` selects that paper's turn cap and votes."""

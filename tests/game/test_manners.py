@@ -1,7 +1,6 @@
 """Manners hold on any task, whatever rule plays it. The checks read only the acts of finished games."""
 
 from dataclasses import replace
-from itertools import pairwise
 from random import Random
 
 import numpy as np
@@ -185,7 +184,10 @@ def test_the_opponent_has_neither_manners_nor_the_last_word(task):
 
 
 async def test_a_dialogue_ends_as_its_game_does(task):
-    task, stubborn, endings = replace(task, max_turns=1), Fixed(0.0), set()
+    def stubborn(seats):
+        return seats.closing(0)
+
+    task, endings = replace(task, max_turns=2), set()
     for seed, start in enumerate(cases_of(task, 6)):
         scenario, persona = start.opening.scenario, random_persona(seed)
         game = Game.reset(League("league").case(task, scenario, persona, seed)).played_out(stubborn)

@@ -169,6 +169,21 @@ def test_the_observation_tells_the_last_word():
     assert env.rewards == {"first": 0, "second": 0}
 
 
+def test_in_a_users_task_only_the_agents_seat_has_manners_and_the_last_word():
+    env, moves = TwoSeatEnv(task=str(PARTS.file)), []
+    env.reset(seed=0)
+    while not any(env.terminations.values()):
+        moves.append((env.agent_selection, *env.last()[0]["observation"][-2:]))
+        env.step("offer-0")
+    assert moves[-3:] == [("buyer", 0, 1), ("supplier", 0, 0), ("buyer", 1, 1)] and len(moves) == 2 * 10 + 2
+    for role, before, can_open_at_its_limit in (("supplier", [], True), ("buyer", ["talk"], False)):
+        env.reset(seed=0)
+        for move in [*before, "offer-100"]:
+            env.step(move)
+        _, room, own, *_ = env.observe(role)["observation"]
+        assert own == (0 if can_open_at_its_limit else room)
+
+
 def test_no_seat_can_pass_its_limit():
     env = TwoSeatEnv(task="bargain")
     env.reset(seed=0)

@@ -50,6 +50,19 @@ def test_release_2s_deals_go_on_under_todays_rules(release_2):
     assert caller.start(409, case="desk")["code"] == "case_closed" and caller.start(case="lamp")
 
 
+def test_what_had_expired_under_release_2_gets_no_last_word(release_2):
+    caller, talks = release_2("prodsp")
+    expired = talks["expired"]
+    assert caller.say(expired, None, "offer", status=409, price=1)["code"] == "conversation_closed"
+    assert caller.read(expired)["deal"] == expired["deal"] == {"status": "expired", "terms": None}
+
+
+def test_release_2s_deal_on_several_issues_goes_on_with_manners(release_2):
+    caller, talks = release_2("terms")
+    assert last(caller.say(talks["open"], None, "talk"))["act"]["kind"] == "offer"
+    assert caller.say(talks["open"], None, "accept")["deal"]["status"] == "agreed"
+
+
 def test_someone_in_danger_whom_release_2_lost_from_sight_is_back_on_top(release_2):
     caller, talks = release_2("support")
     listed = caller.operate()

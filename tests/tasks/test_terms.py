@@ -5,10 +5,11 @@ import re
 import pytest
 import yaml
 
-from negotiation import UserError
+from negotiation import Scenario, UserError, load_settings
 from negotiation.core.dialogue import TALK
-from negotiation.stages.data import read_records
+from negotiation.stages.data import read_records, vocabulary_of
 from negotiation.tasks import load_task
+from negotiation.tasks.starter import write_starter
 from tests.samples import PARTS, offer, order
 
 
@@ -105,3 +106,58 @@ def test_a_row_that_turns_a_roles_interest_round_is_refused(tmp_path):
     )
     with pytest.raises(UserError, match=r"line 3: .* for the buyer, the limit on price lies on the other side"):
         read_records(PARTS, tmp_path / "cases.csv")
+
+
+@pytest.fixture
+def starter(tmp_path):
+    """Loads the `terms` starter, which gives only the client's interests, after some replacements."""
+
+    def loaded(*changes):
+        path = tmp_path / "mine/task.yaml"
+        text = (path if path.exists() else write_starter(str(path.parent), "terms")[0]).read_text()
+        for old, new in changes:
+            assert old in text
+            text = text.replace(old, new)
+        path.write_text(text)
+        return load_task(str(path))
+
+    return loaded
+
+
+PROJECT = {"project": "a shop", "quote": 12000.0, "fee_target": 8500.0, "fee_limit": 10800.0, "weeks_limit": 4.0}
+
+
+def assumed_in(task, **facts):
+    scenarios = (task.completed(Scenario("a", "a", PROJECT | facts), seed) for seed in range(50))
+    return [task.deal.position(each, "agency") for each in scenarios]
+
+
+def test_a_side_without_interests_wants_the_opposite_from_the_present_term(starter):
+    positions = assumed_in(starter())
+    assert {(each.opening["fee"], each.opening["weeks"], each.opening["support"]) for each in positions} == {
+        (12000, 12, "none")
+    }
+    floors = [each.parts[0][1].worst for each in positions]
+    assert min(floors) < 8500 and max(floors) > 10800 and len({each.parts[0][2] for each in positions}) == 50
+
+
+def test_a_present_term_that_is_the_agents_own_best_is_not_the_other_sides(starter):
+    assert all(each.opening["fee"] >= 10800 for each in assumed_in(starter(), quote=8500.0))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("sides: [client]", "sides: [client, agency]", "interests must give that role's"),
+        ("present: quote", "present: fee_limit", "fee_limit"),
+        ("present: quote", "present: qoute", "qoute"),
+        ("[none, included]}", "[none, included], present: none}", "only an amount or a number has a present"),
+    ],
+)
+def test_an_assumed_agent_and_a_present_term_that_is_no_public_figure_are_refused(starter, old, new, words):
+    with pytest.raises(UserError, match=words):
+        starter((old, new))
+
+
+def test_a_present_term_is_read_in_its_issues_currency(starter):
+    assert vocabulary_of(starter(), load_settings().data).currencies["quote"] == "USD"
