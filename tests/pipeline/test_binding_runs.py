@@ -61,13 +61,14 @@ def test_the_language_changes_no_outcome_and_the_report_charts_each_dialogue(eva
     with (PARTS.folder / "cases.csv").open() as given, (tmp_path / "english.csv").open("w") as english:
         rows = list(csv.DictReader(given))
         csv.writer(english).writerows([rows[0], *((row | {"language": "en"}).values() for row in rows)])
-    metrics = evaluate(TASK, EVERY_CASE, "agents=[script]")
+    # An untuned script makes too few deals with manners to compare the languages on.
+    metrics = evaluate(TASK, EVERY_CASE, "agents=[script]", "manners=false")
     assert (
         means(metrics, "script", "violations", "false_agreement") == [0, 0]
         and means(metrics, "script", "agreement")[0] > 0.5
     )
     assert any("script is untuned" in note for note in metrics["notes"])
-    other = _played(evaluate, tmp_path, TASK, f"data.test={tmp_path}/english.csv", "agents=fixed-30")
+    other = _played(evaluate, tmp_path, TASK, f"data.test={tmp_path}/english.csv", "agents=fixed-30", "manners=false")
     evaluate(TASK, EVERY_CASE, "agents=[script,fixed-30]", "report.private=true")
     own = read_episodes(RunFolder(str(tmp_path / "run")))
     assert [each.scores for each in own["fixed-30"]] == [each.scores for each in other["fixed-30"]]
