@@ -26,8 +26,8 @@ _REPEATED, _LATER = 0.2, 0.8
 _GOOD_ENOUGH = 0.8
 # The most, in log odds, that one kind of evidence counts against a guess. A stranger may not behave as modelled.
 _MOST_DOUBT = 5.0
-# In choosing a package, a value that may be beyond their limit counts as this.
-_LEAST_LIKING = np.float32(-1)
+# In choosing a package, a value beyond a limit costs only this, so that a doubtful guess does not outweigh the rest.
+_DISLIKE = np.float32(0.6)
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Prior:
             if options := interest.issue.options:
                 spread[name] = np.arange(len(options))[:, None]
                 own = interest.worth(spread[name])
-                table = np.where(own < 0, -_BEYOND_A_LIMIT, own * weight / scale)
+                table = own * weight / scale - _BEYOND_A_LIMIT * (own < 0)
             else:
                 ends = [end for each in guesses for end in (each.parts[place][1].opening, each.parts[place][1].worst)]
                 low, width = min(ends), max(ends) - min(ends) or 1.0
@@ -103,7 +103,7 @@ class Prior:
         if name not in self.origins:
             return np.asarray(table[np.arange(len(table))[:, None], values.T])
         worth = table[:, :1] + table[:, 1:] * (values - self.origins[name]).T[:, :, None].astype(np.float32)
-        return np.asarray(np.where(worth < -ROUNDING, -_BEYOND_A_LIMIT, worth))
+        return np.asarray(worth - _BEYOND_A_LIMIT * (worth < -ROUNDING))
 
     def gains(self, terms: Package) -> Array:
         """Each guess's gain, with shape [table, package, guess], for packages of shape [package, table]."""
@@ -168,7 +168,9 @@ class Belief:
         """Their expected gain from values of one issue. Both have shape [value, row]."""
         weights = self.weights[:, :, 1:2]
         weights = weights if self._is_small else (weights + self._by_issue[name]) / 2
-        return np.asarray((np.maximum(self.prior.worth(name, values), _LEAST_LIKING) @ weights)[:, :, 0].T)
+        worths = self.prior.worth(name, values)
+        worths += (_BEYOND_A_LIMIT - _DISLIKE) * (worths < -_BEYOND_A_LIMIT / 2)
+        return np.asarray((worths @ weights)[:, :, 0].T)
 
     def liked(self, terms: Package) -> Array:
         """Their expected gain from packages of shape [package, row]."""

@@ -20,7 +20,7 @@ from negotiation.game.seats import Seats
 from negotiation.game.table import Acts
 
 CROWD_VERSION = 1
-SHARE_OF_PEOPLE = 0.12
+SHARE_OF_PEOPLE = 0.08
 """On one price, so much of the crowd is `people`."""
 
 FAMILIES: dict[str, Callable[[Random], dict[str, Any]]] = {
@@ -30,15 +30,14 @@ FAMILIES: dict[str, Callable[[Random], dict[str, Any]]] = {
     "late": lambda random: {"pace": random.uniform(4, 12)},
     "bluffer": lambda random: {"bluff": random.uniform(0.2, 0.7), "pace": random.uniform(0.3, 1)},
     "reciprocal": lambda random: {"echo": random.uniform(0.4, 2), "stalls": random.choice((2, 3, 4, 5, math.inf))},
-    "impatient": lambda random: {"patience": random.randint(2, 6), "pace": random.uniform(0.3, 1.2)},
+    "courteous": lambda random: {"courtesy": random.randint(2, 7), "stalls": random.choice((2, 3, 4, 5, math.inf))},
+    "impatient": lambda random: {"patience": random.randint(3, 7), "pace": random.uniform(0.3, 1.2)},
     "touchy": lambda random: {"pride": random.uniform(-0.6, 0.25), "stalls": random.randint(2, 6)},
     "silent": lambda random: {"only_answers": True},
     "erratic": lambda random: {"noise": random.uniform(0.5, 2), "slack": random.uniform(0, 0.3)},
 }
 """What sets each family apart from a player that concedes steadily."""
 
-# Where one number is at stake, the limit is most of a player's floor already.
-_FLOOR_ON_ONE_NUMBER = 0.35
 _RESENTMENT = 0.2
 
 
@@ -64,6 +63,12 @@ class CrowdPlayer(Opponent):
     step: float
     """The least share of the range that it takes for a concession."""
     seed: float
+    boredom: float
+    """Over a sum, it leaves after so many turns running without a concession."""
+    deadline: float
+    """Over a sum, it has only this share of the turns."""
+    despair: float
+    """Over a sum, it leaves if it is offered nothing within its limits by this share of the turns."""
     noise: float = 0.05
     lumps: int = 0
     """It concedes in so many steps. At 0, it does at every turn."""
@@ -71,6 +76,8 @@ class CrowdPlayer(Opponent):
     """The share of its way at which it stops, until its last offer."""
     echo: float = 0.0
     """Above 0, it concedes this multiple of the other side's concessions, and not with time."""
+    courtesy: int = 0
+    """Above 0, it goes its way in so many steps, one for each of the other side's concessions, whatever their size."""
     patience: float = math.inf
     """It leaves after so many turns."""
     stalls: float = math.inf
@@ -82,7 +89,7 @@ class CrowdPlayer(Opponent):
 
     @classmethod
     def drawn(cls, persona: Persona | None, random: Random, families: Sequence[str] = tuple(FAMILIES)) -> Self:
-        (family,) = random.choices(families, [1 + 2 * (each == "steady") for each in families])
+        (family,) = random.choices(families, [1 + (each in ("steady", "courteous", "late")) for each in families])
         opening = random.choice((1.0, 1.0, random.uniform(0.7, 1), random.uniform(0.4, 1)))
         usual: dict[str, Any] = {
             "opening": opening,
@@ -95,6 +102,9 @@ class CrowdPlayer(Opponent):
             "ultimatum": random.choice((0.0, 0.0, random.uniform(0.5, 0.9))),
             "step": random.uniform(0.002, 0.07),
             "seed": random.uniform(1, 2),
+            "boredom": random.choice((math.inf, random.randint(2, 5))),
+            "deadline": random.choice((math.inf, math.inf, math.inf, random.uniform(0.5, 1))),
+            "despair": random.choice((math.inf, math.inf, random.uniform(0.4, 0.9))),
         }
         return cls(family, **(usual | FAMILIES[family](random)))
 
@@ -107,7 +117,7 @@ class CrowdPlayer(Opponent):
         columns: dict[str, Column] = {name: rows.of(value) for name, value in vars(self).items()}
         own = type(self)(**columns)
         demand, is_fed_up = own._demand(rows)
-        scale = _FLOOR_ON_ONE_NUMBER if rows.position.is_on_one_number else 1.0
+        scale = _scale(rows)
         enough = demand - 2 * own.slack * scale * _scrambled(own.seed, len(seats.own.turns))
         if seats.answers_last and not seats.moves_left:
             enough = np.minimum(enough, own.least * scale)
@@ -138,18 +148,31 @@ class CrowdPlayer(Opponent):
         is_insulted = theirs.stands[0] & (theirs.gains[0] < self.pride)
         # Its first offer, which stands at two places, concedes nothing.
         stalled = (theirs.stands[1:] & ~is_a_concession).sum(0) - 1 + is_insulted
+        patience, is_fed_up, answers = self.patience, stalled >= self.stalls, len(seats.other.turns)
+        if rows.position.has_a_fine_scale:
+            # Whoever haggles over a sum has other things to do. A player of a game of items sits it out.
+            patience = np.minimum(patience, np.ceil(self.deadline * seats.max_turns))
+            idle = np.minimum((is_a_concession[::-1].cumsum(0) == 0).sum(0), answers - 1)
+            is_hopeless = (answers >= self.despair * seats.max_turns) & (theirs.gains.max(0) < 0)
+            is_fed_up |= (idle >= self.boredom) | is_hopeless
 
-        scale = _FLOOR_ON_ONE_NUMBER if rows.position.is_on_one_number else 1.0
+        scale = _scale(rows)
         floor = np.where(self.floor < self.opening, scale * self.floor, self.floor) + scale * _RESENTMENT * is_insulted
         way = np.maximum(self.opening - floor, 1e-9)
         offers_left = max(0, seats.moves_left - seats.answers_last)
-        progress = np.minimum(1, turns / np.minimum(max(1, turns + offers_left), self.patience)) ** self.pace
+        progress = np.minimum(1, turns / np.minimum(max(1, turns + offers_left), patience)) ** self.pace
         progress = np.where(self.lumps, np.floor(progress * self.lumps + 0.5) / np.maximum(self.lumps, 1), progress)
         progress = np.where(self.echo, self.echo * (steps * is_a_concession).sum(0) / way, progress)
+        progress = np.where(self.courtesy, is_a_concession.sum(0) / np.maximum(self.courtesy, 1), progress)
         demand = self.opening - way * np.minimum(progress, self.bluff if offers_left else 1.0)
         if not (seats.answers_last or seats.moves_left):
             demand = np.maximum(demand, scale * self.ultimatum)
-        return demand, (len(seats.other.turns) > self.patience) | (stalled >= self.stalls)
+        return demand, is_fed_up | (answers > patience)
+
+
+def _scale(rows: Rows) -> float:
+    """What a player's floor is multiplied by. Where sums are at stake, its limits are most of that floor already."""
+    return 0.2 if rows.position.is_on_one_number else 0.35 if rows.position.has_a_fine_scale else 1.0
 
 
 def _liking(rows: Rows) -> Liking:

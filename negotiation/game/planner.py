@@ -22,11 +22,11 @@ from negotiation.game.table import Acts
 GENERALIST = Path(__file__).with_name("generalist.safetensors")
 # The other side's gains whose odds the network is told: within its limit, above it, and three levels beyond.
 _LEVELS = (-ROUNDING, 0.03, 0.35, 0.55, 0.75)
-_WORTH_THE_RISK = 1.08
+_WORTH_ASKING, _WORTH_ASKING_LAST = 1.04, 1.08
 NEVER = 1e4
 """What is taken from the logit of a choice that is not allowed."""
 ACCEPT, OFFER, STRATEGY, PLACES = range(4)
-_TABLE_INPUTS, _PACKAGE_INPUTS, _TABLE_WIDTH, _WIDTH = 46, 37, 64, 48
+_TABLE_INPUTS, _PACKAGE_INPUTS, _TABLE_WIDTH, _WIDTH = 47, 37, 64, 48
 
 Weights = Mapping[str, Any]
 
@@ -49,8 +49,8 @@ def inputs_at(seats: Seats) -> Array:
     """
     rows, belief, found = seats.rows, seats.belief, seats.candidates
     may_accept, liked = rows.of(seats.may_accept), belief.liked(found.terms)
-    # No offer asks for less than it could accept now. One after which it cannot accept must be worth that risk.
-    worth_asking = rows.theirs.gains[-1] * (1 if seats.moves_left else _WORTH_THE_RISK) + SLACK
+    # An offer must ask for enough more than it could accept now to be worth the risk, most of all its last.
+    worth_asking = rows.theirs.gains[-1] * (_WORTH_ASKING if seats.moves_left else _WORTH_ASKING_LAST) + SLACK
     allowed = found.legal & (~may_accept | (found.gains > worth_asking))
     if seats.position.manners and not seats.position.is_on_one_number:
         allowed &= ~((found.gains[:, None] > found.gains + SLACK) & (liked[:, None] > liked) & allowed[:, None]).any(0)
@@ -100,6 +100,7 @@ def _of_the_table(seats: Seats, accepting: Array) -> Array:
     gains = np.stack([belief.asked[:, 0], belief.asked[:, -1], belief.refused], 1) @ belief.weights
     plain = [
         accepting,
+        rows.position.has_a_fine_scale,
         manners is not None,
         manners.target / rows.top if manners else 1,
         np.clip(rows.of(seats.bounds.offer) / rows.top, 0, 1),

@@ -11,7 +11,7 @@ import numpy as np
 
 from negotiation.core.errors import UserError
 from negotiation.game.columns import Column, anywhere, least, most, negated, picked, stacked, where
-from negotiation.game.interests import SLACK, Interest, stacked_interests
+from negotiation.game.interests import SLACK, Interest, Linear, stacked_interests
 
 Package = Mapping[str, Column]
 """Terms, as a column for each issue."""
@@ -78,6 +78,7 @@ class Position:
             raise UserError("its weights are all 0")
         self.issues, self.firm_concessions = [interest.issue for interest, _ in weighted], firm_concessions
         self.is_on_one_number = len(weighted) == 1 and not no_deal and not self.issues[0].options
+        self.has_a_fine_scale = any(isinstance(interest, Linear) for interest, _ in weighted)
         self.sizes: Sequence[Column] = tuple(len(issue.options) for issue in self.issues)
         self.has_few_packages = 0 < prod(self.sizes) <= _FEW_PACKAGES
         self._hold([(interest.issue.name, interest, weight / total) for interest, weight in weighted], no_deal / total)

@@ -30,7 +30,7 @@ from negotiation.methods.prodsp.rollouts import History
 from negotiation.runtime.store.storage import Place
 
 PPO = PpoSettings(
-    updates=1000,
+    updates=900,
     epochs=1,
     batch_size=1024,
     learning_rate=3e-3,
@@ -44,12 +44,14 @@ _KINDS = ("split", "split", "split", "price", "price", "price", "terms", "terms"
 _CASES_A_BATCH, _PLAYS_A_CASE, _DOMAINS_A_BATCH = 40, 6, 5
 # Drawing a deal takes longer than playing it, so each is kept, and a new one is drawn at every so many batches.
 _BATCHES_A_DRAW = 6
-_SELF_PLAY, _UPDATES_A_SELF = 0.3, 20
+# Against itself over a sum, it learns that nobody ever leaves.
+_SELF_PLAY = {"split": 0.35, "price": 0.08, "terms": 0.15}
+_UPDATES_A_SELF = 20
 # The first half, the exploiter and the second half: each one's share of the updates, and of the full rate.
 _FIRST, _EXPLOITER, _SECOND = (0.45, 1.0), (0.1, 0.5), (0.45, 0.5)
 
-Opponents = Callable[[Weights, int, Random], PackagePlanner | None]
-"""Draws the opponent of one batch, given the latest weights and their update. None stands for the crowd."""
+Opponents = Callable[[str, Weights, int, Random], PackagePlanner | None]
+"""Draws the opponent of one batch, given its kind, the latest weights and their update. None stands for the crowd."""
 
 
 class Training:
@@ -79,7 +81,9 @@ class Training:
             drawn = self._drawn[kind]
             if len(drawn) < _BATCHES_A_DRAW or random.randrange(_BATCHES_A_DRAW) == 0:
                 drawn.append(drawn_domains(kind, random, _DOMAINS_A_BATCH))
-            cases = drawn_cases(random.choice(drawn), _CASES_A_BATCH, opponents(weights, len(history), random), random)
+            cases = drawn_cases(
+                random.choice(drawn), _CASES_A_BATCH, opponents(kind, weights, len(history), random), random
+            )
             numbered = dict(enumerate(cases, place * _CASES_A_BATCH))
             games.append(played(numbered, planner, _PLAYS_A_CASE, random.getrandbits(31)))
         return summed_up(games)
@@ -89,12 +93,12 @@ def _with_its_earlier_selves(*others: Weights) -> Opponents:
     """Mostly the crowd, and otherwise one of the later half of its earlier weights, or one of the `others`."""
     selves = dict[int, Weights]()
 
-    def opponent(weights: Weights, update: int, random: Random) -> PackagePlanner | None:
+    def opponent(kind: str, weights: Weights, update: int, random: Random) -> PackagePlanner | None:
         selves.setdefault(update // _UPDATES_A_SELF, weights)
         later = [*selves.values()][len(selves) // 2 :]
         return (
             PackagePlanner(random.choice(random.choice([later, later, others or later])))
-            if random.random() < _SELF_PLAY
+            if random.random() < _SELF_PLAY[kind]
             else None
         )
 
