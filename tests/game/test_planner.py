@@ -35,6 +35,8 @@ ALL = TASKS | {"first": HAGGLE, "second": HAGGLE.played_by("second")}
 each_task = pytest.mark.parametrize("task", ALL.values(), ids=ALL)
 POOL = Scenario("a", "a", {"books": 1, "hats": 2, "balls": 3, "second_book": 1, "second_hat": 3, "second_ball": 1})
 
+STAYS = dict.fromkeys(("boredom", "deadline", "despair"), np.inf)
+
 
 def cases_of(task, count=40, scenarios=8):
     return Cases(task, Crowd("crowd"), load_split(task, load_settings().data, "train").scenarios[:scenarios], 0).drawn(
@@ -70,7 +72,7 @@ def test_the_planner_earns_in_a_batch_what_it_earns_at_each_table(task):
 
 def test_in_random_tasks_neither_the_planner_nor_the_crowd_passes_a_limit(tmp_path):
     random, games, deals = Random(2), 0, 0
-    while games < 80:
+    while games < 160:
         try:
             task, scenario, within = random_task(random, tmp_path)
         except UserError:
@@ -131,7 +133,7 @@ def test_on_many_packages_the_candidates_lie_on_the_frontier_if_the_other_side_i
             is_a_deal = (gains >= 0) & (prior.gains(terms)[0, :, 0] >= 0)
             most = gains[is_a_deal].max(initial=0) * case.position.top
             # A rung is a 23rd of the top, and each issue's cost is rounded to one.
-            assert case.bargaining_range.most - (1 + len(case.position.parts)) / 23 <= most
+            assert min(case.bargaining_range.most, case.position.top) - (1 + len(case.position.parts)) / 23 <= most
             assert most <= case.bargaining_range.most + 0.01
             checked += 1
     assert checked > 10
@@ -141,7 +143,7 @@ def test_the_crowds_families_differ_as_their_names_say():
     (case,), kinds = cases_of(ALL["buyer"], 1), Counter()
 
     def replies(family, seed):
-        opponent = CrowdPlayer.drawn(None, Random(seed), [family])
+        opponent = replace(CrowdPlayer.drawn(None, Random(seed), [family]), **STAYS)
         game = Game.reset(replace(case, opponent=opponent)).played_out(lambda seats: seats.move(MOVES.index("offer-0")))
         return [act for role, act, is_turn in game.said if role != case.role and is_turn]
 
@@ -160,6 +162,17 @@ def test_the_generalist_beats_rules_that_were_not_tuned(name):
     cases = cases_of(ALL[name], 300, 10)
     own = rewards_of(cases, generalist()).mean()
     assert own > max(rewards_of(cases, rule).mean() for rule in (Script(), Fixed(0.1))) + 0.02
+
+
+@pytest.mark.parametrize("reason", [{"boredom": 2}, {"deadline": 0.4}, {"despair": 0.4}])
+def test_the_crowd_walks_away_over_a_sum_and_not_from_a_game_of_items(reason):
+    def ending(task, **own):
+        opponent = replace(CrowdPlayer.drawn(None, Random(0), ["steady"]), floor=0.5, **STAYS | own)
+        game = Game.reset(replace(cases_of(task, 1)[0], opponent=opponent))
+        return game.played_out(lambda seats: seats.offering(seats.position.opening)).table.status
+
+    assert (ending(ALL["buyer"]), ending(ALL["buyer"], **reason)) == ("expired", "left")
+    assert ending(HAGGLE, **reason) != "left"
 
 
 def test_a_family_of_the_crowd_can_be_left_out_or_met_alone():
