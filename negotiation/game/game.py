@@ -18,6 +18,9 @@ from negotiation.game.position import Position
 from negotiation.game.seats import Rule, Seats, View
 from negotiation.game.table import Acts, Said, Table
 
+# To talk where an offer was made, or the reverse, is as surprising as an offer that is this share of the range away.
+_SILENCE = 0.2
+
 
 class Opponent(ABC):
     """A coded player in the other seat. Write it as a frozen dataclass, on columns: in a batch, each of its fields is
@@ -240,7 +243,7 @@ def likeliest(cases: Sequence[Case], scripted: int) -> list[Case]:
                 act = opponent(game.their_seats)
                 distance = abs(theirs.gain(act.terms) - theirs.gain(given.terms)) / theirs.span
                 is_impossible = (given.offers | given.accepts) & ~theirs.allows(given.terms)
-                surprise[places] += (act.offers & given.offers) * distance
+                surprise[places] += (act.offers & given.offers) * distance + _SILENCE * (act.offers ^ given.offers)
                 surprise[places] += (act.accepts | act.leaves) + 10 * is_impossible
             game = game.after(role, given, is_turn)
     return [cases[place] for place in np.argsort(surprise, kind="stable")]

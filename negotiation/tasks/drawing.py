@@ -47,24 +47,30 @@ def completed(spec: TaskSpec, scenario: Scenario, role: str, seed: int, own_too:
     raise UserError(f"Scenario {scenario.id}: {str(failure).removesuffix('.')}.")
 
 
-def prior_of(spec: TaskSpec, known: Scenario, role: str, seed: int = 0) -> Prior:
-    """A role's guesses at the other side's interests, from the facts that it has `known`."""
+def guesses_of(spec: TaskSpec, known: Scenario, role: str, seed: int = 0) -> list[tuple[Scenario, Position]]:
+    """A role's guesses at the other side, from the facts that it has `known`: each a whole scenario, and the other
+    side's position in it."""
     deal, other = spec.outcome, next(each for each in spec.roles if each != role)
     assert isinstance(deal, Deal)
+    guessed = any(fact.guess and fact.private_to == other for fact in spec.facts.values())
+    listed = () if guessed else deal.all_guesses(known, role, other)
+    some = Random(seed).sample(listed, min(len(listed), GUESSES))
+    wholes = [replace(known, facts={**each, **known.facts}) for each in some] or (
+        completed(spec, known, role, derive_seed(seed, "guess", number)) for number in range(GUESSES)
+    )
+    guesses = [(each, deal.guessed_position(each, other, number)) for number, each in enumerate(wholes)]
+    # A guess may by chance make a requirement firm, and only positions of one form make a batch.
+    ((form, _),) = Counter(position.form for _, position in guesses).most_common(1)
+    return [(whole, position) for whole, position in guesses if position.form == form]
 
-    def drawn() -> Prior:
-        guessed = any(fact.guess and fact.private_to == other for fact in spec.facts.values())
-        listed = () if guessed else deal.all_guesses(known, role, other)
-        some = Random(seed).sample(listed, min(len(listed), GUESSES))
-        wholes = [replace(known, facts={**each, **known.facts}) for each in some] or (
-            completed(spec, known, role, derive_seed(seed, "guess", number)) for number in range(GUESSES)
-        )
-        guesses = [deal.guessed_position(each, other, number) for number, each in enumerate(wholes)]
-        # A guess may by chance make a requirement firm, and only positions of one form make a batch.
-        ((form, _),) = Counter(each.form for each in guesses).most_common(1)
-        return Prior.of([each for each in guesses if each.form == form])
 
-    return deal.priors.made((role, seed, *known.facts.items()), drawn)
+def prior_of(spec: TaskSpec, known: Scenario, role: str, seed: int = 0) -> Prior:
+    """Those guesses as a belief's prior, in the same order."""
+    assert isinstance(spec.outcome, Deal)
+    return spec.outcome.priors.made(
+        (role, seed, *known.facts.items()),
+        lambda: Prior.of([position for _, position in guesses_of(spec, known, role, seed)]),
+    )
 
 
 def _position(deal: Deal, scenario: Scenario, role: str) -> Position:

@@ -3,9 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from random import Random
 from typing import Any, NamedTuple, Self
 
-from negotiation.agents.acts.seat import acts_in, empty_table
+from negotiation.agents.acts.seat import acts_in, empty_table, view_in
 from negotiation.config import Settings
 from negotiation.core.dialogue import Dialogue, Scenario
 from negotiation.core.protocols import Agent, Models
@@ -14,8 +16,9 @@ from negotiation.core.spec import Fingerprint, Spec, labelled, unkeyed
 from negotiation.game.game import Case, Opponent, likeliest
 from negotiation.game.personas import Persona, random_persona
 from negotiation.tasks import Task
+from negotiation.tasks.drawing import guesses_of
 
-_CANDIDATES = 48
+_CANDIDATES_A_CASE, _OPPONENTS_TO_IMAGINE = 12, 2000
 
 
 class Needs(NamedTuple):
@@ -104,19 +107,29 @@ class Population(Spec, ABC):
         return case_at(task, opening, self.opponent(persona, seed), their_first)
 
     def imagined_cases(self, task: Task, known: Dialogue, seed: int, count: int) -> list[Case]:
-        """Cases that fit a dialogue: of many opponents that are drawn afresh, with their private facts, those whose
-        answers would have been nearest to the ones given."""
-        scripted = len(task.spec.opening)
+        """Cases that fit a dialogue. The other side's facts are the belief's guesses, drawn by their weights. Of many
+        opponents with such facts, those are kept whose answers would have been nearest to the ones given."""
+        view, scripted, random = view_in(task, known), len(task.spec.opening), Random(seed)
         has_answered = any(each.speaker == task.counterpart for each in known.messages[scripted:])
-        candidates = [
-            case_at(
-                task,
-                Dialogue(task.completed(known.scenario, each), known.messages, known.opening),
-                self.opponent(random_persona(each), each),
-            )
-            for each in (derive_seed(seed, number) for number in range(count + _CANDIDATES * has_answered))
+        table, said, opposing = empty_table(task), tuple(acts_in(task, known)), task.opposing()
+        guesses = [
+            (theirs.guessing(opposing.position(whole).prior), replace(known, scenario=whole))
+            for whole, theirs in guesses_of(task.spec, known.scenario, task.agent)
         ]
-        return likeliest(candidates, scripted)[:count] if has_answered else candidates
+        # The mildest belief, since the same offers then choose among the opponents.
+        weights = view.seats.belief.weights[0, : len(guesses), -1].tolist()
+        drawn = random.choices(guesses, weights, k=count * _CANDIDATES_A_CASE if has_answered else count)
+        cases = [
+            Case(table, task.agent, view.position, theirs, random.choice(self._to_imagine), opening, said)
+            for theirs, opening in drawn
+        ]
+        return likeliest(cases, scripted)[:count] if has_answered else cases
+
+    @cached_property
+    def _to_imagine(self) -> list[Opponent]:
+        """Opponents that no episode meets. They are drawn once, since that takes longer than to try them."""
+        seeds = (derive_seed(0, "imagined", number) for number in range(_OPPONENTS_TO_IMAGINE))
+        return [self.opponent(random_persona(each), each) for each in seeds]
 
 
 def case_at(task: Task, dialogue: Dialogue, opponent: Opponent, their_first: bool | None = None) -> Case:
