@@ -26,7 +26,7 @@ from negotiation.agents.guidance import Adviser, Analysing, AskingExperts, Coach
 from negotiation.agents.judges.choice import Chooser
 from negotiation.agents.judges.critics import Panel
 from negotiation.agents.reflexion import BestOf, Guarded, Refiner, Reflexion
-from negotiation.agents.searching import Lookahead, Searched, Searching
+from negotiation.agents.searching import Lookahead, Searched, SearchedGame, Searching
 from negotiation.core.protocols import Agent, Model, Models, Planner
 from negotiation.game.planner import generalist
 from negotiation.game.schedules import Fixed, Script
@@ -107,6 +107,8 @@ class Builder:
             return AtRandom(voice.task)
         if parts.plan == "generalist":
             return ByRule(generalist())
+        if design.search and (opponents := design.ready_opponents):
+            return SearchedGame(voice.task, opponents, design.search, design.selection)
         if design.is_coded:
             return ByRule(Fixed(FIXED_SHARES[parts.plan]) if parts.plan in FIXED_SHARES else self.script or Script())
         if parts.server:

@@ -89,7 +89,7 @@ def under_binding_acts(
         whole or not learned_acts or bool(trained and trained.prose and not design.planner)
     )
     prose = prose or parts.decider == "prose"
-    by_default = bool(parts.model or (design.refines and design.plugins)) or not (
+    by_default = bool(parts.model or design.opponents or (design.refines and design.plugins)) or not (
         design.is_coded or parts.server or parts.writer == "dialogpt" or design.speaks
     )
     worder, is_worded = None, worded and (settings.wording == "model" or (settings.wording == "auto" and by_default))
@@ -102,7 +102,7 @@ def under_binding_acts(
     shared = {each.name: getattr(design, each.name) for each in fields(design)}
     design = replace(ActsDesign(**shared), prose=prose, worder=worder, has_a_reader=has_a_reader, guard_rewrites=None)
     has_packages = not task.deal.has_one_price and design.parts.plan not in ("script", "generalist", *FIXED_SHARES)
-    has_its_own = prose or (design.planner and design.planner.has_its_own_menu)
+    has_its_own = prose or design.opponents or (design.planner and design.planner.has_its_own_menu)
     design = replace(design, menu=MENU_VERSION if has_packages and not has_its_own else None)
     unrefined = {part: each for part, each in design.plugins.items() if part != "refine"}
     return design if has_words else replace(design, critics=0, rounds=None, drafts=None, plugins=unrefined)

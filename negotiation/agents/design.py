@@ -3,15 +3,18 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
 from negotiation.agents.acts.deciders import DECIDING_PROMPTS
 from negotiation.agents.acts.writer import WORDING_PROMPTS
 from negotiation.agents.counterparts.arena import Arena
+from negotiation.agents.counterparts.population import Population
 from negotiation.agents.custom import OwnSelection
 from negotiation.agents.judges.critics import CRITICS_VERSION
 from negotiation.agents.plugins import Plugin
+from negotiation.agents.search.game_world import search_fingerprint
 from negotiation.agents.search.mcts import PRIORS_PER_SIMULATION, STEPS_PER_SIMULATION
 from negotiation.config import SearchSettings
 from negotiation.config.design import DesignSettings
@@ -90,6 +93,8 @@ class AgentDesign(Spec):
     """Without a deal: a digest of the task's lines, where it says those and no model writes."""
     menu: int | None = keyed("the version of the menu", default=True)
     """Where it picks among the menu's packages, on several issues."""
+    opponents: Population | None = field(default=None, metadata={"unkeyed": True})
+    """Where it searches the game, those that it imagines."""
     prose: bool = field(default=True, metadata={"unkeyed": True})
     """Whether its writer makes whole messages."""
     worder: str | None = field(default=None, metadata={"unkeyed": True})
@@ -144,7 +149,16 @@ class AgentDesign(Spec):
     @property
     def is_coded(self) -> bool:
         """Whether code, and no model, decides for it."""
-        return self.parts.plan in CODED_PLANS or "decider" in self.plugins
+        return self.parts.plan in CODED_PLANS or "decider" in self.plugins or bool(self.opponents)
+
+    @property
+    def can_search_the_game(self) -> bool:
+        """Whether it searches, and names no trained policy to be the prior in the planner's place."""
+        return bool(self.search) and self.parts.writer not in ("tuned", "joint")
+
+    @cached_property
+    def ready_opponents(self) -> Population | None:
+        return self.opponents and self.opponents.ready()
 
     @property
     def is_a_policy(self) -> bool:
@@ -205,7 +219,8 @@ class AgentDesign(Spec):
     def calls_a_turn(self, arena: Arena, is_steered: bool) -> dict[str, float]:
         """An estimate of the calls to each role. Every second draft is taken to be rewritten."""
         plan, rewrites = self.parts.plan, sum(0.5**round for round in range(1, (self.rounds or 0) + 1))
-        drafts, simulations = self.drafts or 1 + rewrites, self.search.simulations if self.search else 0
+        drafts = self.drafts or 1 + rewrites
+        simulations = self.search.simulations if self.search and not self.is_coded else 0
         steps, priors = simulations * STEPS_PER_SIMULATION, simulations * PRIORS_PER_SIMULATION
         calls = defaultdict[str, float](float)
         # A model that is steered is asked for its tag first.
@@ -241,6 +256,11 @@ class ActsDesign(AgentDesign):
     def also_rests_on(self) -> Fingerprint:
         own = {"wording": "model" if self.worder else "template", "decides in prose": self.prose}
         own |= {"the version of generalist": digest(GENERALIST.read_bytes())} if self.parts.plan == "generalist" else {}
+        own |= search_fingerprint(self.opponents) if self.search and not self.prose else {}
+        if self.search and self.opponents:
+            # Release 2 worded this agent by a model. Under a new key its episodes are outdated, and not refused.
+            own |= {"the wording of a search": own.pop("wording")}
+            own |= {"search.rollouts": self.search.rollouts, "search.rechecks": self.search.rechecks}
         return super().also_rests_on() | {f"designs.{self.name}.decider": self.parts.decider} | own
 
     @property

@@ -3,19 +3,23 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 from negotiation.agents.actor import Guidance, PolicyActor
 from negotiation.agents.acts.deciders import Choosing, Decision
 from negotiation.agents.acts.player import Voice
 from negotiation.agents.counterparts.arena import Arena
+from negotiation.agents.counterparts.population import Population
 from negotiation.agents.deciding import labelled_decision
-from negotiation.agents.search.mcts import SelectionRule, best_move
+from negotiation.agents.search.mcts import Node, SelectionRule, best_move
+from negotiation.agents.search.package_world import PackageWorld
 from negotiation.agents.search.world import DialogueWorld, MoveWorld, PlayedWorld
 from negotiation.config import SearchSettings
 from negotiation.core.dialogue import Dialogue
 from negotiation.core.errors import ItemStopped
 from negotiation.core.protocols import Models
 from negotiation.game.seats import View
+from negotiation.tasks import Task
 
 
 @dataclass(frozen=True)
@@ -39,9 +43,31 @@ class Lookahead:
             value = await world.root_value(seed)
         with suppress(ItemStopped):
             if move := best_move(tree := await world.searched(value, seed)):
-                tried = ", ".join(f"{child.path[-1]} {child.visits}× {child.q:.2f}" for child in tree.visited())
-                return Guidance(strategy=move[0], text=move[1], thoughts=f"Visits and values: {tried}")
+                return Guidance(strategy=move[0], text=move[1], thoughts=_thoughts(tree))
         return None
+
+
+def _thoughts(tree: Node[Any]) -> str:
+    tried = ", ".join(f"{child.path[-1]} {child.visits}× {child.q:.2f}" for child in tree.visited())
+    return f"Visits and values: {tried}"
+
+
+@dataclass(frozen=True)
+class SearchedGame:
+    """The search of the game, as a decider. The planner is its prior and plays its rollouts, so it calls no model."""
+
+    task: Task
+    opponents: Population
+    settings: SearchSettings
+    selection: SelectionRule | None
+
+    async def decide(self, dialogue: Dialogue, view: View, seed: int) -> Decision:
+        known = self.task.view(dialogue, self.task.agent)
+        world = PackageWorld(self.task, known, self.opponents, self.settings, seed, self.selection)
+        if len(world.acts) == 1:
+            return Decision(next(iter(world.acts.values())))
+        tree = await world.searched(await world.root_value(seed), seed)
+        return Decision(world.acts[world.move_to_play(tree)], thoughts=_thoughts(tree))
 
 
 @dataclass(frozen=True)
@@ -59,7 +85,8 @@ class Searching:
 
 @dataclass(frozen=True)
 class Searched:
-    """The search over moves, as a decider. It imagines its own words only where the counterpart would read them."""
+    """The search over the menu with a tuned policy as its prior, as a decider. It imagines its own words only where
+    the counterpart would read them."""
 
     decider: Choosing
     voice: Voice

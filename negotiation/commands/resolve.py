@@ -8,6 +8,7 @@ from typing import Any
 from negotiation.agents.counterparts import population_named
 from negotiation.agents.counterparts.league import League
 from negotiation.agents.counterparts.population import Mixture, Population
+from negotiation.agents.search.game_world import IMAGINED
 from negotiation.commands.settings import over_run, parts_named, settled
 from negotiation.config import Settings
 from negotiation.config.recipes import with_values
@@ -55,8 +56,10 @@ def resolve(settings: Settings, making: Iterable[Method] = (), served: bool = Fa
     assert counterpart
     if served and not (validators or opponents or counterpart).plays_games:
         validators = League("league")
+    # Only searches of the game have one of these keys: the first in release 2, whose rollouts the script played.
+    of_the_game = {"the version of the script", f"counterpart {IMAGINED}"}
     mined_in_dialogues = any(
-        "the version of the script" not in record["fingerprint"] and any(map(folder.has, record["outputs"]))
+        of_the_game.isdisjoint(record["fingerprint"]) and any(map(folder.has, record["outputs"]))
         for stage, record in folder.stages.items()
         if stage.startswith("mine")
     )

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from negotiation.agents.catalogue import design_of, saying_lines, under_binding_acts
 from negotiation.agents.counterparts.arena import Arena
+from negotiation.agents.counterparts.league import crowd_for
 from negotiation.agents.counterparts.population import Population
 from negotiation.agents.design import AgentDesign, Trained
 from negotiation.agents.judges.outcome import with_turn_cap
@@ -63,6 +64,14 @@ class Setup:
     def arena(self) -> Arena:
         return Arena.of(self.task, self.population, self.settings)
 
+    @property
+    def imagined(self) -> Population:
+        """The opponents that a search of the game imagines: the crowd, unless others were named for training. The
+        league is every run's default test, so as `counterpart` it names none."""
+        opponents = self.training.population
+        is_named = self.settings.train_against or opponents.counterpart != "league"
+        return opponents if is_named and opponents.plays_games else crowd_for(self.task)
+
     @cached_property
     def designs(self) -> dict[str, AgentDesign]:
         return {name: self.design(name) for name in self.settings.agents}
@@ -71,6 +80,12 @@ class Setup:
         task, design = self.task, design_of(name, self.settings, self.trained, self.arena.roles)
         learned_acts = task.binding
         if (learned_acts or (self.served and task.has_a_deal)) and design.parts.plan != "always-ask":
+            if learned_acts and design.can_search_the_game:
+                # An agent that plays must not wait for the training of its opponents.
+                opponents = crowd_for(task) if self.imagined.needs.trained else self.imagined
+                design = replace(design, opponents=opponents, imagined=())
+                is_read = self.served or self.population.reads_words
+                worded &= is_read or bool(design.parts.model) or self.settings.wording != "auto"
             return under_binding_acts(design, self.settings, task, worded, learned_acts)
         if design.is_coded or design.parts.decider == "terms":
             cause = "acts=text rules that out" if task.has_a_deal else f"task={task.spec.name} has no deal"

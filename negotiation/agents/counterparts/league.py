@@ -136,6 +136,15 @@ class People(League):
         return {"the version of people": f"{PEOPLE_VERSION}, with coefficients {digest(shipped_coefficients())}"}
 
 
+# A population keeps the opponents that it has drawn for searches, so these are made once.
+_CROWDS = {has_people: Crowd("crowd", has_people) for has_people in (False, True)}
+
+
+def crowd_for(task: Task) -> Crowd:
+    """The whole crowd, which a search imagines where it knows of no other opponents."""
+    return _CROWDS[not People.misfit(task)]
+
+
 def as_an_agent(task: Task, opponent: Opponent) -> Agent:
     """An opponent on columns in a dialogue, where it says only the sentences that state its acts."""
     task = task.opposing()

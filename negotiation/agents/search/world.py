@@ -3,14 +3,13 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from statistics import fmean
 from typing import Protocol
 
 from negotiation.agents.acts.deciders import Choosing, Decision
 from negotiation.agents.acts.player import Voice
 from negotiation.agents.acts.seat import legal_labels, parts_of, range_in, strategies_for, table_in, view_in
 from negotiation.agents.counterparts.arena import Arena
-from negotiation.agents.counterparts.league import League
+from negotiation.agents.counterparts.league import crowd_for
 from negotiation.agents.protocols import protocol_of
 from negotiation.agents.search.mcts import Continuation, Node, Puct, SelectionRule, World, search
 from negotiation.config import SearchSettings
@@ -18,8 +17,8 @@ from negotiation.core.dialogue import Dialogue, Message, Verdict
 from negotiation.core.errors import ItemStopped
 from negotiation.core.protocols import Agent, ChatMessage, Models
 from negotiation.core.seeds import derive_seed
-from negotiation.game.game import Game
-from negotiation.game.schedules import Script
+from negotiation.game.game import rewards_of
+from negotiation.game.planner import generalist
 from negotiation.game.seats import MOVES
 from negotiation.language.answers import LETTERS
 from negotiation.tasks import Task
@@ -180,10 +179,10 @@ class MoveWorld(PlayedWorld):
         return self.decider.strategy_prompt(known, view, act), [LETTERS[fitting.index(each)] for each in strategies]
 
     def _prospect(self, dialogue: Dialogue, seed: int) -> float:
-        """An estimate of an open table's value: what an untuned script would make of it, against opponents that fit the
-        dialogue. Rollouts against a model would cost more calls than the whole search, so there the league is the
+        """An estimate of an open table's value: what the planner would make of it, against opponents that fit the
+        dialogue. Rollouts against a model would cost more calls than the whole search, so there the crowd is the
         yardstick, as docs/league.md says."""
         population = self.arena.population
-        opponents = population if population.plays_games else League("league")
+        opponents = population if population.plays_games else crowd_for(self.task)
         cases = opponents.imagined_cases(self.task, self.task.view(dialogue, self.task.agent), seed, _ROLLOUTS)
-        return fmean(Game.reset(case).played_out(Script()).reward for case in cases)
+        return float(rewards_of(cases, generalist()).mean())

@@ -3,6 +3,8 @@
 task: bargain
 out: runs/quickstart
 agents: [random, script, dmna-no-dpo, dmna, prodsp]
+# The script is tuned on the same opponents.
+train_against: league
 
 models:
   default:

@@ -181,7 +181,8 @@ class Evaluation(Stage):
         note_servers(workspace, self, endpoints, endpoints.keys() & {"judge"})
         self._record_protocol(folder)
         for each in playing:
-            choosers = ["critic"] * bool(each.design.critics) + [each.design.writer] * bool(each.design.search)
+            has_a_prior = bool(each.design.search) and not each.design.is_coded
+            choosers = ["critic"] * bool(each.design.critics) + [each.design.writer] * has_a_prior
             note_servers(workspace, each, endpoints, choosers)
         check_judge_once(workspace, "eval", task, self.judging, endpoints)
         unchecked = [each for each in playing if each.design.critics and "critic_check" not in folder.stages[each.name]]

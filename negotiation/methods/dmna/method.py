@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from negotiation.agents.design import Trained
+from negotiation.agents.search.game_world import search_fingerprint
 from negotiation.config import Settings
 from negotiation.core.errors import UserError
 from negotiation.methods.base import Method
@@ -13,7 +14,6 @@ from negotiation.methods.dmna.mining import Mining
 from negotiation.methods.warmup.method import WARMUP
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.stages.base import Stage
-from negotiation.stages.cases import ScriptTuning
 from negotiation.stages.endpoints import Role, Roles, weights_of
 from negotiation.stages.setup import Setup
 
@@ -40,7 +40,7 @@ class Dmna(Method):
             design = replace(design, critics=0, rounds=None, worder=design.worder and "writer")
             prompts, roles = design.prompts, [*roles, *["reader"] * design.has_a_reader]
         in_games = setup.population.plays_games and not setup.mined_in_dialogues
-        tuning_of_script = ScriptTuning(setup.cases_on("train")) if in_games else None
+        imagined = setup.imagined if in_games else None
         valid = setup.validating.cases_on("valid")
         of_moves = design and not (settings.data.pairs and setup.trained["tuned"].prose)
         for number in range(1, settings.rounds + 1):
@@ -55,7 +55,8 @@ class Dmna(Method):
                 seat=setup.seat,
                 arena=setup.arena.reading(prompts, ["max_turns"]),
                 design=design,
-                tuning=tuning_of_script,
+                imagined=imagined,
+                searched_by=search_fingerprint(imagined) if design else {},
                 search=settings.search,
                 selection=setup.selection,
                 lines=None if setup.task.has_a_deal else setup.design("dmna-no-dpo").lines,

@@ -1,15 +1,16 @@
 """Mining: a search from each root state, and the pairs that it yields."""
 
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from negotiation.agents.counterparts.arena import Arena
+from negotiation.agents.counterparts.population import Population
 from negotiation.agents.custom import OwnSelection
 from negotiation.agents.design import AgentDesign
 from negotiation.agents.judges.outcome import Judging
 from negotiation.agents.plugins import Plugin
+from negotiation.agents.search.game_world import SEARCH_KEY
 from negotiation.agents.search.mcts import PRIORS_PER_SIMULATION, STEPS_PER_SIMULATION
 from negotiation.agents.search.roots import corpus_roots
 from negotiation.config import SearchSettings
@@ -18,16 +19,13 @@ from negotiation.core.seeds import derive_seed
 from negotiation.core.spec import Fingerprint, keyed, unkeyed
 from negotiation.evaluation.comparison import total_usage
 from negotiation.game.personas import assigned_persona
-from negotiation.llm.client.endpoint import Endpoint
 from negotiation.methods.dmna.search_job import Root, SearchJob
-from negotiation.methods.dmna.surrogate import ASKED_DIALOGUES, Surrogate, surrogate_for
 from negotiation.runtime.progress import Progress, say
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.runtime.store.tables import PAIRS, SEARCHES, Row, Shards, decoded, encoded, new_shard_name
 from negotiation.stages.base import Calls, Seat, Stage, begin, note_servers
-from negotiation.stages.cases import ScriptTuning
 from negotiation.stages.data import Source, stable_order
-from negotiation.stages.endpoints import Roles, check_judge_once, finish, serving, weights_of
+from negotiation.stages.endpoints import Roles, check_judge_once, serving, weights_of
 from negotiation.stages.workspace import Work, Workspace, fan_out
 
 _STATES_PER_SCENARIO = 4
@@ -53,8 +51,10 @@ class Mining(Stage):
     most: int | None = unkeyed()
     design: AgentDesign | None = unkeyed()
     """Under binding acts, that of the agent whose moves it searches."""
-    tuning: ScriptTuning | None = keyed(default=True)
-    """Where the opponents play on columns. Rollouts go on with that script, or with a policy that beats it."""
+    imagined: Population | None = unkeyed()
+    """Where the opponents play on columns, those that its searches of the game imagine."""
+    searched_by: Fingerprint = unkeyed()
+    """Under binding acts, what its searches rest on beyond their settings."""
     selection: Plugin | None = unkeyed()
     lines: str | None = keyed("the lines that it says", default=True)
 
@@ -63,11 +63,11 @@ class Mining(Stage):
     def also_rests_on(self) -> Fingerprint:
         rollouts = {"search.rollouts": self.search.rollouts} if self.design else {}
         own = {"the version of search.selection": self.selection.version} if self.selection else {}
-        return {"the version of the pairs": _PAIRS_VERSION} | rollouts | own
+        return {"the version of the pairs": _PAIRS_VERSION} | rollouts | own | self.searched_by
 
     @property
     def called(self) -> Roles:
-        return self.roles.only(["reference"] * (self.round > 1)) if self.tuning else self.roles
+        return self.roles.only([]) if self.imagined else self.roles
 
     @property
     def own_seed(self) -> int:
@@ -76,11 +76,9 @@ class Mining(Stage):
 
     @property
     def job(self) -> SearchJob:
-        onward = self.tuning.script if self.tuning else None
-        selection = OwnSelection(self.selection) if self.selection else None
-        return SearchJob(
-            self.arena.ready(), self.search, self.own_seed, self.design, onward, selection, bool(self.lines)
-        )
+        arena, selection = self.arena.ready(), OwnSelection(self.selection) if self.selection else None
+        imagined = self.imagined and self.imagined.ready()
+        return SearchJob(arena, self.search, self.own_seed, self.design, imagined, selection, bool(self.lines))
 
     @property
     def uses_corpus(self) -> bool:
@@ -123,8 +121,8 @@ class Mining(Stage):
 
     def estimate(self) -> list[Calls]:
         search, task, label = self.search, self.arena.task, f"{self.name}, {len(self.roots)} searches"
-        if self.tuning:
-            return [(label, {"actor": ASKED_DIALOGUES * task.max_turns * (self.round > 1)})]
+        if self.imagined:
+            return [(label, {"actor": 0})]
         steps = len(task.strategies) * search.expand_root + search.simulations * STEPS_PER_SIMULATION
         played = 0 if self.uses_corpus else task.max_turns
         priors, rechecked = search.simulations * PRIORS_PER_SIMULATION * search.use_prior, 1 + search.max_rejected
@@ -134,7 +132,7 @@ class Mining(Stage):
         return [(label, {role: calls * len(self.roots) for role, calls in each.items()})]
 
     def run(self, workspace: Workspace) -> None:
-        begin(workspace, self)
+        begin(workspace, self._as_finished_in(workspace.folder))
         searches, pairs = map(workspace.folder.shards, self.outputs)
         done = _whole_searches(searches, pairs)
 
@@ -157,27 +155,25 @@ class Mining(Stage):
             workspace.folder.record(self.name, teaches="policy")
             check_judge_once(workspace, self.name, self.arena.task, Judging.in_training(self.arena.votes), endpoints)
             label = f"Mining, round {self.round}" if self.rounds > 1 else "Mining"
-            work = Work(self.name, self._job_in(workspace.folder, endpoints), save, lambda root: f"search {root.index}")
+            work = Work(self.name, self._located(workspace.folder).job, save, lambda root: f"search {root.index}")
             while batch := left():
                 progress = Progress(label, len(self.roots), "searches", done=len(self.roots) - len(batch))
-                fan_out(workspace, work, batch, {} if self.tuning else endpoints, progress)
+                fan_out(workspace, work, batch, endpoints, progress)
                 done |= {root.index for root in batch}
         self._summarise(workspace, "Mined")
 
-    def _job_in(self, folder: RunFolder, endpoints: Mapping[str, Endpoint]) -> SearchJob:
-        """The job with the run's trained opponents and, from the second round, the policy's surrogate in rollouts."""
-        arena, tuning = self.arena, self.tuning
-        if self.arena.population.needs.trained:
-            arena = replace(self.arena, population=self.arena.population.located(folder))
-            tuning = tuning and ScriptTuning(tuning.source.located(folder))
-        job = replace(self, arena=arena, tuning=tuning).job
-        if not (tuning and self.round > 1 and (cases := tuning.source.cases)):
-            return job
-        if "stand_in" not in folder.stages[self.name]:
-            cases = replace(cases, task=self.arena.task, seed=self.own_seed)
-            folder.record(self.name, stand_in=finish(surrogate_for(endpoints["reference"], cases, tuning.script)))
-        surrogate = folder.stages[self.name]["stand_in"]
-        return replace(job, onward=Surrogate(surrogate["nodes"])) if surrogate["used"] else job
+    def _as_finished_in(self, folder: RunFolder) -> "Mining":
+        """The stage as release 2 recorded it, if that did all its searches, so that the policy made from them stays."""
+        record = folder.stages.get(self.name, {})
+        if record.get("summary", {}).get("searches", 0) < len(self.roots) or SEARCH_KEY in record["fingerprint"]:
+            return self
+        retired = {key: each for key, each in record["fingerprint"].items() if key not in self.fingerprint}
+        return replace(self, searched_by=retired) if self.design else self
+
+    def _located(self, folder: RunFolder) -> "Mining":
+        """The stage with the run's trained opponents."""
+        arena = replace(self.arena, population=self.arena.population.located(folder))
+        return replace(self, arena=arena, imagined=self.imagined and self.imagined.located(folder))
 
     def _summarise(self, workspace: Workspace, verb: str) -> None:
         counted = ("pairs", "dropped_pairs", "missing", "samples", "distinct_samples")

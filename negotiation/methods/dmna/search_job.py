@@ -1,6 +1,6 @@
 """What a mining actor does with one root: search it, and make rows of the tree and its pairs."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from random import Random
 from typing import Any
 
@@ -11,6 +11,7 @@ from negotiation.agents.acts.reader import Reader
 from negotiation.agents.builder import Builder
 from negotiation.agents.counterparts.arena import Arena
 from negotiation.agents.counterparts.league import as_an_agent
+from negotiation.agents.counterparts.population import Population
 from negotiation.agents.design import AgentDesign
 from negotiation.agents.play import play
 from negotiation.agents.search.mcts import Node, SelectionRule
@@ -22,16 +23,16 @@ from negotiation.core.protocols import Agent, Models
 from negotiation.core.seeds import derive_seed, digest, random_for
 from negotiation.core.spec import as_stored
 from negotiation.game.personas import Persona
+from negotiation.game.planner import generalist
 from negotiation.game.schedules import exploring
-from negotiation.game.seats import Rule
 from negotiation.language.utterances import tagged
 from negotiation.llm.client.chat import Meter
-from negotiation.methods.dmna.game_world import GameWorld
+from negotiation.methods.dmna.menu_world import MenuWorld
 from negotiation.methods.dmna.tree_pairs import MinedPair, mined, ranked_moves
 from negotiation.runtime.cluster import node_id
 from negotiation.runtime.store.tables import Row
 
-Searched = DialogueWorld | MoveWorld | GameWorld
+Searched = DialogueWorld | MoveWorld | MenuWorld
 
 
 @dataclass(frozen=True)
@@ -46,13 +47,13 @@ class Root:
 @dataclass(frozen=True)
 class SearchJob:
     """Searches from a root: among the moves of a `design` under binding acts, and otherwise among messages. Against
-    opponents on columns, `onward` plays the dialogues that roots are taken from, and the rollouts."""
+    opponents on columns, it searches the game against those that are `imagined`."""
 
     arena: Arena
     search: SearchSettings
     seed: int
     design: AgentDesign | None = None
-    onward: Rule | None = None
+    imagined: Population | None = None
     selection: SelectionRule | None = None
     lines: bool = False
 
@@ -66,7 +67,7 @@ class SearchJob:
             world = await self._world(root, meter.models, seed)
             row |= {"turn": world.task.turns(world.root), "messages": as_stored(world.root.messages)}
             tree: Node[Any] = await world.searched(await world.root_value(seed), seed)
-            if isinstance(world, GameWorld):
+            if isinstance(world, MenuWorld):
                 found = ranked_moves(tree, self.search)
             else:
                 found = await mined(tree, world, self.search, seed)
@@ -82,12 +83,10 @@ class SearchJob:
     async def _world(self, root: Root, models: Models, seed: int) -> Searched:
         arena = self.arena.seated(root.scenario)
         task, temperature = arena.task, self.search.temperature
-        if self.onward:
-            player = Player(ByRule(exploring(self.onward, Random(seed))), Voice(task, Reader(task)))
-            state = await self._state(arena, root, player, models, seed)
-            imagined = derive_seed(seed, "imagined")
-            world = GameWorld.imagined(task, arena.population, state, self.onward, self.search, imagined)
-            return replace(world, selection=self.selection)
+        if self.imagined:
+            player = Player(ByRule(exploring(generalist(), Random(seed))), Voice(task, Reader(task)))
+            known = task.view(await self._state(arena, root, player, models, seed), task.agent)
+            return MenuWorld(task, known, self.imagined, self.search, derive_seed(seed, "imagined"), self.selection)
         model = models["reference"]
         if self.design:
             voice = Builder(self.design, arena, models).voice()
@@ -106,7 +105,7 @@ class SearchJob:
             return root.start
         task, hidden = arena.task, derive_seed(seed, "hidden")
         opening = task.opening(task.completed(root.scenario, hidden))
-        if self.onward:
+        if self.imagined:
             counterpart = as_an_agent(task, arena.population.opponent(root.start, hidden))
         else:
             counterpart = await arena.meet(opening.scenario, root.start, hidden, models)

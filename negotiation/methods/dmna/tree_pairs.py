@@ -7,6 +7,7 @@ from heapq import nlargest
 from itertools import permutations
 from statistics import fmean
 
+from negotiation.agents.search.game_world import Draw, paired_values
 from negotiation.agents.search.mcts import Node, State, World
 from negotiation.config import SearchSettings
 from negotiation.core.seeds import derive_seed
@@ -43,14 +44,9 @@ async def mined(root: Node[State], world: World[State], settings: SearchSettings
     return Mined(pairs, len(found) - len(pairs), missing)
 
 
-def ranked_moves(root: Node[State], settings: SearchSettings) -> Mined:
-    """Pairs each of the best moves with any that is lower by the margin. The nth continuation of each met the nth draw,
-    so a move's value is that of the most visited one, and its own difference from that on the draws that both met."""
-    most = max(root.visited(), key=lambda child: child.visits)
-    ranked = []
-    for child in root.visited():
-        gaps = (own.value - other.value for own, other in zip(child.continuations, most.continuations, strict=False))
-        ranked.append(Candidate(child.path[-1], child.best().utterance, most.q + fmean(gaps)))
+def ranked_moves(root: Node[Draw], settings: SearchSettings) -> Mined:
+    """Pairs each of the best moves in the game with any that is lower by the margin."""
+    ranked = [Candidate(move, root.child(move).best().utterance, q) for move, q in paired_values(root).items()]
     lowest = min(nlargest(_MOVES_CHOSEN, (each.q for each in ranked)))
     pairs = [
         MinedPair(chosen, rejected)

@@ -1,0 +1,45 @@
+"""The game as DMNA searches it: over the menu, for a policy that reads only rounded figures."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from negotiation.agents.acts.deciders import moves_prompt
+from negotiation.agents.search.game_world import GameWorld
+from negotiation.core.dialogue import Act
+from negotiation.core.protocols import ChatMessage
+from negotiation.game.game import Case, rewards_of
+from negotiation.game.planner import generalist
+from negotiation.game.rows import Array
+from negotiation.game.seats import MOVES, Seats
+from negotiation.game.table import Acts
+from negotiation.language.answers import LETTERS
+
+
+class MenuWorld(GameWorld):
+    """A game whose moves are the menu's. Each is made twice before the planner takes over.
+
+    The planner makes up for one idle turn at no cost, so waiting would look as good as any move. A policy that has
+    learned to wait sees nearly the same figures at its next turn, and waits again.
+    """
+
+    @cached_property
+    def acts(self) -> dict[str, Act]:
+        return self.view.menu()
+
+    def rewards_in(self, cases: Sequence[Case], moves: Sequence[str]) -> Array:
+        places, now = np.array([[MOVES.index(move)] for move in moves]), len(self.view.own.turns)
+
+        def onward(seats: Seats) -> Acts:
+            repeats = len(seats.own.turns) == now + 1 and seats.moves_left
+            return seats.move(places) if repeats else generalist()(seats)
+
+        return np.asarray(rewards_of(cases, onward, len(moves), first=lambda seats: seats.move(places)))
+
+    @cached_property
+    def _prompt(self) -> list[ChatMessage]:
+        return moves_prompt(self.task, self.view)
+
+    def as_a_choice(self, labels: Sequence[str]) -> tuple[list[ChatMessage], list[str]]:
+        return self._prompt, [LETTERS[MOVES.index(move)] for move in labels]
