@@ -5,6 +5,7 @@
 task: bargain
 out: runs/evidence-dpo
 agents: [script, dmna-no-dpo, dmna]
+train_against: league
 rounds: 3
 
 models:

@@ -157,7 +157,8 @@ def _as_the_folder_was_made(settings: Settings, folder: RunFolder) -> Settings:
     """Keeps the settings under which the folder's results were made, where today's defaults would refuse them."""
     stored, found = folder.manifest["settings"], {}
     # Earlier releases lacked these.
-    for key in ("search.wave", "reflexion.examples", *["data.hold_out"] * _rests_on_the_splits(folder)):
+    later = "search.wave", "reflexion.examples", "dpo.balanced"
+    for key in (*later, *["data.hold_out"] * _rests_on_the_splits(folder)):
         section, name = key.split(".")
         usual = getattr(getattr(settings, section), name)
         if section in stored and (value := stored[section].get(name, WHERE_ABSENT[key])) != usual:

@@ -78,6 +78,8 @@ class DpoSettings(Section):
     """`false` uses TRL's collator, forward pass and loss, on the same steps."""
     validation_cases: PositiveInt = Field(600, repr=False)
     """A policy of moves meets so many before training and after each epoch, and the best one is kept."""
+    balanced: bool = Field(True, repr=False)
+    """On moves, caps a pair's weight, and reads a common prompt [several times](training.md#dmna-on-moves) an epoch."""
     shuffled: bool = False
     """A control: a coin decides which reply of each pair is the chosen one."""
 

@@ -17,6 +17,10 @@ data:
 
 search:
   states: 600
+# A small model learns more from many small steps.
+dpo:
+  batch_size: 8
+  epochs: 4
 
 # The league reads no words, so the model writes only those of the dialogue that is printed.
 wording: template

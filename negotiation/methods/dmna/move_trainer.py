@@ -29,6 +29,7 @@ from negotiation.stages.training.worker import Worker
 
 _PROMPTS_A_PASS = 24
 _FADING_SHARE_OF_STEPS = 0.6
+_WIDEST_GAP = 0.1
 
 LetterScores = dict[Tokens, list[float]]
 """The log-probability of each letter, by prompt."""
@@ -43,12 +44,27 @@ def share_of_reference(step: int, steps: int) -> float:
     return max(0.0, 1 - step / (_FADING_SHARE_OF_STEPS * steps))
 
 
+def balanced(states: Sequence[EncodedState]) -> list[EncodedState]:
+    """The states with their gaps capped, and each heavy one split into copies of about the mean weight.
+
+    Blunders are learned at once, and at their full gaps would drown the close choices. A common prompt, such as the
+    first turn's, matters in every dialogue, and a clipped step gains little from its weight alone.
+    """
+    capped = [[min(each, _WIDEST_GAP) for each in state.weights] for state in states]
+    mean, found = fmean(map(sum, capped)), []
+    for state, weights in zip(states, capped, strict=True):
+        copies = max(1, round(sum(weights) / mean))
+        found += [replace(state, weights=[each / copies for each in weights])] * copies
+    return found
+
+
 def train(job: DpoJob, worker: Worker) -> dict[str, Any]:
     letters, states = Letters(chat_format := chat_format_of(job.start), job.thinking), []
     for state in job.states:
         prompt = letters.prompt([{"role": role, "content": content} for role, content in state.prompt])
         replies = [TokenExample(prompt, (letters.tokens[reply[0][1].strip()],)) for reply in state.replies]
         states.append(EncodedState(replies, state.pairs, weights=state.gaps or [1.0] * len(state.pairs)))
+    states = balanced(states) if job.dpo.balanced else states
     plan = Steps(
         [sum(state.weights) for state in states], job.dpo.batch_size, job.dpo.accumulation, worker.count, job.seed
     )
@@ -63,7 +79,8 @@ def train(job: DpoJob, worker: Worker) -> dict[str, Any]:
         summary["validation"] = record
         if worker.rank == 0:
             shutil.copytree(trainer.best, worker.run.saved, dirs_exist_ok=True)
-    return summary | {"examples": sum(len(state.pairs) for state in states), "states": len(states), "one_pass": packed}
+    pairs = sum(len(state.pairs) for state in job.states)
+    return summary | {"examples": pairs, "states": len(job.states), "one_pass": packed}
 
 
 class MoveTrainer(OnePassTrainer):

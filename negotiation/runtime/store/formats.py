@@ -24,6 +24,7 @@ WHERE_ABSENT: Mapping[str, Any] = {
     "search.selection": None,
     "search.arguments": {},
     "search.wave": 1,
+    "dpo.balanced": False,
     "reflexion.examples": False,
     "reward.function": None,
     "reward.arguments": {},
