@@ -37,9 +37,10 @@ class SearchSettings(Section):
     wave: PositiveInt = 10
     """How many simulations run at once, after `expand_root`. With 1, each sees the results of all before it."""
     rollouts: PositiveInt = 16
-    """Against coded opponents, how many imagined ones each simulation plays its move against."""
+    """In a search of the game, how many imagined opponents each simulation plays its move against."""
     rechecks: NonNegativeInt = 3
-    """How many more times a pair's two replies are played out, to confirm that the chosen one is better."""
+    """How many more times a pair's two replies are played out, to confirm that the chosen one is better. By binding
+    acts, also how well `gdp-zero` [checks a move](training.md#gdp-zero-on-moves) that beat the planner's."""
     margin: NonNegativeFloat = 0.04
     """How much better the chosen reply must be than the rejected one, both in the search and on the rechecks."""
     max_rejected: PositiveInt = 4

@@ -87,7 +87,7 @@ async def test_every_agent_plays_every_kind_of_deal(name, case):
     assert all(turn.act and turn.verdict.estimator == "exact" for turn in episode.turns)
     # A trained baseline writes for itself, and needs a model only for commonsense, or to read back more than a price.
     writes_alone = name in ("blenderbot-joint", "multiesc", "fehed", "dialograph") and case in ("buyer", "seller")
-    assert bool(models) != (name in CODED or writes_alone)
+    assert bool(models) != (name in (*CODED, "gdp-zero") or writes_alone)
 
 
 @pytest.mark.parametrize("case", TASKS)

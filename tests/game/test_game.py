@@ -21,7 +21,6 @@ from negotiation.game.game import Game, batches, rewards_of
 from negotiation.game.personas import random_persona
 from negotiation.game.schedules import Fixed, Script
 from negotiation.game.seats import MOVES
-from negotiation.methods.dmna.surrogate import Surrogate
 from negotiation.methods.prodsp.networks.tiny_of_moves import features
 from negotiation.stages.data import load_split
 from negotiation.tasks import load_task
@@ -117,11 +116,10 @@ def test_a_batch_plays_as_its_tables_do_from_any_turn(task):
 
 @each_task
 def test_many_ways_to_play_a_batch_earn_what_each_earns_alone(task):
-    cases, random = cases_of(task), Random(1)
+    cases = cases_of(task)
     plain = [[Game.reset(case).played_out(script).reward for case in cases] for script in SCRIPTS]
     assert rewards_of_scripts(cases, SCRIPTS).tolist() == plain
-    seen = [Game.reset(case).seats.figures for case in under_way(task, cases, random)]
-    for rule in (Surrogate.fitted(seen, random.choices(MOVES, WEIGHTS, k=len(seen))), Fixed(0.3)):
+    for rule in (lambda seats: seats.move(2 + 3 * (seats.offered > 0)), Fixed(0.3)):
         first, games = np.arange(len(MOVES))[:, None], list(map(Game.reset, cases[:10]))
         plain = [
             [each.step(each.seats.move(move)).played_out(rule).reward for each in games] for move in range(len(MOVES))

@@ -1,8 +1,6 @@
 """DMNA on moves: the search against coded opponents, its pairs, and DPO on one letter."""
 
-from contextlib import nullcontext
 from dataclasses import replace
-from statistics import fmean
 
 import pytest
 import torch
@@ -12,33 +10,29 @@ from transformers import AutoModelForCausalLM
 
 import negotiation
 from negotiation import load_settings
-from negotiation.agents.acts.deciders import Choosing, Decision
 from negotiation.agents.counterparts.league import League
 from negotiation.cli import main
 from negotiation.commands.resolve import resolve_for_training, training_stages
 from negotiation.config import SearchSettings
-from negotiation.game.game import Game
-from negotiation.game.schedules import Script
 from negotiation.game.seats import MOVES
 from negotiation.language.answers import LETTERS
-from negotiation.methods.dmna import surrogate
+from negotiation.methods.dmna import menu_world
 from negotiation.methods.dmna.dpo import group_by_prompt, pairs_in
-from negotiation.methods.dmna.game_world import GameWorld
-from negotiation.methods.dmna.move_trainer import share_of_reference
-from negotiation.methods.dmna.surrogate import Surrogate
-from negotiation.methods.dmna.trainer import dpo_sums
+from negotiation.methods.dmna.menu_world import MenuWorld
+from negotiation.methods.dmna.move_trainer import balanced, share_of_reference
+from negotiation.methods.dmna.trainer import EncodedState, dpo_sums
 from negotiation.methods.dmna.tree_pairs import ranked_moves
 from negotiation.runtime.store.folder import RunFolder
 from negotiation.stages.training.packing import next_token_log_probs
 from negotiation.stages.workspace import Workspace
 from tests.adapters import change_from_base
-from tests.samples import BOUND_BUYER, acted, bike, offer, setup_of
+from tests.samples import BOUND_BUYER, acted, bike, offer
 
 LAST_TURN = replace(BOUND_BUYER, max_turns=2)
 
 
 async def ranking(task, state, seed=0):
-    world = GameWorld.imagined(task, League("league"), state, Script(), SearchSettings(), seed)
+    world = MenuWorld(task, task.view(state, task.agent), League("league"), SearchSettings(), seed)
     return ranked_moves(await world.searched(0.0, seed), SearchSettings(margin=0.01)).pairs
 
 
@@ -63,31 +57,24 @@ async def test_the_true_limit_of_the_other_side_changes_no_pair():
     assert await ranking(BOUND_BUYER, states[0]) == await ranking(BOUND_BUYER, states[1]) != []
 
 
-def test_a_surrogate_moves_as_the_policy_that_it_was_fitted_to():
-    def policy(view):
-        return "accept" if view.acceptance and view.turn > 3 else "offer-10"
-
-    def views(batch):
-        for game in map(Game.reset, setup_of(BOUND_BUYER).cases_on("train").cases.drawn(60, batch)):
-            while game.is_under_way:
-                yield game.view
-                game = game.step(game.view.act_of(policy(game.view)))
-
-    seen = list(views(0))
-    surrogate = Surrogate.fitted([view.figures for view in seen], list(map(policy, seen)))
-    assert fmean(surrogate(view.seats).act == view.act_of(policy(view)) for view in views(1)) > 0.97
+async def test_waiting_is_no_free_move_against_a_seller_who_tires_of_it():
+    state = acted(BOUND_BUYER, bike(buyer_limit=180.0), offer(100), offer(190), offer(120), offer(175))
+    world = MenuWorld(BOUND_BUYER, BOUND_BUYER.view(state, "buyer"), League("mirror"), SearchSettings(), 0)
+    waits, concedes = world.rewards_in(world.imagined(64, 0), ["talk", "offer-20"]).mean(1)
+    assert waits < concedes - 0.1
 
 
-@pytest.mark.parametrize(("move", "used"), [("offer-35", True), ("talk", False)])
-async def test_rollouts_go_on_with_a_policy_just_behind_the_script_and_not_with_a_poor_one(monkeypatch, move, used):
-    async def decide(self, dialogue, view, seed):
-        choice = "accept" if view.acceptance and view.turn > 5 else move if view.own.turns else "offer-0"
-        return Decision(view.act_of(choice), choice=choice)
+async def test_a_planner_that_never_closes_does_not_make_every_patient_move_worthless(monkeypatch):
+    monkeypatch.setattr(menu_world, "generalist", lambda: lambda seats: seats.leave)
+    pairs = await ranking(BOUND_BUYER, acted(BOUND_BUYER, bike(buyer_limit=180.0)))
+    assert ("offer-10", "offer-75") in {(pair.chosen.strategy, pair.rejected.strategy) for pair in pairs}
 
-    monkeypatch.setattr(surrogate, "connect", lambda endpoints: nullcontext({"policy": None}))
-    monkeypatch.setattr(Choosing, "decide", decide)
-    found = await surrogate.surrogate_for(None, setup_of(BOUND_BUYER).cases_on("train").cases, Script(0.0, 0.3, 5))
-    assert found["se"] < found["script_se"] and found["used"] == used
+
+def test_balancing_caps_a_blunder_and_reads_a_common_prompt_several_times():
+    rare, common = EncodedState([], [(0, 1)], weights=[0.9]), EncodedState([], [(1, 0)] * 50, weights=[0.02] * 50)
+    *rares, one, other, third = balanced([rare] * 3 + [common])
+    assert [each.weights for each in rares] == [[0.1]] * 3
+    assert one == other == third and sum(one.weights) == pytest.approx(1 / 3)
 
 
 @pytest.mark.parametrize("packed", [True, False])
@@ -144,6 +131,12 @@ def stages(tmp_path, *overrides):
     return {stage.name: stage for stage in training_stages(setup)}
 
 
+def test_searches_rest_on_the_planner_and_on_whom_they_imagine(tmp_path):
+    usual, named = (stages(tmp_path, *more)["mine"].fingerprint for more in ([], ["train_against=league"]))
+    assert (usual["counterpart in the search"], named["counterpart in the search"]) == ("crowd", "league")
+    assert {"the version of the search", "the version of generalist"} <= usual.keys()
+
+
 def test_against_its_own_agent_each_round_meets_the_policy_of_the_one_before(tmp_path):
     found = stages(tmp_path, "train_against=dmna", "rounds=3")
     met = [found[name].roles["counterpart/policy"].output for name in ("mine-1", "mine-2", "mine")]
@@ -169,5 +162,4 @@ def test_two_rounds_of_dpo_on_two_workers_hand_over_the_best_that_they_measured(
     assert first["validation"]["step"] and second["validation"]["start"] == pytest.approx(first["validation"]["kept"])
     before, after = (load_file(tmp_path / each / "adapter_model.safetensors") for each in ("rounds/1/policy", "policy"))
     assert all(torch.equal(before[name], after[name]) for name in before) == (second["validation"]["step"] == 0)
-    assert records["mine"]["stand_in"]["nodes"]
     assert change_from_base(tmp_path / "policy") > 0.01

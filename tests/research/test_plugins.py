@@ -135,7 +135,8 @@ def test_a_selection_rule_runs_in_the_actors_and_designs_have_their_own_search_a
     designs += ["designs.firm.factory=mine:Firm", "designs.firm.arguments.words=No.", "designs.firm.refine=reflexion"]
     small = ["limit=2", "eval.max_turns=2", "eval.quality=false", "out=run"]
     negotiation.evaluate(on_server("agents=[mine,large,firm]", *designs, *small, acts="binding"))
-    assert all(turn.choice == "offer-0" and " 3× " in turn.thoughts for turn in turns_of())
+    assert all(" 4× " in turn.thoughts.split(", ")[0] for turn in turns_of() if turn.thoughts)
+    assert any(turn.thoughts for turn in turns_of())
     assert str(os.getpid()) not in Path("pids").read_text().split()
     assert all(turn.drafts and turn.drafts[0].text.startswith("No.") for turn in turns_of("firm"))
     assert sum(body["model"] == "large" and "friendly" in str(body) for body in server.bodies) == len(turns_of("large"))

@@ -94,6 +94,13 @@ def test_a_tiny_planner_that_was_never_trained_goes_on_from_the_generalist(store
     assert means(stored / "prodsp")["prodsp", "se"] > 0.5
 
 
+def test_its_searches_are_never_mixed_with_todays(stored, server):
+    before = results(stored / "dmna/searches")
+    negotiation.mine(load_settings(None, [*read(stored / "commands.json")["dmna"][1:], at(server), "limit=5"]))
+    assert set(results(stored / "dmna/superseded/1/searches").values()) == set(before.values())
+    assert pq.read_table(stored / "dmna/searches").num_rows == 5
+
+
 def test_a_folder_keeps_its_splits_after_a_command_that_names_no_training_data(stored, server):
     before = results(stored / "own-data")
     again(stored, server, "own-data", "agents=prodsp", "data.train=null", command="eval")

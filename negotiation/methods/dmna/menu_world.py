@@ -17,7 +17,6 @@ from negotiation.game.seats import MOVES, Rule, Seats
 from negotiation.game.table import Acts
 from negotiation.language.answers import LETTERS
 
-
 _BRISK_SHARE = 0.3
 
 
