@@ -254,7 +254,7 @@ class ActsDesign(AgentDesign):
         return False
 
     def also_rests_on(self) -> Fingerprint:
-        own = {"wording": "model" if self.worder else "template", "decides in prose": self.prose}
+        own: Fingerprint = {"wording": "model" if self.worder else "template", "decides in prose": self.prose}
         own |= {"the version of generalist": digest(GENERALIST.read_bytes())} if self.parts.plan == "generalist" else {}
         own |= search_fingerprint(self.opponents) if self.search and not self.prose else {}
         if self.search and self.opponents:

@@ -44,7 +44,7 @@ class MenuWorld(GameWorld):
 
             return np.asarray(rewards_of(cases, onward, len(moves), first=lambda seats: seats.move(places)))
 
-        planned, brisk = map(going_on, (generalist(), Script(_BRISK_SHARE, _BRISK_SHARE, self.task.max_turns // 2)))
+        planned, brisk = going_on(generalist()), going_on(Script(_BRISK_SHARE, _BRISK_SHARE, self.task.max_turns // 2))
         return np.where((brisk - planned).mean(1, keepdims=True) > 0, brisk, planned)
 
     @cached_property
