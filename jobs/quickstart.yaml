@@ -20,7 +20,7 @@ search:
 # A small model learns more from many small steps.
 dpo:
   batch_size: 8
-  epochs: 4
+  epochs: 6
 
 # The league reads no words, so the model writes only those of the dialogue that is printed.
 wording: template

@@ -11,6 +11,7 @@ from transformers import AutoModelForCausalLM
 import negotiation
 from negotiation import load_settings
 from negotiation.agents.counterparts.league import League
+from negotiation.agents.search.mcts import Continuation, Node, back_up
 from negotiation.cli import main
 from negotiation.commands.resolve import resolve_for_training, training_stages
 from negotiation.config import SearchSettings
@@ -48,6 +49,14 @@ async def test_only_the_best_moves_are_chosen_and_each_is_set_against_the_worst(
     chosen, others = {pair.chosen for pair in pairs}, {pair.rejected for pair in pairs}
     assert len(chosen) == 3 and min(each.q for each in chosen) > max(each.q for each in others - chosen)
     assert {pair.chosen for pair in pairs if pair.rejected.strategy == "leave"} == chosen
+
+
+def test_talk_is_never_chosen_even_where_it_did_best():
+    root = Node()
+    for move, value in {"talk": 0.9, "offer-10": 0.8, "leave": 0.0}.items():
+        root.child(move).keep(Continuation((), move, "", value, True))
+        back_up([root, root.child(move)], value)
+    assert [pair.chosen.strategy for pair in ranked_moves(root, SearchSettings()).pairs] == ["offer-10"]
 
 
 async def test_the_true_limit_of_the_other_side_changes_no_pair():

@@ -45,13 +45,14 @@ async def mined(root: Node[State], world: World[State], settings: SearchSettings
 
 
 def ranked_moves(root: Node[Draw], settings: SearchSettings) -> Mined:
-    """Pairs each of the best moves in the game with any that is lower by the margin."""
+    """Pairs each of the best moves in the game with any that is lower by the margin. Talk is never chosen: these
+    opponents read no words, and a policy that is ever taught to talk goes on to do so where that loses the deal."""
     ranked = [Candidate(move, root.child(move).best().utterance, q) for move, q in paired_values(root).items()]
     lowest = min(nlargest(_MOVES_CHOSEN, (each.q for each in ranked)))
     pairs = [
         MinedPair(chosen, rejected)
         for chosen, rejected in permutations(ranked, 2)
-        if chosen.q >= lowest and _is_clearly_better(chosen, rejected, settings)
+        if chosen.q >= lowest and chosen.strategy != "talk" and _is_clearly_better(chosen, rejected, settings)
     ]
     return Mined(pairs, 0, 0)
 
