@@ -33,8 +33,8 @@ async def second(dialogue, draft, seed):
 def length():
     return Metric("length", "Length", "lower", lambda episode: len(episode.turns))
 
-def quitter(episode):
-    return float(episode.stop == "walk_away" and len(episode.turns) == 1)
+def hasty(episode):
+    return float(episode.stop == "success" and len(episode.turns) == 1)
 
 def wrong(episode):
     return episode.absent
@@ -100,8 +100,9 @@ def test_a_metric_scores_stored_episodes_and_stays_in_the_report(command):
 
 
 def test_ppo_learns_what_a_users_reward_pays_for(command):
-    metrics = command("run", "agents=prodsp", "reward.function=mine:quitter", "ppo.updates=10", "ppo.episodes=64")
-    assert metrics["counts"]["prodsp"]["moves"] == {"leave": 6}
+    more = ["agents=[prodsp-no-ppo,prodsp]", "planner.start=random", "ppo.updates=10", "ppo.episodes=64"]
+    metrics = command("run", "reward.function=mine:hasty", *more)
+    assert metrics["agents"]["prodsp"]["at"]["mean"] == 1 < metrics["agents"]["prodsp-no-ppo"]["at"]["mean"] - 2
 
 
 @pytest.mark.parametrize(
