@@ -131,7 +131,7 @@ def test_every_shipped_recipe_has_a_dry_run_that_writes_nothing(
     assert status == 0
     assert yaml.safe_load(printed)["out"].startswith("runs/")
     calls = re.search(r"# Estimated model calls: ([\d,]+)", printed)[1]
-    assert (calls == "0") == (recipe.stem in ("terms-bench", "evidence-ppo"))
+    assert (calls == "0") == (recipe.stem in ("terms-bench", "evidence-ppo", "haggle"))
     assert list(tmp_path.iterdir()) == []
 
 

@@ -129,7 +129,8 @@ class Seats(Observation):
             best = best_liked(rows, self.belief.liking, gains.reshape(-1, len(rows.top)))
             believed = rows.to_terms({name: values.reshape(gains.shape) for name, values in best.items()})
             is_theirs = self.heard & are_the_same(terms, self.theirs)
-            terms = where(position.allows(believed) & negated(is_theirs), believed, terms)
+            # At its limits there is nothing left to choose.
+            terms = where(position.allows(believed) & negated(is_theirs) & (gain > SLACK), believed, terms)
         retreats = self.stands & (self.position.gain(terms) > self.asking)
         return where(retreats & negated(self.heard & are_the_same(terms, self.theirs)), self.last, terms)
 

@@ -1,6 +1,7 @@
 """`counterpart=people`, and the scripts that fit it and measure against it."""
 
 import json
+from dataclasses import replace
 from random import Random
 
 import numpy as np
@@ -54,7 +55,7 @@ def test_it_plays_drawn_games_with_both_roles_in_one_batch():
     domains = drawn_domains("price", random, 3)
     domains += [each[::-1] for each in domains]
     for _ in range(6):
-        cases += [case for case, _ in drawn_cases(domains, 30, lambda prior: Person.drawn(None, random), random)]
+        cases += [replace(case, opponent=Person.drawn(None, random)) for case in drawn_cases(domains, 30, None, random)]
     assert_alike_and_within_limits(cases)
 
 

@@ -18,7 +18,7 @@ def cases_of(run, agent):
 
 
 def test_seeds_train_apart_and_meet_one_test_set(command):
-    metrics = command("run", "seeds=[0,1]", "agents=[fixed-30,prodsp]")
+    metrics = command("run", "seeds=[0,1]", "agents=[fixed-30,prodsp]", "planner.start=random")
     assert metrics["seeds"] == {"fixed-30": [0, 1], "prodsp": [0, 1]} and metrics["agents"]["prodsp"]["sr"]["n"] == 12
     assert cases_of("run/seed-0", "prodsp") == cases_of("run/seed-1", "prodsp")
     first, second = (Path(f"run/seed-{seed}/planner/model.safetensors").read_bytes() for seed in (0, 1))
@@ -68,14 +68,14 @@ def test_agents_that_share_only_a_name_stay_apart_and_no_run_is_written_over(com
 
 def test_a_tournament_plays_every_pair_on_both_sides(command):
     command("run", "agents=prodsp")
-    agents = ["fixed-30", "script", "prodsp"]
+    agents = ["random", "script", "prodsp"]
     metrics = command("tournament", f"agents=[{','.join(agents)}]")
     assert {name: list(row) for name, row in metrics["matrix"].items()} == dict.fromkeys(agents, agents)
     for name, row in metrics["matrix"].items():
         rating = metrics["agents"][name]["se"]
         assert metrics["counts"][name]["episodes"] == 2 * 3 * 6 and metrics["agents"][name]["violations"]["mean"] == 0
         assert rating["low"] < sum(each["mean"] for each in row.values()) / 3 == pytest.approx(rating["mean"])
-    assert metrics["matrix"]["script"]["fixed-30"]["mean"] > metrics["matrix"]["fixed-30"]["script"]["mean"]
+    assert metrics["matrix"]["script"]["random"]["mean"] > metrics["matrix"]["random"]["script"]["mean"]
     assert "Rating" in Path("run/tournament/leaderboard/matrix.tex").read_text()
 
 

@@ -33,8 +33,8 @@ async def second(dialogue, draft, seed):
 def length():
     return Metric("length", "Length", "lower", lambda episode: len(episode.turns))
 
-def hasty(episode):
-    return float(episode.stop == "success" and len(episode.turns) == 1)
+def slow(episode):
+    return len(episode.turns) / 10
 
 def wrong(episode):
     return episode.absent
@@ -101,8 +101,9 @@ def test_a_metric_scores_stored_episodes_and_stays_in_the_report(command):
 
 def test_ppo_learns_what_a_users_reward_pays_for(command):
     more = ["agents=[prodsp-no-ppo,prodsp]", "planner.start=random", "ppo.updates=10", "ppo.episodes=64"]
-    metrics = command("run", "reward.function=mine:hasty", *more)
-    assert metrics["agents"]["prodsp"]["at"]["mean"] == 1 < metrics["agents"]["prodsp-no-ppo"]["at"]["mean"] - 2
+    command("run", "reward.function=mine:slow", *more)
+    turns = {name: [len(each.turns) for each in own] for name, own in read_episodes(RunFolder("run")).items()}
+    assert sum(turns["prodsp"]) / 6 > 6 > 2 > sum(turns["prodsp-no-ppo"]) / 6
 
 
 @pytest.mark.parametrize(
