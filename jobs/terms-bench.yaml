@@ -6,6 +6,9 @@ agents: [script, prodsp-no-ppo, prodsp]
 
 planner:
   name: tiny
+ppo:
+  updates: 300
+  validation_cases: 2000
 
 wording: template
 eval:
