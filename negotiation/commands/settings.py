@@ -76,16 +76,14 @@ def settled(settings: Settings, folder: RunFolder) -> tuple[Settings, Task]:
     settings = _for_moves(settings, task, folder) if task.binding else _for_prose(settings, task, acts)
     for setting in ("train_against", "validate_against"):
         _require_opponents(setting, getattr(settings, setting), settings, task)
-    made_with = bool(folder.manifest["settings"].get("manners")) if folder.stages else not task.is_built_in
-    task = task.with_manners(task.binding and (made_with if settings.manners is None else settings.manners))
-    found: dict[str, Any] = {"manners": task.has_manners}
+    found: dict[str, Any] = {}
     if not settings.validate_against and met_the_league(folder, settings.train_against or str(settings.counterpart)):
         found["validate_against"] = "league"
     if settings.warmup.source == "auto":
         found["warmup"] = settings.warmup.model_copy(update={"source": "scripted" if task.spec.script else "none"})
     elif settings.warmup.source == "scripted" and not task.spec.script:
         raise UserError(f"The task {task.spec.name} has no script to warm up on. Set warmup.source to corpus or none.")
-    return settings.model_copy(update=found), task
+    return settings.model_copy(update=found), task.with_manners(bool(settings.manners))
 
 
 def _for_prose(settings: Settings, task: Task, acts: str) -> Settings:
@@ -110,7 +108,10 @@ def _for_moves(settings: Settings, task: Task, folder: RunFolder) -> Settings:
     on_prose = settings.data.pairs and METHODS["tuned"].output_in(settings, folder).prose
     unset = {key: each for key, each in defaults.items() if not (on_prose and key.startswith("dpo."))}
     unset |= {"agents": ("script", *settings.agents)}
-    return _with_defaults(settings.model_copy(update={"acts": "binding", "counterpart": counterpart}), unset)
+    made_with = bool(folder.manifest["settings"].get("manners")) if folder.stages else not task.is_built_in
+    manners = task.with_manners(made_with if settings.manners is None else settings.manners).has_manners
+    own = {"acts": "binding", "counterpart": counterpart, "manners": manners}
+    return _with_defaults(settings.model_copy(update=own), unset)
 
 
 def _for_the_tiny_planner(settings: Settings, task: Task, folder: RunFolder) -> dict[str, object]:

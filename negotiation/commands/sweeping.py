@@ -99,7 +99,7 @@ def _checked(asked: Settings) -> Settings:
     """Refuses an unsound sweep, and adds its folder's protocol, splits and wording, which no trial's folder knows."""
     found = (whole := resolve(asked)).settings
     # Only manners that are not the default are named, since `best.yaml` would otherwise be served without any.
-    unusual = {"manners": found.manners} if whole.task.binding and found.manners == whole.task.is_built_in else {}
+    unusual = {"manners": found.manners} if found.manners == whole.task.is_built_in else {}
     settings = asked.model_copy(update={"acts": found.acts, "data": found.data, "wording": found.wording, **unusual})
     require_space(settings.sweep)
     for values in corners(settings.sweep):

@@ -43,7 +43,7 @@ def shipped_coefficients() -> dict[str, Any]:
     return read_yaml(COEFFICIENTS)
 
 
-class Memory(NamedTuple):
+class Recollection(NamedTuple):
     """The gains of the other side's `first` and `best` offers, and the `step` by which its latest message went beyond
     its best. `rounds` counts its messages since the buyer's first offer."""
 
@@ -91,7 +91,7 @@ def _has_bid(seats: Seats) -> Column:
 def haggling_at(seats: Seats, floor: Column) -> Haggling:
     """A seller lists at its own best. A buyer takes the seller's first offer for the list price, or until then the far
     end of the range. The limit stands in for a floor that lies beyond it."""
-    position, scale, first = seats.position, _list_price(seats), (seats.memory or Memory()).first
+    position, scale, first = seats.position, _list_price(seats), (seats.memory or Recollection()).first
     listed = where(first > -math.inf, first, position.top - position.span)
     start = where(_sells(seats), position.top, listed + DEEPEST * scale)
     given = where(seats.stands, (start - seats.asking) / scale, 0.0)
@@ -102,7 +102,7 @@ def haggling_at(seats: Seats, floor: Column) -> Haggling:
 def features_of(seats: Seats, table: Haggling) -> dict[str, Column]:
     """The regressions' inputs, each of about the same size. Some hold only before the buyer's first offer, and some
     only after it."""
-    memory, asked = seats.memory or Memory(), least(DEEPEST, table.asked)
+    memory, asked = seats.memory or Recollection(), least(DEEPEST, table.asked)
     gap = most(0.0, asked - table.given)
     cut = least(1.0, where(_sells(seats), table.given, DEEPEST - asked) / _FULL_STEP)
     before = {"before a bid": 1.0, "turns before a bid": len(seats.other.turns) / 4, "cut before a bid": cut}
@@ -153,12 +153,12 @@ class Person(Opponent):
     def drawn(cls, persona: Persona | None, random: Random) -> Self:
         return cls(random.getrandbits(31))
 
-    def remember(self, seats: Seats) -> Memory:
-        first, best, _, rounds = seats.memory or Memory()
+    def remember(self, seats: Seats) -> Recollection:
+        first, best, _, rounds = seats.memory or Recollection()
         offered, had_heard = where(seats.heard, seats.offered, -math.inf), first > -math.inf
         # Only what goes beyond their best so far counts, or they could concede the same ground twice.
         step = where(had_heard, most(0.0, offered - where(had_heard, best, 0.0)) / _list_price(seats), 0.0)
-        return Memory(where(had_heard, first, offered), most(best, offered), step, rounds + _has_bid(seats))
+        return Recollection(where(had_heard, first, offered), most(best, offered), step, rounds + _has_bid(seats))
 
     def __call__(self, seats: Seats) -> Acts:
         # A batch may hold both roles.
@@ -180,7 +180,7 @@ class Person(Opponent):
         hold = where(_sells(seats) & negated(seats.stands), seats.offer_at(seats.position.top), seats.talk)
 
         counters = choice < odds["accept"] + odds["counter"]
-        leaves = (choice > 1 - odds["leave"]) | ((seats.memory or Memory()).rounds > PATIENCE)
+        leaves = (choice > 1 - odds["leave"]) | ((seats.memory or Recollection()).rounds > PATIENCE)
         is_met = seats.offered >= where(counters, seats.position.gain(counter.terms), seats.asking) - SLACK
         act = where(leaves, seats.leave, where(counters, counter, hold))
         return seats.accepting(is_met | (choice < odds["accept"]), act)

@@ -26,7 +26,7 @@ _NO_DIALOGUE = Dialogue(Scenario("drawn", "drawn", {}))
 
 
 @dataclass(frozen=True)
-class Side:
+class Party:
     """The positions that one side of a deal may have."""
 
     positions: Sequence[Position]
@@ -36,7 +36,7 @@ class Side:
         return cache(partial(Prior.of, self.positions))
 
 
-Domain = tuple[Side, Side]
+Domain = tuple[Party, Party]
 
 
 def _splits(random: Random, count: int) -> list[Domain]:
@@ -54,7 +54,7 @@ def _splits(random: Random, count: int) -> list[Domain]:
         for takes in (True, False):
             interests = [linear(issue, *issue.ends[:: -1 if takes else 1]) for issue in issues]
             weights = ([value * each for value, each in zip(own, counts, strict=True)] for own in values)
-            sides.append(Side([Position(list(zip(interests, own, strict=True)), no_deal) for own in weights]))
+            sides.append(Party([Position(list(zip(interests, own, strict=True)), no_deal) for own in weights]))
         domains.append((sides[0], sides[1]))
     return domains
 
@@ -116,7 +116,7 @@ def _terms(random: Random, count: int, issues: int) -> list[Domain]:
                 weights = [0.01 + (doubt * random.random() + (1 - doubt) * each) ** power for each in usual]
                 weighted = [(draw(), weight) for draw, weight in zip(own, weights, strict=True)]
                 positions.append(Position(weighted, no_deal * sum(weights)))
-            sides.append(Side(positions))
+            sides.append(Party(positions))
         domains.append((sides[0], sides[1]))
     return domains
 
