@@ -19,9 +19,8 @@ from negotiation.agents.search.mcts import PRIORS_PER_SIMULATION, STEPS_PER_SIMU
 from negotiation.config import SearchSettings
 from negotiation.config.design import DesignSettings
 from negotiation.core.protocols import Model
-from negotiation.core.seeds import digest
 from negotiation.core.spec import Fingerprint, Spec, keyed, unkeyed
-from negotiation.game.planner import GENERALIST
+from negotiation.game.planner import generalist_fingerprint
 from negotiation.tasks import Task
 
 WRITER_ROLES = {"base": "actor", "dialogpt": "dialogpt"}
@@ -255,7 +254,7 @@ class ActsDesign(AgentDesign):
 
     def also_rests_on(self) -> Fingerprint:
         own: Fingerprint = {"wording": "model" if self.worder else "template", "decides in prose": self.prose}
-        own |= {"the version of generalist": digest(GENERALIST.read_bytes())} if self.parts.plan == "generalist" else {}
+        own |= generalist_fingerprint() if self.parts.plan == "generalist" else {}
         own |= search_fingerprint(self.opponents) if self.search and not self.prose else {}
         if self.search and self.opponents:
             # Release 2 worded this agent by a model. Under a new key its episodes are outdated, and not refused.

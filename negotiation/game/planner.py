@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from safetensors.numpy import load_file
 
+from negotiation.core.seeds import digest
+from negotiation.core.spec import Fingerprint
 from negotiation.game.belief import ROUNDING, TEMPERATURES, softmax
 from negotiation.game.game import Opponent
 from negotiation.game.interests import SLACK
@@ -226,6 +228,12 @@ class PackagePlanner(Opponent):
 
     def __call__(self, seats: Seats) -> Acts:
         return acting(seats, chosen(self.weights, inputs_at(seats), None).plans)
+
+
+@cache
+def generalist_fingerprint() -> Fingerprint:
+    """What results that the shipped weights took part in rest on."""
+    return {"the version of generalist": digest(GENERALIST.read_bytes())}
 
 
 @cache

@@ -12,10 +12,9 @@ from negotiation.agents.counterparts.population import Population
 from negotiation.agents.search.mcts import Continuation, Node, Puct, SelectionRule, World, search
 from negotiation.config import SearchSettings
 from negotiation.core.dialogue import Act, Dialogue
-from negotiation.core.seeds import digest
 from negotiation.core.spec import Fingerprint, labelled
 from negotiation.game.game import Case
-from negotiation.game.planner import GENERALIST
+from negotiation.game.planner import generalist_fingerprint
 from negotiation.game.rows import Array
 from negotiation.game.seats import View
 from negotiation.tasks import Task
@@ -29,7 +28,7 @@ Draw = Sequence[int]
 
 def search_fingerprint(opponents: Population | None) -> Fingerprint:
     """What a search by moves rests on beyond its settings, with the `opponents` that it imagines in the game."""
-    own = {SEARCH_KEY: SEARCH_VERSION, "the version of generalist": digest(GENERALIST.read_bytes())}
+    own = {SEARCH_KEY: SEARCH_VERSION} | generalist_fingerprint()
     return own | labelled(opponents.fingerprint if opponents else {}, IMAGINED)
 
 
